@@ -1,0 +1,5 @@
+import sys
+
+from lm3l.cli import main
+
+sys.exit(main())

@@ -1,0 +1,46 @@
+"""The `lm3l` command."""
+
+import sys
+
+import click
+
+from lm3l import __version__
+from lm3l.cli.fit import fit
+from lm3l.errors import InputError
+
+USER_MISTAKE = 2
+
+
+@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("--port", type=click.IntRange(1, 65535), help="The dashboard's port. [default: 8501]")
+@click.version_option(__version__, prog_name="lm3l")
+@click.pass_context
+def command(context: click.Context, port: int | None) -> None:
+    """Metric learning for monotonic classification. With no command, opens the dashboard."""
+    if context.invoked_subcommand is None:
+        from lm3l.ui.launcher import launch  # Only the dashboard needs Streamlit.
+
+        launch(port)
+
+
+command.add_command(fit)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Run the command, and turn a user's mistake into one sentence and status 2."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):  # A console may have no η, or no € for a user's unit.
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        command.main(arguments, prog_name="lm3l", standalone_mode=False)
+    except InputError as error:
+        flag = f" ({error.flag})." if error.flag else ""
+        click.echo(str(error).removesuffix("." if flag else "") + flag, err=True)
+        return USER_MISTAKE
+    except click.ClickException as error:
+        click.echo(error.format_message(), err=True)
+        return USER_MISTAKE
+    except click.Abort:
+        click.echo("Stopped.", err=True)
+        return 130
+    return 0

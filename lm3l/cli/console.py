@@ -1,0 +1,52 @@
+"""What the commands print. Only results go to standard output."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import click
+from tqdm import tqdm
+
+from lm3l.order.pairs import PairCounts
+from lm3l.progress import watching
+
+_COUNT_FIELDS = (
+    "comparable",
+    "clashing",
+    "identical",
+    "conflicting",
+    "inseparable",
+    "nmi",
+    "clash_share",
+)
+
+
+def notify(notices: Iterable[str]) -> None:
+    for notice in notices:
+        click.echo(notice, err=True)
+
+
+@contextmanager
+def progress_bar() -> Iterator[None]:
+    """Appears only once the work has taken a moment."""
+    layout = "{percentage:3.0f}%|{bar:24}| {elapsed} {desc}"
+    with tqdm(
+        total=1.0, bar_format=layout, delay=2, mininterval=0.5, miniters=0, leave=False
+    ) as bar:
+
+        def show(label: str, fraction: float) -> None:
+            bar.set_description_str(label, refresh=False)
+            bar.update(max(0.0, min(fraction, 0.9999) - bar.n))
+
+        with watching(show):
+            yield
+
+
+def count_fields(counts: PairCounts) -> dict[str, float | None]:
+    return {name: getattr(counts, name) for name in _COUNT_FIELDS}
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for first, *rest in rows:
+        cells = (cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True))
+        click.echo("  ".join([first.ljust(widths[0]), *cells]).rstrip())

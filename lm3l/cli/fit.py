@@ -1,0 +1,72 @@
+"""`lm3l fit`."""
+
+import json
+import math
+from dataclasses import astuple
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lm3l.cli.console import count_fields, notify, print_table, progress_bar
+from lm3l.cli.table_flags import open_study, table_flags
+from lm3l.learners.lm3l import SOLVERS
+from lm3l.learners.training import Settings
+from lm3l.study import wording
+from lm3l.study.runs import Run
+from lm3l.study.verdict import judge, side_notices
+
+_PAPER = Settings()
+
+
+def _finite(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise click.BadParameter(f"{value} is not a finite number.")
+    return value
+
+
+def _setting(flag: str, field: str, kind: click.ParamType, meaning: str) -> Any:
+    default = getattr(_PAPER, field)
+    callback = _finite if isinstance(kind, click.FloatRange) else None
+    return click.option(
+        flag, field, type=kind, default=default, show_default=True, callback=callback, help=meaning
+    )
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@table_flags
+@_setting("--eta0", "eta0", click.FloatRange(0, min_open=True), "The first learning rate.")
+@_setting("--margin", "margin", click.FloatRange(0), "The margin between near and far classes.")
+@_setting("--neighbors", "n_neighbors", click.IntRange(1), "K, the rows each row learns from.")
+@_setting("--epochs", "epochs", click.IntRange(0), "The most passes over the table.")
+@_setting("--seed", "seed", click.IntRange(0, 2**32 - 1), "The same seed gives the same map.")
+@click.option("--solver", type=click.Choice(SOLVERS), default="sgd", show_default=True)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def fit(file: Path, as_json: bool, **flags: Any) -> None:
+    """Learn a map for the table in FILE, and count its pairs before and after."""
+    study = open_study(file, flags)
+    study.set_settings(Settings(**{name: flags[name] for name in vars(_PAPER)}))
+    with progress_bar():
+        run = study.fit()
+    if as_json:
+        notify(run.training.notices)
+        click.echo(json.dumps(_as_json(run)))
+        return
+    notify(side_notices(run))
+    verdict = judge(run)
+    heading = (f"{run.fate.before.rows:,} rows", "Before", "After", "Control")
+    print_table([heading, *map(astuple, wording.measures(run))])
+    click.echo(f"\n{verdict.headline} {verdict.detail}".rstrip())
+
+
+def _as_json(run: Run) -> dict[str, Any]:
+    return {
+        "rows": run.fate.before.rows,
+        "before": count_fields(run.fate.before),
+        "after": count_fields(run.fate.after),
+        "control": count_fields(run.control.after),
+        "consistent_kept": run.fate.consistent_kept,
+        "new_pairs": run.fate.new_pairs,
+        "loss_ratio": run.loss_ratio,
+    }

@@ -1,0 +1,1 @@
+"""Metric learners: scikit-learn transformers that learn a linear map."""

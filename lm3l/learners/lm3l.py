@@ -1,0 +1,198 @@
+"""The LM3L estimator."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import OneToOneFeatureMixin
+from sklearn.utils import check_consistent_length, check_random_state, check_scalar
+
+from lm3l.errors import FitWarning, InputError
+from lm3l.learners.base import MetricLearner
+from lm3l.learners.neighbourhoods import checked_neighbourhoods, find_neighbourhoods
+from lm3l.learners.sgd import descend
+from lm3l.learners.triplets import Triplets, gather_triplets
+from lm3l.numerics.arrays import Floats, Integers
+from lm3l.order.classes import rank_classes
+from lm3l.order.directions import Directions, resolve_directions
+from lm3l.progress import stage
+
+SOLVERS = ("sgd",)
+_WIDEST_RANGE, _NARROWEST_RANGE = 10.0, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Epoch:
+    """The state of a fit after an epoch. Epoch 0 is the identity map.
+
+    Attributes
+    ----------
+    loss : the loss at `components`.
+    eta : the learning rate that the epoch ran with.
+    components : the map, laid out like `LM3L.components_`.
+    undone : the epoch overshot, so `components` is the best map before it.
+    """
+
+    number: int
+    loss: float
+    eta: float
+    components: Floats
+    undone: bool
+
+
+class LM3L(OneToOneFeatureMixin, MetricLearner):
+    """Large margin monotonic metric learning.
+
+    Learns a linear map that draws rows of nearby classes together and never makes two
+    rows comparable that were not. It may well make comparable rows incomparable. It
+    does not scale: put a `MinMaxScaler` before it.
+
+    Parameters
+    ----------
+    directions : 1 (direct), -1 (inverse) or 0 (free) for each column, or a dict by column
+        name in which unnamed columns are free. None means that all are direct.
+    eta0 : the first learning rate, η0.
+    margin : λ, by how much a far neighbour's squared distance should exceed a near one's.
+    n_neighbors : K, the rows around each anchor that its triplets are drawn from.
+    max_iter : the most epochs.
+    tol : stop after ten epochs in a row that improve the best loss by less than this
+        share. 0 never stops early.
+    solver : "sgd", the paper's.
+    random_state : seeds the order of the anchors and the ties among neighbours.
+    callback : called with an `Epoch` at the start and after each epoch. Returning True
+        ends the fit with the best map so far.
+    preprocessor : an array or a callable, for giving rows by reference.
+
+    Attributes
+    ----------
+    components_ : the map; `transform(X)` is `X @ components_.T` up to rounding.
+    L_ : the paper's matrix, which acts on features with the inverse ones flipped.
+    loss_curve_ : the loss at the identity, then after each epoch.
+    n_iter_ : the epochs that ran.
+    best_epoch_ : the epoch whose map was kept; 0 if nothing was learned.
+    directions_ : one direction for each column.
+    classes_ : the labels, lowest first.
+    notices_ : the sentences that were issued as `FitWarning`.
+    """
+
+    def __init__(
+        self,
+        directions: Directions = None,
+        *,
+        eta0: float = 1e-6,
+        margin: float = 0.1,
+        n_neighbors: int = 50,
+        max_iter: int = 300,
+        tol: float = 1e-6,
+        solver: str = "sgd",
+        random_state: int | np.random.RandomState | None = None,
+        callback: Callable[[Epoch], bool | None] | None = None,
+        preprocessor: Any = None,
+    ) -> None:
+        self.directions = directions
+        self.eta0 = eta0
+        self.margin = margin
+        self.n_neighbors = n_neighbors
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+        self.random_state = random_state
+        self.callback = callback
+        self.preprocessor = preprocessor
+
+    def fit(self, X: ArrayLike, y: Any, neighbors: ArrayLike | None = None) -> Self:
+        """Learn the map. `y` is numeric or an ordered Categorical.
+
+        `neighbors`, of shape (n_samples, K), gives each row's neighbourhood as row
+        numbers, in place of the Euclidean search and of `n_neighbors`.
+        """
+        for notice in self._fit_quietly(X, y, neighbors).notices_:
+            warnings.warn(notice, FitWarning, stacklevel=2)
+        return self
+
+    def _fit_quietly(self, X: ArrayLike, y: Any, neighbors: ArrayLike | None = None) -> Self:
+        """For worker threads, where warnings cannot safely be caught."""
+        self._check_parameters()
+        classes, ranks = rank_classes(y)
+        rows = self._checked_rows(X, reset=True)
+        check_consistent_length(rows, ranks)
+        if len(classes) < 2:
+            raise InputError("y holds only one class, and LM3L needs two or more to order.")
+        names = getattr(self, "feature_names_in_", getattr(X, "columns", None))
+        self.directions_ = resolve_directions(self.directions, rows.shape[1], names)
+        self.classes_ = classes
+        self.notices_ = _scale_notices(rows)
+
+        signs = np.where(self.directions_ < 0, -1.0, 1.0)
+        random = check_random_state(self.random_state)
+        # Drawn either way, so that passing the same neighbourhoods gives the same epochs.
+        shuffle = random.permutation(len(rows))
+        with stage(0, 0.1, "finding neighbours"):
+            neighbours = self._neighbourhoods(rows, neighbors, shuffle)
+        triplets = gather_triplets(rows * signs, ranks, neighbours, self.margin)
+        with stage(0.1, 1, "learning the map"):
+            self._learn(triplets, np.outer(signs, signs), random)
+        if self.best_epoch_ == 0:
+            self.notices_.append(f"Nothing was learned: {self._why_nothing(triplets)}.")
+        return self
+
+    def _neighbourhoods(self, rows: Floats, given: ArrayLike | None, shuffle: Integers) -> Integers:
+        if given is not None:
+            return checked_neighbourhoods(given, len(rows))
+        k = min(int(self.n_neighbors), len(rows) - 1)
+        if k < self.n_neighbors:
+            self.notices_.append(
+                f"K was cut from {self.n_neighbors} to {k}, as there are only {len(rows)} rows."
+            )
+        return find_neighbourhoods(rows, k, shuffle)
+
+    def _learn(self, triplets: Triplets, flips: Floats, random: np.random.RandomState) -> None:
+        self.loss_curve_: list[float] = []
+        self.best_epoch_ = 0
+        monotone = self.directions_ != 0
+        steps = descend(triplets, monotone, float(self.eta0), self.max_iter, self.tol, random)
+        for number, step in enumerate(steps):
+            self.loss_curve_.append(step.loss)
+            self.n_iter_ = number
+            if number == 0 or step.loss < self.loss_curve_[self.best_epoch_]:
+                self.best_epoch_, self.L_, self.components_ = number, step.L, step.L * flips + 0.0
+            epoch = Epoch(number, step.loss, step.eta, step.L * flips + 0.0, step.undone)
+            if self.callback is not None and self.callback(epoch):
+                break
+
+    def _why_nothing(self, triplets: Triplets) -> str:
+        if len(triplets.anchors) == 0:
+            return (
+                "there are no triplets, because no row has both a nearer and a farther class "
+                "among its K neighbours"
+            )
+        if self.loss_curve_[0] == 0:
+            return "every triplet already meets the margin λ"
+        return "no epoch lowered the loss"
+
+    def _check_parameters(self) -> None:
+        check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
+        check_scalar(self.max_iter, "max_iter", Integral, min_val=0)
+        for name, closed in (("eta0", "neither"), ("margin", "left"), ("tol", "left")):
+            value = getattr(self, name)
+            check_scalar(value, name, Real, min_val=0, max_val=np.inf, include_boundaries=closed)
+            if np.isnan(value):
+                raise InputError(f"{name} must be a number, not NaN.")
+        if self.solver not in SOLVERS:
+            raise InputError(f"solver must be one of {SOLVERS}, not {self.solver!r}.")
+        if self.callback is not None and not callable(self.callback):
+            raise InputError("callback must be a function or None.")
+
+
+def _scale_notices(rows: Floats) -> list[str]:
+    widest = float(np.ptp(rows, axis=0).max())
+    if widest == 0 or _NARROWEST_RANGE <= widest <= _WIDEST_RANGE:
+        return []
+    return [
+        f"The widest feature spans {widest:.3g}, but the default eta0 and margin suit features "
+        "in [0, 1]; scale them first, for example with MinMaxScaler."
+    ]

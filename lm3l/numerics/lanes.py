@@ -1,0 +1,141 @@
+"""Eight numbers at a time, inside kernels.
+
+The loops here are a few dozen long, too short for the compiler to vectorise well
+by itself. `Lanes` values map to LLVM vectors, which it fits to any processor.
+They take + - * (floats) and & (integers). Nothing is reordered or fused, so the
+result does not depend on the processor's vector width.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 8
+
+
+def padded(length: int) -> int:
+    """Rows that `load` and `store` touch must be a whole number of lanes long."""
+    return -(-length // LANES) * LANES
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    indices = [
+        context.cast(builder, index, kind, types.intp)
+        for index, kind in zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True)
+    ]
+    first = cgutils.get_item_pointer(context, builder, array_type, array, indices)
+    return builder.bitcast(first, context.get_value_type(Lanes(array_type.dtype)).as_pointer())
+
+
+def _shuffled(builder: Any, vector: Any, order: list[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(ir.IntType(32), LANES), order)
+    return builder.shuffle_vector(vector, vector, mask)
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """array[index] and the seven after it, from a C-ordered array. `index` is a tuple."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=8)
+
+    return (Lanes(array.dtype)(array, index), emit) if array.layout == "C" else None
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+
+    return (types.void(array, index, lanes), emit) if array.layout == "C" else None
+
+
+@intrinsic
+def spread(_: Any, number: Any) -> Any:
+    """One number in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        empty = ir.Constant(context.get_value_type(signature.return_type), None)
+        first = builder.insert_element(empty, arguments[0], ir.IntType(32)(0))
+        return _shuffled(builder, first, [0] * LANES)
+
+    return Lanes(number)(number), emit
+
+
+@intrinsic
+def where_above(_: Any, left: Any, right: Any, lanes: Any) -> Any:
+    """`lanes` where left > right, and 0 elsewhere, as wherever either is NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        above = builder.fcmp_ordered(">", arguments[0], arguments[1])
+        return builder.select(above, arguments[2], ir.Constant(arguments[2].type, None))
+
+    return lanes(left, right, lanes), emit
+
+
+@intrinsic
+def total(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        add = builder.fadd if isinstance(lanes.dtype, types.Float) else builder.add
+        vector = arguments[0]
+        for step in (4, 2, 1):
+            vector = add(vector, _shuffled(builder, vector, [i ^ step for i in range(LANES)]))
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return lanes.dtype(lanes), emit
+
+
+@intrinsic
+def count_bits(_: Any, lanes: Any) -> Any:
+    """The number of set bits in each 64-bit lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(arguments[0].type, [arguments[0].type])
+        name = f"llvm.ctpop.v{LANES}i64"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+    return lanes(lanes), emit
+
+
+def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
+    @intrinsic
+    def lanewise(_: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(*arguments)
+
+        return left(left, right), emit
+
+    # Unannotated, because numba wants the two signatures to match to the letter.
+    overload(symbol)(
+        lambda left, right: (
+            (lambda left, right: lanewise(left, right))
+            if isinstance(left, Lanes) and left == right
+            else None
+        )
+    )
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.and_, "and_")

@@ -1,0 +1,1 @@
+"""The order among rows: directions, class ranks, pair counts and clashes."""

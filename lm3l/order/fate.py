@@ -1,0 +1,53 @@
+"""What a map does to the comparable pairs."""
+
+from dataclasses import dataclass
+
+from lm3l.numerics.arrays import Floats, Integers
+from lm3l.order.bitsets import count_below, rank_columns
+from lm3l.order.directions import monotone_part
+from lm3l.order.pairs import PairCounts, count_pairs
+from lm3l.progress import stage
+
+
+@dataclass(frozen=True)
+class Fate:
+    """A pair is kept if it is comparable before and after, the same way round."""
+
+    before: PairCounts
+    after: PairCounts
+    consistent_kept: int
+    clashes_kept: int
+
+    @property
+    def consistent_lost(self) -> int:
+        return self.before.consistent - self.consistent_kept
+
+    @property
+    def clashes_removed(self) -> int:
+        return self.before.clashing - self.clashes_kept
+
+    @property
+    def new_pairs(self) -> int:
+        return self.after.comparable - self.consistent_kept - self.clashes_kept
+
+    @property
+    def kept_share(self) -> float | None:
+        """The share of the consistent pairs that is kept, if there were any."""
+        return self.consistent_kept / self.before.consistent if self.before.consistent else None
+
+    @property
+    def removed_share(self) -> float | None:
+        """The share of the clashes that is removed, if there were any."""
+        return self.clashes_removed / self.before.clashing if self.before.clashing else None
+
+
+def trace_pairs(
+    X: Floats, mapped: Floats, classes: Integers, directions: Integers, before: PairCounts
+) -> Fate:
+    """Follow every pair from X, whose counts are `before`, to `mapped`."""
+    with stage(0, 0.35):
+        after = count_pairs(mapped, classes, directions)
+    with stage(0.35, 1):
+        old, new = (rank_columns(monotone_part(table, directions)) for table in (X, mapped))
+        kept, clashes_kept = (int(part.sum()) for part in count_below(new, classes, also_in=old))
+    return Fate(before, after, kept - clashes_kept, clashes_kept)

@@ -1,0 +1,63 @@
+"""The learned matrix as a heatmap."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import plotly.graph_objects as go
+
+from lm3l.numerics.arrays import Floats, Integers
+from lm3l.plots.style import AFTER, CONTROL, label, plain, styled
+
+_MOST_LABELLED = 13
+_MOST_WITH_NAMED_HOVER = 60
+
+
+def matrix_figure(components: Floats, names: Sequence[str], directions: Integers) -> go.Figure:
+    """The paper's L, in which inverse features are flipped."""
+    signs = np.where(directions < 0, -1, 1)
+    L = components * np.outer(signs, signs) + 0.0
+    flipped = {1: "", -1: " (flipped)", 0: ""}
+    columns = [label(name) + flipped[sign] for name, sign in zip(names, directions, strict=True)]
+    rows = [
+        text + ("" if sign else " <b>· L0</b>")
+        for text, sign in zip(columns, directions, strict=True)
+    ]
+    reach = float(np.abs(L).max())
+    heatmap = go.Heatmap(
+        z=L,
+        zmin=-reach,
+        zmax=reach,
+        colorscale=[[0, CONTROL], [0.5, "#F4F4F4"], [1, AFTER]],
+        colorbar={"title": {"text": "Weight"}, "thickness": 12},
+        xgap=1,
+        ygap=1,
+        hovertemplate="%{y} from %{x}: %{z:.4g}<extra></extra>",
+    )
+    if len(L) <= _MOST_LABELLED:
+        heatmap.update(text=[[_cell(value) for value in row] for row in L], texttemplate="%{text}")
+    if len(L) <= _MOST_WITH_NAMED_HOVER:
+        sources = [[f"Adjusted {plain(row)} takes from {plain(c)}" for c in names] for row in names]
+        heatmap.update(hovertext=sources, hovertemplate="%{hovertext}: %{z:.4g}<extra></extra>")
+    figure = go.Figure(heatmap)
+    for row in np.flatnonzero(directions == 0):
+        outline = {"color": "#7F8A9A", "width": 1.5, "dash": "dot"}
+        figure.add_shape(
+            type="rect", x0=-0.5, x1=len(L) - 0.5, y0=row - 0.5, y1=row + 0.5, line=outline
+        )
+    ticks = {"tickvals": list(range(len(L))), "showgrid": False, "zeroline": False}
+    return styled(
+        figure,
+        int(np.clip(200 + 30 * len(L), 340, 900)),
+        xaxis={**ticks, "ticktext": columns, "title": {"text": "Original feature, scaled to 0-1"}},
+        yaxis={
+            **ticks,
+            "ticktext": rows,
+            "title": {"text": "Adjusted score"},
+            "autorange": "reversed",
+        },
+    )
+
+
+def _cell(value: float) -> str:
+    # A tiny weight is not nothing: it is enough to drop every pair tied in that feature.
+    return "0" if value == 0 else f"{value:.0e}" if abs(value) < 0.005 else f"{value:.2f}"

@@ -1,0 +1,67 @@
+"""Colours and layout shared by every figure. They read on light and on dark."""
+
+import html
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from plotly.colors import hex_to_rgb, sample_colorscale
+
+from lm3l.numerics.arrays import Floats
+from lm3l.tables.features import Feature
+from lm3l.tables.table import Kind
+
+BEFORE = "#7F8A9A"
+AFTER = "#1F77C4"
+CLASH = "#D55E00"
+CONTROL = "#B0679B"
+CONSISTENT = "#00876C"
+_LONGEST_LABEL = 32
+
+
+def faded(colour: str, opacity: float = 0.25) -> str:
+    red, green, blue = hex_to_rgb(colour)
+    return f"rgba({red}, {green}, {blue}, {opacity})"
+
+
+def class_colours(n_classes: int) -> list[str]:
+    """Viridis without its darkest end, which vanishes on a dark page."""
+    return list(sample_colorscale("Viridis", np.linspace(0.12, 0.98, n_classes).tolist()))
+
+
+def plain(text: str) -> str:
+    """Users' text for Plotly, which would render tags and links in it."""
+    return html.escape(text, quote=False)
+
+
+def label(text: str) -> str:
+    """As `plain`, cut short in the middle so that an axis leaves room for the plot."""
+    half = _LONGEST_LABEL // 2
+    return plain(text if len(text) <= _LONGEST_LABEL else f"{text[:half]}…{text[1 - half :]}")
+
+
+def styled(figure: go.Figure, height: int, title: str = "", **layout: Any) -> go.Figure:
+    figure.update_layout(
+        height=height,
+        margin={"l": 8, "r": 8, "t": 36 if title else 8, "b": 8},
+        legend={"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 0},
+        title={"text": title, "font": {"size": 14}, "x": 0, "xanchor": "left"},
+    )
+    figure.update_xaxes(automargin=True).update_yaxes(automargin=True)
+    return figure.update_layout(**layout)
+
+
+def axis_values(feature: Feature | None, values: Floats) -> Floats:
+    """Plotly reads a number on a date axis as milliseconds."""
+    return values * 86_400_000 if feature and feature.kind is Kind.DATE else values
+
+
+def axis_layout(title: str, feature: Feature | None = None) -> dict[str, Any]:
+    unit = f" ({plain(feature.unit)})" if feature and feature.unit else ""
+    layout: dict[str, Any] = {"title": {"text": plain(title) + unit}, "zeroline": False}
+    if feature and feature.kind is Kind.DATE:
+        layout["type"] = "date"
+    elif feature and feature.levels:
+        layout["tickvals"] = list(range(len(feature.levels)))
+        layout["ticktext"] = [label(level) for level in feature.levels]
+    return layout

@@ -1,0 +1,101 @@
+"""The study object."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from lm3l.evaluation.error_rate import MeanErrors
+from lm3l.learners.training import Settings
+from lm3l.numerics.linear import apply_map
+from lm3l.order.fate import Fate
+from lm3l.study.runs import Run, make_run
+from lm3l.tables.dataset import Dataset, prepare
+from lm3l.tables.reading import GUESS, read_table
+from lm3l.tables.samples import load_sample, samples
+from lm3l.tables.schema import Schema
+from lm3l.tables.table import ReadOptions, Table
+from lm3l.tables.writing import unused_name
+
+MOST_RUNS = 100
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file as the user gave it."""
+
+    name: str
+    data: bytes = field(repr=False)
+    options: ReadOptions = GUESS
+
+    def read(self) -> Table:
+        return read_table(self.data, self.name, self.options)
+
+
+class Study:
+    """Always usable: a schema that does not fit the table is refused and changes nothing."""
+
+    def __init__(self, source: Source, table: Table, schema: Schema) -> None:
+        self.source, self.table = source, table
+        self.schema, self.dataset = schema, prepare(table, schema)
+        self.settings = Settings()
+        self.chosen_epoch: int | None = None
+        self.runs: list[Run] = []
+
+    @classmethod
+    def of_sample(cls, name: str) -> "Study":
+        return cls(Source(name, samples()[name].file_bytes()), *load_sample(name))
+
+    def set_schema(self, schema: Schema) -> None:
+        if schema != self.schema:
+            self.schema, self.dataset = schema, prepare(self.table, schema)
+            self.chosen_epoch = None
+
+    def set_settings(self, settings: Settings) -> None:
+        if settings != self.settings:
+            self.settings, self.chosen_epoch = settings, None
+
+    def restore(self, run: Run) -> None:
+        self.set_schema(run.schema)
+        self.settings, self.chosen_epoch = run.settings, run.chosen_epoch
+
+    def runs_with_current_settings(self) -> list[Run]:
+        """These share one training, and differ in the epoch."""
+        return [run for run in self._runs_on_dataset() if run.settings == self.settings]
+
+    @property
+    def current_run(self) -> Run | None:
+        runs = self.runs_with_current_settings()
+        return next((run for run in runs if run.chosen_epoch == self.chosen_epoch), None)
+
+    @property
+    def known_control(self) -> Fate | None:
+        return next((run.control for run in self._runs_on_dataset()), None)
+
+    def fit(self) -> Run:
+        return self.record(make_run(self.dataset, self.schema, self.settings, self.known_control))
+
+    def record(self, run: Run) -> Run:
+        numbered = replace(run, number=self.runs[-1].number + 1 if self.runs else 1)
+        self.runs = [*self.runs, numbered][-MOST_RUNS:]
+        return numbered
+
+    def record_errors(self, run: Run, errors: MeanErrors) -> Run:
+        scored = replace(run, errors=errors)
+        self.runs = [scored if other is run else other for other in self.runs]
+        return scored
+
+    def _runs_on_dataset(self) -> list[Run]:
+        return [run for run in self.runs if run.digest == self.dataset.digest]
+
+
+def with_adjusted_scores(table: Table, dataset: Dataset, run: Run) -> pd.DataFrame:
+    """Every row as the file has it, then its scores, which are blank for a dropped row."""
+    scores = np.full((len(table), dataset.X.shape[1]), np.nan)
+    scores[dataset.rows] = apply_map(dataset.X, run.components)
+    frame = table.as_text()
+    names = list(frame)
+    for name in dataset.encoder.names:
+        names.append(unused_name(f"{name} (adjusted)", names))
+    added = pd.DataFrame(scores, frame.index, names[frame.shape[1] :])
+    return pd.concat([frame, added], axis=1)

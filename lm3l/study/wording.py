@@ -1,0 +1,89 @@
+"""One spelling for each measure and each kind of number, wherever it is shown."""
+
+from dataclasses import dataclass
+
+from lm3l.order.pairs import PairCounts
+from lm3l.study.runs import Run
+
+UNDEFINED = "\N{EN DASH}"
+
+COMPARABLE = "Comparable pairs"
+CLASHING = "Clashing pairs"
+NMI = "Non-monotonicity index (NMI)"
+CLASH_SHARE = "Clash share"
+KEPT = "Consistent pairs kept"
+MAE = "Mean absolute error (MAE)"
+
+MEANINGS = {
+    COMPARABLE: "One row is at least as good on every count, and better on some.",
+    CLASHING: "Comparable, but the better row has the lower class.",
+    NMI: "The share of all pairs of rows that clash.",
+    CLASH_SHARE: "The share of comparable pairs that clash.",
+    KEPT: "Comparable pairs that did not clash, and are still comparable.",
+    MAE: "By how many classes a prediction misses, on rows held out from learning.",
+}
+CONTROL_MEANING = (
+    "The control is a map that learns nothing: it nudges every row by a millionth, which is "
+    "enough to drop each pair that is tied in a feature. A learned map should do better."
+)
+
+
+def percent(share: float | None) -> str:
+    """Rounded, but never to 0% or 100% unless it is exactly so."""
+    if share is None:
+        return UNDEFINED
+    if 0 < share < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def fine_percent(share: float | None) -> str:
+    """Three significant digits, for shares that are often tiny."""
+    if share is None:
+        return UNDEFINED
+    if share == 0:
+        return "0%"
+    decimals = max(0, 2 - int(f"{100 * share:e}".split("e")[1]))
+    return f"{100 * share:.{decimals}f}%"
+
+
+def count_texts(counts: PairCounts) -> dict[str, str]:
+    return {
+        COMPARABLE: f"{counts.comparable:,}",
+        CLASHING: f"{counts.clashing:,}",
+        NMI: fine_percent(counts.nmi),
+        CLASH_SHARE: fine_percent(counts.clash_share),
+    }
+
+
+@dataclass(frozen=True)
+class Measure:
+    label: str
+    before: str
+    after: str
+    control: str
+
+
+def measures(run: Run) -> list[Measure]:
+    """The before-and-after table. The error is left out until it is known."""
+    columns = [count_texts(c) for c in (run.fate.before, run.fate.after, run.control.after)]
+    rows = [Measure(label, *(column[label] for column in columns)) for label in columns[0]]
+    whole = 1.0 if run.fate.before.consistent else None
+    rows.append(Measure(KEPT, *map(percent, (whole, run.fate.kept_share, run.control.kept_share))))
+    if run.errors:
+        errors = (run.errors.before, run.errors.after, run.errors.control)
+        rows.append(Measure(MAE, *(f"{error:.3f}" for error in errors)))
+    return rows
+
+
+def ties_sentence(counts: PairCounts) -> str:
+    if counts.identical == 0:
+        return "No two rows are identical in the direct and inverse features."
+    sentence = (
+        f"Pairs identical in every direct and inverse feature are not comparable: there are "
+        f"{counts.identical:,}, and {counts.conflicting:,} of them conflict by having different "
+        "classes."
+    )
+    if counts.conflicting == 0:
+        return sentence
+    return f"{sentence} No map can separate the {counts.inseparable:,} that are equal throughout."

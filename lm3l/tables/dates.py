@@ -1,0 +1,63 @@
+"""Dates, as days since 1970, so that they can be ordered features."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from lm3l.tables.table import Faults
+
+_TIME = (
+    r"(?:[ T,]+\d{1,2}:\d{2}(?::\d{2}(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[-+][\d:]{2,5}))?)?"
+)
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
+_YEAR_FIRST = r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}|(?:19|20)\d\d[-/](?:0\d|1[0-2])"
+_NAMED_MONTH = rf"(?:{_DAY}[- ]{_MONTH},?|{_MONTH} {_DAY},?)[- ]\d\d(?:\d\d)?|{_MONTH}[- ]\d{{4}}"
+_YEAR_LAST = r"\d{1,2}[-/.]\d{1,2}[-/.]\d\d(?:\d\d)?"
+_EPOCH = pd.Timestamp("1970-01-01", tz="UTC").as_unit("s")
+
+
+@dataclass(frozen=True)
+class Dates:
+    days: pd.Series
+    day_first: bool | None  # None where the notation leaves no choice.
+    faults: Faults | None
+
+
+def looks_like_date(text: pd.Series) -> pd.Series:
+    return text.str.fullmatch(f"(?:{_YEAR_FIRST}|{_NAMED_MONTH}|{_YEAR_LAST}){_TIME}", case=False)
+
+
+def read_dates(text: pd.Series, day_first: bool | None) -> Dates:
+    year_last = text.str.fullmatch(_YEAR_LAST + _TIME, case=False)
+    leading = text[year_last].str.extract(r"(\d+)(.)(\d+)")
+    first, mark, second = leading[0].astype(int), leading[1], leading[2].astype(int)
+    if day_first is None and (first > 12).any() != (second > 12).any():
+        day_first = bool((first > 12).any())
+    elif day_first is None and len(mark) and (mark == ".").all():
+        day_first = True  # No country writes the month first with dots.
+
+    # Spelling the month out leaves the parser no room to swap it with the day, cell by cell.
+    month, day = (second, first) if day_first else (first, second)
+    rest = text[year_last].str.replace(r"^\d+.\d+.", "", regex=True)
+    names = month.map(dict(enumerate(pd.date_range("2000", periods=12, freq="MS").month_name(), 1)))
+    plain = text.where(looks_like_date(text))
+    plain[year_last] = names.astype("str") + " " + day.astype("str") + ", " + rest
+    moments = pd.to_datetime(plain, format="mixed", errors="coerce", utc=True)
+    days = (moments.dt.as_unit("ms") - _EPOCH) / pd.Timedelta(days=1)
+
+    open_lines = first.index[first != second] if day_first is None else first.index[:0]
+    faults = None
+    if len(open_lines):
+        reason, remedy = "where either the day or the month may come first", "say which does"
+        faults = Faults(tuple(map(int, open_lines)), reason, remedy, "--dates")
+        days[open_lines] = float("nan")
+    elif days.isna().any():
+        lines = tuple(map(int, days.index[days.isna()]))
+        faults = Faults(lines, "which is not a date", "correct it or ignore the column", "--ignore")
+    return Dates(days, bool(day_first) if year_last.any() else None, faults)
+
+
+def date_text(days: float) -> str:
+    moment = _EPOCH + pd.Timedelta(seconds=round(days * 86_400))
+    return moment.strftime("%Y-%m-%d %H:%M:%S").removesuffix(" 00:00:00")

@@ -1,0 +1,144 @@
+"""Numbers as people write them: marks, signs, currencies and units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lm3l.errors import quoted
+from lm3l.tables.table import Faults
+
+_PLAIN = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_INFINITE = r"[-+]?(?:inf|infinity|∞)"
+_CURRENCY = (
+    r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫₴¢]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|Rs\.?)"
+)
+_WRITTEN = (
+    rf"^(?P<before>[-+(' ]*(?P<currency>{_CURRENCY})?[-+( ]*)"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?) ?"
+    rf"(?P<after>\)? ?(?P<unit>{_CURRENCY}|[%‰]|[A-Za-z°µμłč][A-Za-z/łč]{{0,11}}[23]?\.?)?[-) ]*)$"
+)
+_LOOKALIKES = str.maketrans(
+    {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
+)
+
+
+def _notation(decimal: str) -> str:
+    group, point = (r"[,' ]", r"\.") if decimal == "." else (r"[.' ]", ",")
+    # Groups of two before the last three are the Indian way: 12,34,567.
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:(?:{group}\d{{3}})*|(?:{group}\d{{2}})+){group}\d{{3}})"
+    return rf"(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][-+]?\d+)?"
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Each cell's value under either decimal mark, NaN where it is no number that way."""
+
+    text: pd.Series
+    by_mark: dict[str, pd.Series]
+    units: pd.Series
+    currencies: pd.Series
+
+    @property
+    def is_number(self) -> pd.Series:
+        return self.by_mark["."].notna() | self.by_mark[","].notna()
+
+    def votes_for(self, mark: str) -> int:
+        """The cells that make sense with this decimal mark alone."""
+        other = "," if mark == "." else "."
+        return int((self.by_mark[mark].notna() & self.by_mark[other].isna()).sum())
+
+    @property
+    def is_ambiguous(self) -> pd.Series:
+        point, comma = self.by_mark["."], self.by_mark[","]
+        return point.notna() & comma.notna() & (point != comma)
+
+
+def looks_numeric(text: pd.Series) -> pd.Series:
+    return read_numbers(text.reset_index(drop=True)).is_number.set_axis(text.index)
+
+
+def read_numbers(text: pd.Series, stored: pd.Series | None = None) -> Readings:
+    """`stored` marks the cells that the file holds as numbers, which no mark can change."""
+    is_plain = text.str.fullmatch(_PLAIN.replace(r"\d", "[0-9]"))
+    point = _to_float(text, is_plain)
+    either_way = ~text.str.contains(".", regex=False) | (False if stored is None else stored)
+    comma = point.where(either_way)
+    blank = pd.Series("", text.index, dtype="str")
+    units, currencies = blank.copy(), blank.copy()
+
+    could_be_thousands = is_plain & ~either_way & text.str.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}")
+    rest = text[(~is_plain | could_be_thousands) & (text.str.len() <= 60)]
+    if len(rest):
+        codes, spellings = pd.factorize(rest)
+        parts = _take_apart(pd.Series(spellings)).iloc[codes].set_axis(rest.index)
+        for target, name in ((point, "."), (comma, ","), (units, "unit"), (currencies, "currency")):
+            target[rest.index] = parts[name]
+    return Readings(text, {".": point, ",": comma}, units, currencies)
+
+
+def _take_apart(text: pd.Series) -> pd.DataFrame:
+    text = text.str.normalize("NFKC").str.translate(_LOOKALIKES)
+    parts = text.str.extract(_WRITTEN).fillna("").astype("str")
+    around = parts["before"] + parts["after"]
+    opens, closes = (around.str.count(rf"\{bracket}") for bracket in "()")
+    minuses = around.str.count("-") + opens
+    sign = (1 - 2 * minuses).where((opens == closes) & (minuses <= 1))
+    infinite = text.str.lower().str.fullmatch(_INFINITE)
+    for mark in ".,":
+        valid = parts["digits"].str.fullmatch(_notation(mark))
+        bare = parts["digits"].str.replace(f"[^-+0-9eE{mark}]", "", regex=True)
+        parts[mark] = (sign * _to_float(bare.str.replace(mark, "."), valid)).mask(infinite, np.inf)
+    trailing_currency = parts["unit"].str.fullmatch(_CURRENCY)
+    parts["currency"] = parts["currency"].mask(trailing_currency, parts["unit"])
+    parts["unit"] = parts["unit"].mask(trailing_currency, "")
+    return parts
+
+
+def _to_float(text: pd.Series, valid: pd.Series) -> pd.Series:
+    values = text.where(valid).astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
+    return pd.Series(values, text.index, copy=True)
+
+
+def commonest(labels: pd.Series) -> str:
+    return str(labels.value_counts().index[0]) if len(labels) else ""
+
+
+def settle(readings: Readings, decimal: str | None) -> tuple[pd.Series, str, Faults | None]:
+    """A column's values, unit and faults. `decimal` is None if the file does not show it."""
+    values = readings.by_mark[decimal or "."]
+    units = readings.units.str.lower().str.rstrip("s.")  # 1 year, 2 years.
+    unit = commonest(units[values.notna() & (values != 0)])
+    currency = commonest(readings.currencies[readings.currencies != ""])
+    correct = "correct it or ignore the column"
+    checks = [
+        (~readings.is_number, "which is not a number", correct, "--ignore"),
+        (np.isinf(values), "which is not a finite number", correct, "--ignore"),
+        (
+            values.isna(),
+            f"which is not a number with the decimal mark {quoted(decimal or '.')}",
+            "correct it or change the decimal mark",
+            "--decimal",
+        ),
+        (
+            readings.is_ambiguous & (decimal is None),
+            "where the mark may stand for decimals or for thousands",
+            "choose the decimal mark",
+            "--decimal",
+        ),
+        (
+            ((units != unit) & (values != 0)) | ~readings.currencies.isin(["", currency]),
+            "whose unit differs from the other cells'",
+            "write them all in one unit or ignore the column",
+            "--ignore",
+        ),
+    ]
+    wrong = pd.concat([check[0] for check in checks], axis=1).any(axis=1)
+    faults = None
+    for cells, reason, remedy, flag in checks:
+        if cells.any():
+            lines = (*cells.index[cells], *wrong.index[wrong & ~cells])
+            faults = Faults(tuple(map(int, lines)), reason, remedy, flag)
+            break
+    shown_unit = commonest(readings.units[units == unit]) if unit else ""
+    return values.mask(wrong), " ".join(filter(None, (currency, shown_unit))), faults

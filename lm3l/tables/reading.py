@@ -1,0 +1,75 @@
+"""The one place where a file becomes a table."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+import chardet
+
+from lm3l.errors import InputError, quoted
+from lm3l.progress import stage
+from lm3l.tables.archives import check_file_size
+from lm3l.tables.columns import type_columns
+from lm3l.tables.formats.arff import is_arff, read_arff
+from lm3l.tables.formats.delimited import read_delimited
+from lm3l.tables.formats.parquet import read_parquet
+from lm3l.tables.formats.workbook import read_workbook
+from lm3l.tables.grid import Grid
+from lm3l.tables.layout import find_layout
+from lm3l.tables.table import ReadOptions, Table
+
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_NOT_A_TABLE = "The file is not a table; choose a CSV, workbook, Parquet, ARFF or KEEL file."
+GUESS = ReadOptions()
+
+
+def file_bytes(path: str | Path) -> bytes:
+    try:
+        check_file_size(Path(path).stat().st_size)
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"{quoted(Path(path).name)} cannot be read ({error.strerror}); check the path."
+        ) from error
+
+
+def read_table(data: bytes, name: str, options: ReadOptions = GUESS) -> Table:
+    """Read a file by its content. Its name and extension play no part."""
+    check_file_size(len(data))
+    with stage(0, 0.6, "reading the file"):
+        grid = _read_grid(data, options)
+        layout = find_layout(grid)
+    with stage(0.6, 1, "reading the columns"):
+        typed = type_columns(grid, layout)
+    digest = hashlib.sha256(data)
+    digest.update(repr(options).encode())
+    notices = grid.notices + layout.notices + typed.notices
+    return Table(name, typed.columns, typed.reading, digest.hexdigest(), grid.sheets, notices)
+
+
+def _read_grid(data: bytes, options: ReadOptions) -> Grid:
+    if data.startswith(_WORKBOOK_SIGNATURES):
+        return read_workbook(data, options)
+    if data.startswith(b"PAR1"):
+        return read_parquet(data, options)
+    encoding = options.encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
+    if encoding is None:
+        raise InputError(_NOT_A_TABLE)
+    text = _decoded(data, encoding)
+    options = replace(options, sheet=None, encoding=encoding)
+    if is_arff(text):
+        return read_arff(text, options)
+    if text.lstrip()[:2].replace("\n", " ") in ("{ ", '{"', "[ ", "[{", "[[", "<?", "<!", "<h"):
+        raise InputError(_NOT_A_TABLE)
+    return read_delimited(text, options)
+
+
+def _decoded(data: bytes, encoding: str) -> str:
+    try:
+        text = data.decode(encoding)
+    except (LookupError, UnicodeError) as error:
+        raise InputError(
+            f"The file cannot be read as {quoted(encoding)} text; choose another encoding.",
+            "--encoding",
+        ) from error
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

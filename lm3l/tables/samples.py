@@ -1,0 +1,43 @@
+"""The tables that come with the package."""
+
+import json
+from dataclasses import dataclass
+from functools import cache
+
+from lm3l.locations import APP_FOLDER
+from lm3l.tables.reading import read_table
+from lm3l.tables.schema import ROLE_OF_DIRECTION, Schema, build_schema
+from lm3l.tables.table import Table
+
+FIRST_SAMPLE = "machine_cpu"
+_FOLDER = APP_FOLDER / "sample_data"
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    about: str
+    credit: str
+    benchmark: bool
+    target: str
+    directions: dict[str, int]
+    levels: dict[str, list[str]] | None = None
+    quantile_bins: int | None = None
+
+    def file_bytes(self) -> bytes:
+        return (_FOLDER / f"{self.name}.csv").read_bytes()
+
+
+@cache
+def samples() -> dict[str, Sample]:
+    described = json.loads((_FOLDER / "datasets.json").read_text(encoding="utf-8"))
+    return {name: Sample(name, **facts) for name, facts in described.items()}
+
+
+@cache
+def load_sample(name: str) -> tuple[Table, Schema]:
+    sample = samples()[name]
+    table = read_table(sample.file_bytes(), name)
+    roles = [(column, ROLE_OF_DIRECTION[sign]) for column, sign in sample.directions.items()]
+    levels = list((sample.levels or {}).items())
+    return table, build_schema(table, sample.target, roles, levels, sample.quantile_bins)[0]

@@ -1,0 +1,141 @@
+"""Choosing a table, and saying how its file is read."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from lm3l.errors import counted, quoted
+from lm3l.study.study import Source
+from lm3l.tables.formats.delimited import SEPARATORS
+from lm3l.tables.reading import GUESS
+from lm3l.tables.samples import samples
+from lm3l.tables.table import Table
+from lm3l.ui.state import Workspace
+from lm3l.ui.waiting import result_of
+from lm3l.ui.widgets import mirror, notes
+
+_ENCODINGS = ["utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac-roman", "shift-jis", "gb18030"]
+_PREVIEW_ROWS, _PREVIEW_CHARACTERS = 8, 80
+
+
+def choose_table(space: Workspace) -> None:
+    left, right = st.columns(2)
+    name = space.draft.source.name
+    with left:
+        mirror(
+            st.selectbox,
+            "Pick a sample",
+            "table",
+            name,
+            space.switch_to,
+            options=list(dict.fromkeys([*space.uploads, *sorted(samples()), name])),
+            help="Your uploads are listed here too, and each table keeps its own roles and runs.",
+        )
+        if sample := samples().get(name):
+            st.caption(f"{sample.about} Credit: {sample.credit}.")
+        else:
+            st.caption("Reloading the browser tab drops an uploaded table and its runs.")
+    with right:
+        key = f"upload-{space.uploads_taken}"  # A new key empties the box and frees the upload.
+        st.file_uploader(
+            "Or upload your own table",
+            key=key,
+            on_change=partial(_receive, space, key),
+            help="CSV, Excel, OpenDocument, Parquet, ARFF or KEEL, with one row for each case.",
+        )
+    if space.unread:
+        _read(space, space.unread)
+    else:
+        _reading_details(space, space.draft.source, space.draft.table)
+
+
+def _receive(space: Workspace, key: str) -> None:
+    if upload := st.session_state.get(key):
+        space.receive(upload.name, upload.getvalue())
+
+
+def _read(space: Workspace, source: Source) -> None:
+    table = result_of(
+        "read", source, source.read, doing=f"Opening {quoted(source.name)}", button="Open the file"
+    )
+    if table is not None:
+        space.jobs.forget("read")
+        space.accept(source, table)
+        st.rerun()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.caption(f"{quoted(space.study.table.name)} is still loaded, just as it was.")
+        st.button(f"Set {quoted(source.name)} aside", on_click=space.discard_draft)
+    _reading_details(space, source, None)
+
+
+def _reading_details(space: Workspace, source: Source, table: Table | None) -> None:
+    notices = table.notices if table else ()
+    title = "How this file was read" + (f" ({counted(len(notices), 'note')})" if notices else "")
+    with st.expander(title, expanded=bool(notices) or source.options != GUESS):
+        _reading_controls(space, source, table)
+        notes(notices)
+        if table:
+            preview = (
+                table.as_text().head(_PREVIEW_ROWS).map(lambda cell: cell[:_PREVIEW_CHARACTERS])
+            )
+            st.dataframe(preview.rename_axis("line"))
+
+
+def _reading_controls(space: Workspace, source: Source, table: Table | None) -> None:
+    used = table.reading if table else source.options
+
+    def change(field: str, value: Any) -> None:
+        # Another sheet is another table, with its own header.
+        options = GUESS if field == "sheet" else source.options
+        space.unread = replace(source, options=replace(options, **{field: value}))
+
+    def control(widget: Any, label: str, field: str, meaning: str, **options: Any) -> None:
+        value = getattr(used, field)
+        on_change = partial(change, field)
+        mirror(
+            widget, label, f"reading-{field}", value, on_change, help=meaning, width=150, **options
+        )
+
+    def choice(label: str, field: str, names: dict[Any, str], meaning: str, **options: Any) -> None:
+        value = getattr(used, field)
+        names = names if value in (None, *names) else {value: value, **names}
+        options |= {"options": list(names), "format_func": lambda v: names.get(v, v), "index": None}
+        control(st.selectbox, label, field, meaning, placeholder="Automatic", **options)
+
+    with st.container(horizontal=True):
+        if not table or table.sheets:
+            sheets = {name: name for name in table.sheets} if table else {}
+            choice(
+                "Sheet", "sheet", sheets, "The sheet with the table.", accept_new_options=not table
+            )
+        if not table or used.header_row is not None:
+            meaning = "The line with the column names, counted from 1, or 0 if there is none."
+            options = {"min_value": 0, "step": 1, "placeholder": "Automatic"}
+            control(
+                partial(st.number_input, value=None), "Header row", "header_row", meaning, **options
+            )
+        if not table or used.encoding:
+            meaning = "Change it if accented letters look wrong."
+            choice(
+                "Encoding", "encoding", {e: e for e in _ENCODINGS}, meaning, accept_new_options=True
+            )
+        if not table or used.separator:
+            separators = {mark: name.capitalize() for name, mark in SEPARATORS.items()}
+            choice(
+                "Separator",
+                "separator",
+                separators,
+                "What parts the cells.",
+                accept_new_options=True,
+            )
+        choice(
+            "Decimal mark",
+            "decimal",
+            {".": "Point: 1.5", ",": "Comma: 1,5"},
+            "How a half is written.",
+        )
+        if table and any(column.kind == "date" for column in table.columns):
+            orders = {True: "Day first", False: "Month first"}
+            choice("Dates", "day_first", orders, "How to read a date such as 01/02/2024.")

@@ -1,0 +1,98 @@
+"""Choosing the target and the order of its classes."""
+
+from dataclasses import replace
+
+import numpy as np
+import streamlit as st
+
+from lm3l.errors import quoted
+from lm3l.limits import MAX_CLASSES
+from lm3l.tables.schema import DEFAULT_BINS
+from lm3l.tables.table import Column, Kind
+from lm3l.ui.state import Workspace
+from lm3l.ui.widgets import mirror
+
+MOST_LEVELS_TO_ORDER = 100
+_RISING, _FALLING, _BINNED = (
+    "Each value, low to high",
+    "Each value, high to low",
+    "Equal-sized bins",
+)
+
+
+def choose_target(space: Workspace) -> None:
+    table, schema = space.draft.table, space.draft.schema
+    column = table[schema.target]
+    left, right = st.columns([1, 2])
+    with left:
+        mirror(
+            st.selectbox,
+            "Target",
+            "target",
+            schema.target,
+            lambda name: space.edit(lambda now: now.with_target(table[name])),
+            options=table.names,
+            help="The column that holds each row's grade, or class.",
+        )
+    with right:
+        if column.kind is Kind.WORDS:
+            level_order(space, column, "Class order, lowest first")
+        else:
+            _numeric_classes(space, column)
+    if not space.unusable:
+        dataset = space.study.dataset
+        sizes = zip(dataset.class_names, np.bincount(dataset.y), strict=True)
+        st.caption(
+            "Classes, lowest first, with their rows: "
+            + " < ".join(f"{quoted(name)} ({size:,})" for name, size in sizes)
+        )
+
+
+def level_order(space: Workspace, column: Column, label: str) -> None:
+    if len(column.levels) > MOST_LEVELS_TO_ORDER:
+        st.caption(f"{len(column.levels):,} different words, too many to put in order.")
+        return
+    order = list(space.draft.schema.levels.get(column.name, ()))
+    mirror(
+        st.multiselect,
+        label,
+        f"levels-{column.name}",
+        order,
+        lambda levels: space.edit(lambda now: now.with_levels(column.name, levels)),
+        options=list(dict.fromkeys([*column.levels, *order])),
+        placeholder="Pick the lowest, then the next…",
+        select_all=False,
+        wrap=True,
+        help="Pick every level in turn, from the lowest to the highest.",
+    )
+
+
+def _numeric_classes(space: Workspace, column: Column) -> None:
+    schema = space.draft.schema
+
+    def choose(way: str) -> None:
+        bins = DEFAULT_BINS if way == _BINNED else None
+        known = np.flatnonzero(~np.isnan(column.values))
+        firsts = known[np.unique(column.values[known], return_index=True)[1]]
+        order = column.text.iloc[firsts[::-1]].tolist() if way == _FALLING else []
+        space.edit(lambda now: replace(now, bins=bins).with_levels(column.name, order))
+
+    way = _BINNED if schema.bins else _FALLING if column.name in schema.levels else _RISING
+    ways = [_RISING, _FALLING, _BINNED] if column.distinct <= MAX_CLASSES else [_BINNED]
+    left, right = st.columns(2)
+    with left:
+        meaning = "Each value can be a class, or the values can be cut at their quantiles."
+        options = list(dict.fromkeys([*ways, way]))
+        mirror(st.selectbox, "Classes", "classes", way, choose, options=options, help=meaning)
+    if schema.bins:
+        with right:
+            mirror(
+                st.number_input,
+                "Number of bins",
+                "bins",
+                schema.bins,
+                lambda bins: space.edit(lambda now: replace(now, bins=bins)),
+                min_value=2,
+                max_value=MAX_CLASSES,
+                help="Each bin gets about the same number of rows.",
+            )

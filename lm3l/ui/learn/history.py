@@ -1,0 +1,42 @@
+"""The history of runs."""
+
+import streamlit as st
+
+from lm3l.study.history import history_table, side_by_side
+from lm3l.study.runs import Run
+from lm3l.study.study import MOST_RUNS
+from lm3l.ui.state import Workspace
+from lm3l.ui.widgets import remembered
+
+
+def show_history(space: Workspace) -> None:
+    runs = {run.number: run for run in reversed(space.study.runs)}
+    st.caption(
+        f"Each change makes a run, and the last {MOST_RUNS} are kept. Results are after the map."
+    )
+    st.dataframe(history_table(space.study.runs), hide_index=True)
+    numbers = list(runs)
+    pair = []
+    sides = (("Compare", numbers[min(1, len(numbers) - 1)]), ("With", numbers[0]))
+    for column, (label, default) in zip(st.columns(2), sides, strict=True):
+        with column, st.container(horizontal=True, vertical_alignment="bottom"):
+            key = f"history-{label}"
+            number = remembered(
+                st.selectbox, label, key, default, options=numbers, format_func="Run {}".format
+            )
+            st.button(
+                f"Restore run {number}",
+                key=f"restore-{label}",
+                on_click=_restore,
+                args=(space, runs[number]),
+                disabled=runs[number] is space.study.current_run,
+                help="Brings back its settings, its roles and its map, with no new fit.",
+            )
+            pair.append(runs[number])
+    if pair[0] is not pair[1]:
+        st.dataframe(side_by_side(*pair), hide_index=True, height="content")
+
+
+def _restore(space: Workspace, run: Run) -> None:
+    space.study.restore(run)
+    space.open(space.study)

@@ -1,0 +1,76 @@
+"""The lead of the Learn page: the verdict, the numbers and the fate of the pairs."""
+
+from dataclasses import asdict
+from html import escape
+
+import streamlit as st
+
+from lm3l.plots.fate import fate_figure
+from lm3l.study import costs, wording
+from lm3l.study.runs import Run
+from lm3l.study.verdict import Tone, find_remedy, judge, learned_nothing, side_notices
+from lm3l.ui.runs import with_errors
+from lm3l.ui.state import Workspace
+from lm3l.ui.waiting import result_of
+from lm3l.ui.widgets import chart, notes
+
+_COLUMNS = {"before": "Before", "after": "After", "control": "Control"}
+
+
+def show_outcome(space: Workspace, run: Run) -> Run:
+    """Returns the run, with its errors if they have come in."""
+    verdict_area = st.container(key="verdict")
+    numbers, bars = st.columns([6, 5], gap="medium")
+    with numbers:
+        table_area = st.container()
+        run = with_errors(space, run)
+        table_area.html(_measures_table(run))
+    with verdict_area:
+        _verdict(space, run)
+    with bars:
+        chart(fate_figure(run.fate, run.control), "fate", toolbar=False)
+    notes([wording.CONTROL_MEANING, *space.study.dataset.notices, *side_notices(run)])
+    return run
+
+
+def _verdict(space: Workspace, run: Run) -> None:
+    verdict = judge(run)
+    box = {Tone.GOOD: st.success, Tone.NEUTRAL: st.info, Tone.WARNING: st.warning}[verdict.tone]
+    box(f"**{verdict.headline}** {verdict.detail}")
+    if run.chosen_epoch is not None:
+        st.button(
+            f"This is the map after epoch {run.epoch}. Go back to the best one",
+            on_click=lambda: setattr(space.study, "chosen_epoch", None),
+        )
+    if learned_nothing(run):
+        _offer_remedy(space, run)
+
+
+def _offer_remedy(space: Workspace, run: Run) -> None:
+    dataset = space.study.dataset
+    found = result_of(
+        "remedy",
+        (run.digest, run.settings),
+        lambda: [find_remedy(dataset, run)],
+        doing="Looking for settings that learn",
+        button="Look for settings that learn",
+        seconds=costs.fitting_seconds(dataset, type(run.settings)()),
+    )
+    if found and (remedy := found[0]):
+        st.button(
+            remedy.label, type="primary", on_click=lambda: space.tune(**asdict(remedy.settings))
+        )
+
+
+def _measures_table(run: Run) -> str:
+    measures = wording.measures(run)
+    if run.errors is None:
+        measures.append(wording.Measure(wording.MAE, "…", "…", "…"))
+    head = "".join(f'<th class="{name}">{title}</th>' for name, title in _COLUMNS.items())
+    rows = "".join(
+        f'<tr><th scope="row">{measure.label}<small>{wording.MEANINGS[measure.label]}</small></th>'
+        + "".join(f'<td class="{name}">{escape(getattr(measure, name))}</td>' for name in _COLUMNS)
+        + "</tr>"
+        for measure in measures
+    )
+    return f'<table class="measures"><thead><tr><th></th>{head}</tr></thead>{rows}</table>'

@@ -1,0 +1,53 @@
+"""Getting the run for the current settings, for any page that needs it."""
+
+from lm3l.evaluation.error_rate import cross_validated_errors
+from lm3l.study import costs
+from lm3l.study.runs import Run, make_run, run_at_epoch
+from lm3l.ui.state import Workspace
+from lm3l.ui.waiting import result_of
+
+
+def current_run(space: Workspace) -> Run | None:
+    """None until it is ready, so that an earlier run is never taken for the current one."""
+    study = space.study
+    if run := study.current_run:
+        return run
+    dataset, schema, settings = study.dataset, study.schema, study.settings
+    control, chosen = study.known_control, study.chosen_epoch
+    sibling = next(iter(study.runs_with_current_settings()), None)
+
+    def work() -> Run:
+        run = sibling or make_run(dataset, schema, settings, control)
+        epoch = run.training.best_epoch if chosen is None else chosen
+        return run if run.epoch == epoch else run_at_epoch(dataset, run, epoch)
+
+    run = result_of(
+        "fit",
+        (study.table.digest, dataset.digest, settings, chosen),
+        work,
+        doing="Working",
+        button="Learn the map",
+        seconds=0 if sibling else costs.run_seconds(dataset, settings),
+    )
+    if run is None:
+        return None
+    recorded = study.current_run or study.record(run)
+    space.jobs.forget("fit")
+    return recorded
+
+
+def with_errors(space: Workspace, run: Run) -> Run:
+    """The run, with its cross-validated errors once they are ready."""
+    if run.errors is not None:
+        return run
+    dataset = space.study.dataset
+    errors = result_of(
+        "errors",
+        (run.digest, run.settings, run.chosen_epoch),
+        lambda: cross_validated_errors(dataset, run.settings, run.chosen_epoch),
+        doing="Testing predictions",
+        button="Measure the error",
+        seconds=costs.validation_seconds(dataset, run.settings),
+        patience=0,
+    )
+    return run if errors is None else space.study.record_errors(run, errors)

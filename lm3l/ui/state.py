@@ -1,0 +1,101 @@
+"""One visitor's state. Widgets only mirror it, so a change of page loses nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import streamlit as st
+
+from lm3l.errors import InputError
+from lm3l.study.study import Source, Study
+from lm3l.tables.samples import FIRST_SAMPLE, samples
+from lm3l.tables.schema import Schema, propose_schema
+from lm3l.tables.table import Table
+from lm3l.ui.jobs import JobBoard
+
+_KEY = "workspace"
+_SHELVED_UPLOADS = 3
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A table and schema as the Data page shows them. With a `problem` they are not in use."""
+
+    source: Source
+    table: Table
+    schema: Schema
+    problem: InputError | None = None
+
+
+class Workspace:
+    def __init__(self) -> None:
+        self.study = Study.of_sample(FIRST_SAMPLE)
+        self.shelf = {FIRST_SAMPLE: self.study}  # By name, so that going back loses nothing.
+        self.unread: Source | None = None  # A file that is being read, or could not be.
+        self.unusable: Draft | None = None
+        self.jobs = JobBoard()
+        self.uploads_taken = 0
+        self.choices: dict[str, Any] = {}  # What widgets show, where the study has no say.
+
+    @property
+    def draft(self) -> Draft:
+        return self.unusable or Draft(self.study.source, self.study.table, self.study.schema)
+
+    @property
+    def uploads(self) -> list[str]:
+        return [name for name in self.shelf if name not in samples()]
+
+    def switch_to(self, name: str) -> None:
+        if name in self.shelf or name in samples():
+            self.open(self.shelf.get(name) or Study.of_sample(name))
+
+    def open(self, study: Study) -> None:
+        self.discard_draft()
+        self.jobs.stop_running()
+        self.study = self.shelf[study.source.name] = study
+        for name in self.uploads[:-_SHELVED_UPLOADS]:
+            del self.shelf[name]
+
+    def receive(self, name: str, data: bytes) -> None:
+        self.unread = Source(f"{name} (uploaded)" if name in samples() else name, data)
+        self.uploads_taken += 1
+
+    def accept(self, source: Source, table: Table) -> None:
+        """Take a file that has been read. A new version of a known table keeps its roles."""
+        self.unread = None
+        known: tuple[Draft | Study, ...] = (self.draft, *self.shelf.values())
+        twin = next((k for k in known if k.source.name == source.name), None)
+        same_columns = twin is not None and twin.table.names == table.names
+        schema = twin.schema if twin and same_columns else propose_schema(table)
+        self._try(Draft(source, table, schema))
+
+    def edit(self, change: Callable[[Schema], Schema]) -> None:
+        self._try(replace(self.draft, schema=change(self.draft.schema)))
+
+    def tune(self, **changes: Any) -> None:
+        self.jobs.stop_running()
+        self.study.set_settings(replace(self.study.settings, **changes))
+
+    def discard_draft(self) -> None:
+        self.unread = self.unusable = None
+        self.jobs.forget("read")
+
+    def _try(self, draft: Draft) -> None:
+        try:
+            study = self.shelf.get(draft.source.name)
+            if study is not None and study.table.digest == draft.table.digest:
+                study.set_schema(draft.schema)
+            else:
+                study = Study(draft.source, draft.table, draft.schema)
+                study.set_settings(self.study.settings)
+        except InputError as problem:
+            self.unusable = replace(draft, problem=problem.with_traceback(None))
+        else:
+            self.open(study)
+
+
+def workspace() -> Workspace:
+    if _KEY not in st.session_state:
+        st.session_state[_KEY] = Workspace()
+    found: Workspace = st.session_state[_KEY]
+    return found

@@ -1,0 +1,79 @@
+"""Asking for a result on a page: its button, progress bar and Stop."""
+
+from collections.abc import Callable, Hashable
+from concurrent.futures import wait
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from lm3l.errors import InputError
+from lm3l.study.costs import QUICK_SECONDS
+from lm3l.ui.jobs import Job
+from lm3l.ui.state import workspace
+
+Result = TypeVar("Result")
+
+PATIENCE_SECONDS = 0.7
+POLL_SECONDS = 0.3
+
+
+def result_of(
+    slot: str,
+    key: Hashable,
+    work: Callable[[], Result],
+    *,
+    doing: str,
+    button: str = "Start",
+    seconds: float = 0.0,
+    patience: float = 1.0,
+) -> Result | None:
+    """The result if it is ready. If not, draws in its place whatever leads to it.
+
+    `work` runs on another thread, so it must not touch Streamlit or the study. Work that
+    is expected to take more than a few `seconds` waits for its button. `patience` scales
+    how long the page is held back for a result before a progress bar is drawn.
+    """
+    board = workspace().jobs
+    job = board.find(slot, key)
+
+    def start() -> None:
+        board.start(slot, key, work)
+
+    if job is None and seconds <= QUICK_SECONDS:
+        job = board.start(slot, key, work)
+    if job is None or job.is_stopped:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.button(
+                button,
+                key=f"start-{slot}",
+                type="primary",
+                on_click=start,
+            )
+            st.caption("Stopped." if job else f"{_duration(seconds)} You can stop it at any time.")
+        return None
+
+    if not wait([job.future], patience * PATIENCE_SECONDS).done:
+        st.fragment(_progress, run_every=POLL_SECONDS)(slot, job, doing)
+        return None
+    try:
+        result: Result = job.future.result()
+    except InputError as error:
+        st.error(str(error))
+        return None
+    return result
+
+
+def _progress(slot: str, job: Job[Any], doing: str) -> None:
+    if job.future.done() or job.is_stopped:
+        st.rerun()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.progress(min(job.fraction, 1.0), ": ".join(filter(None, (doing, job.label))) + "…")
+        st.button("Stop", key=f"stop-{slot}", on_click=job.stop)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 20:
+        return "This takes some seconds."
+    if seconds < 90:
+        return "This can take about a minute."
+    return f"This can take about {round(seconds / 60):,} minutes."

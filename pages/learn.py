@@ -1,0 +1,45 @@
+"""Learn: tune LM3L and see what it does to the pairs."""
+
+from functools import partial
+
+import streamlit as st
+
+from lm3l.study.study import with_adjusted_scores
+from lm3l.ui.frame import page_heading
+from lm3l.ui.learn.controls import settings_controls
+from lm3l.ui.learn.details import show_matrix, show_rows, show_training
+from lm3l.ui.learn.history import show_history
+from lm3l.ui.learn.outcome import show_outcome
+from lm3l.ui.runs import current_run
+from lm3l.ui.state import workspace
+from lm3l.ui.widgets import download_csv, open_tab
+
+space = workspace()
+study = space.study
+with st.sidebar:
+    settings_controls(space)
+with st.container():
+    page_heading("Learn a distance that invents no order")
+
+run = current_run(space)
+if run is None:
+    if study.runs:
+        st.subheader("Earlier runs", anchor=False)
+        show_history(space)
+    st.stop()
+
+run = show_outcome(space, run)
+open_tab(
+    "learn-tab",
+    {
+        "Rows": partial(show_rows, space, run),
+        "Training": partial(show_training, space, run),
+        "Matrix": partial(show_matrix, space, run),
+        "History": partial(show_history, space),
+    },
+)
+download_csv(
+    "Download the table with its adjusted scores",
+    "adjusted_scores.csv",
+    partial(with_adjusted_scores, study.table, study.dataset, run),
+)

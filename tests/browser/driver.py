@@ -1,0 +1,147 @@
+"""A server of our own on 127.0.0.1, and a visitor who uses it as a person would."""
+
+import os
+import socket
+import subprocess
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+
+from playwright.sync_api import expect
+
+PATIENCE_MS = 90_000
+CHROMIUM_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+expect.set_options(timeout=PATIENCE_MS)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serving(command, folder, log):
+    """Runs `command`, whose last word takes the port, and yields its address and process."""
+    port = free_port()
+    address = f"http://127.0.0.1:{port}"
+    environment = os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"}
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            [*command, str(port)], cwd=folder, env=environment, stdout=output, stderr=output
+        )
+    try:
+        for _ in range(300):
+            assert process.poll() is None, log.read_text()
+            with suppress(OSError), direct.open(f"{address}/_stcore/health", timeout=2):
+                break
+            time.sleep(0.2)
+        yield address, process
+    finally:
+        process.terminate()
+        try:
+            process.wait(20)
+        finally:
+            process.kill()
+
+
+class Visitor:
+    def __init__(self, browser, address, width=1280, height=720, **options):
+        self.address = address
+        self.context = browser.new_context(viewport={"width": width, "height": height}, **options)
+        self.page = self.context.new_page()
+        self.page.set_default_timeout(PATIENCE_MS)
+        self.requests = []
+        self.page.on("request", lambda request: self.requests.append(request.url))
+
+    def open(self, path=""):
+        self.page.goto(f"{self.address}/{path}")
+        self.page.get_by_test_id("stMainBlockContainer").get_by_role("heading").first.wait_for()
+        return self.settle()
+
+    def settle(self):
+        """Waits until no script runs and no progress bar shows, for several looks in a row."""
+        self.page.evaluate("window.calmLooks = 0")
+        self.page.wait_for_function(
+            """() => {
+                const app = document.querySelector('[data-testid=stApp]');
+                const calm = app.dataset.testScriptState === 'notRunning'
+                    && !document.querySelector('[data-testid=stProgress], [data-testid=stSkeleton]');
+                window.calmLooks = calm ? window.calmLooks + 1 : 0;
+                return window.calmLooks >= 6;
+            }""",
+            polling=80,
+        )
+        return self
+
+    def go_to(self, title):
+        self.page.get_by_test_id("stTopNavLink").filter(has_text=title).first.click()
+        return self.settle()
+
+    def press(self, name, *, wait=True):
+        self.page.get_by_role("button", name=name).locator("visible=true").first.click()
+        return self.settle() if wait else self
+
+    def tab(self, name):
+        self.page.get_by_role("tab", name=name).click()
+        return self.settle()
+
+    def choose(self, key, *options):
+        """Picks from the list whose widget has this key."""
+        box = self.page.locator(f".st-key-{key} input")
+        for option in options:
+            box.click()
+            box.fill(option)
+            self.page.get_by_role("option", name=option, exact=True).click()
+            self.settle()
+            self.page.keyboard.press("Escape")
+        return self
+
+    def type_into(self, key, text):
+        box = self.page.locator(f".st-key-{key} input")
+        box.fill(text)
+        box.press("Enter")
+        return self.settle()
+
+    def nudge(self, key, steps, *, wait=True):
+        slider = self.page.locator(f"[class*=st-key-{key}]").get_by_role("slider")
+        for _ in range(abs(steps)):
+            slider.press("ArrowRight" if steps > 0 else "ArrowLeft")
+        return self.settle() if wait else self
+
+    def upload(self, path):
+        self.page.locator("input[type=file]").first.set_input_files(path)
+        self.page.wait_for_timeout(500)
+        return self.settle()
+
+    def mark(self, column, role):
+        self.page.locator(f".st-key-role-{column}").get_by_text(role, exact=True).click()
+        return self.settle()
+
+    def download(self, name, folder):
+        with self.page.expect_download() as started:
+            self.press(name, wait=False)
+        path = folder / started.value.suggested_filename
+        started.value.save_as(path)
+        return path
+
+    def measure(self, label):
+        """Before, after and control, from the table on Learn."""
+        row = self.page.locator("table.measures tr").filter(
+            has=self.page.locator(f"th:text('{label}')")
+        )
+        return row.first.locator("td").all_inner_texts()
+
+    def metric(self, label):
+        metric = self.page.get_by_test_id("stMetric").filter(has_text=label).first
+        return metric.get_by_test_id("stMetricValue").inner_text()
+
+    @property
+    def text(self):
+        return self.page.get_by_test_id("stMain").inner_text()
