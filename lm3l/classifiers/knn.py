@@ -7,19 +7,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_consistent_length, check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import check_scalar
 
+from lm3l.classifiers.base import OrderedClassifier
 from lm3l.classifiers.votes import majority_vote, median_vote
-from lm3l.errors import InputError
-from lm3l.limits import MAX_CLASSES
 from lm3l.numerics.arrays import Floats, Integers, distinct_rows
 from lm3l.numerics.nearest import PointIndex
-from lm3l.order.classes import rank_classes
 
 
-class _NeighbourVote(ClassifierMixin, BaseEstimator):
+class _NeighbourVote(OrderedClassifier):
     """Every training row as near as the k-th votes, so row order never matters."""
 
     _decide: Callable[[Floats], Integers]
@@ -30,16 +26,8 @@ class _NeighbourVote(ClassifierMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: Any) -> Self:
         """Remember the rows. `y` is numeric or an ordered Categorical."""
         check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
-        rows = validate_data(self, X, dtype=np.float64)
-        classes, ranks = rank_classes(y)
-        check_consistent_length(rows, ranks)
-        if len(classes) > MAX_CLASSES:
-            raise InputError(
-                f"Unknown label type: continuous. y has {len(classes):,} different values, past "
-                f"the limit of {MAX_CLASSES} classes; cut it into bins first."
-            )
+        rows, ranks = self._training_rows(X, y)
         points, point_of = distinct_rows(rows)
-        self.classes_ = classes
         self._index = PointIndex(points, np.bincount(point_of))
         self._votes_at_point = csr_array((np.ones(len(rows)), (point_of, ranks)))
         return self
@@ -55,8 +43,7 @@ class _NeighbourVote(ClassifierMixin, BaseEstimator):
         return tally / tally.sum(axis=1, keepdims=True)
 
     def _tally(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        queries = validate_data(self, X, dtype=np.float64, reset=False)
+        queries = self._query_rows(X)
         tally = np.zeros((len(queries), len(self.classes_)))
         for matches in self._index.nearest(queries, self.n_neighbors):
             votes = self._votes_at_point[matches.point].tocoo()

@@ -72,7 +72,7 @@ class Visitor:
             """() => {
                 const app = document.querySelector('[data-testid=stApp]');
                 const calm = app.dataset.testScriptState === 'notRunning'
-                    && !document.querySelector('[data-testid=stProgress], [data-testid=stSkeleton]');
+                    && !app.querySelector('[data-testid=stProgress], [data-testid=stSkeleton]');
                 window.calmLooks = calm ? window.calmLooks + 1 : 0;
                 return window.calmLooks >= 6;
             }""",

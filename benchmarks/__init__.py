@@ -1,0 +1,1 @@
+"""Measurements that the docs quote. Each module with a `main` is one benchmark."""

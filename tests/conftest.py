@@ -1,0 +1,26 @@
+from functools import cache
+from pathlib import Path
+
+from hypothesis import HealthCheck, settings
+
+from lm3l.tables.dataset import prepare
+from lm3l.tables.samples import load_sample
+
+ROOT = Path(__file__).parent.parent
+INPUTS = ROOT / "tests" / "inputs"
+
+# The same examples on every run. No deadline, as the first example compiles the kernels.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@cache
+def sample_dataset(name):
+    return prepare(*load_sample(name))
