@@ -1,24 +1,48 @@
 """What every classifier of ordered classes does with its input."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lm3l.errors import InputError
+from lm3l.errors import InputError, quoted
 from lm3l.limits import MAX_CLASSES
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.order.classes import rank_classes
 from lm3l.order.directions import Directions, resolve_directions
 
 
+def check_number(name: str, value: Any, low: float, high: float, above: bool = False) -> None:
+    """Refuse a setting outside [low, high], or outside (low, high] with `above`. NaN is too."""
+    if not (isinstance(value, Real) and low <= float(value) <= high) or (above and value == low):
+        span = f"above {low} and at most {high}" if above else f"from {low} to {high}"
+        raise InputError(f"{name} is a number {span}, not {quoted(value)}.")
+
+
 class OrderedClassifier(ClassifierMixin, BaseEstimator):
     """Works on class ranks. `classes_` holds the caller's labels, lowest first."""
 
     classes_: np.ndarray
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The class of each row, as one of the labels given to `fit`."""
+        ranks = self._predict_ranks(self._query_rows(X))
+        return self.classes_[ranks]
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """The probability of each class, in the order of `classes_`."""
+        return self._probabilities(self._query_rows(X))
+
+    def _predict_ranks(self, queries: Floats) -> Integers:
+        raise NotImplementedError
+
+    def _probabilities(self, queries: Floats) -> Floats:
+        raise NotImplementedError
 
     def _training_rows(self, X: ArrayLike, y: Any) -> tuple[Floats, Integers]:
         rows = validate_data(self, X, dtype=np.float64)
@@ -39,4 +63,18 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
     def _query_rows(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         rows: Floats = validate_data(self, X, dtype=np.float64, reset=False)
+        return rows
+
+    def _one_query_row(self, x: Any) -> Floats:
+        """A single case, given flat or as a table of one row, as a table of one row."""
+        check_is_fitted(self)
+        if np.ndim(x) == 1:
+            names = getattr(self, "feature_names_in_", None)
+            if names is None or len(x) != len(names):
+                x = np.asarray(x)[None]
+            else:
+                x = x.to_frame().T if isinstance(x, pd.Series) else pd.DataFrame([x], columns=names)
+        rows = self._query_rows(x)
+        if len(rows) != 1:
+            raise InputError(f"This explains one row at a time, but was given {len(rows):,}.")
         return rows

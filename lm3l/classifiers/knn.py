@@ -1,21 +1,18 @@
 """The two plain nearest-neighbour votes."""
 
-from collections.abc import Callable
-from numbers import Integral
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
-from sklearn.utils import check_scalar
 
-from lm3l.classifiers.base import OrderedClassifier
+from lm3l.classifiers.neighbours import NeighbourClassifier, Voters
 from lm3l.classifiers.votes import majority_vote, median_vote
-from lm3l.numerics.arrays import Floats, Integers, distinct_rows
+from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.nearest import PointIndex
 
 
-class _NeighbourVote(OrderedClassifier):
+class _NeighbourVote(NeighbourClassifier):
     """Every training row as near as the k-th votes, so row order never matters."""
 
     _decide: Callable[[Floats], Integers]
@@ -25,30 +22,16 @@ class _NeighbourVote(OrderedClassifier):
 
     def fit(self, X: ArrayLike, y: Any) -> Self:
         """Remember the rows. `y` is numeric or an ordered Categorical."""
-        check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
-        rows, ranks = self._training_rows(X, y)
-        points, point_of = distinct_rows(rows)
-        self._index = PointIndex(points, np.bincount(point_of))
-        self._votes_at_point = csr_array((np.ones(len(rows)), (point_of, ranks)))
+        points, ranks = self._training_points(X, y)
+        self._index = PointIndex(points, np.bincount(self._point_of))
+        self._votes_at_point = self._count_votes(ranks)
         return self
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """The class of each row, as one of the labels given to `fit`."""
-        ranks = self._decide(self._tally(X))
-        return self.classes_[ranks]
+    def _voters(self, queries: Floats) -> Iterator[Voters]:
+        return map(Voters.equal, self._index.nearest(queries, self.n_neighbors))
 
-    def predict_proba(self, X: ArrayLike) -> Floats:
-        """Each class's share of the votes, in the order of `classes_`."""
-        tally = self._tally(X)
-        return tally / tally.sum(axis=1, keepdims=True)
-
-    def _tally(self, X: ArrayLike) -> Floats:
-        queries = self._query_rows(X)
-        tally = np.zeros((len(queries), len(self.classes_)))
-        for matches in self._index.nearest(queries, self.n_neighbors):
-            votes = self._votes_at_point[matches.point].tocoo()
-            np.add.at(tally, (matches.query[votes.row], votes.col), votes.data)
-        return tally
+    def _predict_ranks(self, queries: Floats) -> Integers:
+        return self._decide(self._tally(queries))
 
 
 class MedianKNN(_NeighbourVote):

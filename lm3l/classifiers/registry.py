@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lm3l.classifiers.base import OrderedClassifier
+from lm3l.classifiers.fuzzy import MonotonicFuzzyKNN
 from lm3l.classifiers.knn import MajorityKNN, MedianKNN
+from lm3l.classifiers.monotonic import MonotonicKNN
 from lm3l.order.directions import Directions
 
 
@@ -36,5 +38,39 @@ CLASSIFIERS: dict[str, ClassifierEntry] = {
         in_paper=True,
         always_monotone=False,
         make=lambda directions, seed: MajorityKNN(),
+    ),
+    "monotonic-in": ClassifierEntry(
+        title="Monotonic vote, in range",
+        about="Relabels the rows that break the order, then takes the commonest class of the "
+        "nine most similar rows whose class the order allows.",
+        in_paper=True,
+        always_monotone=False,
+        make=lambda directions, seed: MonotonicKNN(directions, random_state=seed),
+    ),
+    "monotonic-out": ClassifierEntry(
+        title="Monotonic vote, out of range",
+        about="Relabels the rows that break the order, then takes the nine most similar rows "
+        "and counts only the votes for a class that the order allows.",
+        in_paper=True,
+        always_monotone=False,
+        make=lambda directions, seed: MonotonicKNN(
+            directions, variant="out-range", random_state=seed
+        ),
+    ),
+    "fuzzy-in": ClassifierEntry(
+        title="Fuzzy vote, in range",
+        about="Softens each row's class with its neighbours', then weighs by nearness the nine "
+        "most similar rows whose class the order allows.",
+        in_paper=True,
+        always_monotone=False,
+        make=lambda directions, seed: MonotonicFuzzyKNN(directions),
+    ),
+    "fuzzy-out": ClassifierEntry(
+        title="Fuzzy vote, out of range",
+        about="Softens each row's class with its neighbours', then weighs the nine most similar "
+        "rows by nearness, at half weight if the order does not allow their class.",
+        in_paper=True,
+        always_monotone=False,
+        make=lambda directions, seed: MonotonicFuzzyKNN(directions, variant="out-range"),
     ),
 }

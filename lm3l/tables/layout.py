@@ -10,6 +10,7 @@ from lm3l.errors import InputError, counted, listed
 from lm3l.tables.gaps import is_gap
 from lm3l.tables.grid import HEADER_SEARCH_ROWS, Grid, check_size
 from lm3l.tables.numbers import looks_numeric
+from lm3l.tables.scales import known_order
 from lm3l.tables.table import folded
 
 _SUMMARY = r"(?:(?:grand |sub ?)?totals?|sum|average|mean|summe|gesamt|totale|totaal):?"
@@ -32,7 +33,7 @@ def find_layout(grid: Grid) -> Layout:
     else:
         header_row = _header_row(grid)
         body, header = _split_at_header(grid, header_row, notices)
-        body = _without_other_lines(body, header, notices)
+        body = _without_other_lines(body, header, notices) if header_row else body
         if grid.widths is not None and header_row and len(body):
             header = _check_widths(body, header, grid.widths, header_row, notices)
     used = [place for place in body if header[place] or (body[place] != "").any()]
@@ -154,12 +155,17 @@ def _summaries(body: pd.DataFrame, header: pd.Series) -> pd.Index:
     found = []
     for line, row in body.iloc[: -_LAST_ROWS - 1 : -1].iterrows():
         labels = row[row.astype("str").str.fullmatch(_SUMMARY, case=False)]
-        # "Average" may be a grade, and then other rows have it too or it is not first.
         place = (row != "").idxmax()
-        if place not in labels.index or (body[place].str.lower() == row[place].lower()).sum() > 1:
+        if place not in labels.index or _is_a_level(body[place], row[place]):
             break
         found.append(line)
     return pd.Index(found[::-1])
+
+
+def _is_a_level(column: pd.Series, word: str) -> bool:
+    """As "average" is among grades, where it recurs or belongs to the column's scale."""
+    words = column[column != ""].str.lower()
+    return (words == word.lower()).sum() > 1 or known_order(words.unique().tolist()) is not None
 
 
 def _check_widths(

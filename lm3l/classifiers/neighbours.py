@@ -1,0 +1,87 @@
+"""What the nearest-neighbour classifiers share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+from sklearn.utils import check_scalar
+
+from lm3l.classifiers.base import OrderedClassifier
+from lm3l.numerics.arrays import Flags, Floats, Integers, distinct_rows
+from lm3l.numerics.nearest import Matches
+
+
+class Neighbours(NamedTuple):
+    """Positions in the training table, nearest first, and their distances."""
+
+    rows: Integers
+    distances: Floats
+
+
+@dataclass(frozen=True)
+class Voters:
+    """Parallel arrays with one entry per (query, distinct training row) that votes."""
+
+    query: Integers
+    point: Integers
+    distance: Floats
+    weight: Floats
+
+    @classmethod
+    def equal(cls, matches: Matches) -> "Voters":
+        return cls(matches.query, matches.point, matches.distance, np.ones(len(matches.query)))
+
+    def where(self, which: Flags | Integers) -> "Voters":
+        return Voters(*(array[which] for array in vars(self).values()))
+
+
+class NeighbourClassifier(OrderedClassifier):
+    """Equal training rows form one point. A subclass says which points vote, and for what."""
+
+    n_neighbors: int
+    _votes_at_point: csr_array
+
+    def neighbours(self, x: ArrayLike) -> Neighbours:
+        """The training rows that vote on the single row `x`."""
+        query = self._one_query_row(x)
+        distance_to_point = np.full(self._votes_at_point.shape[0], np.nan)
+        for voters in self._voters(query):
+            distance_to_point[voters.point] = voters.distance
+        distances = distance_to_point[self._point_of]
+        rows = np.flatnonzero(~np.isnan(distances))
+        rows = rows[np.argsort(distances[rows], kind="stable")]
+        return Neighbours(rows, distances[rows])
+
+    def _voters(self, queries: Floats) -> Iterator[Voters]:
+        raise NotImplementedError
+
+    def _training_points(self, X: ArrayLike, y: Any) -> tuple[Floats, Integers]:
+        """The distinct rows, and the class rank of every row."""
+        check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
+        rows, ranks = self._training_rows(X, y)
+        points, self._point_of = distinct_rows(rows)
+        return points, ranks
+
+    def _count_votes(self, ranks: Integers) -> csr_array:
+        """How many rows of each class each point stands for."""
+        shape = (self._point_of.max() + 1, len(self.classes_))
+        return csr_array((np.ones(len(ranks)), (self._point_of, ranks)), shape=shape)
+
+    def _tally(self, queries: Floats) -> Floats:
+        return self._add_up(self._voters(queries), len(queries))
+
+    def _add_up(self, batches: Iterator[Voters], n_queries: int) -> Floats:
+        tally = np.zeros((n_queries, len(self.classes_)))
+        for voters in batches:
+            votes = self._votes_at_point[voters.point].tocoo()
+            weighted = votes.data * voters.weight[votes.row]
+            np.add.at(tally, (voters.query[votes.row], votes.col), weighted)
+        return tally
+
+    def _probabilities(self, queries: Floats) -> Floats:
+        tally = self._tally(queries)
+        return tally / tally.sum(axis=1, keepdims=True)

@@ -1,0 +1,63 @@
+"""Which rows of one table lie at or below each row of another, as bitsets."""
+
+import numpy as np
+
+from lm3l.numerics.arrays import Floats, Integers
+
+QUERIES_PER_CALL = 8192
+
+
+def block_size(n_queries: int) -> int:
+    """Indexing a block costs its size squared, which only many queries repay."""
+    return int(np.clip(n_queries // 2, 256, 2048))
+
+
+class Block:
+    """A few thousand rows. Bit i of a bitset stands for the i-th of them."""
+
+    def __init__(self, rows: Floats) -> None:
+        order = np.argsort(rows.T, axis=1)
+        self._sorted = np.take_along_axis(rows.T, order, axis=1)
+        # _lowest[column, m] is the bitset of the m lowest rows in that column.
+        n_columns, n_rows = order.shape
+        self._lowest = np.zeros((n_columns, n_rows + 1, -(-n_rows // 64)), np.uint64)
+        places = np.arange(n_columns)[:, None], np.arange(1, n_rows + 1), order // 64
+        self._lowest[places] = _bit(order)
+        np.bitwise_or.accumulate(self._lowest, axis=1, out=self._lowest)
+
+    def at_or_below(self, queries: Floats) -> np.ndarray:
+        """One bitset a query: the rows that exceed it in no column."""
+        bitsets = np.full((len(queries), self._lowest.shape[2]), ~np.uint64(0))
+        for lowest, values, limits in zip(self._lowest, self._sorted, queries.T, strict=True):
+            bitsets &= lowest.take(values.searchsorted(limits, "right"), axis=0)
+        return bitsets
+
+
+def remove_members(bitsets: np.ndarray, members: Integers) -> None:
+    """Clear one bit of each bitset. A member outside the block clears nothing."""
+    inside = np.flatnonzero((members >= 0) & (members < 64 * bitsets.shape[1]))
+    bitsets[inside, members[inside] // 64] &= ~_bit(members[inside])
+
+
+def first_members(bitsets: np.ndarray) -> tuple[Integers, Integers]:
+    """The bitsets that are not empty, and the first member of each."""
+    word = (bitsets != 0).argmax(axis=1)
+    bits = bitsets[np.arange(len(bitsets)), word]
+    filled = np.flatnonzero(bits)
+    return filled, 64 * word[filled] + _lowest_bit(bits[filled])
+
+
+def all_members(bitsets: np.ndarray) -> tuple[Integers, Integers]:
+    """Every (bitset, member) pair."""
+    owner, word = bitsets.nonzero()
+    octets = bitsets[owner, word].astype("<u8").view(np.uint8)
+    which, bit = np.divmod(np.flatnonzero(np.unpackbits(octets, bitorder="little")), 64)
+    return owner[which], 64 * word[which] + bit
+
+
+def _bit(members: Integers) -> np.ndarray:
+    return np.uint64(1) << (members % 64).astype(np.uint64)
+
+
+def _lowest_bit(words: np.ndarray) -> Integers:
+    return np.bitwise_count(~words & (words - np.uint64(1)))

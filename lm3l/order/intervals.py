@@ -1,0 +1,64 @@
+"""The classes that graded rows allow a new row to have."""
+
+import numpy as np
+
+from lm3l.numerics.arrays import Floats, Integers
+from lm3l.order.directions import monotone_part
+from lm3l.order.dominance import (
+    QUERIES_PER_CALL,
+    Block,
+    block_size,
+    first_members,
+    remove_members,
+)
+from lm3l.progress import chunks, report, stage
+
+
+def class_intervals(
+    X_train: Floats,
+    ranks: Integers,
+    directions: Integers,
+    queries: Floats | None,
+    *,
+    n_classes: int | None = None,
+) -> tuple[Integers, Integers]:
+    """Per query, the highest class rank at or below it and the lowest at or above it.
+
+    With no row below, low is 0. With none above, high is the top rank: `n_classes` - 1,
+    or else the highest in `ranks`. Clashes among the rows can put low above high.
+    With `queries=None`, each training row gets the interval that the other rows allow.
+    """
+    ranks, directions = np.asarray(ranks, np.int64), np.asarray(directions)
+    top = int(ranks.max()) if n_classes is None else n_classes - 1
+    rows = monotone_part(np.asarray(X_train, np.float64), directions)
+    asked = None if queries is None else monotone_part(np.asarray(queries, np.float64), directions)
+    with stage(0, 0.5):
+        low = highest_class_below(rows, ranks, asked)
+    with stage(0.5, 1):
+        high = top - highest_class_below(-rows, top - ranks, None if asked is None else -asked)
+    return low, high
+
+
+def highest_class_below(rows: Floats, ranks: Integers, queries: Floats | None) -> Integers:
+    """The highest rank among the rows at or below each query in every column, or 0.
+
+    With `queries=None`, each row is a query and does not count itself.
+    """
+    asked = rows if queries is None else queries
+    # Highest classes first, so the first row found settles a query. Rank 0 settles nothing.
+    order = np.argsort(-ranks, kind="stable")
+    place = np.argsort(order)
+    highest = np.zeros(len(asked), np.int64)
+    candidates = np.count_nonzero(ranks)
+    for span in chunks(candidates, block_size(len(asked))):
+        unsettled = np.flatnonzero(highest == 0)
+        block = Block(rows[order[span]])
+        for start in range(0, len(unsettled), QUERIES_PER_CALL):
+            batch = unsettled[start : start + QUERIES_PER_CALL]
+            below = block.at_or_below(asked[batch])
+            if queries is None:
+                remove_members(below, place[batch] - span.start)
+            found, member = first_members(below)
+            highest[batch[found]] = ranks[order[span][member]]
+            report(span.start / candidates)
+    return highest

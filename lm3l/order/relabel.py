@@ -1,0 +1,99 @@
+"""The fewest changes of class that make a table monotone."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from lm3l.errors import InputError
+from lm3l.numerics.arrays import Floats, Integers, distinct_rows
+from lm3l.order.antichain import heaviest_antichain
+from lm3l.order.directions import Directions, monotone_part
+from lm3l.order.dominance import QUERIES_PER_CALL, Block, all_members, block_size
+from lm3l.order.intervals import class_intervals, highest_class_below
+from lm3l.order.pairs import checked_table, count_pairs
+from lm3l.progress import chunks, report, stage
+
+MAX_VIOLATING_PAIRS = 10_000_000
+_FIRST_LOOK_ROWS = 20_000
+
+
+def relabel(X: ArrayLike, y: Any, directions: Directions = None) -> Any:
+    """Labels with no clashing or conflicting pair, as few as possible differing from `y`.
+
+    The arguments are those of `count_pairs`. A Series or a Categorical comes back as one,
+    and anything else as an array. Row order plays no part. Past `MAX_VIOLATING_PAIRS`
+    clashing and conflicting pairs, counting repeated rows once, it raises `InputError`.
+    """
+    values, ranks, signs = checked_table(X, y, directions)
+    row_with_rank = np.unique(ranks, return_index=True)[1]
+    donors = row_with_rank[monotone_ranks(values, ranks, signs)]
+    if isinstance(y, pd.Series | pd.DataFrame):
+        return y.iloc[donors].set_axis(y.index)
+    if isinstance(y, pd.Index | pd.api.extensions.ExtensionArray):
+        return y[donors]
+    return np.asarray(y)[donors]
+
+
+def monotone_ranks(X: Floats, ranks: Integers, directions: Integers) -> Integers:
+    """`relabel` for checked input and class ranks."""
+    nodes, node_of = distinct_rows(np.column_stack([monotone_part(X, directions), ranks]))
+    points, classes = nodes[:, :-1], nodes[:, -1].astype(np.int64)
+    with stage(0, 0.15):
+        n_pairs = _count_within_limit(points, classes)
+    if n_pairs == 0:
+        return ranks.copy()
+    with stage(0.15, 0.5):
+        lower, higher = _violating_pairs(points, classes, n_pairs)
+    with stage(0.5, 0.8):
+        kept = heaviest_antichain(np.bincount(node_of), lower, higher)
+
+    changed, direct = points[~kept], np.ones(points.shape[1], np.int64)
+    with stage(0.8, 0.95):
+        allowed = class_intervals(
+            points[kept], classes[kept], direct, changed, n_classes=int(classes.max()) + 1
+        )
+    with stage(0.95, 1):
+        # The same as going through the changed rows from the bottom up: each takes the
+        # nearest class that the kept rows allow, unless a changed row below it took more.
+        nearest = np.clip(classes[~kept], *allowed)
+        classes[~kept] = highest_class_below(changed, nearest, changed)
+    return classes[node_of]
+
+
+def _count_within_limit(points: Floats, classes: Integers) -> int:
+    """Counts ever larger parts, since one part past the limit is enough to refuse."""
+    stride = max(1, len(points) // _FIRST_LOOK_ROWS)
+    while True:
+        with stage(0.25 / stride**2, 1 / stride**2):
+            counts = count_pairs(points[::stride], classes[::stride])
+        violating = counts.clashing + counts.conflicting
+        if violating > MAX_VIOLATING_PAIRS:
+            raise InputError(
+                f"More than {MAX_VIOLATING_PAIRS:,} pairs of rows break the order, which is past "
+                "the limit for relabelling; check the features' directions or use fewer rows."
+            )
+        if stride == 1:
+            return violating
+        stride //= 2
+
+
+def _violating_pairs(points: Floats, classes: Integers, n_pairs: int) -> Integers:
+    """Two arrays: the first row of a pair is at most the second, yet has the higher class."""
+    pairs = np.empty((2, n_pairs), np.int32)
+    listed = 0
+    # With the class as one more column, a violation is plain dominance.
+    order = np.argsort(classes, kind="stable").astype(np.int32)
+    table = np.column_stack([points, -classes])[order]
+    queries = np.column_stack([points, -classes - 1])[order]
+    for span in chunks(len(order), block_size(len(order))):
+        block = Block(table[span])
+        in_lower_classes = int(np.count_nonzero(classes < classes[order[span.stop - 1]]))
+        for start in range(0, in_lower_classes, QUERIES_PER_CALL):
+            stop = min(start + QUERIES_PER_CALL, in_lower_classes)
+            query, member = all_members(block.at_or_below(queries[start:stop]))
+            pairs[:, listed : listed + len(query)] = order[span][member], order[start + query]
+            listed += len(query)
+            report(span.start / len(order))
+    return pairs

@@ -1,0 +1,52 @@
+import numpy as np
+import pandas as pd
+from playwright.sync_api import expect
+
+from lm3l import LM3L, count_pairs
+from tests.conftest import INPUTS
+
+
+def test_upload_mark_tune_and_find_the_librarys_counts(visitor, tmp_path):
+    frame = pd.read_csv(INPUTS / "clean.csv")
+    X = frame[["income", "debt", "years"]]
+    X = ((X - X.min()) / (X.max() - X.min())).round(12)
+    y = pd.Categorical(frame["rating"], ["low", "medium", "high"], ordered=True)
+    directions = [1, -1, 0]
+
+    def counts_at(margin):
+        learner = LM3L(directions, margin=margin, n_neighbors=39, random_state=0)
+        mapped = learner.fit_transform(X, y)
+        return mapped, count_pairs(mapped, y, directions)
+
+    before, (mapped, after) = count_pairs(X, y, directions), counts_at(0.4)
+    assert after != counts_at(0.1)[1]
+
+    visitor.open("data").upload(INPUTS / "clean.csv")
+    visitor.mark("city", "Ignore").mark("debt", "Inverse").mark("years", "Non-monotonic")
+    assert visitor.metric("Comparable pairs") == str(before.comparable)
+    visitor.go_to("Learn").nudge("margin", 2)
+    assert visitor.measure("Comparable pairs")[:2] == [str(before.comparable), str(after.comparable)]
+    assert visitor.measure("Clashing pairs")[:2] == [str(before.clashing), str(after.clashing)]
+
+    download = pd.read_csv(visitor.download("adjusted scores", tmp_path))
+    assert download.iloc[:, :5].equals(frame)
+    assert np.allclose(download.iloc[:, 5:], mapped)
+
+
+def test_opens_on_a_finished_result_and_auto_mpg_gets_its_warning(visitor):
+    assert visitor.open().measure("Comparable pairs")[0] == "10,739"
+    assert visitor.measure("Mean absolute error")[0] == "0.340"
+    visitor.go_to("Data").choose("table", "auto_mpg").go_to("Learn")
+    assert "Predictions improve, but no comparable pair is left." in visitor.text
+
+
+def test_a_large_table_shows_progress_stays_responsive_and_stops(visitor):
+    page = visitor.open("data").choose("table", "diamonds").go_to("Learn").page
+    visitor.nudge("n_neighbors", 13).press("Learn the map", wait=False)
+    expect(page.get_by_test_id("stProgress")).to_contain_text("learning the map")
+    page.get_by_test_id("stTopNavLink").filter(has_text="Data").click()
+    assert visitor.metric("Rows used") == "53,940"
+    page.get_by_test_id("stTopNavLink").filter(has_text="Learn").click()
+    visitor.press("Stop")
+    assert "Stopped." in visitor.text
+    assert page.locator("table.measures").count() == 0

@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lm3l import LM3L, InputError
+from lm3l.learners.neighbourhoods import find_neighbourhoods
+
+
+@given(st.integers(0, 999), st.integers(2, 80), st.integers(1, 5), st.integers(1, 30))
+def test_neighbours_are_the_nearest_with_ties_in_shuffled_order(seed, n_rows, n_features, k):
+    random = np.random.default_rng(seed)
+    whole = random.integers(0, random.choice([2, 4, 50]), (n_rows, n_features))
+    shuffle, k = random.permutation(n_rows), min(k, n_rows - 1)
+    # Thirds make equal distances differ in their last bits.
+    found = find_neighbourhoods((whole / 3).round(12), k, shuffle)
+    for row in range(n_rows):
+        others = [other for other in shuffle if other != row]
+        others.sort(key=lambda other, row=row: ((whole[other] - whole[row]) ** 2).sum())
+        assert set(found[row]) == set(others[:k])
+
+
+def test_ties_do_not_follow_the_order_of_the_file():
+    sorted_classes = np.repeat([0, 1], 200)
+    found = find_neighbourhoods(np.zeros((400, 2)), 50, np.random.default_rng(0).permutation(400))
+    assert 0.3 < sorted_classes[found].mean() < 0.7
+
+
+def test_precomputed_neighbourhoods_replace_the_search():
+    random = np.random.default_rng(0)
+    X, y = random.random((30, 3)), random.integers(0, 3, 30)
+    distances = np.linalg.norm(X[:, None] - X, axis=2)
+    learner = LM3L(n_neighbors=6, eta0=1e-3, max_iter=10, random_state=0)
+    searched = learner.fit(X, y).components_
+    nearest, farthest = distances.argsort()[:, 1:7], distances.argsort()[:, -6:]
+    assert np.allclose(learner.fit(X, y, neighbors=nearest).components_, searched)
+    assert not np.allclose(learner.fit(X, y, neighbors=farthest).components_, searched)
+
+
+@pytest.mark.parametrize(
+    ("neighbors", "cause"),
+    [
+        ([[1], [2]], "shape"),
+        ([[1.0], [2.0], [0.0]], "whole row numbers"),
+        ([[1], [2], [3]], "from 0 to 2"),
+        ([[1], [-1], [0]], "from 0 to 2"),
+        ([[1], [1], [0]], "Row 1 .* itself"),
+        ([[1, 2], [0, 2], [0, 0]], "Row 2 .* twice"),
+    ],
+)
+def test_bad_neighbourhoods_are_refused(neighbors, cause):
+    with pytest.raises(InputError, match=cause):
+        LM3L().fit([[0.0], [0.5], [1.0]], [0, 1, 2], neighbors=neighbors)

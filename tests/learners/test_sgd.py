@@ -1,0 +1,170 @@
+"""The kernels against the paper's equations."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numba import njit
+
+from lm3l import LM3L
+from lm3l.learners.sgd import descend
+from lm3l.learners.spectral import radius_or_floor
+from lm3l.learners.triplets import anchor_gradient, gather_triplets, new_scratch, triplet_loss
+from tests import literal
+from tests.conftest import sample_dataset
+
+
+@njit
+def gradient_of(triplets, anchor, L, scratch):
+    anchor_gradient(triplets, anchor, L, scratch)
+    return scratch.gradient.copy()
+
+
+def problem(seed, n_features, k, n_rows=24):
+    random = np.random.default_rng(seed)
+    X, y = random.random((n_rows, n_features)), random.integers(0, 4, n_rows)
+    others = [random.permutation(np.delete(np.arange(n_rows), row))[:k] for row in range(n_rows)]
+    L = np.eye(n_features) + random.normal(0, 0.3, (n_features, n_features))
+    return X, y, np.array(others, np.int32), L
+
+
+def slope(function, point):
+    """Central finite differences."""
+    result = np.zeros_like(point)
+    for index in np.ndindex(point.shape):
+        step = np.zeros_like(point)
+        step[index] = 1e-6
+        result[index] = (function(point + step) - function(point - step)) / 2e-6
+    return result
+
+
+@given(st.integers(0, 999), st.integers(1, 11), st.integers(1, 18), st.sampled_from([0, 0.1, 5]))
+def test_loss_is_equation_1(seed, n_features, k, margin):
+    X, y, neighbours, L = problem(seed, n_features, k)
+    found = triplet_loss(gather_triplets(X, y, neighbours, margin), L)
+    assert found == pytest.approx(literal.loss(X, y, neighbours, L, margin), rel=1e-10)
+
+
+@pytest.mark.parametrize(("n_features", "k"), [(1, 3), (3, 8), (4, 9), (9, 17)])
+def test_gradient_agrees_with_finite_differences(n_features, k):
+    X, y, neighbours, L = problem(k, n_features, k)
+    triplets = gather_triplets(X, y, neighbours, 0.1)
+    scratch = new_scratch(triplets)
+    for anchor in range(4):
+        expected = slope(lambda M, a=anchor: literal.anchor_loss(X, y, a, neighbours[a], M, 0.1), L)
+        assert np.allclose(gradient_of(triplets, anchor, L, scratch), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("is_monotone", [[True] * 3, [True, False, True], [False, True, False]])
+def test_a_small_step_follows_finite_differences_in_s_b_and_l0(is_monotone):
+    X, y, neighbours, _ = problem(1, 3, 8)
+    monotone, eta = np.array(is_monotone), 1e-11
+    triplets = gather_triplets(X, y, neighbours, 0.1)
+    triplets = triplets._replace(anchors=triplets.anchors[:1])
+    anchor = triplets.anchors[0]
+    _, step = descend(triplets, monotone, eta, 1, 0, np.random.RandomState(0))
+
+    G = slope(lambda L: literal.anchor_loss(X, y, anchor, neighbours[anchor], L, 0.1), np.eye(3))
+    block = np.ix_(monotone, monotone)
+    expected = -G * ~monotone[:, None]
+    expected[block] = -np.trace(G[block]) * np.eye(monotone.sum()) - np.maximum(G[block], 0)
+    assert np.allclose((step.L - np.eye(3)) / eta, expected, atol=1e-3)
+
+
+def literal_epoch(X, y, neighbours, order, s, B, eta):
+    """Equations 5 to 8, triplet by triplet, with the strict projection."""
+    identity, projections = np.eye(len(B)), 0
+    for i in order:
+        L, by_s, by_B = s * identity - B, 0.0, np.zeros_like(B)
+        for near, far in literal.anchor_triplets(y, i, neighbours[i]):
+            a, b = X[i] - X[near], X[i] - X[far]
+            if np.sum((L @ a) ** 2) - np.sum((L @ b) ** 2) + 0.1 > 0:
+                middle = 2 * s * identity - (B + B.T)
+                by_s += a @ middle @ a - b @ middle @ b
+                by_B += 2 * (B - s * identity) @ (np.outer(a, a) - np.outer(b, b))
+        s, B = s - eta * by_s, np.maximum(B - eta * by_B, 0)
+        least = np.abs(np.linalg.eigvals(B)).max() / 0.99
+        s, projections = max(s, least), projections + (least > s)
+    return s, B, projections
+
+
+def test_epochs_follow_the_papers_rules_with_the_projection_active():
+    X, y, neighbours, _ = problem(3, 3, 8)
+    triplets = gather_triplets(X, y, neighbours, 0.1)
+    steps = list(descend(triplets, np.ones(3, bool), 0.02, 6, 0, np.random.RandomState(0)))
+    random, s, B, projections = np.random.RandomState(0), 1.0, np.zeros((3, 3)), 0
+    for step in steps[1:]:
+        order = random.permutation(triplets.anchors)
+        s, B, projected = literal_epoch(X, y, neighbours, order, s, B, step.eta)
+        projections += projected
+        assert np.allclose(step.L, s * np.eye(3) - B, atol=1e-6)
+    assert projections > 0
+
+
+@given(st.integers(0, 9999), st.integers(1, 12), st.sampled_from(["dense", "sparse", "cycle", "chain"]))
+def test_radius_agrees_with_eigenvalues_from_any_starting_vector(seed, size, shape):
+    random = np.random.default_rng(seed)
+    B = random.random((size, size))
+    B *= {
+        "dense": 1,
+        "sparse": random.random((size, size)) < 0.25,
+        "cycle": np.roll(np.eye(size), 1, axis=1),
+        "chain": np.eye(size) * 0.5 / B + np.eye(size, k=1),  # One eigenvalue, repeated.
+    }[shape]
+    radius = np.abs(np.linalg.eigvals(B)).max()
+    for floor in (1e-6, radius / 2 + 1e-6, 2 * radius + 1e-6):
+        vector = 10.0 ** random.uniform(-20, 0, size)
+        found = radius_or_floor(B, floor, vector, np.empty((size + 1, size)))
+        assert max(radius, floor) * (1 - 1e-12) <= found <= max(radius, floor) * (1 + 1e-8)
+
+
+def epochs_of(name, **settings):
+    data, epochs = sample_dataset(name), []
+    learner = LM3L(data.directions, random_state=0, callback=epochs.append, **settings)
+    return learner.fit(data.X, data.y), epochs
+
+
+def test_rate_grows_after_a_fall_and_halves_otherwise():
+    _, epochs = epochs_of("machine_cpu", eta0=1e-4, max_iter=40, tol=0)
+    factors = [1.01 if new.loss < old.loss else 0.5 for old, new in pairwise(epochs)]
+    assert set(factors) == {1.01, 0.5}
+    assert np.allclose([epoch.eta for epoch in epochs[2:]], 1e-4 * np.cumprod(factors[:-1]), atol=0)
+
+
+def test_overshooting_epochs_are_undone_until_the_rate_is_low_enough():
+    learner, epochs = epochs_of("esl", eta0=0.1)
+    assert epochs[1].undone
+    assert np.array_equal(epochs[1].components, np.eye(4))
+    assert min(learner.loss_curve_) < 0.98 * learner.loss_curve_[0]
+
+
+def test_best_epoch_is_returned_and_ten_idle_epochs_stop_the_fit():
+    learner, epochs = epochs_of("balance")
+    losses = learner.loss_curve_
+    assert np.array_equal(learner.components_, epochs[np.argmin(losses)].components)
+    assert len(losses) == learner.n_iter_ + 1 < 300
+    idle = [loss >= min(losses[:at]) * (1 - 1e-6) for at, loss in enumerate(losses) if at]
+    assert idle[-11:] == [False] + [True] * 10
+    assert epochs_of("balance", tol=0, max_iter=90)[0].n_iter_ == 90
+
+
+LOSS_RATIOS = {
+    "era": 0.966,
+    "esl": 0.954,
+    "lev": 0.928,
+    "swd": 0.384,
+    "balance": 0.972,
+    "auto_mpg": 0.734,
+    "boston_housing": 0.615,
+    "machine_cpu": 0.975,
+    "windsor_housing": 0.489,
+    "wisconsin": 0.719,
+}
+
+
+@pytest.mark.parametrize("name", LOSS_RATIOS)
+def test_reference_loss_ratios_are_reached(name):
+    losses = epochs_of(name)[0].loss_curve_
+    assert min(losses) / losses[0] == pytest.approx(LOSS_RATIOS[name], abs=0.02)

@@ -1,0 +1,11 @@
+from lm3l.study.study import Source, Study
+from lm3l.tables.schema import build_schema
+
+
+def study_of(content, settings=None, name="table.csv", target="grade", **choices):
+    source = Source(name, content.encode() if isinstance(content, str) else content)
+    table = source.read()
+    study = Study(source, table, build_schema(table, target, **choices)[0])
+    if settings:
+        study.set_settings(settings)
+    return study

@@ -1,0 +1,85 @@
+import json
+import socket
+
+import pytest
+
+from lm3l import LM3L, count_pairs
+from lm3l.cli import main
+from tests.conftest import INPUTS, ROOT, sample_dataset
+
+CPU = [ROOT / "sample_data" / "machine_cpu.csv", "--target", "Performance", "--bins", 4]
+CPU += ["--inverse", " CYCLE_time_ns"]
+CLEAN = [INPUTS / "clean.csv", "--target", "rating"]
+
+
+@pytest.fixture
+def run(capsys):
+    def invoke(*arguments):
+        status = main([str(argument) for argument in arguments])
+        return (status, *capsys.readouterr())
+
+    return invoke
+
+
+def test_fit_prints_the_librarys_counts_as_one_object(run):
+    flags = ["--eta0", 1e-4, "--margin", 0.4, "--neighbors", 20, "--epochs", 30, "--seed", 7]
+    status, out, err = run("fit", *CPU, *flags, "--solver", "sgd", "--json")
+    data = sample_dataset("machine_cpu")
+    settings = {"eta0": 1e-4, "margin": 0.4, "n_neighbors": 20, "max_iter": 30, "random_state": 7}
+    mapped = LM3L(data.directions, **settings).fit_transform(data.X, data.y)
+    result = json.loads(out)
+    assert (status, result["rows"]) == (0, 209)
+    for side, X in (("before", data.X), ("after", mapped)):
+        counts = count_pairs(X, data.y, data.directions)
+        for field in ("comparable", "clashing", "identical", "conflicting", "nmi", "clash_share"):
+            assert result[side][field] == getattr(counts, field)
+    assert "Taken as direct: `min_memory_kb`" in err
+
+
+def test_fit_in_words_shows_the_cost_and_the_control(run):
+    out = run("fit", *CPU)[1]
+    assert all(words in out for words in ("10,739", "Control", "Consistent pairs kept", "gave up"))
+
+
+def test_fewer_rows_than_k_gets_a_notice(run):
+    status, _, err = run("fit", *CLEAN, "--json")
+    assert status == 0
+    assert "K was cut from 50 to 39" in err
+
+
+def test_levels_may_hold_commas_and_equals_signs(run, tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text('x,a=b\n1,"<=1,5"\n2,more\n3,more\n')
+    out = run("fit", path, "--target", "a=b", "--levels", 'a=b="<=1,5", more', "--json")[1]
+    assert json.loads(out)["before"]["clashing"] == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["absent.csv", "--target", "x"], "`absent.csv` cannot be read"),
+        ([INPUTS, "--target", "x"], "cannot be read"),
+        ([ROOT / "pyproject.toml", "--target", "x"], ""),
+        (CLEAN[:1], "--target"),
+        ([*CLEAN, "--inverse", "dept"], "did you mean `debt`"),
+        ([*CLEAN, "--inverse", "city"], "--levels"),
+        ([*CLEAN, "--levels", "rating"], "COLUMN=lowest"),
+        ([*CLEAN, *("--free", "income", "--free", "debt", "--free", "years")], "No feature"),
+        ([*CLEAN, "--eta0", "0"], "--eta0"),
+        ([*CLEAN, "--margin", "nan"], "--margin"),
+        ([*CLEAN, "--seed", "-1"], "--seed"),
+        ([*CLEAN, "--solver", "adam"], "--solver"),
+        (CPU[:3], "--bins"),
+    ],
+)
+def test_a_mistake_is_one_line_and_status_2(run, arguments, cause):
+    status, out, err = run("fit", *arguments)
+    assert (status, out, len(err.splitlines())) == (2, "", 1)
+    assert cause in err
+
+
+def test_a_port_in_use_is_refused(run):
+    with socket.create_server(("127.0.0.1", 0)) as ours:
+        status, _, err = run("--port", ours.getsockname()[1])
+    assert status == 2
+    assert "--port" in err

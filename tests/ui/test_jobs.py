@@ -1,0 +1,47 @@
+import gc
+import threading
+import time
+
+import pytest
+
+from lm3l.progress import Cancelled, report
+from lm3l.ui.jobs import JobBoard
+
+
+def start_long_job(board):
+    begun = threading.Event()
+
+    def work():
+        begun.set()
+        for _ in range(3000):
+            report(0.5)
+            time.sleep(0.01)
+
+    job = board.start("fit", "old", work)
+    assert begun.wait(60)
+    return job
+
+
+def test_superseded_work_is_cancelled():
+    board = JobBoard()
+    job = start_long_job(board)
+    assert board.find("fit", "new") is None
+    with pytest.raises(Cancelled):
+        job.future.result()
+
+
+def test_work_is_cancelled_when_its_visitor_is_gone():
+    board = JobBoard()
+    job = start_long_job(board)
+    del board
+    gc.collect()
+    with pytest.raises(Cancelled):
+        job.future.result()
+
+
+def test_finished_results_are_remembered_up_to_a_bound():
+    board = JobBoard()
+    for key in range(100):
+        board.start("count", key, lambda key=key: key).future.result()
+    assert board.find("count", 95).future.result() == 95
+    assert board.find("count", 0) is None
