@@ -20,6 +20,8 @@ class Settings:
     n_neighbors: int = 50
     epochs: int = 300
     seed: int = 0
+    solver: str = "sgd"
+    keep: float | None = None
 
     def learner(self, directions: Integers) -> LM3L:
         return LM3L(
