@@ -1,20 +1,17 @@
 """The dashboard's entry point: `streamlit run app.py`."""
 
-from pathlib import Path
-
 import streamlit as st
 
-from lm3l.ui.frame import apologise, dress_page
+from lm3l.ui.frame import apologise, dress_page, page_path
 from lm3l.ui.launcher import lifespan
-
-PAGES = Path(__file__).resolve().parent / "pages"
 
 
 def main() -> None:
     dress_page()
     pages = [
-        st.Page(PAGES / "data.py", title="Data"),
-        st.Page(PAGES / "learn.py", title="Learn", default=True),
+        st.Page(page_path("data"), title="Data"),
+        st.Page(page_path("learn"), title="Learn", default=True),
+        st.Page(page_path("playground"), title="Playground"),
     ]
     st.navigation(pages, position="top").run()
 

@@ -7,6 +7,7 @@ from lm3l.ui.data.counts import live_counts
 from lm3l.ui.data.features import choose_gap_handling, mark_features
 from lm3l.ui.data.source import choose_table
 from lm3l.ui.data.target import choose_target
+from lm3l.ui.frame import page_path
 from lm3l.ui.state import workspace
 
 space = workspace()
@@ -20,4 +21,4 @@ with st.container():
 mark_features(space)
 if counts is not None:
     st.caption(ties_sentence(counts))
-    st.page_link("pages/learn.py", label="Next: learn a distance for this table →")
+    st.page_link(page_path("learn"), label="Next: learn a distance for this table →")

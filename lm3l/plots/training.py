@@ -27,7 +27,9 @@ def loss_figure(run: Run) -> go.Figure:
 def rate_figure(run: Run) -> go.Figure:
     rates = run.training.rates
     figure = _by_epoch("Learning rate η", range(len(rates)), rates, AFTER, run.epoch)
-    return figure.update_yaxes(type="log", exponentformat="e", nticks=5)
+    return figure.update_yaxes(
+        type="log", exponentformat="e", dtick=1 if max(rates) > 10 * min(rates) else "D2"
+    )
 
 
 def pair_figures(run: Run, counts: pd.DataFrame) -> list[go.Figure]:

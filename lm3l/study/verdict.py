@@ -130,7 +130,7 @@ def _against_control(fate: Fate, control: Fate) -> tuple[str, bool]:
         return "A control that learns nothing does about the same to the pairs.", False
     does = " and ".join(words.format(percent(theirs)) for words, _, theirs in shares)
     if ahead and has_collapsed(fate):  # Removing every clash this way is no achievement.
-        return f"A control that learns nothing {does}.", False
+        return f"That is no win over a control that learns nothing, which {does}.", False
     if ahead and not behind:
         return f"That beats a control that learns nothing, which {does}.", True
     if ahead:

@@ -20,7 +20,7 @@ MEANINGS = {
     NMI: "The share of all pairs of rows that clash.",
     CLASH_SHARE: "The share of comparable pairs that clash.",
     KEPT: "Comparable pairs that did not clash, and are still comparable.",
-    MAE: "By how many classes a prediction misses, on rows held out from learning.",
+    MAE: "By how many classes a prediction misses, on unseen rows.",
 }
 CONTROL_MEANING = (
     "The control is a map that learns nothing: it nudges every row by a millionth, which is "

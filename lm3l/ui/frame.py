@@ -5,11 +5,16 @@ from pathlib import Path
 import streamlit as st
 
 from lm3l.errors import InputError, counted, quoted
+from lm3l.locations import APP_FOLDER
 from lm3l.plots import style
 from lm3l.ui.state import workspace
 
 _ASSETS = Path(__file__).parent / "assets"
 _COLOURS = {"before": style.BEFORE, "after": style.AFTER, "control": style.CONTROL}
+
+
+def page_path(name: str) -> Path:
+    return APP_FOLDER / "pages" / f"{name}.py"
 
 
 def dress_page() -> None:

@@ -22,7 +22,7 @@ def test_auto_mpg_predicts_better_with_no_pair_left_and_the_verdict_says_both():
     assert verdict.tone is Tone.WARNING
     assert verdict.headline == "Predictions improve, but no comparable pair is left."
     assert f"falls from 0.319 to {run.errors.after:.3f}" in verdict.detail
-    assert "does better" in verdict.detail
+    assert "no win over a control" in verdict.detail
 
 
 @pytest.mark.parametrize(

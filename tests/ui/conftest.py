@@ -24,7 +24,7 @@ class Dashboard:
 
     def run(self):
         self.app.run()
-        assert not self.app.exception, self.app.exception[0].stack_trace
+        assert len(self.app.exception) == 0, "The page crashed; the log has the traceback."
         return self
 
     def go_to(self, page):

@@ -117,9 +117,9 @@ def _feature_row(space: Workspace, column: Column, evidence: Evidence | None) ->
             rank = (
                 ""
                 if evidence.correlation is None
-                else f" (rank correlation {evidence.correlation:+.2f})"
+                else f" Rank correlation by itself: {evidence.correlation:+z.2f}."
             )
-            suggestion.caption(f"**{evidence.suggested.capitalize()}**: {evidence.reason}{rank}.")
+            suggestion.caption(f"**{evidence.suggested.capitalize()}**: {evidence.reason}.{rank}")
         if role is not Role.IGNORE:
             _under_the_row(space, column, role, evidence)
 

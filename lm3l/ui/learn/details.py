@@ -104,7 +104,7 @@ def show_matrix(space: Workspace, run: Run) -> None:
     dataset = space.study.dataset
     caption = (
         "Each row is the recipe for one adjusted score: its own feature, less a little of the "
-        "others. Because a score only ever subtracts the others, the map cannot invent an order. "
+        "others. A score only subtracts the others, and never so much that an order is invented. "
         "Inverse features are flipped first, so that more is always better."
     )
     if not dataset.directions.all():

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.browser.conftest import browser  # noqa: F401
 from tests.browser.driver import Visitor, serving
 from tests.conftest import INPUTS, ROOT
 
@@ -45,7 +44,9 @@ def installed(request, tmp_path_factory):
     venv.create(folder / "env")
     paths = sysconfig.get_paths("venv", vars={"base": folder / "env", "platbase": folder / "env"})
     python = Path(paths["scripts"]) / "python"
-    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", package, cwd=folder)
+    run(
+        sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", package, cwd=folder
+    )
     (Path(paths["purelib"]) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     shutil.rmtree(source)
     assert str(folder / "env") in run(python, "-c", "import lm3l; print(lm3l.__file__)", cwd=folder)
@@ -58,7 +59,7 @@ def test_fit_runs(installed, tmp_path):
     assert json.loads(out)["before"]["comparable"] == 215
 
 
-def test_dashboard_is_served_with_its_samples(installed, browser, tmp_path):  # noqa: F811
+def test_dashboard_is_served_with_its_samples(installed, browser, tmp_path):
     with serving([installed / "lm3l", "--port"], tmp_path, tmp_path / "log") as (address, _):
         visitor = Visitor(browser, address).open()
         assert visitor.measure("Comparable pairs")[0] == "10,739"
