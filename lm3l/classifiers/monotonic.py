@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 
 from lm3l.classifiers.neighbours import NeighbourClassifier, Voters
 from lm3l.classifiers.ranged_search import ClassIndex, check_variant, in_range
@@ -73,6 +73,11 @@ class MonotonicKNN(NeighbourClassifier):
         )
         self._key = check_random_state(self.random_state).bytes(16)
         return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # On blobs whose classes follow no order.
+        return tags
 
     def _intervals(self, queries: Floats) -> tuple[Integers, Integers]:
         return class_intervals(

@@ -49,7 +49,7 @@ def highest_class_below(rows: Floats, ranks: Integers, queries: Floats | None) -
     order = np.argsort(-ranks, kind="stable")
     place = np.argsort(order)
     highest = np.zeros(len(asked), np.int64)
-    candidates = np.count_nonzero(ranks)
+    candidates = int(np.count_nonzero(ranks))
     for span in chunks(candidates, block_size(len(asked))):
         unsettled = np.flatnonzero(highest == 0)
         block = Block(rows[order[span]])
