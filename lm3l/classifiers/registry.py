@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lm3l.classifiers.base import OrderedClassifier
+from lm3l.classifiers.boosting import MonotoneBoosting
 from lm3l.classifiers.fuzzy import MonotonicFuzzyKNN
 from lm3l.classifiers.knn import MajorityKNN, MedianKNN
 from lm3l.classifiers.monotonic import MonotonicKNN
+from lm3l.classifiers.precedents import PrecedentClassifier
 from lm3l.order.directions import Directions
 
 
@@ -72,5 +74,21 @@ CLASSIFIERS: dict[str, ClassifierEntry] = {
         in_paper=True,
         always_monotone=False,
         make=lambda directions, seed: MonotonicFuzzyKNN(directions, variant="out-range"),
+    ),
+    "precedents": ClassifierEntry(
+        title="Precedents",
+        about="Weighs the rows that argue for a higher class against those that argue for a "
+        "lower one, blended with boosted trees, and never gives a better case a lower class.",
+        in_paper=False,
+        always_monotone=True,
+        make=lambda directions, seed: PrecedentClassifier(directions, random_state=seed),
+    ),
+    "boosting": ClassifierEntry(
+        title="Monotone boosting",
+        about="Adds up many small decision trees that follow the features' directions, and "
+        "never gives a better case a lower class.",
+        in_paper=False,
+        always_monotone=True,
+        make=lambda directions, seed: MonotoneBoosting(directions, random_state=seed),
     ),
 }

@@ -1,0 +1,101 @@
+"""Monotone gradient boosting for ordered classes."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.utils import check_random_state, check_scalar
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped,unused-ignore]
+
+from lm3l.classifiers.curves import logistic
+from lm3l.classifiers.thresholds import ThresholdClassifier, spread_sample, value_order
+from lm3l.numerics.arrays import Floats, Integers
+from lm3l.order.directions import Directions
+from lm3l.progress import chunks, stage
+
+MAX_BOOSTED_ROWS = 100_000
+MAX_BOOSTED_CELLS = 2_000_000
+_CELL_TREES_PER_STEP = 40_000_000
+_QUERIES_PER_STEP = 20_000
+
+# The trees are small, so OpenMP's threads mostly wait for each other, and crawl when the
+# cores are busy. A limit set through this holds for the calling thread alone.
+_OPENMP = ThreadpoolController().select(user_api="openmp")
+
+
+class MonotoneBoosting(ThresholdClassifier):
+    """One monotone `HistGradientBoostingClassifier` for each threshold between classes.
+
+    Of two rows with equal free features, the better one never gets the lower class.
+
+    Parameters
+    ----------
+    directions : 1, -1 or 0 for each column, or a dict by name. None means all direct.
+    n_trees, learning_rate, max_leaf_nodes, min_samples_leaf : of each threshold's model.
+    random_state : seeds the sample that a large table is fitted on.
+
+    Attributes
+    ----------
+    sampled_steps_ : {"trees": rows used} if the fit used a sample, and else empty.
+    """
+
+    def __init__(
+        self,
+        directions: Directions = None,
+        *,
+        n_trees: int = 150,
+        learning_rate: float = 0.05,
+        max_leaf_nodes: int = 8,
+        min_samples_leaf: int = 5,
+        random_state: Any = 0,
+    ) -> None:
+        self.directions = directions
+        self.n_trees = n_trees
+        self.learning_rate = learning_rate
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_samples_leaf = min_samples_leaf
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: Any) -> Self:
+        """Grow the trees. `y` is numeric or an ordered Categorical."""
+        check_scalar(self.n_trees, "n_trees", Integral, min_val=1)
+        rows, ranks = self._training_rows(X, y)
+        self.directions_ = self._resolved(self.directions)
+        order = value_order(rows, ranks)
+        most = min(MAX_BOOSTED_ROWS, MAX_BOOSTED_CELLS // rows.shape[1])
+        used = order[spread_sample(ranks[order], most, check_random_state(self.random_state))]
+        self.sampled_steps_ = {"trees": len(used)} if len(used) < len(rows) else {}
+
+        rows, ranks = rows[used], ranks[used]
+        n_thresholds = len(self.classes_) - 1
+        self._models = []
+        for threshold in range(n_thresholds):
+            with stage(threshold / n_thresholds, (threshold + 1) / n_thresholds):
+                self._models.append(self._grow(rows, (ranks > threshold).astype(np.int64)))
+        return self
+
+    def _grow(self, rows: Floats, is_above: Integers) -> HistGradientBoostingClassifier:
+        model = HistGradientBoostingClassifier(
+            learning_rate=self.learning_rate,
+            max_leaf_nodes=self.max_leaf_nodes,
+            min_samples_leaf=self.min_samples_leaf,
+            monotonic_cst=self.directions_,
+            early_stopping=False,
+            warm_start=True,  # A few trees at a time, so that the work can be stopped.
+            random_state=0,
+        )
+        with _OPENMP.limit(limits=1):
+            for trees in chunks(self.n_trees, _CELL_TREES_PER_STEP // rows.size):
+                model.set_params(max_iter=trees.stop).fit(rows, is_above)
+        return model
+
+    def _exceedance(self, queries: Floats) -> Floats:
+        log_odds = np.empty((len(queries), len(self._models)))
+        with _OPENMP.limit(limits=1):
+            for threshold, model in enumerate(self._models):
+                with stage(threshold / len(self._models), (threshold + 1) / len(self._models)):
+                    for span in chunks(len(queries), _QUERIES_PER_STEP):
+                        log_odds[span, threshold] = model.decision_function(queries[span])
+        return np.minimum.accumulate(logistic(log_odds), axis=1)

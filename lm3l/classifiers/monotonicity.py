@@ -1,0 +1,152 @@
+"""Looking for predictions that fall when a feature improves."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import check_array, check_scalar
+
+from lm3l.errors import InputError
+from lm3l.numerics.arrays import Floats, Integers
+from lm3l.order.directions import Directions, resolve_directions
+from lm3l.progress import stage
+
+
+@dataclass(frozen=True)
+class Fall:
+    """Moving column `feature` of `case` to a better value lowered the predicted class rank.
+
+    `row` is the case's position in X, or None for a random case.
+    """
+
+    case: tuple[float, ...]
+    row: int | None
+    feature: int
+    value_before: float
+    value_after: float
+    class_before: int
+    class_after: int
+
+
+@dataclass(frozen=True)
+class MonotonicityCheck:
+    """`example` is the largest fall among the real cases, or else among the random ones."""
+
+    real_trials: int
+    real_falls: int
+    random_trials: int
+    random_falls: int
+    example: Fall | None
+
+    @property
+    def trials(self) -> int:
+        return self.real_trials + self.random_trials
+
+    @property
+    def falls(self) -> int:
+        return self.real_falls + self.random_falls
+
+
+def check_monotonicity(
+    predict: Callable[[Any], ArrayLike],
+    X: ArrayLike,
+    directions: Directions = None,
+    *,
+    n_cases: int = 1000,
+    seed: int | None = 0,
+    allowed_values: Sequence[ArrayLike | None] | None = None,
+) -> MonotonicityCheck:
+    """Improve one monotone feature of each case, and count how often the prediction falls.
+
+    `predict` maps a table like X to class ranks. Up to `n_cases` cases are rows of X, drawn
+    with replacement, and as many again take each column's value at random. Values come from
+    `allowed_values`, one entry a column, or else from the column itself, so levels stay
+    levels. A gap (NaN) is never moved. Finding no fall is evidence, not proof.
+    """
+    check_scalar(n_cases, "n_cases", Integral, min_val=1)
+    rows = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", input_name="X")
+    names = getattr(X, "columns", None)
+    signs = resolve_directions(directions, rows.shape[1], names)
+    levels = _levels(rows, allowed_values)
+    random = np.random.default_rng(seed)
+
+    improvable = np.flatnonzero(_steps_left(rows, levels, signs).any(axis=1))
+    real = random.choice(improvable, n_cases if len(improvable) else 0)
+    invented = np.column_stack([random.choice(values, n_cases) for values in levels])
+    invented = invented[_steps_left(invented, levels, signs).any(axis=1)]
+    cases = np.vstack([rows[real], invented])
+    if len(cases) == 0:
+        return MonotonicityCheck(0, 0, 0, 0, None)
+    features, improved = _improve(cases, levels, signs, random)
+
+    both = np.vstack([cases, improved])
+    with stage(0, 1):
+        ranks = np.asarray(predict(both if names is None else pd.DataFrame(both, columns=names)))
+    if ranks.shape != (len(both),) or ranks.dtype.kind not in "biuf" or (ranks % 1).any():
+        raise InputError("predict must return one whole class rank for each row it is given.")
+    before, after = np.split(ranks.astype(np.int64), 2)
+    real_drops, random_drops = np.split((before - after).clip(min=0), [len(real)])
+
+    example = None
+    if real_drops.any() or random_drops.any():
+        worst = real_drops.argmax() if real_drops.any() else len(real) + random_drops.argmax()
+        example = Fall(
+            case=tuple(cases[worst].tolist()),
+            row=int(real[worst]) if worst < len(real) else None,
+            feature=int(features[worst]),
+            value_before=float(cases[worst, features[worst]]),
+            value_after=float(improved[worst, features[worst]]),
+            class_before=int(before[worst]),
+            class_after=int(after[worst]),
+        )
+    real_falls, random_falls = (int((drops > 0).sum()) for drops in (real_drops, random_drops))
+    return MonotonicityCheck(len(real), real_falls, len(invented), random_falls, example)
+
+
+def _levels(rows: Floats, allowed_values: Sequence[ArrayLike | None] | None) -> list[Floats]:
+    """Each column's distinct values, rising."""
+    given = [None] * rows.shape[1] if allowed_values is None else allowed_values
+    if len(given) != rows.shape[1]:
+        raise InputError(
+            f"allowed_values needs one entry for each of the {rows.shape[1]} feature(s), "
+            f"but has {len(given)}."
+        )
+    levels = []
+    for column, allowed in enumerate(given):
+        values = np.asarray(rows[:, column] if allowed is None else allowed, np.float64)
+        levels.append(np.unique(values[np.isfinite(values)]))
+        if len(levels[-1]) == 0:
+            raise InputError(f"Column {column} has no value to try; give it allowed values.")
+    return levels
+
+
+def _steps_left(cases: Floats, levels: list[Floats], signs: Integers) -> Integers:
+    """How many levels are better than each cell. NaN sorts last, so a gap has none."""
+    steps = np.zeros(cases.shape, np.int32)
+    for column in np.flatnonzero(signs):
+        ladder = np.sort(signs[column] * levels[column])
+        steps[:, column] = len(ladder) - ladder.searchsorted(
+            signs[column] * cases[:, column], "right"
+        )
+    return steps
+
+
+def _improve(
+    cases: Floats, levels: list[Floats], signs: Integers, random: np.random.Generator
+) -> tuple[Integers, Floats]:
+    """The feature moved in each case, and the cases after the move."""
+    steps_left = _steps_left(cases, levels, signs)
+    features = np.where(steps_left > 0, random.random(cases.shape), -1).argmax(axis=1)
+    room = steps_left[np.arange(len(cases)), features]
+    # Log-uniform, since a long move jumps over a narrow dip and a short one misses a wide one.
+    steps = np.minimum(((room + 1) ** random.random(len(cases))).astype(np.int64), room)
+    improved = cases.copy()
+    for column in np.unique(features):
+        moved = features == column
+        best_first = levels[column][:: -int(signs[column])]
+        improved[moved, column] = best_first[(room - steps)[moved]]
+    return features, improved

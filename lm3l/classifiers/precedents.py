@@ -1,0 +1,194 @@
+"""A classifier that argues from precedents and can never break the order."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state, check_scalar
+
+from lm3l.classifiers.base import check_number
+from lm3l.classifiers.boosting import MonotoneBoosting
+from lm3l.classifiers.calibration import calibrate
+from lm3l.classifiers.curves import Curve
+from lm3l.classifiers.support import Support, each_weight
+from lm3l.classifiers.thresholds import (
+    ThresholdClassifier,
+    class_probabilities,
+    median_rank,
+    spread_sample,
+    value_order,
+)
+from lm3l.classifiers.warps import fit_warps
+from lm3l.numerics.arrays import Flags, Floats, Integers
+from lm3l.order.directions import Directions
+from lm3l.progress import stage
+
+MAX_WARP_ROWS = 10_000
+MAX_LEFT_OUT_ROWS = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Precedents:
+    """Positions in the training table, heaviest first, and among equals the most alike first.
+
+    A weight is 1 when the order alone settles the matter, as when the case is at least as
+    good as a row of a higher class, and fades to 0 as the case falls short of that.
+    """
+
+    rows: Integers
+    weights: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """Why one row got its class. Probabilities are in the order of `classes_`.
+
+    Attributes
+    ----------
+    predicted : the label that `predict` gives.
+    supporting : precedents of that class.
+    opposing : precedents of higher classes that pull it up, and of lower that pull it down.
+    precedent_probabilities : what the precedents alone say.
+    boosted_probabilities : what the trees alone say, or None when `blend` is 0.
+    probabilities : the two averaged, with weight `blend` on the trees, as in `predict_proba`.
+    """
+
+    predicted: Any
+    supporting: Precedents
+    opposing: Precedents
+    precedent_probabilities: Floats
+    boosted_probabilities: Floats | None
+    probabilities: Floats
+    blend: float
+
+
+class PrecedentClassifier(ThresholdClassifier):
+    """Weighs the training rows that argue for a higher class against those for a lower.
+
+    Of two rows with equal free features, the better one never gets the lower class, nor a
+    lower probability of exceeding any class. Features need no scaling.
+
+    Parameters
+    ----------
+    directions : 1, -1 or 0 for each column, or a dict by name. None means all direct.
+    blend : the weight, from 0 to 1, of `MonotoneBoosting` in the probabilities.
+    n_trees : the boosted trees for each threshold between classes.
+    random_state : seeds the samples that some steps take from a large table.
+
+    Attributes
+    ----------
+    warps_ : a `Curve` for each column, with `knots` in the column's units and `heights` in
+        log odds of a higher class. It falls for an inverse feature.
+    calibration_ : the bandwidth, weight of the free features, slope and intercepts.
+    boosting_ : the fitted `MonotoneBoosting`, or None when `blend` is 0.
+    sampled_steps_ : the rows used by each of "warps", "calibration" and "trees" that took
+        a sample. Every row is a precedent all the same.
+    """
+
+    def __init__(
+        self,
+        directions: Directions = None,
+        *,
+        blend: float = 0.5,
+        n_trees: int = 150,
+        random_state: Any = 0,
+    ) -> None:
+        self.directions = directions
+        self.blend = blend
+        self.n_trees = n_trees
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: Any) -> Self:
+        """Learn the warps and remember the rows. `y` is numeric or an ordered Categorical."""
+        check_number("blend", self.blend, 0, 1)
+        rows, ranks = self._training_rows(X, y)
+        self.directions_ = self._resolved(self.directions)
+        self._blend = float(self.blend)
+        with stage(0, 0.4 if self.blend else 1):
+            self._fit_precedents(rows, ranks)
+        self.boosting_ = None
+        if self.blend:
+            trees = MonotoneBoosting(
+                self.directions_, n_trees=self.n_trees, random_state=self.random_state
+            )
+            with stage(0.4, 1):
+                self.boosting_ = trees.fit(rows, ranks)
+            self.sampled_steps_ |= trees.sampled_steps_
+        return self
+
+    def explain(self, x: ArrayLike, n_precedents: int = 10) -> Explanation:
+        """The heaviest precedents for and against the class of the single row `x`."""
+        check_scalar(n_precedents, "n_precedents", Integral, min_val=1)
+        query = self._one_query_row(x)
+        argued, boosted, blended = self._parts(query)
+        rank = int(median_rank(blended)[0])
+
+        point, tuned = self._embed(query)[0], self.calibration_
+        at_least, at_most = each_weight(
+            self._points, self._n_ordered, point, tuned.bandwidth, tuned.free_weight
+        )
+        # "At least the lowest class" and "at most the highest" say nothing, and enter no sum.
+        upward = at_least * (self._ranks >= max(rank, 1))
+        downward = at_most * (self._ranks <= min(rank, len(self.classes_) - 2))
+        weights = np.maximum(upward, downward)
+        order = np.lexsort((np.linalg.norm(self._points - point, axis=1), -weights))
+
+        def heaviest(among: Flags) -> Precedents:
+            rows = order[among[order]][:n_precedents]
+            return Precedents(rows, weights[rows])
+
+        return Explanation(
+            predicted=self.classes_[rank],
+            supporting=heaviest(self._ranks == rank),
+            opposing=heaviest(self._ranks != rank),
+            precedent_probabilities=class_probabilities(argued)[0],
+            boosted_probabilities=None if boosted is None else class_probabilities(boosted)[0],
+            probabilities=class_probabilities(blended)[0],
+            blend=self._blend,
+        )
+
+    def _fit_precedents(self, rows: Floats, ranks: Integers) -> None:
+        random, order = check_random_state(self.random_state), value_order(rows, ranks)
+        for_warps, left_out = (
+            order[spread_sample(ranks[order], most, random)]
+            for most in (MAX_WARP_ROWS, MAX_LEFT_OUT_ROWS)
+        )
+        sizes = {"warps": len(for_warps), "calibration": len(left_out)}
+        self.sampled_steps_ = {step: size for step, size in sizes.items() if size < len(rows)}
+
+        with stage(0, 0.3):
+            self.warps_ = fit_warps(rows[for_warps], ranks[for_warps], self.directions_)
+        self._n_ordered = int(np.count_nonzero(self.directions_)) + 1
+        self._points, self._ranks = self._embed(rows), ranks
+        self._support = Support(self._points, ranks, self._n_ordered)
+        with stage(0.3, 1):
+            self.calibration_ = calibrate(
+                self._support, self._points[left_out], ranks[left_out], not self.directions_.all()
+            )
+
+    def _embed(self, rows: Floats) -> Floats:
+        """The warped monotone features, the sum of all the warps, then the free features."""
+        ordered, free, total = [], [], np.zeros(len(rows))
+        for warp, direction, column in zip(self.warps_, self.directions_, rows.T, strict=True):
+            warped = warp(column)
+            total += warped
+            if direction:
+                ordered.append(warped)
+            else:  # On a scale from 0 to 1 by quantile, which outliers cannot stretch.
+                free.append(Curve(warp.knots, np.linspace(0, 1, len(warp.knots)))(column))
+        return np.column_stack([*ordered, total, *free])
+
+    def _parts(self, queries: Floats) -> tuple[Floats, Floats | None, Floats]:
+        """P(y > c) by the precedents, by the trees and by their blend."""
+        with stage(0, 0.8):
+            argued = self.calibration_.exceedance(self._support, self._embed(queries))
+        if self.boosting_ is None:
+            return argued, None, argued
+        with stage(0.8, 1):
+            boosted = self.boosting_._exceedance(queries)
+        return argued, boosted, np.minimum((1 - self._blend) * argued + self._blend * boosted, 1)
+
+    def _exceedance(self, queries: Floats) -> Floats:
+        return self._parts(queries)[2]

@@ -1,0 +1,115 @@
+"""How strongly the training rows argue for a high class, and for a low one.
+
+A row argues that a query's class is at least its own, with a weight that fades with how
+far the query falls short of it; and at most its own, fading with how far the query
+exceeds it. Every step is a monotone floating-point operation in a fixed order.
+"""
+
+import math
+
+import numpy as np
+
+from lm3l.numerics.arrays import Floats, Integers, distinct_rows
+from lm3l.numerics.compiled import kernel, subroutine
+from lm3l.progress import chunks
+
+_TILE = 64
+_SQUARINGS = 16
+_POWER = 2.0**_SQUARINGS
+_FADED = 600.0  # Further out the weights would be subnormal, which is slow.
+_OPERATIONS_PER_CHUNK = 300_000_000
+
+
+class Support:
+    """The first `n_ordered` columns of `points` are ordered, and the rest are free."""
+
+    def __init__(self, points: Floats, ranks: Integers, n_ordered: int) -> None:
+        self._n_ordered = n_ordered
+        merged, merged_of = distinct_rows(np.column_stack([ranks, points]))
+        classes = merged[:, 0].astype(np.int64)
+        # Each class fills whole tiles. A place left empty stands for no rows.
+        sizes = np.bincount(classes)
+        self._first_tile = np.append(0, np.cumsum(-(-sizes // _TILE)))
+        within_class = np.arange(len(merged)) - (sizes.cumsum() - sizes)[classes]
+        tile, place = np.divmod(self._first_tile[classes] * _TILE + within_class, _TILE)
+        self._tiles = np.zeros((self._first_tile[-1], points.shape[1], _TILE))
+        self._tiles[tile, :, place] = merged[:, 1:]
+        self._counts = np.zeros((self._first_tile[-1], _TILE))
+        self._counts[tile, place] = np.bincount(merged_of)
+
+    def by_class(self, queries: Floats, bandwidths: Floats, free_weight: float) -> Floats:
+        """Summed weights, indexed by [at least or at most, bandwidth, query, class]."""
+        sums = np.empty((2, len(bandwidths), len(queries), len(self._first_tile) - 1))
+        queries = np.ascontiguousarray(queries)
+        cost = self._counts.size * (queries.shape[1] + _SQUARINGS * len(bandwidths))
+        table = self._tiles, self._counts, self._first_tile, self._n_ordered
+        for span in chunks(len(queries), max(1, _OPERATIONS_PER_CHUNK // cost)):
+            _sum_weights(*table, queries, span.start, span.stop, 1 / bandwidths, free_weight, sums)
+        return sums
+
+
+def each_weight(
+    points: Floats, n_ordered: int, query: Floats, bandwidth: float, free_weight: float
+) -> Floats:
+    """The terms of `Support.by_class` for one query, indexed by [at least or at most, row]."""
+    ordered, free = np.split(points - query, [n_ordered], axis=1)
+    gaps = np.linalg.norm([ordered.clip(min=0), ordered.clip(max=0)], axis=2)
+    weights: Floats = np.exp(-(gaps + free_weight * np.linalg.norm(free, axis=1)) / bandwidth)
+    return weights
+
+
+@subroutine
+def _fade(distance: float) -> float:
+    """exp(-distance), as (1 - distance / N) ** N: it cannot rise, and it vectorises."""
+    value = 1.0 - min(distance, _FADED) * (1 / _POWER)
+    for _ in range(_SQUARINGS):
+        value *= value
+    return value
+
+
+@kernel
+def _sum_weights(
+    tiles: Floats,
+    counts: Floats,
+    first_tile: Integers,
+    n_ordered: int,
+    queries: Floats,
+    start: int,
+    stop: int,
+    rates: Floats,
+    free_weight: float,
+    sums: Floats,
+) -> None:
+    short, over, apart = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
+    at_least, at_most = np.empty((len(rates), _TILE)), np.empty((len(rates), _TILE))
+    width = tiles.shape[2]  # Were it a constant, the loops would be unrolled, not vectorised.
+    for rank in range(len(first_tile) - 1):
+        for query in range(start, stop):
+            at_least[:] = 0.0
+            at_most[:] = 0.0
+            for tile in range(first_tile[rank], first_tile[rank + 1]):
+                for place in range(width):
+                    short[place] = over[place] = apart[place] = 0.0
+                for column in range(n_ordered):
+                    value = queries[query, column]
+                    for place in range(width):
+                        gap = tiles[tile, column, place] - value
+                        short[place] += gap * gap if gap > 0 else 0.0
+                        over[place] += gap * gap if gap < 0 else 0.0
+                for column in range(n_ordered, tiles.shape[1]):
+                    value = queries[query, column]
+                    for place in range(width):
+                        gap = tiles[tile, column, place] - value
+                        apart[place] += gap * gap
+                for place in range(width):
+                    sideways = free_weight * math.sqrt(apart[place])
+                    short[place] = math.sqrt(short[place]) + sideways
+                    over[place] = math.sqrt(over[place]) + sideways
+                for band in range(len(rates)):
+                    rate = rates[band]
+                    for place in range(width):
+                        at_least[band, place] += counts[tile, place] * _fade(short[place] * rate)
+                        at_most[band, place] += counts[tile, place] * _fade(over[place] * rate)
+            for band in range(len(rates)):
+                sums[0, band, query, rank] = at_least[band].sum()
+                sums[1, band, query, rank] = at_most[band].sum()
