@@ -3,16 +3,12 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 
-from lm3l.tables.dataset import Dataset, prepare
-from lm3l.tables.samples import load_sample, samples
-
-
-def sample_dataset(name: str) -> Dataset:
-    return prepare(*load_sample(name))
+from lm3l.tables.dataset import Dataset
+from lm3l.tables.samples import benchmark_names, sample_dataset
 
 
 def benchmark_sets() -> dict[str, Dataset]:
-    return {name: sample_dataset(name) for name, sample in samples().items() if sample.benchmark}
+    return {name: sample_dataset(name) for name in benchmark_names()}
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:

@@ -3,10 +3,19 @@
 The names here are the public interface. Everything in the subpackages may change.
 """
 
+from lm3l.classifiers.boosting import MonotoneBoosting
+from lm3l.classifiers.fuzzy import MonotonicFuzzyKNN
 from lm3l.classifiers.knn import MajorityKNN, MedianKNN
+from lm3l.classifiers.monotonic import MonotonicKNN
+from lm3l.classifiers.monotonicity import check_monotonicity
+from lm3l.classifiers.precedents import PrecedentClassifier
 from lm3l.errors import FitWarning, InputError
+from lm3l.evaluation.bayes import bayesian_sign_test, correlated_t_test
+from lm3l.evaluation.scores import c_index
 from lm3l.learners.lm3l import LM3L, Epoch
 from lm3l.order.pairs import PairCounts, clashes_per_row, count_pairs
+from lm3l.order.relabel import relabel
+from lm3l.tables.loading import load_table
 
 __version__ = "0.1.0"
 
@@ -17,7 +26,17 @@ __all__ = [
     "InputError",
     "MajorityKNN",
     "MedianKNN",
+    "MonotoneBoosting",
+    "MonotonicFuzzyKNN",
+    "MonotonicKNN",
     "PairCounts",
+    "PrecedentClassifier",
+    "bayesian_sign_test",
+    "c_index",
+    "check_monotonicity",
     "clashes_per_row",
+    "correlated_t_test",
     "count_pairs",
+    "load_table",
+    "relabel",
 ]

@@ -7,7 +7,7 @@ import streamlit as st
 from lm3l.study.study import with_adjusted_scores
 from lm3l.ui.frame import page_heading
 from lm3l.ui.learn.controls import settings_controls
-from lm3l.ui.learn.details import show_matrix, show_rows, show_training
+from lm3l.ui.learn.details import show_matrix, show_rows, show_trade_off, show_training
 from lm3l.ui.learn.history import show_history
 from lm3l.ui.learn.outcome import show_outcome
 from lm3l.ui.runs import current_run
@@ -33,6 +33,7 @@ open_tab(
     "learn-tab",
     {
         "Rows": partial(show_rows, space, run),
+        "Trade-off": partial(show_trade_off, space, run),
         "Training": partial(show_training, space, run),
         "Matrix": partial(show_matrix, space, run),
         "History": partial(show_history, space),

@@ -1,10 +1,10 @@
-from functools import cache
 from pathlib import Path
 
 from hypothesis import HealthCheck, settings
 
-from lm3l.tables.dataset import prepare
-from lm3l.tables.samples import load_sample
+from lm3l.tables.samples import sample_dataset
+
+__all__ = ["INPUTS", "ROOT", "sample_dataset"]
 
 ROOT = Path(__file__).parent.parent
 INPUTS = ROOT / "tests" / "inputs"
@@ -19,8 +19,3 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
-
-
-@cache
-def sample_dataset(name):
-    return prepare(*load_sample(name))

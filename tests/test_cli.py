@@ -1,9 +1,10 @@
 import json
 import socket
 
+import pandas as pd
 import pytest
 
-from lm3l import LM3L, count_pairs
+from lm3l import LM3L, MedianKNN, PrecedentClassifier, count_pairs
 from lm3l.cli import main
 from tests.conftest import INPUTS, ROOT, sample_dataset
 
@@ -83,3 +84,56 @@ def test_a_port_in_use_is_refused(run):
         status, _, err = run("--port", ours.getsockname()[1])
     assert status == 2
     assert "--port" in err
+
+
+EXPECTED = json.loads((INPUTS / "expected.json").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_saved_files_give_their_result(run, name):
+    expected = EXPECTED[name]
+    status, out, err = run("audit", INPUTS / name, *expected["flags"], "--json")
+    if "refusal_names" in expected:
+        assert (status, out, len(err.splitlines())) == (2, "", 1)
+        assert expected["refusal_names"] in err
+    else:
+        found = json.loads(out)
+        assert all(found[field] == expected[field] for field in ("rows", "comparable", "clashing"))
+
+
+def test_audit_lists_the_rows_that_clash(run, tmp_path):
+    status, out, _ = run("audit", *CLEAN, "--inverse", "debt", "--out", tmp_path / "clashes.csv")
+    rows = pd.read_csv(tmp_path / "clashes.csv")
+    assert (status, rows["Clashes"].sum()) == (0, 2 * 3)
+    assert rows["Row"][0].startswith("line ")
+    assert rows["Row"][0] in out
+
+
+def test_fit_saves_a_study_that_predict_uses(run, tmp_path):
+    study, scored = tmp_path / "cpu.lm3l", tmp_path / "scored.csv"
+    assert run("fit", *CPU, "--solver", "lbfgs", "--keep", 0.75, "--out", study)[0] == 0
+    data = sample_dataset("machine_cpu")
+    mapped = LM3L(data.directions, solver="lbfgs", keep=0.75, random_state=0).fit_transform(
+        data.X, data.y
+    )
+    for flags, ranks in (
+        ([], MedianKNN().fit(mapped, data.y).predict(mapped)),
+        (
+            ["--classifier", "precedents"],
+            PrecedentClassifier(data.directions).fit(data.X, data.y).predict(data.X),
+        ),
+    ):
+        status, out, err = run("predict", study, CPU[0], "--out", scored, *flags)
+        assert (status, out, err) == (0, "", "Scored 209 of 209 rows.\n")
+        assert pd.read_csv(scored)["predicted"].tolist() == [data.class_names[r] for r in ranks]
+
+    for arguments, cause in (
+        ([study, CLEAN[0], "--out", scored], "lacks `cycle_time_ns`"),
+        ([CPU[0], CPU[0], "--out", scored], "not an lm3l study"),
+        ([study, CPU[0], "--out", study], "also an input"),
+        ([study, CPU[0], "--out", tmp_path / "absent" / "x.csv"], "folder that exists"),
+    ):
+        status, _, err = run("predict", *arguments)
+        assert status == 2
+        assert cause in err
+    assert len(pd.read_csv(scored)) == 209

@@ -5,7 +5,7 @@ import sys
 import click
 
 from lm3l import __version__
-from lm3l.cli.fit import fit
+from lm3l.cli import audit, fit, predict, reproduce
 from lm3l.errors import InputError
 
 USER_MISTAKE = 2
@@ -23,7 +23,8 @@ def command(context: click.Context, port: int | None) -> None:
         launch(port)
 
 
-command.add_command(fit)
+for subcommand in (fit.fit, audit.audit, predict.predict, reproduce.reproduce):
+    command.add_command(subcommand)
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import click
 from tqdm import tqdm
 
+from lm3l.errors import InputError, quoted
 from lm3l.order.pairs import PairCounts
 from lm3l.progress import watching
 
@@ -39,6 +41,18 @@ def progress_bar() -> Iterator[None]:
 
         with watching(show):
             yield
+
+
+def check_output(out: Path | None, *inputs: Path) -> None:
+    """Refuse before the work is done, and never write over an input."""
+    if out is None:
+        return
+    if out.is_dir() or not out.parent.is_dir():
+        raise InputError(
+            f"{quoted(out)} is not a file in a folder that exists; choose another.", "--out"
+        )
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
+        raise InputError(f"{quoted(out.name)} is also an input; choose another name.", "--out")
 
 
 def count_fields(counts: PairCounts) -> dict[str, float | None]:

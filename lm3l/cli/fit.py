@@ -8,13 +8,15 @@ from typing import Any
 
 import click
 
-from lm3l.cli.console import count_fields, notify, print_table, progress_bar
+from lm3l.cli.console import check_output, count_fields, notify, print_table, progress_bar
 from lm3l.cli.table_flags import open_study, table_flags
 from lm3l.learners.lm3l import SOLVERS
 from lm3l.learners.training import Settings
 from lm3l.study import wording
 from lm3l.study.runs import Run
+from lm3l.study.saving.saving import study_bytes
 from lm3l.study.verdict import judge, side_notices
+from lm3l.tables.writing import write_file
 
 _PAPER = Settings()
 
@@ -41,14 +43,21 @@ def _setting(flag: str, field: str, kind: click.ParamType, meaning: str) -> Any:
 @_setting("--neighbors", "n_neighbors", click.IntRange(1), "K, the rows each row learns from.")
 @_setting("--epochs", "epochs", click.IntRange(0), "The most passes over the table.")
 @_setting("--seed", "seed", click.IntRange(0, 2**32 - 1), "The same seed gives the same map.")
-@click.option("--solver", type=click.Choice(SOLVERS), default="sgd", show_default=True)
+@_setting("--solver", "solver", click.Choice(SOLVERS), "sgd is the paper's; lbfgs needs no rate.")
+@_setting("--keep", "keep", click.FloatRange(0, 1), "Keep this share of the consistent pairs.")
+@click.option(
+    "--out", type=click.Path(path_type=Path), metavar="STUDY.lm3l", help="Save the study."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def fit(file: Path, as_json: bool, **flags: Any) -> None:
+def fit(file: Path, out: Path | None, as_json: bool, **flags: Any) -> None:
     """Learn a map for the table in FILE, and count its pairs before and after."""
+    check_output(out, file)
     study = open_study(file, flags)
     study.set_settings(Settings(**{name: flags[name] for name in vars(_PAPER)}))
     with progress_bar():
         run = study.fit()
+    if out:
+        write_file(out, study_bytes(study))
     if as_json:
         notify(run.training.notices)
         click.echo(json.dumps(_as_json(run)))

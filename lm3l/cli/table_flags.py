@@ -9,7 +9,8 @@ import click
 
 from lm3l.cli.console import notify, progress_bar
 from lm3l.errors import InputError, quoted
-from lm3l.study.study import Source, Study
+from lm3l.study.source import Source
+from lm3l.study.study import Study
 from lm3l.tables.reading import file_bytes
 from lm3l.tables.schema import Role, build_schema
 from lm3l.tables.table import ReadOptions, Table
@@ -23,7 +24,7 @@ _ROLE_FLAGS = {
     "ignore": (Role.IGNORE, "Leave the column out."),
 }
 _SCHEMA_FLAGS = [
-    click.option("--target", required=True, metavar="COL", help="The column of classes."),
+    click.option("--target", metavar="COL", help="The column of classes."),
     *(
         click.option(f"--{flag}", multiple=True, metavar="COL", help=meaning)
         for flag, (_, meaning) in _ROLE_FLAGS.items()
@@ -70,7 +71,7 @@ def table_flags(command: Command) -> Command:
     return _with_flags(_SCHEMA_FLAGS + _READING_FLAGS, command)
 
 
-def read_file(path: Path, flags: dict[str, Any]) -> tuple[Source, Table]:
+def source_of(path: Path, flags: dict[str, Any]) -> Source:
     options = ReadOptions(
         flags["sheet"],
         flags["header_row"],
@@ -79,14 +80,16 @@ def read_file(path: Path, flags: dict[str, Any]) -> tuple[Source, Table]:
         flags["encoding"],
         flags["dates"] and flags["dates"] == "day-first",
     )
-    source = Source(path.name, file_bytes(path), options)
-    with progress_bar():
-        return source, source.read()
+    return Source(path.name, file_bytes(path), options)
 
 
 def open_study(path: Path, flags: dict[str, Any]) -> Study:
     """Notices wait until the table is accepted, so that a refusal is the only line printed."""
-    source, table = read_file(path, flags)
+    if flags["target"] is None:
+        raise InputError("No target is named; say which column holds the classes.", "--target")
+    source = source_of(path, flags)
+    with progress_bar():
+        table = source.read()
     roles = [(name, role) for flag, (role, _) in _ROLE_FLAGS.items() for name in flags[flag]]
     levels = [_column_and_levels(table, text) for text in flags["levels"]]
     schema, notices = build_schema(

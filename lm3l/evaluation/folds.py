@@ -1,13 +1,14 @@
 """The folds that every method is scored on."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
 from lm3l.errors import InputError, listed
 from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.linear import apply_map
 from lm3l.tables.dataset import Dataset
 from lm3l.tables.features import Encoder
 
@@ -23,6 +24,10 @@ class Fold:
     X_test: Floats
     y_test: Integers
     directions: Integers
+
+    def mapped(self, components: Floats) -> "Fold":
+        X_train, X_test = (apply_map(X, components) for X in (self.X_train, self.X_test))
+        return replace(self, X_train=X_train, X_test=X_test)
 
 
 def split_rows(y: Integers) -> list[tuple[Integers, Integers]]:

@@ -13,15 +13,18 @@ from sklearn.utils import check_consistent_length, check_random_state, check_sca
 
 from lm3l.errors import FitWarning, InputError
 from lm3l.learners.base import MetricLearner
+from lm3l.learners.keep import Promise
+from lm3l.learners.lbfgs import minimise
 from lm3l.learners.neighbourhoods import checked_neighbourhoods, find_neighbourhoods
-from lm3l.learners.sgd import descend
-from lm3l.learners.triplets import Triplets, gather_triplets
+from lm3l.learners.sgd import Step, descend
+from lm3l.learners.triplets import Triplets, gather_triplets, triplet_loss
 from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.linear import apply_map
 from lm3l.order.classes import rank_classes
 from lm3l.order.directions import Directions, resolve_directions
 from lm3l.progress import stage
 
-SOLVERS = ("sgd",)
+SOLVERS = ("sgd", "lbfgs")
 _WIDEST_RANGE, _NARROWEST_RANGE = 10.0, 0.1
 
 
@@ -29,10 +32,13 @@ _WIDEST_RANGE, _NARROWEST_RANGE = 10.0, 0.1
 class Epoch:
     """The state of a fit after an epoch. Epoch 0 is the identity map.
 
+    With "lbfgs" an epoch is one iteration. With `keep`, epoch 1 chooses the pairs that
+    survive (if any clash can be removed), and the later ones leave that choice alone.
+
     Attributes
     ----------
     loss : the loss at `components`.
-    eta : the learning rate that the epoch ran with.
+    eta : the learning rate that the epoch ran with. 0 with "lbfgs", which has none.
     components : the map, laid out like `LM3L.components_`.
     undone : the epoch overshot, so `components` is the best map before it.
     """
@@ -61,7 +67,9 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
     max_iter : the most epochs.
     tol : stop after ten epochs in a row that improve the best loss by less than this
         share. 0 never stops early.
-    solver : "sgd", the paper's.
+    solver : "sgd", the paper's, or "lbfgs", which is quicker and ignores `eta0`.
+    keep : the least share of the consistent training pairs that stays comparable. The
+        rest may be spent on removing clashes. None, the paper's, promises nothing.
     random_state : seeds the order of the anchors and the ties among neighbours.
     callback : called with an `Epoch` at the start and after each epoch. Returning True
         ends the fit with the best map so far.
@@ -73,7 +81,8 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
     L_ : the paper's matrix, which acts on features with the inverse ones flipped.
     loss_curve_ : the loss at the identity, then after each epoch.
     n_iter_ : the epochs that ran.
-    best_epoch_ : the epoch whose map was kept; 0 if nothing was learned.
+    best_epoch_ : the epoch whose map was kept; 0 if nothing was learned. With `keep`,
+        its loss may be above the identity's, which removes no clash.
     directions_ : one direction for each column.
     classes_ : the labels, lowest first.
     notices_ : the sentences that were issued as `FitWarning`.
@@ -89,6 +98,7 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         max_iter: int = 300,
         tol: float = 1e-6,
         solver: str = "sgd",
+        keep: float | None = None,
         random_state: int | np.random.RandomState | None = None,
         callback: Callable[[Epoch], bool | None] | None = None,
         preprocessor: Any = None,
@@ -100,6 +110,7 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         self.max_iter = max_iter
         self.tol = tol
         self.solver = solver
+        self.keep = keep
         self.random_state = random_state
         self.callback = callback
         self.preprocessor = preprocessor
@@ -131,11 +142,26 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         random = check_random_state(self.random_state)
         # Drawn either way, so that passing the same neighbourhoods gives the same epochs.
         shuffle = random.permutation(len(rows))
-        with stage(0, 0.1, "finding neighbours"):
+        promise = None
+        start = 0.0 if self.keep is None else 0.3
+        if self.keep is not None:
+            with stage(0, start, "choosing the pairs to keep"):
+                with stage(0, 0.3):
+                    promise = Promise(rows * signs, ranks, self.directions_ != 0, shuffle)
+                with stage(0.3, 1):
+                    cone = promise.cone(float(self.keep)).matrix
+        with stage(start, start + 0.1, "finding neighbours"):
             neighbours = self._neighbourhoods(rows, neighbors, shuffle)
         triplets = gather_triplets(rows * signs, ranks, neighbours, self.margin)
-        with stage(0.1, 1, "learning the map"):
-            self._learn(triplets, np.outer(signs, signs), random)
+        self.loss_curve_: list[float] = []
+        if promise is None:
+            with stage(0.1, 1, "learning the map"):
+                self._solve(triplets, self.max_iter, random, self._record, mixing=True)
+        else:
+            with stage(start + 0.1, 0.9, "learning the map"):
+                self._solve_within(cone, triplets, random)
+            with stage(0.9, 1, "checking the pairs kept"):
+                self._hold_to(promise, cone)
         if self.best_epoch_ == 0:
             self.notices_.append(f"Nothing was learned: {self._why_nothing(triplets)}.")
         return self
@@ -150,19 +176,68 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
             )
         return find_neighbourhoods(rows, k, shuffle)
 
-    def _learn(self, triplets: Triplets, flips: Floats, random: np.random.RandomState) -> None:
-        self.loss_curve_: list[float] = []
-        self.best_epoch_ = 0
+    def _solve(
+        self,
+        triplets: Triplets,
+        epochs: int,
+        random: np.random.RandomState,
+        record: Callable[[Step], bool],
+        mixing: bool,
+    ) -> None:
         monotone = self.directions_ != 0
-        steps = descend(triplets, monotone, float(self.eta0), self.max_iter, self.tol, random)
-        for number, step in enumerate(steps):
-            self.loss_curve_.append(step.loss)
-            self.n_iter_ = number
-            if number == 0 or step.loss < self.loss_curve_[self.best_epoch_]:
-                self.best_epoch_, self.L_, self.components_ = number, step.L, step.L * flips + 0.0
-            epoch = Epoch(number, step.loss, step.eta, step.L * flips + 0.0, step.undone)
-            if self.callback is not None and self.callback(epoch):
-                break
+        if self.solver == "lbfgs":
+            minimise(triplets, monotone, epochs, self.tol, record, mixing)
+            return
+        for step in descend(triplets, monotone, float(self.eta0), epochs, self.tol, random, mixing):
+            if record(step):
+                return
+
+    def _solve_within(
+        self, cone: Floats, triplets: Triplets, random: np.random.RandomState
+    ) -> None:
+        """Fit the weights of the cone's rows, which do not change the pairs that survive."""
+        identity = np.eye(len(cone))
+        if self.max_iter == 0 or np.array_equal(cone, identity):
+            self._solve(triplets, self.max_iter, random, self._record, mixing=False)
+            return
+        eta = float(self.eta0) if self.solver == "sgd" else 0.0
+        with stage(0, 0):
+            if self._record(Step(identity, triplet_loss(triplets, identity), eta, undone=False)):
+                return
+            inside = triplets._replace(X=apply_map(triplets.X, cone))
+
+        def record(step: Step) -> bool:
+            # The identity removes no clash, so it is no rival to the later epochs.
+            return self._record(step._replace(L=apply_map(step.L, cone.T)), first_rival=1)
+
+        self._solve(inside, self.max_iter - 1, random, record, mixing=False)
+
+    def _record(self, step: Step, first_rival: int = 0) -> bool:
+        """Note an epoch. True if the callback ends the fit."""
+        number = self.n_iter_ = len(self.loss_curve_)
+        self.loss_curve_.append(step.loss)
+        if number <= first_rival or step.loss < self.loss_curve_[self.best_epoch_]:
+            self.best_epoch_: int = number
+            self.L_, self.components_ = step.L, self._unflipped(step.L)
+        epoch = Epoch(number, step.loss, step.eta, self._unflipped(step.L), step.undone)
+        return self.callback is not None and bool(self.callback(epoch))
+
+    def _hold_to(self, promise: Promise, cone: Floats) -> None:
+        """The cone keeps the promise, but its weighted rows round differently."""
+        if self.best_epoch_ == 0 or promise.holds(self.L_, float(self.keep or 0)):
+            return
+        self.L_ = promise.with_exact_weights(self.L_, cone)
+        self.components_ = self._unflipped(self.L_)
+        if np.array_equal(self.L_, np.eye(len(cone))):
+            self.best_epoch_ = 0
+        self.notices_.append(
+            "Some rows differ only in their last digits, so the map's weights were rounded to "
+            "powers of two to keep those pairs; round the features to avoid this."
+        )
+
+    def _unflipped(self, L: Floats) -> Floats:
+        signs = np.where(self.directions_ < 0, -1.0, 1.0)
+        return L * np.outer(signs, signs) + 0.0
 
     def _why_nothing(self, triplets: Triplets) -> str:
         if len(triplets.anchors) == 0:
@@ -182,6 +257,10 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
             check_scalar(value, name, Real, min_val=0, max_val=np.inf, include_boundaries=closed)
             if np.isnan(value):
                 raise InputError(f"{name} must be a number, not NaN.")
+        if self.keep is not None:
+            check_scalar(self.keep, "keep", Real)
+            if not 0 <= self.keep <= 1:
+                raise InputError(f"keep must be a share from 0 to 1, or None, not {self.keep}.")
         if self.solver not in SOLVERS:
             raise InputError(f"solver must be one of {SOLVERS}, not {self.solver!r}.")
         if self.callback is not None and not callable(self.callback):

@@ -53,8 +53,12 @@ def descend(
     max_iter: int,
     tol: float,
     random: np.random.RandomState,
+    mixing: bool = True,
 ) -> Iterator[Step]:
-    """Yield the identity, then the map after each epoch."""
+    """Yield the identity, then the map after each epoch.
+
+    Without `mixing`, the monotone block stays diagonal.
+    """
     monotone, free = np.flatnonzero(is_monotone), np.flatnonzero(~is_monotone)
     size = len(monotone)
     now = _Parameters(np.eye(len(is_monotone)), np.ones(1), np.zeros((size, size)), np.ones(size))
@@ -70,7 +74,7 @@ def descend(
         anchors = random.permutation(triplets.anchors)
         with stage(epoch / max_iter, (epoch + 0.7) / max_iter):
             finite = all(
-                _visit(triplets, anchors[chunk], monotone, free, eta, now, scratch)
+                _visit(triplets, anchors[chunk], monotone, free, eta, mixing, now, scratch)
                 for chunk in chunks(len(anchors), anchors_per_chunk(triplets))
             )
         with stage((epoch + 0.7) / max_iter, (epoch + 1) / max_iter):
@@ -96,6 +100,7 @@ def _visit(
     monotone: Integers,
     free: Integers,
     eta: float,
+    mixing: bool,
     parameters: _Parameters,
     scratch: Scratch,
 ) -> bool:
@@ -114,7 +119,7 @@ def _visit(
             trace += gradient[monotone[row], monotone[row]]
             for column in range(size):
                 moved = B[row, column] + eta * gradient[monotone[row], monotone[column]]
-                B[row, column] = moved if moved > 0 else 0.0
+                B[row, column] = moved if (moved > 0) & (mixing | (row == column)) else 0.0
         if not abs(trace) < np.inf:
             return False
         s[0] = max(s[0] - eta * trace, SMALLEST_SCALE)

@@ -30,6 +30,8 @@ class Settings:
             margin=self.margin,
             n_neighbors=self.n_neighbors,
             max_iter=self.epochs,
+            solver=self.solver,
+            keep=self.keep,
             random_state=self.seed,
         )
 

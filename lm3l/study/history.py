@@ -1,24 +1,52 @@
 """Runs as a table."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import pandas as pd
 
+from lm3l.learners.training import Settings
 from lm3l.study import wording
 from lm3l.study.runs import Run
 from lm3l.tables.schema import Role, Schema
 
+_PHRASES = {
+    "eta0": "η0 = {}",
+    "margin": "λ = {}",
+    "n_neighbors": "K = {}",
+    "epochs": "{} epochs",
+    "seed": "seed {}",
+    "solver": "by {}",
+    "keep": "keeping {}",
+    "free_learner": "{}",
+}
+
+
+def _setting_texts(settings: Settings) -> dict[str, str | None]:
+    """By field. None for a setting that plays no part."""
+    return {
+        "eta0": f"{settings.eta0:g}" if settings.solver == "sgd" else None,
+        "margin": f"{settings.margin:g}",
+        "n_neighbors": str(settings.n_neighbors),
+        "epochs": str(settings.epochs),
+        "seed": str(settings.seed),
+        "solver": wording.SOLVER_NAMES[settings.solver],
+        "keep": f"{100 * settings.keep:g}%" if settings.keep is not None else None,
+    }
+
 
 def settings_texts(run: Run) -> dict[str, str]:
-    settings = run.settings
-    return {
-        "Learning rate η0": f"{settings.eta0:g}",
-        "Margin λ": f"{settings.margin:g}",
-        "Neighbours K": str(settings.n_neighbors),
-        "Epochs": str(settings.epochs),
-        "Seed": str(settings.seed),
-        "Map from epoch": str(run.epoch),
-    }
+    texts = _setting_texts(run.settings)
+    named = {wording.SETTING_NAMES[f]: text or wording.UNDEFINED for f, text in texts.items()}
+    return named | {"Map from epoch": str(run.epoch)}
+
+
+def settings_sentence(settings: Settings, without: Container[str] = ()) -> str:
+    texts = _setting_texts(settings) | {"solver": "L-BFGS" if settings.solver != "sgd" else None}
+    return ", ".join(
+        _PHRASES[field].format(text)
+        for field, text in texts.items()
+        if text and field not in without
+    )
 
 
 def schema_texts(schema: Schema) -> dict[str, str]:
@@ -31,6 +59,7 @@ def schema_texts(schema: Schema) -> dict[str, str]:
     return {
         "Target": schema.target + bins,
         **{label: names or wording.UNDEFINED for label, names in by_role.items()},
+        "Label changes": str(sum(len(e.rows) for e in schema.edits if e.target == schema.target)),
         "Rows with gaps": "filled" if schema.fill_gaps else "dropped",
     }
 

@@ -1,35 +1,35 @@
 """The study object."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lm3l.evaluation.error_rate import MeanErrors
+from lm3l.evaluation.experiment import Experiment
 from lm3l.learners.training import Settings
+from lm3l.numerics.arrays import Integers
 from lm3l.numerics.linear import apply_map
 from lm3l.order.fate import Fate
 from lm3l.study.runs import Run, make_run
+from lm3l.study.source import Source
+from lm3l.study.whatif.model import ModelChoice
 from lm3l.tables.dataset import Dataset, prepare
-from lm3l.tables.reading import GUESS, read_table
 from lm3l.tables.samples import load_sample, samples
-from lm3l.tables.schema import Schema
-from lm3l.tables.table import ReadOptions, Table
+from lm3l.tables.schema import LabelEdit, Schema
+from lm3l.tables.table import Table
 from lm3l.tables.writing import unused_name
 
 MOST_RUNS = 100
 
 
 @dataclass(frozen=True)
-class Source:
-    """A file as the user gave it."""
+class Trial:
+    """An experiment, with the schema that it ran under, or None for the benchmark sets."""
 
-    name: str
-    data: bytes = field(repr=False)
-    options: ReadOptions = GUESS
-
-    def read(self) -> Table:
-        return read_table(self.data, self.name, self.options)
+    experiment: Experiment[Any]
+    schema: Schema | None
 
 
 class Study:
@@ -41,6 +41,8 @@ class Study:
         self.settings = Settings()
         self.chosen_epoch: int | None = None
         self.runs: list[Run] = []
+        self.model_choice: ModelChoice | None = None
+        self.experiments: dict[str, Trial] = {}
 
     @classmethod
     def of_sample(cls, name: str) -> "Study":
@@ -55,6 +57,18 @@ class Study:
         if settings != self.settings:
             self.settings, self.chosen_epoch = settings, None
 
+    def relabelled(self, ranks: Integers) -> Schema:
+        """The schema under which the rows have these class ranks."""
+        dataset = self.dataset
+        changed = np.flatnonzero(ranks != dataset.y)
+        donor_of_rank = np.unique(dataset.given_y, return_index=True)[1]
+        rows, donors = (
+            tuple(dataset.rows[at].tolist()) for at in (changed, donor_of_rank[ranks[changed]])
+        )
+        return replace(
+            self.schema, edits=(*self.schema.edits, LabelEdit(dataset.target, rows, donors))
+        )
+
     def restore(self, run: Run) -> None:
         self.set_schema(run.schema)
         self.settings, self.chosen_epoch = run.settings, run.chosen_epoch
@@ -65,8 +79,11 @@ class Study:
 
     @property
     def current_run(self) -> Run | None:
-        runs = self.runs_with_current_settings()
-        return next((run for run in runs if run.chosen_epoch == self.chosen_epoch), None)
+        return self.find_run(self.settings, self.chosen_epoch)
+
+    def find_run(self, settings: Settings, chosen_epoch: int | None = None) -> Run | None:
+        runs = (run for run in self._runs_on_dataset() if run.settings == settings)
+        return next((run for run in runs if run.chosen_epoch == chosen_epoch), None)
 
     @property
     def known_control(self) -> Fate | None:

@@ -45,7 +45,9 @@ def has_collapsed(fate: Fate) -> bool:
 
 
 def learned_nothing(run: Run) -> bool:
-    return run.chosen_epoch is None and run.loss_ratio > 1 - _LEAST_LEARNING
+    """With `keep` the loss may even rise, as removing clashes comes first."""
+    is_flat = run.settings.keep is None and run.loss_ratio > 1 - _LEAST_LEARNING
+    return run.chosen_epoch is None and (is_flat or run.epoch == 0)
 
 
 def side_notices(run: Run) -> list[str]:
@@ -60,7 +62,8 @@ def judge(run: Run) -> Verdict:
         headline = f"Rounding made {counted(fate.new_pairs, 'new comparable pair')}."
         return Verdict(Tone.WARNING, headline, "Do not rely on this map; try a lower η0.")
     if run.training.best_epoch == 0:
-        reason = next(n for n in run.training.notices if n.startswith(_NOTHING_LEARNED))
+        reasons = (n for n in run.training.notices if n.startswith(_NOTHING_LEARNED))
+        reason = next(reasons, f"{_NOTHING_LEARNED}.")
         return Verdict(Tone.WARNING, reason, "The rows and their pairs are unchanged.")
     if run.epoch == 0:
         return Verdict(Tone.NEUTRAL, "Epoch 0 is the start.", "The rows are still unchanged.")
@@ -153,9 +156,10 @@ def find_remedy(dataset: Dataset, run: Run) -> Remedy | None:
     now, paper = run.settings, Settings()
     most_k = min(MOST_NEIGHBOURS, len(dataset) - 1)
     wider = [k for k in (paper.n_neighbors, most_k) if now.n_neighbors < k <= most_k]
+    rates = (1e-4, 1e-2) if now.solver == "sgd" else ()
     candidates = [
         Remedy("Use the paper's settings", replace(paper, seed=now.seed)),
-        *(Remedy(f"Set η0 to {eta:g}", replace(now, eta0=eta)) for eta in (1e-4, 1e-2)),
+        *(Remedy(f"Set η0 to {eta:g}", replace(now, eta0=eta)) for eta in rates),
         *(Remedy(f"Raise K to {k}", replace(now, n_neighbors=k)) for k in wider),
         *([Remedy("Raise λ to 1", replace(now, margin=1.0))] if now.margin < 1 else []),
     ]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lm3l.errors import quoted
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.linear import apply_map
 from lm3l.order.pairs import list_clashes
@@ -33,6 +34,18 @@ class RowView:
     rows: Integers  # Of the data set.
     before: Plane
     after: Plane
+
+    def caption(self, dataset: Dataset) -> str:
+        text = (
+            f"Colours are the classes of {quoted(dataset.target)}. A line joins two rows that "
+            "clash, judged on all the features and not only on what is drawn. Adjusted scores "
+            "have no units."
+        )
+        if len(self.rows) < len(dataset):
+            text += f" A random {len(self.rows):,} of the {len(dataset):,} rows are drawn."
+        if (lines := len(self.before.lines)) < self.before.clashes:
+            text += f" Lines follow a random {lines:,} of their {self.before.clashes:,} clashes."
+        return text
 
 
 def view_rows(dataset: Dataset, components: Floats, columns: tuple[int, int] | None) -> RowView:

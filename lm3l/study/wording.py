@@ -14,6 +14,17 @@ CLASH_SHARE = "Clash share"
 KEPT = "Consistent pairs kept"
 MAE = "Mean absolute error (MAE)"
 
+SETTING_NAMES = {
+    "eta0": "Learning rate η0",
+    "margin": "Margin λ",
+    "n_neighbors": "Neighbours K",
+    "epochs": "Epochs",
+    "seed": "Seed",
+    "solver": "Solver",
+    "keep": "Keep at least",
+}
+SOLVER_NAMES = {"sgd": "The paper's (SGD)", "lbfgs": "Faster, no rate (L-BFGS)"}
+
 MEANINGS = {
     COMPARABLE: "One row is at least as good on every count, and better on some.",
     CLASHING: "Comparable, but the better row has the lower class.",

@@ -10,16 +10,18 @@ from lm3l.limits import MAX_FILE_BYTES, MAX_UNPACKED_BYTES
 DAMAGED_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 
 
-def check_file_size(size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise InputError(
-            f"The file is past the limit of {MAX_FILE_BYTES // 2**20} MB; use a part of it."
-        )
+class TooLarge(InputError):
+    """A file is past a limit on size."""
+
+
+def check_file_size(size: int, limit: int = MAX_FILE_BYTES) -> None:
+    if size > limit:
+        raise TooLarge(f"The file is past the limit of {limit // 2**20:,} MB; use a part of it.")
 
 
 def check_unpacked_bytes(size: int) -> None:
     if size > MAX_UNPACKED_BYTES:
-        raise InputError(
+        raise TooLarge(
             f"The file unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**30} GB; "
             "use a part of it."
         )

@@ -12,7 +12,7 @@ from lm3l.tables.gaps import is_gap
 from lm3l.tables.grid import Grid
 from lm3l.tables.layout import Layout
 from lm3l.tables.numbers import Readings, commonest, read_numbers, settle
-from lm3l.tables.table import Column, Kind, ReadOptions, folded
+from lm3l.tables.table import Column, Kind, ReadOptions, level_key
 
 _SAMPLE_CELLS = 2_000
 
@@ -68,6 +68,20 @@ def type_columns(grid: Grid, layout: Layout) -> Typed:
     return Typed(in_order, reading, tuple(notices))
 
 
+def read_as(kind: Kind, name: str, text: pd.Series) -> Column:
+    """A column that is known to hold numbers or dates, whatever most of its cells look like."""
+    filled = text[~is_gap(text, among_numbers=True)]
+    if filled.empty:
+        return Column(name, kind, text, np.full(len(text), np.nan))
+    if kind is Kind.DATE:
+        dates = read_dates(filled, None)
+        values, unit, faults = dates.days, "", dates.faults
+    else:
+        readings = read_numbers(filled)
+        values, unit, faults = settle(readings, _voted_mark([readings]))
+    return Column(name, kind, text, values.reindex(text.index).to_numpy(), unit=unit, faults=faults)
+
+
 def word_column(name: str, text: pd.Series, declared: tuple[str, ...] = ()) -> Column:
     """Levels come in the declared order, then as they first appear, in their usual spelling.
 
@@ -75,8 +89,8 @@ def word_column(name: str, text: pd.Series, declared: tuple[str, ...] = ()) -> C
     """
     codes, spellings = pd.factorize(text)
     found = pd.DataFrame({"spelling": spellings, "count": np.bincount(codes)})
-    found["key"] = [folded(spelling) for spelling in found["spelling"].tolist()]
-    declared_levels = {folded(level): level for level in declared}
+    found["key"] = [level_key(spelling) for spelling in found["spelling"].tolist()]
+    declared_levels = {level_key(level): level for level in declared}
     real = found[~is_gap(found["spelling"]) | found["key"].isin(declared_levels)]
     usual = real.sort_values("count", ascending=False, kind="stable").drop_duplicates("key")
     first_seen = usual.set_index("key")["spelling"][real["key"].unique()]
@@ -125,7 +139,7 @@ def _merged_spellings(column: Column) -> list[str]:
         return []
     return [
         f"In {quoted(column.name)}, {listed(merged, 3)} matched a level that differs only in "
-        "case or spaces."
+        "case, spaces or a full stop."
     ]
 
 

@@ -12,7 +12,7 @@ from lm3l.tables.features import Encoder, Feature, missing_order, ordered_values
 from lm3l.tables.layout import line_list
 from lm3l.tables.schema import Role, Schema
 from lm3l.tables.table import Column, Kind, Table
-from lm3l.tables.target import target_values, to_classes
+from lm3l.tables.target import edited_classes, target_values, to_classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +20,7 @@ class Dataset:
     values: Floats  # One column per feature, in the user's units, with NaN for gaps.
     X: Floats  # Filled, scaled and one-hot encoded. Inverse features are not flipped.
     y: Integers  # Class ranks.
+    given_y: Integers  # Before any label edits.
     encoder: Encoder
     target: str
     class_names: tuple[str, ...]
@@ -56,7 +57,10 @@ def prepare(table: Table, schema: Schema) -> Dataset:
     notices: list[str] = []
     keep, has_gap = _rows_to_keep(table, schema, features, values, grades, notices)
     values = values[keep]
-    y, class_names = to_classes(target, grades[keep], schema.bins)
+    given_y, class_names = to_classes(target, grades[keep], schema.bins)
+    y = edited_classes(schema, grades, keep, given_y)
+    if edited := int((y != given_y).sum()):
+        notices.append(f"The Clashes page has changed {counted(edited, 'label')} from the file's.")
     if schema.bins and len(class_names) < schema.bins:
         notices.append(
             f"Ties in {quoted(target.name)} leave {len(class_names)} of the {schema.bins} bins."
@@ -73,6 +77,7 @@ def prepare(table: Table, schema: Schema) -> Dataset:
         values=values,
         X=encoder.encode(values),
         y=y,
+        given_y=given_y,
         encoder=encoder,
         target=target.name,
         class_names=tuple(class_names),

@@ -47,14 +47,16 @@ def read_dates(text: pd.Series, day_first: bool | None) -> Dates:
     days = (moments.dt.as_unit("ms") - _EPOCH) / pd.Timedelta(days=1)
 
     open_lines = first.index[first != second] if day_first is None else first.index[:0]
-    faults = None
-    if len(open_lines):
-        reason, remedy = "where either the day or the month may come first", "say which does"
-        faults = Faults(tuple(map(int, open_lines)), reason, remedy, "--dates")
-        days[open_lines] = float("nan")
-    elif days.isna().any():
-        lines = tuple(map(int, days.index[days.isna()]))
-        faults = Faults(lines, "which is not a date", "correct it or ignore the column", "--ignore")
+    reasons = dict.fromkeys(open_lines.tolist(), "where either the day or the month may come first")
+    unread = days.index[days.isna()].difference(open_lines).tolist()
+    reasons |= dict.fromkeys(unread, "which is not a date")
+    days[open_lines] = float("nan")
+    fix = (
+        ("say which does", "--dates")
+        if len(open_lines)
+        else ("correct it or ignore the column", "--ignore")
+    )
+    faults = Faults(tuple(reasons), tuple(reasons.values()), *fix) if reasons else None
     return Dates(days, bool(day_first) if year_last.any() else None, faults)
 
 

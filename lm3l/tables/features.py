@@ -9,7 +9,7 @@ from lm3l.errors import InputError, listed, quoted
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.tables.columns import word_column
 from lm3l.tables.dates import date_text
-from lm3l.tables.table import Column, Kind, folded
+from lm3l.tables.table import Column, Kind, level_key
 
 RESOLUTION = 12  # Decimals kept after scaling, so that noise in the last bit orders nothing.
 
@@ -43,7 +43,7 @@ def number_text(value: float) -> str:
 
 def level_places(column: Column, order: tuple[str, ...]) -> Floats:
     """Each cell's place in `order`: NaN for a gap, and len(order) or more if it is not listed."""
-    if len({folded(level) for level in order}) < len(order):
+    if len({level_key(level) for level in order}) < len(order):
         raise InputError(
             f"The order of {quoted(column.name)} lists a level twice; list each once.", "--levels"
         )

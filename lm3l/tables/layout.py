@@ -25,7 +25,7 @@ class Layout:
     notices: tuple[str, ...]
 
 
-def find_layout(grid: Grid) -> Layout:
+def find_layout(grid: Grid, fewest_columns: int) -> Layout:
     notices: list[str] = []
     header_row = None
     if grid.names is not None:
@@ -37,7 +37,7 @@ def find_layout(grid: Grid) -> Layout:
         if grid.widths is not None and header_row and len(body):
             header = _check_widths(body, header, grid.widths, header_row, notices)
     used = [place for place in body if header[place] or (body[place] != "").any()]
-    if len(used) < 2 and grid.widths is not None:
+    if len(used) < fewest_columns and grid.widths is not None:
         raise InputError(
             "The file does not look like a table, as it has a single column; choose another "
             "file, or another separator.",
@@ -133,11 +133,13 @@ def _rules(body: pd.DataFrame, header: pd.Series) -> pd.Index:
 
 
 def _notes(body: pd.DataFrame, header: pd.Series) -> pd.Index:
-    """Comments, and lines with nothing but some words in the first cell."""
+    """Comments, and lone words in the first cell, unless they could be a row's name."""
     first = body[(header != "").idxmax()]
     filled, width = (body != "").sum(axis=1), (header != "").sum()
     comments = first.str.match("#|//") & ~is_gap(first) & (2 * filled <= width)
     lone = first[(filled == 1) & ~is_gap(first) & (width > 2)]
+    if len(lone) and looks_numeric(first.iloc[:HEADER_SEARCH_ROWS]).mean() <= 0.5:
+        lone = lone[lone.str.contains(r"[:*]|(?: .+){4}")]
     return body.index[comments].union(lone.index[~looks_numeric(lone)])
 
 

@@ -133,12 +133,14 @@ def settle(readings: Readings, decimal: str | None) -> tuple[pd.Series, str, Fau
             "--ignore",
         ),
     ]
-    wrong = pd.concat([check[0] for check in checks], axis=1).any(axis=1)
-    faults = None
-    for cells, reason, remedy, flag in checks:
-        if cells.any():
-            lines = (*cells.index[cells], *wrong.index[wrong & ~cells])
-            faults = Faults(tuple(map(int, lines)), reason, remedy, flag)
-            break
+    reasons: dict[int, str] = {}
+    for cells, reason, _, _ in checks:
+        reasons |= {int(line): reason for line in cells.index[cells] if line not in reasons}
+    first = next((check for check in checks if check[0].any()), None)
+    faults = first and Faults(tuple(reasons), tuple(reasons.values()), *first[2:])
     shown_unit = commonest(readings.units[units == unit]) if unit else ""
-    return values.mask(wrong), " ".join(filter(None, (currency, shown_unit))), faults
+    return (
+        values.mask(values.index.isin(reasons)),
+        " ".join(filter(None, (currency, shown_unit))),
+        faults,
+    )

@@ -7,6 +7,7 @@ from pathlib import Path
 import chardet
 
 from lm3l.errors import InputError, quoted
+from lm3l.limits import MAX_FILE_BYTES
 from lm3l.progress import stage
 from lm3l.tables.archives import check_file_size
 from lm3l.tables.columns import type_columns
@@ -23,9 +24,9 @@ _NOT_A_TABLE = "The file is not a table; choose a CSV, workbook, Parquet, ARFF o
 GUESS = ReadOptions()
 
 
-def file_bytes(path: str | Path) -> bytes:
+def file_bytes(path: str | Path, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
-        check_file_size(Path(path).stat().st_size)
+        check_file_size(Path(path).stat().st_size, limit)
         return Path(path).read_bytes()
     except OSError as error:
         raise InputError(
@@ -33,12 +34,14 @@ def file_bytes(path: str | Path) -> bytes:
         ) from error
 
 
-def read_table(data: bytes, name: str, options: ReadOptions = GUESS) -> Table:
+def read_table(
+    data: bytes, name: str, options: ReadOptions = GUESS, *, fewest_columns: int = 2
+) -> Table:
     """Read a file by its content. Its name and extension play no part."""
     check_file_size(len(data))
     with stage(0, 0.6, "reading the file"):
         grid = _read_grid(data, options)
-        layout = find_layout(grid)
+        layout = find_layout(grid, fewest_columns)
     with stage(0.6, 1, "reading the columns"):
         typed = type_columns(grid, layout)
     digest = hashlib.sha256(data)

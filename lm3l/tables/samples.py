@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from lm3l.locations import APP_FOLDER
+from lm3l.tables.dataset import Dataset, prepare
 from lm3l.tables.reading import read_table
 from lm3l.tables.schema import ROLE_OF_DIRECTION, Schema, build_schema
 from lm3l.tables.table import Table
@@ -41,3 +42,12 @@ def load_sample(name: str) -> tuple[Table, Schema]:
     roles = [(column, ROLE_OF_DIRECTION[sign]) for column, sign in sample.directions.items()]
     levels = list((sample.levels or {}).items())
     return table, build_schema(table, sample.target, roles, levels, sample.quantile_bins)[0]
+
+
+def benchmark_names() -> list[str]:
+    return [name for name, sample in samples().items() if sample.benchmark]
+
+
+@cache
+def sample_dataset(name: str) -> Dataset:
+    return prepare(*load_sample(name))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from lm3l.tables.table import folded
+from lm3l.tables.table import level_key
 
 # Lowest first. Commas part the steps, and slashes part the names of one step.
 _SCALES = (
@@ -55,7 +55,7 @@ def known_order(levels: Sequence[str]) -> tuple[str, ...] | None:
     """The levels, lowest first, if they are all different steps of one well-known scale."""
     if not 2 <= len(levels) <= _MOST_LEVELS:
         return None
-    keys = [re.sub(r"(?<=\w)[-_](?=\w)", " ", folded(level)).rstrip(".") for level in levels]
+    keys = [re.sub(r"(?<=\w)[-_](?=\w)", " ", level_key(level)) for level in levels]
     # A, B and C alone could run either way; AA or Baa can only be a credit grade.
     is_credit = any(re.match("[a-c]{2}", key) for key in keys)
     for ranks in _RANKS + (_CREDIT_RANKS if is_credit else []):

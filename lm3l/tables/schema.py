@@ -14,6 +14,7 @@ from lm3l.tables.table import Column, Kind, Table, folded
 
 DEFAULT_BINS = 5
 _MOST_UNBINNED_CLASSES = 12
+_LONGEST_ROW_NAME = 120
 _TARGET_NAME = re.compile(r"(^|[ _])(class|target|label|grade|rating|outcome|decision)$")
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[ _.-])(id|no\.?|nr\.?|number|key|code|ref|index|row|#)$|^(id[ _]|unnamed: ))"
@@ -36,6 +37,18 @@ ROLE_OF_DIRECTION = {1: Role.DIRECT, -1: Role.INVERSE, 0: Role.FREE}
 
 
 @dataclass(frozen=True)
+class LabelEdit:
+    """Each of `rows` takes the grade that its donor has in the file. Both are table positions.
+
+    Naming a donor, not a class, keeps an edit meaningful when the bins or their order change.
+    """
+
+    target: str
+    rows: tuple[int, ...]
+    donors: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Schema:
     """`roles` covers every column; the target's is kept for when it is a feature again."""
 
@@ -44,6 +57,11 @@ class Schema:
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Lowest first.
     bins: int | None = None
     fill_gaps: bool = False
+    edits: tuple[LabelEdit, ...] = ()  # Oldest first. Those for another target lie dormant.
+
+    def without_last_edit(self) -> "Schema":
+        last = max(at for at, edit in enumerate(self.edits) if edit.target == self.target)
+        return replace(self, edits=self.edits[:last] + self.edits[last + 1 :])
 
     def with_role(self, name: str, role: Role) -> "Schema":
         return replace(self, roles={**self.roles, name: role})
@@ -84,13 +102,15 @@ def build_schema(
         if name not in orders and (order := proposed_order(column)):
             orders[name] = order
             if stated.get(name) is not Role.IGNORE:
-                source = "as the file declares" if column.has_declared_order else "as is usual"
+                is_declared = column.has_declared_order and order == column.levels
+                source = "as the file declares" if is_declared else "as is usual"
                 notices.append(f"Ordered {quoted(name)} {source}: {listed(order, 10)}.")
-        role, reason = default_role(table, column, is_ordered=name in orders)
+        role, reason = default_role(table, column, is_ordered=bool(orders.get(name)))
         all_roles[name] = stated.get(name, role)
         if name not in stated and name != target:
             defaults.setdefault(reason, []).append(name)
     notices += [f"{reason}: {listed(names, 12)}." for reason, names in defaults.items()]
+    orders = {name: order for name, order in orders.items() if order}
     return Schema(target, all_roles, orders, bins, fill_gaps), notices
 
 
@@ -109,7 +129,10 @@ def proposed_order(column: Column) -> tuple[str, ...] | None:
     """The order that the file declares, or else that of a well-known scale."""
     if column.kind is not Kind.WORDS:
         return None
-    return column.levels if column.has_declared_order else known_order(column.levels)
+    known = known_order(column.levels)
+    # {high, low, medium} is a list of a scale's levels, not a new order for them.
+    is_jumbled = known is not None and column.levels not in (known, known[::-1])
+    return column.levels if column.has_declared_order and not is_jumbled else known
 
 
 def default_role(table: Table, column: Column, *, is_ordered: bool) -> tuple[Role, str]:
@@ -161,5 +184,7 @@ def row_names(table: Table, positions: Integers) -> list[str]:
     )
     return [
         line if not text else f"{text} ({line})" if is_repeated else text
-        for text, is_repeated, line in zip(texts.tolist(), repeated.tolist(), lines, strict=True)
+        for text, is_repeated, line in zip(
+            texts.str[:_LONGEST_ROW_NAME].tolist(), repeated.tolist(), lines, strict=True
+        )
     ]

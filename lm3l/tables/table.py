@@ -1,9 +1,11 @@
 """A table as it was read: named columns of numbers, dates or words."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,11 @@ from lm3l.numerics.arrays import Floats, Integers
 def folded(text: str) -> str:
     """The form in which names and levels are matched: case and stray spaces aside."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def level_key(text: str) -> str:
+    """Levels also match across a full stop typed after the word."""
+    return re.sub(r"(?<=[^\W\d])\.$", "", folded(text))
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,25 @@ class Kind(StrEnum):
     WORDS = "words"
 
 
+@dataclass(frozen=True)
+class Faults:
+    """Cells of a column that could not be read. The remedy is for the first of them."""
+
+    lines: tuple[int, ...]
+    reasons: tuple[str, ...]  # One a line, to follow the quoted cell: "which is not a number".
+    remedy: str
+    flag: str
+
+    def error(self, column: "Column") -> InputError:
+        line = self.lines[0]
+        others = f" (and {len(self.lines) - 1:,} more)" if len(self.lines) > 1 else ""
+        return InputError(
+            f"Column {quoted(column.name)} has {quoted(column.text[line])} on line {line}{others}, "
+            f"{self.reasons[0]}; {self.remedy}.",
+            self.flag,
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """One column. Its `text` is indexed by line in the file.
@@ -51,34 +77,15 @@ class Column:
     levels: tuple[str, ...] = ()
     has_declared_order: bool = False
     unit: str = ""
-    faults: "Faults | None" = None
+    faults: Faults | None = None
 
     @property
     def gaps(self) -> int:
         return int(np.isnan(self.values).sum()) - (len(self.faults.lines) if self.faults else 0)
 
-    @property
+    @cached_property
     def distinct(self) -> int:
         return int(pd.Series(self.values).nunique())
-
-
-@dataclass(frozen=True)
-class Faults:
-    """Cells of a column that could not be read, all for one reason."""
-
-    lines: tuple[int, ...]
-    reason: str  # Follows the quoted cell: "which is not a number".
-    remedy: str
-    flag: str
-
-    def error(self, column: Column) -> InputError:
-        line = self.lines[0]
-        others = f" (and {len(self.lines) - 1:,} more)" if len(self.lines) > 1 else ""
-        return InputError(
-            f"Column {quoted(column.name)} has {quoted(column.text[line])} on line {line}{others}, "
-            f"{self.reason}; {self.remedy}.",
-            self.flag,
-        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ import pandas as pd
 
 from lm3l.errors import InputError, quoted
 from lm3l.limits import MAX_CLASSES
-from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.arrays import Flags, Floats, Integers
 from lm3l.tables.features import Feature, missing_order, ordered_values
 from lm3l.tables.schema import Schema
 from lm3l.tables.table import Kind, Table
@@ -58,3 +58,18 @@ def to_classes(target: Feature, values: Floats, bins: int | None) -> tuple[Integ
         )
     spans = pd.Series(values).groupby(ranks).agg(["min", "max"]).to_numpy()
     return ranks, [" to ".join(dict.fromkeys(map(target.text, span))) for span in spans]
+
+
+def edited_classes(schema: Schema, grades: Floats, keep: Flags, ranks: Integers) -> Integers:
+    """The kept rows' ranks after the label edits. The classes stay those of the file."""
+    edited = grades.copy()
+    for edit in schema.edits:
+        if edit.target == schema.target:
+            edited[list(edit.rows)] = grades[list(edit.donors)]
+    tops = pd.Series(grades[keep]).groupby(ranks).max().to_numpy()
+    new_ranks: Integers = np.searchsorted(tops, edited[keep]).clip(max=len(tops) - 1)
+    if np.ptp(new_ranks) == 0:
+        raise InputError(
+            "These label changes would leave a single class; check the features' roles."
+        )
+    return new_ranks

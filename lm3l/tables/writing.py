@@ -19,7 +19,7 @@ def csv_bytes(frame: pd.DataFrame, separator: str = ",", decimal: str = ".") -> 
     safe = pd.concat([_defused(column) for _, column in frame.items()], axis=1)
     safe.columns = pd.Index(_defused(pd.Series(frame.columns, dtype="str")))
     text = safe.to_csv(index=False, sep=separator, decimal=decimal, lineterminator="\r\n")
-    return text.encode("utf-8-sig")
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")
 
 
 def _defused(column: pd.Series) -> pd.Series:

@@ -25,11 +25,13 @@ def dress_page() -> None:
     st.html(f"<style>:root {{{variables}}} {rules}</style>")
 
 
-def page_heading(title: str) -> None:
+def page_heading(title: str, *, about_the_table: bool = True) -> None:
     """The title, and which table the page is about."""
     space = workspace()
     dataset = space.study.dataset
     st.title(title, anchor=False)
+    if not about_the_table:
+        return
     st.caption(
         f"{quoted(space.study.table.name)}: {counted(len(dataset), 'row')}, "
         f"{counted(len(dataset.features), 'feature')}, {len(dataset.class_names)} classes of "

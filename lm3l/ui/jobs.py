@@ -1,7 +1,8 @@
-"""Background work: one bounded pool for all visitors, and a board of jobs for each."""
+"""Background work: bounded pools for all visitors, and boards of jobs for each."""
 
 import os
 import threading
+import time
 import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
@@ -13,17 +14,28 @@ from lm3l.progress import Cancelled, watching
 Result = TypeVar("Result")
 
 WORKERS = max(2, min(8, os.cpu_count() or 2))
+GRACE_SECONDS = 5.0  # For a dropped connection to come back before its work is cancelled.
 _REMEMBERED_RESULTS = 24
-_pool = ThreadPoolExecutor(WORKERS, thread_name_prefix="lm3l-job")
+QUICK_POOL = ThreadPoolExecutor(WORKERS, thread_name_prefix="lm3l-quick")
+# Long work queues apart, so that it never holds up the answer to a slider.
+SLOW_POOL = ThreadPoolExecutor(WORKERS, thread_name_prefix="lm3l-slow")
 _live_jobs: "weakref.WeakSet[Job[Any]]" = weakref.WeakSet()
 
 
 class Job(Generic[Result]):
-    def __init__(self, key: Hashable, work: Callable[[], Result]) -> None:
+    def __init__(
+        self,
+        key: Hashable,
+        work: Callable[[], Result],
+        is_attended: Callable[[], bool],
+        *,
+        is_slow: bool,
+    ) -> None:
         self.key = key
         self.label, self.fraction = "waiting for a free worker", 0.0
         self._stop = threading.Event()
-        self.future = _pool.submit(self._run, work)
+        self._is_attended, self._attended_at = is_attended, time.monotonic()
+        self.future = (SLOW_POOL if is_slow else QUICK_POOL).submit(self._run, work)
         _live_jobs.add(self)
 
     @property
@@ -39,6 +51,10 @@ class Job(Generic[Result]):
             return work()
 
     def _hear(self, label: str, fraction: float) -> None:
+        if self._is_attended():
+            self._attended_at = time.monotonic()
+        elif time.monotonic() - self._attended_at > GRACE_SECONDS:
+            self._stop.set()
         if self._stop.is_set():
             raise Cancelled
         self.label, self.fraction = label, fraction
@@ -50,10 +66,10 @@ class JobBoard:
     A key must name everything that the result depends on.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, is_attended: Callable[[], bool]) -> None:
+        self._is_attended = is_attended
         self._slots: dict[str, Job[Any]] = {}
         self._finished: OrderedDict[tuple[str, Hashable], Job[Any]] = OrderedDict()
-        weakref.finalize(self, _stop_all, self._slots)  # The visitor has gone.
 
     def find(self, slot: str, key: Hashable) -> Job[Any] | None:
         job = self._slots.get(slot)
@@ -64,9 +80,11 @@ class JobBoard:
             self._slots[slot] = self._finished.pop((slot, key))
         return self._slots.get(slot)
 
-    def start(self, slot: str, key: Hashable, work: Callable[[], Result]) -> Job[Result]:
+    def start(
+        self, slot: str, key: Hashable, work: Callable[[], Result], *, is_slow: bool = False
+    ) -> Job[Result]:
         self.clear(slot)
-        self._slots[slot] = job = Job(key, work)
+        self._slots[slot] = job = Job(key, work, self._is_attended, is_slow=is_slow)
         return job
 
     def clear(self, *slots: str) -> None:
@@ -90,11 +108,6 @@ class JobBoard:
     def stop_running(self) -> None:
         """What was being worked on no longer matters."""
         self.clear(*(slot for slot, job in list(self._slots.items()) if not job.future.done()))
-
-
-def _stop_all(slots: dict[str, Job[Any]]) -> None:
-    for job in list(slots.values()):
-        job.stop()
 
 
 def cancel_everything() -> None:

@@ -11,7 +11,10 @@ import streamlit as st
 from streamlit.web import cli
 
 from lm3l.errors import InputError
+from lm3l.learners.training import Settings
 from lm3l.locations import APP_FOLDER
+from lm3l.study.study import Study
+from lm3l.tables.samples import FIRST_SAMPLE
 from lm3l.ui.jobs import cancel_everything
 
 _HOST = "127.0.0.1"
@@ -31,10 +34,18 @@ def launch(port: int | None) -> None:
 
 @asynccontextmanager
 async def lifespan(app: st.App) -> AsyncIterator[None]:
+    threading.Thread(target=_warm_up, daemon=True).start()
     if not st.get_option("server.headless"):  # Streamlit opens no browser for an st.App.
         threading.Thread(target=_open_browser, daemon=True).start()
     yield
     cancel_everything()
+
+
+def _warm_up() -> None:
+    """Compile the first page's kernels, or load them from disk, while the browser starts."""
+    study = Study.of_sample(FIRST_SAMPLE)
+    study.set_settings(Settings(epochs=1))
+    study.fit()
 
 
 def _open_browser() -> None:

@@ -2,12 +2,13 @@
 
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.study import costs
+from lm3l.study.audit import Audit, audit
 from lm3l.study.runs import Run, make_run, run_at_epoch
 from lm3l.ui.state import Workspace
 from lm3l.ui.waiting import result_of
 
 
-def current_run(space: Workspace) -> Run | None:
+def current_run(space: Workspace, button: str = "Learn the map") -> Run | None:
     """None until it is ready, so that an earlier run is never taken for the current one."""
     study = space.study
     if run := study.current_run:
@@ -26,7 +27,7 @@ def current_run(space: Workspace) -> Run | None:
         (study.table.digest, dataset.digest, settings, chosen),
         work,
         doing="Working",
-        button="Learn the map",
+        button=button,
         seconds=0 if sibling else costs.run_seconds(dataset, settings),
     )
     if run is None:
@@ -51,3 +52,16 @@ def with_errors(space: Workspace, run: Run) -> Run:
         patience=0,
     )
     return run if errors is None else space.study.record_errors(run, errors)
+
+
+def audit_of(space: Workspace, within: str | None, run: Run | None = None) -> Audit | None:
+    """The clashes row by row, before any map or after the run's."""
+    table, dataset = space.study.table, space.study.dataset
+    return result_of(
+        "audit-after" if run else "audit",
+        (table.digest, dataset.digest, within, run and (run.settings, run.epoch)),
+        lambda: audit(table, dataset, within, run.components if run else None),
+        doing="Finding the clashes",
+        button="Find the clashes after the map" if run else "Find the clashes",
+        seconds=3 * costs.counting_seconds(dataset),
+    )

@@ -7,10 +7,12 @@ from typing import Any
 import streamlit as st
 
 from lm3l.errors import InputError
-from lm3l.study.study import Source, Study
+from lm3l.study.source import Source
+from lm3l.study.study import Study
 from lm3l.tables.samples import FIRST_SAMPLE, samples
 from lm3l.tables.schema import Schema, propose_schema
 from lm3l.tables.table import Table
+from lm3l.ui.connection import connection_check
 from lm3l.ui.jobs import JobBoard
 
 _KEY = "workspace"
@@ -33,8 +35,11 @@ class Workspace:
         self.shelf = {FIRST_SAMPLE: self.study}  # By name, so that going back loses nothing.
         self.unread: Source | None = None  # A file that is being read, or could not be.
         self.unusable: Draft | None = None
-        self.jobs = JobBoard()
-        self.uploads_taken = 0
+        is_connected = connection_check()
+        self.jobs = JobBoard(is_connected)
+        self.experiment_jobs = JobBoard(
+            is_connected
+        )  # These outlast a change of table or settings.
         self.choices: dict[str, Any] = {}  # What widgets show, where the study has no say.
 
     @property
@@ -56,9 +61,20 @@ class Workspace:
         for name in self.uploads[:-_SHELVED_UPLOADS]:
             del self.shelf[name]
 
+    def reopen(self, study: Study) -> None:
+        """Open a saved study, with the Compare page set to its comparison."""
+        self.open(study)
+        if trial := study.experiments.get("compare"):
+            plan = trial.experiment.plan
+            self.choices |= {
+                "on-benchmarks": trial.schema is None,
+                "compare-distances": list(plan.distances),
+                "compare-classifiers": list(plan.classifiers),
+                **({} if trial.schema else {"compare-tables": list(plan.datasets)}),
+            }
+
     def receive(self, name: str, data: bytes) -> None:
         self.unread = Source(f"{name} (uploaded)" if name in samples() else name, data)
-        self.uploads_taken += 1
 
     def accept(self, source: Source, table: Table) -> None:
         """Take a file that has been read. A new version of a known table keeps its roles."""
@@ -67,6 +83,8 @@ class Workspace:
         twin = next((k for k in known if k.source.name == source.name), None)
         same_columns = twin is not None and twin.table.names == table.names
         schema = twin.schema if twin and same_columns else propose_schema(table)
+        if twin and twin.table.digest != table.digest:  # Edits go by position, which may move.
+            schema = replace(schema, edits=())
         self._try(Draft(source, table, schema))
 
     def edit(self, change: Callable[[Schema], Schema]) -> None:

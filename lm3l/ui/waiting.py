@@ -37,23 +37,16 @@ def result_of(
     job = board.find(slot, key)
 
     def start() -> None:
-        board.start(slot, key, work)
+        board.start(slot, key, work, is_slow=seconds > QUICK_SECONDS)
 
     if job is None and seconds <= QUICK_SECONDS:
         job = board.start(slot, key, work)
     if job is None or job.is_stopped:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.button(
-                button,
-                key=f"start-{slot}",
-                type="primary",
-                on_click=start,
-            )
-            st.caption("Stopped." if job else f"{_duration(seconds)} You can stop it at any time.")
+        start_button(slot, button, "Stopped." if job else duration(seconds), start)
         return None
 
     if not wait([job.future], patience * PATIENCE_SECONDS).done:
-        st.fragment(_progress, run_every=POLL_SECONDS)(slot, job, doing)
+        show_progress(slot, job, doing)
         return None
     try:
         result: Result = job.future.result()
@@ -63,17 +56,26 @@ def result_of(
     return result
 
 
-def _progress(slot: str, job: Job[Any], doing: str) -> None:
-    if job.future.done() or job.is_stopped:
+def start_button(slot: str, label: str, note: str, start: Callable[[], None]) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button(label, key=f"start-{slot}", type="primary", on_click=start)
+        st.caption(note)
+
+
+@st.fragment(run_every=POLL_SECONDS)
+def show_progress(
+    slot: str, job: Job[Any], doing: str, has_news: Callable[[], bool] = lambda: False
+) -> None:
+    """Redraws itself alone until the job ends or has news, and then the whole page."""
+    if job.future.done() or job.is_stopped or has_news():
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center"):
         st.progress(min(job.fraction, 1.0), ": ".join(filter(None, (doing, job.label))) + "…")
         st.button("Stop", key=f"stop-{slot}", on_click=job.stop)
 
 
-def _duration(seconds: float) -> str:
-    if seconds < 20:
-        return "This takes some seconds."
-    if seconds < 90:
-        return "This can take about a minute."
-    return f"This can take about {round(seconds / 60):,} minutes."
+def duration(seconds: float) -> str:
+    length = "some seconds" if seconds < 30 else "about a minute"
+    if seconds >= 90:
+        length = f"about {round(seconds / 60):,} minutes"
+    return f"This can take {length}. You can stop it at any time."

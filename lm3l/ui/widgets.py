@@ -2,16 +2,25 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from pathlib import PurePath
 from typing import Any, TypeVar
 
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
+from lm3l.study.saving.saving import study_bytes
+from lm3l.study.wording import UNDEFINED
+from lm3l.tables.dataset import Dataset
 from lm3l.tables.writing import csv_bytes
-from lm3l.ui.state import workspace
+from lm3l.ui.connection import release_upload
+from lm3l.ui.state import Workspace, workspace
 
 Value = TypeVar("Value")
+
+_MOST_ROWS_UNSCROLLED = 14
+_MOST_CHARACTERS_SENT, _SHORTEST_CUT = 800_000, 20
+_MOST_ROWS_SENT, _MOST_CELLS_SENT = 500, 20_000
 
 
 def mirror(
@@ -49,8 +58,8 @@ def open_tab(key: str, tabs: dict[str, Callable[[], None]]) -> None:
     """Tabs of which only the open one is computed."""
     choices = workspace().choices
     labels = list(tabs)
-    if key not in st.session_state and choices.get(key) in labels:
-        st.session_state[key] = choices[key]
+    if st.session_state.get(key) not in labels:
+        st.session_state[key] = choices[key] if choices.get(key) in labels else labels[0]
     for label, tab in zip(labels, st.tabs(labels, key=key, on_change="rerun"), strict=True):
         if tab.open:
             choices[key] = label
@@ -63,8 +72,9 @@ def chart(figure: go.Figure, key: str, *, toolbar: bool = True) -> None:
     st.plotly_chart(figure, key=key, config=config)
 
 
-def charts_in_columns(figures: Sequence[go.Figure], key: str) -> None:
-    for place, (column, figure) in enumerate(zip(st.columns(len(figures)), figures, strict=True)):
+def charts_in_columns(figures: Sequence[go.Figure], key: str, across: int = 0) -> None:
+    columns = st.columns(across or len(figures))
+    for place, (column, figure) in enumerate(zip(columns, figures, strict=False)):
         with column:
             chart(figure, f"{key}-{place}")
 
@@ -78,4 +88,48 @@ def download_csv(label: str, name: str, make: Callable[[], pd.DataFrame], **opti
     """`make` runs on the click, on another thread."""
     st.download_button(
         label, lambda: csv_bytes(make()), name, "text/csv", on_click="ignore", **options
+    )
+
+
+def show_table(frame: pd.DataFrame, **options: Any) -> Any:
+    """Whole if it is short. Cells and headers are drawn as plain text."""
+    options.setdefault("height", "content" if len(frame) <= _MOST_ROWS_UNSCROLLED else 420)
+    longest = max(_SHORTEST_CUT, _MOST_CHARACTERS_SENT // max(1, frame.size))
+    frame = frame.map(
+        lambda cell: f"{cell[:longest]}…" if isinstance(cell, str) and len(cell) > longest else cell
+    )
+    formats = {
+        name: st.column_config.NumberColumn(format="%.2f" if "rank" in name else "%.3f")
+        for name in frame.select_dtypes(float)
+    }
+    return st.dataframe(
+        frame, hide_index=True, placeholder=UNDEFINED, column_config=formats, **options
+    )
+
+
+def rows_that_fit(dataset: Dataset) -> int:
+    """How many rows of the table to send to the browser."""
+    return min(_MOST_ROWS_SENT, _MOST_CELLS_SENT // len(dataset.features))
+
+
+def uploader(label: str, name: str, take: Callable[[str, bytes], object], **options: Any) -> None:
+    """Hands each file to `take`, then empties itself so that the server lets go of it."""
+    choices = workspace().choices
+    taken = choices.get(f"{name}-uploads", 0)
+    key = f"upload-{name}-{taken}"
+
+    def receive() -> None:
+        if file := st.session_state.get(key):
+            take(file.name, file.getvalue())
+            release_upload(file)
+            choices[f"{name}-uploads"] = taken + 1
+
+    st.file_uploader(label, key=key, on_change=receive, **options)
+
+
+def save_button(space: Workspace, **options: Any) -> None:
+    name = f"{PurePath(space.study.table.name).stem}.lm3l"
+    make = partial(study_bytes, space.study)
+    st.download_button(
+        "Save the study", make, name, "application/x-lm3l", on_click="ignore", **options
     )

@@ -5,7 +5,8 @@ import sys
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.browser.driver import CHROMIUM_FLAGS, Visitor, serving
+from benchmarks.server import serving
+from tests.browser.driver import CHROMIUM_FLAGS, Visitor
 from tests.conftest import ROOT
 
 
@@ -41,7 +42,9 @@ def new_visitor(browser, server):
     yield make
     for visitor in visitors:
         visitor.context.close()
-        assert [url for url in visitor.requests if not url.startswith((server, "data:", "blob:"))] == []
+        assert [
+            url for url in visitor.requests if not url.startswith((server, "data:", "blob:"))
+        ] == []
 
 
 @pytest.fixture

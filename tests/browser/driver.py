@@ -1,11 +1,4 @@
-"""A server of our own on 127.0.0.1, and a visitor who uses it as a person would."""
-
-import os
-import socket
-import subprocess
-import time
-import urllib.request
-from contextlib import contextmanager, suppress
+"""A visitor who uses the dashboard as a person would."""
 
 from playwright.sync_api import expect
 
@@ -18,37 +11,6 @@ CHROMIUM_FLAGS = [
     "--disable-sync",
 ]
 expect.set_options(timeout=PATIENCE_MS)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-@contextmanager
-def serving(command, folder, log):
-    """Runs `command`, whose last word takes the port, and yields its address and process."""
-    port = free_port()
-    address = f"http://127.0.0.1:{port}"
-    environment = os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"}
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with log.open("w") as output:
-        process = subprocess.Popen(
-            [*command, str(port)], cwd=folder, env=environment, stdout=output, stderr=output
-        )
-    try:
-        for _ in range(300):
-            assert process.poll() is None, log.read_text()
-            with suppress(OSError), direct.open(f"{address}/_stcore/health", timeout=2):
-                break
-            time.sleep(0.2)
-        yield address, process
-    finally:
-        process.terminate()
-        try:
-            process.wait(20)
-        finally:
-            process.kill()
 
 
 class Visitor:

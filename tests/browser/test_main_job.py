@@ -3,34 +3,38 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from lm3l import LM3L, count_pairs
-from tests.conftest import INPUTS
+from tests.conftest import ROOT
 
 
 def test_upload_mark_tune_and_find_the_librarys_counts(visitor, tmp_path):
-    frame = pd.read_csv(INPUTS / "clean.csv")
-    X = frame[["income", "debt", "years"]]
+    path = ROOT / "sample_data" / "machine_cpu.csv"
+    frame = pd.read_csv(path)
+    X = frame.drop(columns="performance")
     X = ((X - X.min()) / (X.max() - X.min())).round(12)
-    y = pd.Categorical(frame["rating"], ["low", "medium", "high"], ordered=True)
-    directions = [1, -1, 0]
+    y = pd.qcut(frame["performance"], 5)
+    directions = [-1, 1, 1, 0, 1, 1]
 
     def counts_at(margin):
-        learner = LM3L(directions, margin=margin, n_neighbors=39, random_state=0)
+        learner = LM3L(directions, margin=margin, random_state=0)
         mapped = learner.fit_transform(X, y)
         return mapped, count_pairs(mapped, y, directions)
 
     before, (mapped, after) = count_pairs(X, y, directions), counts_at(0.4)
     assert after != counts_at(0.1)[1]
 
-    visitor.open("data").upload(INPUTS / "clean.csv")
-    visitor.mark("city", "Ignore").mark("debt", "Inverse").mark("years", "Non-monotonic")
-    assert visitor.metric("Comparable pairs") == str(before.comparable)
+    visitor.open("data").upload(path)
+    visitor.mark("cycle_time_ns", "Inverse").mark("cache_kb", "Non-monotonic")
+    assert visitor.metric("Comparable pairs") == f"{before.comparable:,}"
     visitor.go_to("Learn").nudge("margin", 2)
-    assert visitor.measure("Comparable pairs")[:2] == [str(before.comparable), str(after.comparable)]
-    assert visitor.measure("Clashing pairs")[:2] == [str(before.clashing), str(after.clashing)]
+    assert visitor.measure("Comparable pairs")[:2] == [
+        f"{before.comparable:,}",
+        f"{after.comparable:,}",
+    ]
+    assert visitor.measure("Clashing pairs")[:2] == [f"{before.clashing:,}", f"{after.clashing:,}"]
 
     download = pd.read_csv(visitor.download("adjusted scores", tmp_path))
-    assert download.iloc[:, :5].equals(frame)
-    assert np.allclose(download.iloc[:, 5:], mapped)
+    assert download.iloc[:, :7].equals(frame)
+    assert np.allclose(download.iloc[:, 7:], mapped)
 
 
 def test_opens_on_a_finished_result_and_auto_mpg_gets_its_warning(visitor):

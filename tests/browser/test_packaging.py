@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.browser.driver import Visitor, serving
+from benchmarks.server import serving
+from tests.browser.driver import Visitor
 from tests.conftest import INPUTS, ROOT
 
 SHIPPED = ["lm3l", "pages", "sample_data", ".streamlit"]

@@ -1,4 +1,5 @@
-from lm3l.study.study import Source, Study
+from lm3l.study.source import Source
+from lm3l.study.study import Study
 from lm3l.tables.schema import build_schema
 
 

@@ -72,7 +72,9 @@ def test_one_column_shows_the_decimal_mark_for_another():
 
 
 def test_levels_ignore_case_and_spaces_and_none_is_one():
-    column = column_of("Very good", "very  GOOD ", "None", "n/a", "Very good", "Café", "Cafe\u0301")
+    column = column_of(
+        "Very good", "very  GOOD ", "None", "n/a", "Very good.", "Café", "Cafe\u0301"
+    )
     assert column.levels == ("Very good", "None", "Café")
     assert np.array_equal(column.values, [0, 0, 1, np.nan, 0, 2, 2], equal_nan=True)
 
@@ -97,6 +99,8 @@ def test_known_scales(order):
     assert known_order(sorted(order)) == order
 
 
-@pytest.mark.parametrize("levels", [["A", "B", "C"], ["low", "heron"], ["med", "medium"], ["F", "M"]])
+@pytest.mark.parametrize(
+    "levels", [["A", "B", "C"], ["low", "heron"], ["med", "medium"], ["F", "M"]]
+)
 def test_no_order_is_guessed(levels):
     assert known_order(levels) is None

@@ -154,6 +154,11 @@ def test_arff_and_keel():
     assert proposed_order(table["grade"]) == ("wren", "emu")
 
 
+def test_a_scale_declared_by_the_alphabet_gets_its_own_order():
+    table = read("@relation r\n@attribute grade {high, low, medium}\n@data\nlow\nhigh\n")
+    assert proposed_order(table["grade"]) == ("low", "medium", "high")
+
+
 def zipped(**members):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -176,8 +181,12 @@ def repeated_ods_rows():
     with zipfile.ZipFile(buffer) as archive:
         members = {name: [archive.read(name)] for name in archive.namelist()}
     content = members["content.xml"][0]
-    content = content.replace(b"<table:table-row", b'<table:table-row table:number-rows-repeated="500000"')
-    content = content.replace(b"<table:table-cell", b'<table:table-cell table:number-columns-repeated="8000"')
+    content = content.replace(
+        b"<table:table-row", b'<table:table-row table:number-rows-repeated="500000"'
+    )
+    content = content.replace(
+        b"<table:table-cell", b'<table:table-cell table:number-columns-repeated="8000"'
+    )
     return zipped(**members | {"content.xml": [content]})
 
 

@@ -1,4 +1,3 @@
-import gc
 import threading
 import time
 
@@ -23,24 +22,24 @@ def start_long_job(board):
 
 
 def test_superseded_work_is_cancelled():
-    board = JobBoard()
+    board = JobBoard(lambda: True)
     job = start_long_job(board)
     assert board.find("fit", "new") is None
     with pytest.raises(Cancelled):
         job.future.result()
 
 
-def test_work_is_cancelled_when_its_visitor_is_gone():
-    board = JobBoard()
-    job = start_long_job(board)
-    del board
-    gc.collect()
+def test_work_is_cancelled_when_its_visitor_is_gone(monkeypatch):
+    monkeypatch.setattr("lm3l.ui.jobs.GRACE_SECONDS", 0.05)
+    left = threading.Event()
+    job = start_long_job(JobBoard(lambda: not left.is_set()))
+    left.set()
     with pytest.raises(Cancelled):
         job.future.result()
 
 
 def test_finished_results_are_remembered_up_to_a_bound():
-    board = JobBoard()
+    board = JobBoard(lambda: True)
     for key in range(100):
         board.start("count", key, lambda key=key: key).future.result()
     assert board.find("count", 95).future.result() == 95

@@ -13,7 +13,7 @@ from lm3l.tables.table import ReadOptions
 
 def read_parquet(data: bytes, options: ReadOptions) -> Grid:
     try:
-        table = _load(data)
+        table = load_parquet(data)
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError("The Parquet file is damaged; save the table again.") from error
     lines = pd.RangeIndex(1, table.num_rows + 1)
@@ -33,9 +33,9 @@ def read_parquet(data: bytes, options: ReadOptions) -> Grid:
     )
 
 
-def _load(data: bytes) -> pa.Table:
+def load_parquet(data: bytes, columns_per_cell: int = 1) -> pa.Table:
     metadata = pq.read_metadata(pa.BufferReader(data))
-    check_size(metadata.num_rows, metadata.num_columns)
+    check_size(metadata.num_rows, metadata.num_columns // columns_per_cell)
     groups = (metadata.row_group(group) for group in range(metadata.num_row_groups))
     check_unpacked_bytes(sum(group.total_byte_size for group in groups))
     # One long text that every row repeats is tiny on disk, so measure before spelling it out.

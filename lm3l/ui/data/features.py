@@ -32,7 +32,7 @@ def mark_features(space: Workspace) -> None:
     st.caption(_ROLES)
     evidence = result_of(
         "evidence",
-        (draft.table.digest, repr(replace(draft.schema, roles={}, fill_gaps=False))),
+        (draft.table.digest, repr(replace(draft.schema, roles={}, fill_gaps=False, edits=()))),
         lambda: _evidence(draft),
         doing="Looking for trends",
     )

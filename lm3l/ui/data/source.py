@@ -1,5 +1,6 @@
 """Choosing a table, and saying how its file is read."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -7,14 +8,14 @@ from typing import Any
 import streamlit as st
 
 from lm3l.errors import counted, quoted
-from lm3l.study.study import Source
+from lm3l.study.source import Source
 from lm3l.tables.formats.delimited import SEPARATORS
 from lm3l.tables.reading import GUESS
 from lm3l.tables.samples import samples
 from lm3l.tables.table import Table
 from lm3l.ui.state import Workspace
 from lm3l.ui.waiting import result_of
-from lm3l.ui.widgets import mirror, notes
+from lm3l.ui.widgets import mirror, notes, save_button, uploader
 
 _ENCODINGS = ["utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac-roman", "shift-jis", "gb18030"]
 _PREVIEW_ROWS, _PREVIEW_CHARACTERS = 8, 80
@@ -36,24 +37,21 @@ def choose_table(space: Workspace) -> None:
         if sample := samples().get(name):
             st.caption(f"{sample.about} Credit: {sample.credit}.")
         else:
-            st.caption("Reloading the browser tab drops an uploaded table and its runs.")
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.caption("Reloading the browser tab drops an uploaded table and its runs.")
+                if not space.unusable:
+                    save_button(space)
     with right:
-        key = f"upload-{space.uploads_taken}"  # A new key empties the box and frees the upload.
-        st.file_uploader(
+        uploader(
             "Or upload your own table",
-            key=key,
-            on_change=partial(_receive, space, key),
+            "table",
+            space.receive,
             help="CSV, Excel, OpenDocument, Parquet, ARFF or KEEL, with one row for each case.",
         )
     if space.unread:
         _read(space, space.unread)
     else:
         _reading_details(space, space.draft.source, space.draft.table)
-
-
-def _receive(space: Workspace, key: str) -> None:
-    if upload := st.session_state.get(key):
-        space.receive(upload.name, upload.getvalue())
 
 
 def _read(space: Workspace, source: Source) -> None:
@@ -74,7 +72,7 @@ def _reading_details(space: Workspace, source: Source, table: Table | None) -> N
     notices = table.notices if table else ()
     title = "How this file was read" + (f" ({counted(len(notices), 'note')})" if notices else "")
     with st.expander(title, expanded=bool(notices) or source.options != GUESS):
-        _reading_controls(space, source, table)
+        reading_controls(source, table, partial(setattr, space, "unread"))
         notes(notices)
         if table:
             preview = (
@@ -83,13 +81,15 @@ def _reading_details(space: Workspace, source: Source, table: Table | None) -> N
             st.dataframe(preview.rename_axis("line"))
 
 
-def _reading_controls(space: Workspace, source: Source, table: Table | None) -> None:
+def reading_controls(
+    source: Source, table: Table | None, read_again: Callable[[Source], object]
+) -> None:
     used = table.reading if table else source.options
 
     def change(field: str, value: Any) -> None:
         # Another sheet is another table, with its own header.
         options = GUESS if field == "sheet" else source.options
-        space.unread = replace(source, options=replace(options, **{field: value}))
+        read_again(replace(source, options=replace(options, **{field: value})))
 
     def control(widget: Any, label: str, field: str, meaning: str, **options: Any) -> None:
         value = getattr(used, field)

@@ -8,6 +8,7 @@ import streamlit as st
 
 from lm3l.learners.training import Settings
 from lm3l.study.verdict import MOST_NEIGHBOURS
+from lm3l.study.wording import SETTING_NAMES, SOLVER_NAMES
 from lm3l.ui.state import Workspace
 from lm3l.ui.widgets import mirror
 
@@ -15,49 +16,58 @@ _RATES = [float(f"{digit}e{power}") for power in range(-7, -1) for digit in (1, 
 _MARGINS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0, 1.5, 2, 3, 4, 5, 10, 20, 30, 40, 50]
 _NEIGHBOURS = [2, 3, *range(5, 101, 5), 125, 150, MOST_NEIGHBOURS]
 _EPOCHS = [1, 2, 5, *range(10, 100, 10), *range(100, 501, 50), 750, 1000]
+_NO_PROMISE = -1.0
+_KEEPS = [_NO_PROMISE, *(step / 20 for step in range(1, 21))]
 
 
 def settings_controls(space: Workspace) -> None:
     settings = space.study.settings
 
-    def control(widget: Any, label: str, field: str, meaning: str, **options: Any) -> None:
-        value = getattr(settings, field)
-        mirror(
-            widget,
-            label,
-            field,
-            value,
-            lambda new: space.tune(**{field: new}),
-            help=meaning,
-            **options,
-        )
+    def control(widget: Any, field: str, meaning: str, **options: Any) -> None:
+        def change(new: Any) -> None:
+            space.tune(**{field: new})
 
-    def slider(label: str, field: str, stops: Sequence[float], meaning: str) -> None:
+        label, value = SETTING_NAMES[field], getattr(settings, field)
+        mirror(widget, label, field, value, change, help=meaning, **options)
+
+    def slider(field: str, stops: Sequence[float], meaning: str) -> None:
         # A run from elsewhere may have a value between the stops.
         options = sorted({*stops, getattr(settings, field)})
-        control(st.select_slider, label, field, meaning, options=options, format_func="{:g}".format)
+        control(st.select_slider, field, meaning, options=options, format_func="{:g}".format)
 
+    if settings.solver == "sgd":
+        slider("eta0", _RATES, "How large the first steps are; the rate then adapts by itself.")
     slider(
-        "Learning rate η0",
-        "eta0",
-        _RATES,
-        "How large the first steps are; the rate then adapts after each epoch.",
+        "margin", _MARGINS, "How much farther a row of a distant class should lie than a near one."
     )
-    slider(
-        "Margin λ",
-        "margin",
-        _MARGINS,
-        "How much farther away a row of a distant class should lie than a row of a near class.",
+    slider("n_neighbors", _NEIGHBOURS, "How many nearby rows each row learns from.")
+    slider("epochs", _EPOCHS, "The most passes over the table; learning may settle sooner.")
+    _keep_slider(space)
+    meaning = "The paper's solver steps row by row; L-BFGS, which is our addition, is quicker."
+    control(
+        st.selectbox, "solver", meaning, options=list(SOLVER_NAMES), format_func=SOLVER_NAMES.get
     )
-    slider("Neighbours K", "n_neighbors", _NEIGHBOURS, "How many nearby rows each row learns from.")
-    slider(
-        "Epochs", "epochs", _EPOCHS, "The most passes over the table; learning may settle sooner."
-    )
-    meaning = "Fixes the random order of the rows, so that the same seed gives the same map."
-    control(st.number_input, "Seed", "seed", meaning, min_value=0, max_value=2**32 - 1)
+    meaning = "Fixes the random choices, so that the same seed gives the same map."
+    control(st.number_input, "seed", meaning, min_value=0, max_value=2**32 - 1)
     st.button(
         "Reset to the paper's values",
         on_click=lambda: space.tune(**asdict(Settings())),
         disabled=settings == Settings(),
         width="stretch",
+    )
+
+
+def _keep_slider(space: Workspace) -> None:
+    keep = space.study.settings.keep
+    value = _NO_PROMISE if keep is None else keep
+    mirror(
+        st.select_slider,
+        "Consistent pairs to keep",
+        "keep",
+        value,
+        lambda new: space.tune(keep=None if new == _NO_PROMISE else new),
+        options=sorted({*_KEEPS, value}),
+        format_func=lambda share: "Off" if share == _NO_PROMISE else f"{100 * share:g}%",
+        help="Our addition to the paper: at least this share survives, and the rest is spent on "
+        "removing clashes.",
     )

@@ -1,13 +1,17 @@
-"""The tabs under the outcome: rows, training and matrix."""
+"""The tabs under the outcome: rows, trade-off, training and matrix."""
+
+from dataclasses import replace
 
 import streamlit as st
 
-from lm3l.errors import counted, quoted
+from lm3l.errors import counted
+from lm3l.learners.keep import keep_curve
 from lm3l.plots.matrix import matrix_figure
 from lm3l.plots.rows import plane_figure
+from lm3l.plots.trade_off import trade_off_figure
 from lm3l.plots.training import loss_figure, pair_figures, rate_figure
 from lm3l.study import costs
-from lm3l.study.runs import Run, counted_epochs, pairs_by_epoch
+from lm3l.study.runs import Run, counted_epochs, make_run, pairs_by_epoch
 from lm3l.study.views import view_rows
 from lm3l.tables.schema import row_names
 from lm3l.ui.state import Workspace
@@ -22,7 +26,7 @@ def show_rows(space: Workspace, run: Run) -> None:
     columns = _chosen_columns(dataset.encoder.names)
     view = result_of(
         "rows",
-        (space.study.table.digest, repr(space.study.schema), run.settings, run.epoch, columns),
+        (run.digest, repr(dataset.features), run.settings, run.epoch, columns),
         lambda: view_rows(dataset, run.components, columns),
         doing="Drawing the rows",
         patience=3,
@@ -35,18 +39,7 @@ def show_rows(space: Workspace, run: Run) -> None:
         for plane, title in ((view.before, "Before"), (view.after, "After"))
     ]
     charts_in_columns(figures, "rows")
-    caption = (
-        f"Colours are the classes of {quoted(dataset.target)}. A line joins two rows that clash, "
-        "judged on all the features and not only these two. Adjusted scores have no units."
-    )
-    if len(view.rows) < len(dataset):
-        caption += f" A random {len(view.rows):,} of the {len(dataset):,} rows are drawn."
-    if len(view.before.lines) < view.before.clashes:
-        caption += (
-            f" Lines follow a random {len(view.before.lines):,} of the {view.before.clashes:,} "
-            "clashes among them."
-        )
-    st.caption(caption)
+    st.caption(view.caption(dataset))
 
 
 def _chosen_columns(names: list[str]) -> tuple[int, int] | None:
@@ -82,11 +75,12 @@ def show_training(space: Workspace, run: Run) -> None:
             help="Every number and picture follows the map that you choose here.",
         )
     st.caption(
-        f"{counted(training.last_epoch, 'epoch')} ran in {training.seconds:.2f} s. The loss, which "
-        "measures how often rows of distant classes lie too close, was lowest at epoch "
+        f"{counted(training.last_epoch, 'epoch')} ran in {training.seconds:.2f} s. The loss "
+        "measures how far rows of distant classes lie too close. The best map came at epoch "
         f"{training.best_epoch}. The dotted line marks the map in use."
     )
-    charts_in_columns([loss_figure(run), rate_figure(run)], "training")
+    rate = [rate_figure(run)] if run.settings.solver == "sgd" else []
+    charts_in_columns([loss_figure(run), *rate], "training")
     counts = result_of(
         "pairs-by-epoch",
         (run.digest, run.settings),
@@ -111,3 +105,33 @@ def show_matrix(space: Workspace, run: Run) -> None:
         caption += " The outlined L0 rows are the non-monotonic features, which may mix freely."
     st.caption(caption)
     chart(matrix_figure(run.components, dataset.encoder.names, dataset.directions), "matrix")
+
+
+def show_trade_off(space: Workspace, run: Run) -> None:
+    dataset, before = space.study.dataset, run.fate.before
+    if before.clashing == 0 or before.consistent == 0:
+        st.caption("There is no trade-off to show without both clashes and consistent pairs.")
+        return
+    st.caption(
+        "Removing clashes costs consistent pairs, and the top right is the ideal. The paper's "
+        "method takes whatever comes; Keep, in the sidebar, lets you choose a point on the curve."
+    )
+    seed, paper_settings = run.settings.seed, replace(run.settings, keep=None, solver="sgd")
+    curve = result_of(
+        "keep-curve",
+        (run.digest, seed),
+        lambda: keep_curve(dataset.X, dataset.y, dataset.directions, seed),
+        doing="Tracing the curve",
+        button="Trace the curve",
+        seconds=100 * costs.counting_seconds(dataset),
+    )
+    if curve is None:
+        return
+    paper = space.study.find_run(paper_settings) or result_of(
+        "paper-run",
+        (run.digest, paper_settings),
+        lambda: make_run(dataset, run.schema, paper_settings, run.control),
+        doing="Running the paper's method",
+    )
+    if paper is not None:
+        chart(trade_off_figure(curve, paper.fate, run.control, run.fate), "trade-off")

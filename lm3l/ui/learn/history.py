@@ -6,7 +6,7 @@ from lm3l.study.history import history_table, side_by_side
 from lm3l.study.runs import Run
 from lm3l.study.study import MOST_RUNS
 from lm3l.ui.state import Workspace
-from lm3l.ui.widgets import remembered
+from lm3l.ui.widgets import remembered, show_table
 
 
 def show_history(space: Workspace) -> None:
@@ -14,7 +14,7 @@ def show_history(space: Workspace) -> None:
     st.caption(
         f"Each change makes a run, and the last {MOST_RUNS} are kept. Results are after the map."
     )
-    st.dataframe(history_table(space.study.runs), hide_index=True)
+    show_table(history_table(space.study.runs))
     numbers = list(runs)
     pair = []
     sides = (("Compare", numbers[min(1, len(numbers) - 1)]), ("With", numbers[0]))

@@ -5,10 +5,19 @@ from html import escape
 
 import streamlit as st
 
+from lm3l.evaluation.distances import USUAL_KEEP
+from lm3l.learners.training import Settings
 from lm3l.plots.fate import fate_figure
 from lm3l.study import costs, wording
 from lm3l.study.runs import Run
-from lm3l.study.verdict import Tone, find_remedy, judge, learned_nothing, side_notices
+from lm3l.study.verdict import (
+    Tone,
+    find_remedy,
+    has_collapsed,
+    judge,
+    learned_nothing,
+    side_notices,
+)
 from lm3l.ui.runs import with_errors
 from lm3l.ui.state import Workspace
 from lm3l.ui.waiting import result_of
@@ -42,7 +51,14 @@ def _verdict(space: Workspace, run: Run) -> None:
             f"This is the map after epoch {run.epoch}. Go back to the best one",
             on_click=lambda: setattr(space.study, "chosen_epoch", None),
         )
-    if learned_nothing(run):
+    if has_collapsed(run.fate) and (run.settings.keep or 0) < USUAL_KEEP:
+        st.button(
+            f"Keep at least {USUAL_KEEP:.0%} of the consistent pairs",
+            type="primary",
+            on_click=lambda: space.tune(keep=USUAL_KEEP),
+            help="The rest are then spent on removing clashes.",
+        )
+    elif learned_nothing(run):
         _offer_remedy(space, run)
 
 
@@ -54,7 +70,7 @@ def _offer_remedy(space: Workspace, run: Run) -> None:
         lambda: [find_remedy(dataset, run)],
         doing="Looking for settings that learn",
         button="Look for settings that learn",
-        seconds=costs.fitting_seconds(dataset, type(run.settings)()),
+        seconds=costs.fitting_seconds(dataset, Settings()),
     )
     if found and (remedy := found[0]):
         st.button(

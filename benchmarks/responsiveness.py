@@ -1,0 +1,73 @@
+"""From moving λ to the new counts on screen, in Chromium, against the bare fit."""
+
+import shutil
+import statistics
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+from benchmarks.common import best_seconds, print_table, sample_dataset
+from benchmarks.server import DASHBOARD, serving
+from lm3l import LM3L
+from tests.browser.driver import CHROMIUM_FLAGS, Visitor
+
+MARGINS = (0.2, 0.4, 0.6, 0.8, 1.0, 1.5, 2.0, 3.0)
+
+# Timed inside the page, from the key press to the frame after the table has changed.
+_WATCH = """() => {
+    const counts = () => document.querySelector('table.measures')?.innerText;
+    const before = counts();
+    window.shown = new Promise(resolve => document.addEventListener('keydown', () => {
+        const pressed = performance.now();
+        const look = () => counts() && counts() !== before
+            ? resolve((performance.now() - pressed) / 1000) : requestAnimationFrame(look);
+        look();
+    }, {once: true, capture: true}));
+}"""
+# A rerun in which nothing changes, from the key press to the end of the script.
+_WATCH_RERUN = """() => {
+    const app = document.querySelector('[data-testid=stApp]');
+    window.shown = new Promise(resolve => document.addEventListener('keydown', () => {
+        const pressed = performance.now();
+        new MutationObserver(() => app.dataset.testScriptState === 'notRunning'
+            && resolve((performance.now() - pressed) / 1000)
+        ).observe(app, {attributeFilter: ['data-test-script-state']});
+    }, {once: true, capture: true}));
+}"""
+
+
+def _timed(visitor: Visitor, watch: str, steps: int) -> float:
+    visitor.page.evaluate(watch)
+    visitor.nudge("margin", steps, wait=False)
+    seconds: float = visitor.page.evaluate("window.shown")
+    visitor.settle()
+    return seconds
+
+
+def main() -> None:
+    data = sample_dataset("machine_cpu")
+    learners = (LM3L(data.directions, margin=margin, random_state=0) for margin in MARGINS)
+    fit = statistics.median(best_seconds(lambda m=m: m.fit(data.X, data.y)) for m in learners)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        serving(DASHBOARD, Path(folder), Path(folder) / "log") as (address, _),
+        sync_playwright() as playwright,
+    ):
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS
+        )
+        visitor = Visitor(browser, address).open()
+        fresh = statistics.median(_timed(visitor, _WATCH, 1) for _ in MARGINS)
+        back = statistics.median(_timed(visitor, _WATCH, -1) for _ in MARGINS)
+        idle = statistics.median(_timed(visitor, _WATCH_RERUN, step) for step in (1, -1) * 4)
+    print_table(
+        ["Median of 8", "Seconds"],
+        [
+            ["The bare fit", fit],
+            ["A rerun with nothing to fit, to the end of the page", idle],
+            ["A new λ, until its counts are on screen", fresh],
+            ["An earlier λ, until its counts are on screen", back],
+            ["New λ / (2 × fit + rerun)", fresh / (2 * fit + idle)],
+        ],
+    )

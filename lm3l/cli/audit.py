@@ -1,0 +1,50 @@
+"""`lm3l audit`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lm3l.cli.console import check_output, count_fields, print_table, progress_bar
+from lm3l.cli.table_flags import open_study, table_flags
+from lm3l.study import wording
+from lm3l.study.audit import audit as audit_rows
+from lm3l.study.row_tables import ranked_file, ranked_table
+from lm3l.study.runs import count_before
+from lm3l.tables.writing import csv_bytes, write_file
+
+_ROWS_PRINTED = 10
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@table_flags
+@click.option("--within", metavar="COL", help="Compare only rows that share this column's value.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="CLASHES.csv",
+    help="Write every row that clashes or conflicts, worst first.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def audit(file: Path, within: str | None, out: Path | None, as_json: bool, **flags: Any) -> None:
+    """Find the gradings in FILE that contradict each other."""
+    check_output(out, file)
+    study = open_study(file, flags)
+    table, dataset = study.table, study.dataset
+    needs_rows = out or within or not as_json
+    with progress_bar():
+        found = audit_rows(table, dataset, within) if needs_rows else None
+        counts = found.counts if found else count_before(dataset)
+    if found and out:
+        write_file(out, csv_bytes(ranked_file(table, dataset, found, None)))
+    if as_json or not found:
+        click.echo(json.dumps({"rows": counts.rows} | count_fields(counts)))
+        return
+    print_table([("Rows", f"{counts.rows:,}"), *wording.count_texts(counts).items()])
+    click.echo(f"\n{wording.ties_sentence(counts)}")
+    if len(rows := found.ranked_rows()[:_ROWS_PRINTED]):
+        worst = ranked_table(table, dataset, found, None, rows).iloc[:, : -len(dataset.features)]
+        click.echo()
+        print_table([list(worst), *worst.astype("str").to_numpy().tolist()])

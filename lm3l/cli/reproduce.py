@@ -1,0 +1,42 @@
+"""`lm3l reproduce`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lm3l.cli.console import notify, progress_bar
+from lm3l.cli.table_flags import open_study, table_flags
+from lm3l.errors import InputError, quoted
+from lm3l.evaluation.summary import notes
+from lm3l.tables.samples import benchmark_names, sample_dataset
+from lm3l.tables.writing import write_file
+
+
+@click.command()
+@click.argument("file", required=False, type=click.Path(path_type=Path))
+@click.option("--out", required=True, type=click.Path(path_type=Path), metavar="DIR")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, not on threads.")
+@table_flags
+def reproduce(file: Path | None, out: Path, scheduler: str | None, **flags: Any) -> None:
+    """Redo the paper's tables and figures on the ten benchmark sets, or on FILE."""
+    from lm3l.reports import paper  # Plotly is slow to load, and other commands do without.
+
+    if file is not None:
+        datasets = {file.stem: open_study(file, flags).dataset}
+    elif any(flags.values()):
+        raise InputError("Table flags describe a file of your own; name one, or leave them out.")
+    else:
+        datasets = {name: sample_dataset(name) for name in benchmark_names()}
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"The folder {quoted(out)} cannot be made ({error.strerror}); choose another.", "--out"
+        ) from error
+    with progress_bar():
+        result = paper.reproduce(datasets, scheduler)
+    notify(notes(result.records))
+    for name, content in paper.result_files(result).items():
+        write_file(out / name, content)
+        click.echo(out / name)

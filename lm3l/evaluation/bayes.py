@@ -1,0 +1,93 @@
+"""Bayesian comparisons of two methods' scores. Higher scores are better."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import stats
+from sklearn.utils import check_random_state
+
+from lm3l.errors import InputError
+from lm3l.numerics.arrays import Floats
+
+ROPE = 0.01
+_DRAWS = 100_000
+_KEPT_DRAWS = 2_000
+_ROUNDING = 1e-12  # So that 0.31 - 0.30 lies on the rope's edge and not outside it.
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """The probabilities that a is better, that the two are practically equal, and that b is."""
+
+    p_a: float
+    p_rope: float
+    p_b: float
+
+
+@dataclass(frozen=True)
+class SignPosterior(Posterior):
+    draws: Floats = field(repr=False, compare=False)  # Some (a, rope, b) shares, to plot.
+
+
+@dataclass(frozen=True)
+class MeanPosterior(Posterior):
+    """The mean of a - b follows Student's t with these parameters."""
+
+    mean: float
+    scale: float
+    degrees: int
+
+
+def bayesian_sign_test(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    rope: float = ROPE,
+    random_state: int | np.random.RandomState | None = None,
+) -> SignPosterior:
+    """Compare two methods across data sets, from one score of each on every set.
+
+    A difference within ±`rope` counts as none. The prior is one more such data set.
+    """
+    wins, ties, losses = sign_counts(a, b, rope)
+    counts = (wins, ties + 1, losses)
+    random = check_random_state(random_state)
+    # Normalised gammas are a Dirichlet sample, and allow a count of 0.
+    weights = np.column_stack([random.gamma(count, size=_DRAWS) for count in counts])
+    p_a, p_rope, p_b = (np.bincount(weights.argmax(axis=1), minlength=3) / _DRAWS).tolist()
+    kept = weights[:_KEPT_DRAWS]
+    return SignPosterior(p_a, p_rope, p_b, kept / kept.sum(axis=1, keepdims=True))
+
+
+def sign_counts(a: ArrayLike, b: ArrayLike, rope: float = ROPE) -> tuple[int, int, int]:
+    """How often a wins, ties and loses."""
+    differences = _differences(a, b, rope, fewest=1)
+    wins, losses = (int((sign * differences > rope + _ROUNDING).sum()) for sign in (1, -1))
+    return wins, len(differences) - wins - losses, losses
+
+
+def correlated_t_test(a: ArrayLike, b: ArrayLike, *, rope: float = ROPE) -> MeanPosterior:
+    """Compare two methods on one table, from one score of each on every fold.
+
+    Folds share training rows, so their differences are taken to correlate by 1 / folds.
+    """
+    differences = _differences(a, b, rope, fewest=2)
+    folds, mean = len(differences), float(differences.mean())
+    scale = float(np.sqrt(differences.var(ddof=1) * (1 / folds + 1 / (folds - 1))))
+    if scale < _ROUNDING:
+        p_a, p_b = float(mean > rope + _ROUNDING), float(-mean > rope + _ROUNDING)
+    else:
+        p_a, p_b = (float(stats.t.sf((rope - sign * mean) / scale, folds - 1)) for sign in (1, -1))
+    return MeanPosterior(p_a, max(0.0, 1 - p_a - p_b), p_b, mean, scale, folds - 1)
+
+
+def _differences(a: ArrayLike, b: ArrayLike, rope: float, fewest: int) -> Floats:
+    first, second = np.asarray(a, np.float64), np.asarray(b, np.float64)
+    if first.ndim != 1 or first.shape != second.shape or len(first) < fewest:
+        raise InputError(f"a and b must be lists of the same length, {fewest} or more.")
+    if not (np.isfinite(first).all() and np.isfinite(second).all()):
+        raise InputError("Every score in a and b must be a finite number.")
+    if not 0 <= rope < np.inf:
+        raise InputError("rope must be a number, 0 or more.")
+    return first - second

@@ -1,0 +1,131 @@
+"""The paper's protocol: distances by classifiers, on shared folds."""
+
+import time
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from lm3l.classifiers.registry import CLASSIFIERS
+from lm3l.errors import InputError
+from lm3l.evaluation.distances import CONTROL, EUCLIDEAN, LEARNED, fit_distance
+from lm3l.evaluation.experiment import Record, Task
+from lm3l.evaluation.folds import Fold, make_fold, split_rows
+from lm3l.evaluation.scores import c_index
+from lm3l.learners.training import Settings
+from lm3l.numerics.arrays import Integers
+from lm3l.order.fate import Fate, trace_pairs
+from lm3l.order.pairs import PairCounts, count_pairs
+from lm3l.progress import stage
+from lm3l.tables.dataset import Dataset
+
+PAPER_CLASSIFIERS = tuple(name for name, entry in CLASSIFIERS.items() if entry.in_paper)
+MEASURES = (
+    *("mae", "c_index", "fit_seconds", "false_pairs", "consistent_before", "consistent_kept"),
+    *("cp_train", "clashes_train", "nmi_train", "cp_test", "clashes_test", "nmi_test"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The control always runs too, since an NMI means little without it."""
+
+    datasets: Mapping[str, Dataset]
+    distances: tuple[str, ...] = (EUCLIDEAN, LEARNED)
+    classifiers: tuple[str, ...] = PAPER_CLASSIFIERS
+    settings: Settings = Settings()
+
+    @property
+    def key(self) -> Hashable:
+        tables = tuple((name, dataset.digest) for name, dataset in self.datasets.items())
+        return tables, self.distances, self.classifiers, self.settings
+
+    def groups(self) -> list[list[Task]]:
+        splits = {table: split_rows(dataset.y) for table, dataset in self.datasets.items()}
+        return [
+            [
+                partial(_evaluate, table, dataset, split, distance, self.classifiers, self.settings)
+                for split in splits[table]
+            ]
+            for table, dataset in self.datasets.items()
+            for distance in (*self.distances, CONTROL)
+        ]
+
+
+def _evaluate(
+    table: str,
+    dataset: Dataset,
+    split: tuple[Integers, Integers],
+    distance: str,
+    classifiers: tuple[str, ...],
+    settings: Settings,
+) -> list[Record]:
+    """One fit of the distance serves every classifier. A refusal is noted, and spares the rest."""
+    fold = make_fold(dataset, *split)
+    blank = dict.fromkeys(MEASURES, np.nan)
+    records: list[Record] = [
+        {"table": table, "distance": distance, "classifier": c} | blank for c in classifiers
+    ]
+    started = time.perf_counter()
+    try:
+        with stage(0, 0.6):
+            components, notices = fit_distance(
+                distance, fold.X_train, fold.y_train, fold.directions, settings
+            )
+    except InputError as refusal:
+        return [record | {"notes": str(refusal)} for record in records]
+    seconds = time.perf_counter() - started
+
+    with stage(0.6, 0.6):
+        mapped = fold.mapped(components)
+        fate = training_fate(fold, mapped)
+    on_training: Record = {
+        "fit_seconds": seconds,
+        "false_pairs": fate.new_pairs,
+        "consistent_before": fate.before.consistent,
+        "consistent_kept": fate.consistent_kept,
+        "cp_train": fate.after.comparable,
+        "clashes_train": fate.after.clashing,
+        "nmi_train": fate.after.nmi,
+        "notes": "\n".join(notices),
+    }
+    for done, (record, classifier) in enumerate(zip(records, classifiers, strict=True)):
+        record |= on_training
+        position = 0.6 + 0.4 * done / len(classifiers)
+        try:
+            with stage(position, position):
+                record |= _on_test_rows(mapped, fate.after, classifier, settings.seed)
+        except InputError as refusal:
+            record["notes"] = f"{CLASSIFIERS[classifier].title}: {refusal}"
+    return records
+
+
+def training_fate(fold: Fold, mapped: Fold) -> Fate:
+    before = count_pairs(fold.X_train, fold.y_train, fold.directions)
+    return trace_pairs(fold.X_train, mapped.X_train, fold.y_train, fold.directions, before)
+
+
+def predict_test_rows(fold: Fold, classifier: str, seed: int) -> Integers:
+    estimator = CLASSIFIERS[classifier].make(fold.directions, seed)
+    predicted: Integers = estimator.fit(fold.X_train, fold.y_train).predict(fold.X_test)
+    return predicted
+
+
+def prediction_scores(fold: Fold, predicted: Integers) -> Record:
+    mae = float(np.abs(predicted - fold.y_test).mean())
+    return {"mae": mae, "c_index": c_index(fold.y_test, predicted)}
+
+
+def _on_test_rows(fold: Fold, in_training: PairCounts, classifier: str, seed: int) -> Record:
+    predicted = predict_test_rows(fold, classifier, seed)
+    # The pairs of a training row and a test row are those in neither part alone.
+    rows, classes = np.vstack([fold.X_train, fold.X_test]), np.append(fold.y_train, predicted)
+    in_all = count_pairs(rows, classes, fold.directions)
+    in_test = count_pairs(fold.X_test, predicted, fold.directions)
+    clashes = in_all.clashing - in_training.clashing - in_test.clashing
+    return prediction_scores(fold, predicted) | {
+        "cp_test": in_all.comparable - in_training.comparable - in_test.comparable,
+        "clashes_test": clashes,
+        "nmi_test": clashes / (in_training.rows * in_test.rows),
+    }

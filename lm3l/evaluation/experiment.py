@@ -1,0 +1,66 @@
+"""An experiment: tasks whose records can be read while the rest still run."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Generic, Protocol, TypeVar
+
+import pandas as pd
+
+from lm3l.evaluation.parallel import run_tasks
+from lm3l.progress import stage
+
+Record = dict[str, Any]
+Task = Callable[[], list[Record]]
+
+
+class Plan(Protocol):
+    @property
+    def key(self) -> Hashable:
+        """All that the results depend on."""
+
+    def groups(self) -> list[list[Task]]:
+        """A group is the folds of one point, and counts only once all of them are in."""
+
+
+AnyPlan = TypeVar("AnyPlan", bound=Plan)
+
+
+class Experiment(Generic[AnyPlan]):
+    def __init__(self, plan: AnyPlan) -> None:
+        self.plan = plan
+        self._groups: Sequence[Sequence[Task]] = plan.groups()
+        self._results: dict[tuple[int, int], list[Record]] = {}
+
+    def run(self, scheduler: str | None = None) -> "Experiment[AnyPlan]":
+        """Run what is left. After a stop, this carries on where it was."""
+        places = [
+            (group, fold) for group, tasks in enumerate(self._groups) for fold in range(len(tasks))
+        ]
+        left = [place for place in places if place not in self._results]
+        with stage(1 - len(left) / len(places), 1):
+            for at, records in run_tasks([self._groups[g][f] for g, f in left], scheduler):
+                self.take(*left[at], records)
+        return self
+
+    def take(self, group: int, fold: int, records: list[Record]) -> None:
+        self._results[group, fold] = records
+
+    @property
+    def finished_groups(self) -> list[int]:
+        return [
+            group
+            for group, tasks in enumerate(self._groups)
+            if all((group, fold) in self._results for fold in range(len(tasks)))
+        ]
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.finished_groups) == len(self._groups)
+
+    def records(self) -> pd.DataFrame:
+        """In the plan's order, whatever the order in which they finished."""
+        return pd.DataFrame(
+            {**record, "fold": fold + 1}
+            for group in self.finished_groups
+            for fold in range(len(self._groups[group]))
+            for record in self._results[group, fold]
+        )

@@ -1,0 +1,101 @@
+"""Sweeps of one or two of LM3L's settings, scored with the median vote."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lm3l.evaluation.checkpoints import best_maps_by
+from lm3l.evaluation.comparison import predict_test_rows, prediction_scores, training_fate
+from lm3l.evaluation.distances import CONTROL, EUCLIDEAN, LEARNED, fit_distance
+from lm3l.evaluation.experiment import Record, Task
+from lm3l.evaluation.folds import Fold, make_fold, split_rows
+from lm3l.learners.training import Settings
+from lm3l.numerics.arrays import Floats, Integers
+from lm3l.progress import stage
+from lm3l.tables.dataset import Dataset
+
+PAPER_GRIDS: dict[str, tuple[float, ...]] = {
+    "eta0": (1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1),
+    "margin": (0.01, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1, 1.5, 2, 3, 4, 5, 10, 20, 30, 40, 50),
+    "n_neighbors": tuple(range(10, 101, 5)),
+    "epochs": tuple(range(10, 501, 10)),
+}
+SWEEP_MEASURES = ["mae", "c_index", "kept_share", "clashes_left"]
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    dataset: Dataset
+    grids: Mapping[str, tuple[float, ...]]  # By field of Settings.
+    settings: Settings = Settings()
+
+    @property
+    def key(self) -> Hashable:
+        first_point = self.settings_at({field: grid[0] for field, grid in self.grids.items()})
+        return self.dataset.digest, tuple(self.grids.items()), first_point
+
+    def settings_at(self, point: Mapping[str, Any]) -> Settings:
+        typed = {field: type(getattr(Settings(), field))(point[field]) for field in self.grids}
+        return replace(self.settings, **typed)
+
+    def fits(self) -> list[list[Record]]:
+        """The points, grouped by the fit that serves them: epochs are read off one fit."""
+        others = {field: grid for field, grid in self.grids.items() if field != "epochs"}
+        stops = [{"epochs": stop} for stop in sorted(self.grids.get("epochs", ()))] or [{}]
+        return [
+            [dict(zip(others, values, strict=True)) | stop for stop in stops]
+            for values in product(*others.values())
+        ]
+
+    def groups(self) -> list[list[Task]]:
+        splits = split_rows(self.dataset.y)
+        groups: list[list[Task]] = [[partial(_baselines, self, split) for split in splits]]
+        for points in self.fits():
+            groups.append([partial(_points, self, split, points) for split in splits])
+        return groups
+
+
+def _baselines(sweep: Sweep, split: tuple[Integers, Integers]) -> list[Record]:
+    fold = make_fold(sweep.dataset, *split)
+    rows = (fold.X_train, fold.y_train, fold.directions)
+    return [
+        {"distance": name, **dict.fromkeys(sweep.grids, np.nan)}
+        | _scores(fold, fit_distance(name, *rows, sweep.settings)[0])
+        for name in (EUCLIDEAN, CONTROL)
+    ]
+
+
+def _points(sweep: Sweep, split: tuple[Integers, Integers], points: list[Record]) -> list[Record]:
+    fold = make_fold(sweep.dataset, *split)
+    stops = [sweep.settings_at(point).epochs for point in points]
+    with stage(0, 0.9):
+        longest = sweep.settings_at(points[-1])
+        maps = best_maps_by(stops, fold.X_train, fold.y_train, fold.directions, longest)
+    # A fit that has settled gives the same map at every later stop.
+    distinct = {components.tobytes(): components for components in maps}
+    scores = {key: _scores(fold, components) for key, components in distinct.items()}
+    return [
+        {"distance": LEARNED} | point | scores[components.tobytes()]
+        for point, components in zip(points, maps, strict=True)
+    ]
+
+
+def _scores(fold: Fold, components: Floats) -> Record:
+    with stage(0.9, 0.9):
+        mapped = fold.mapped(components)
+        fate = training_fate(fold, mapped)
+        return prediction_scores(mapped, predict_test_rows(mapped, "median", 0)) | {
+            "kept_share": np.nan if fate.kept_share is None else fate.kept_share,
+            "clashes_left": fate.after.clashing,
+        }
+
+
+def summarise_sweep(sweep: Sweep, records: pd.DataFrame) -> pd.DataFrame:
+    """One row a point, after the two baselines, with the mean and spread over the folds."""
+    by_point = records.groupby(["distance", *sweep.grids], sort=False, dropna=False)[SWEEP_MEASURES]
+    return by_point.mean().join(by_point.std().add_suffix("_spread")).reset_index()

@@ -1,0 +1,114 @@
+"""One case's prediction, and what it rests on."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import plotly.graph_objects as go
+
+from lm3l.classifiers.curves import Curve
+from lm3l.numerics.arrays import Floats
+from lm3l.plots import style
+from lm3l.study.whatif.case import Profile
+from lm3l.study.wording import percent
+from lm3l.tables.dataset import Dataset
+
+
+def _class_axis(dataset: Dataset) -> dict[str, object]:
+    ranks = range(0, len(dataset.class_names), -(-len(dataset.class_names) // 12))
+    return {
+        "title": {"text": style.label(dataset.target)},
+        "tickvals": list(ranks),
+        "ticktext": [style.label(dataset.class_names[rank]) for rank in ranks],
+        "zeroline": False,
+    }
+
+
+def probabilities_figure(dataset: Dataset, probabilities: Floats) -> go.Figure:
+    bars = go.Bar(
+        y=probabilities,
+        marker_color=style.class_colours(len(probabilities)),
+        text=[percent(chance) for chance in probabilities],
+        textposition="outside",
+        cliponaxis=False,
+        hovertext=[style.plain(name) for name in dataset.class_names],
+        hovertemplate="%{hovertext}: %{y:.1%}<extra></extra>",
+    )
+    yaxis = {"range": [0, 1.15 * probabilities.max()], "visible": False}
+    title = "The chance of each class"
+    return style.styled(go.Figure(bars), 210, title, xaxis=_class_axis(dataset), yaxis=yaxis)
+
+
+def blend_figure(class_names: Sequence[str], parts: Mapping[str, Floats]) -> go.Figure:
+    figure = go.Figure()
+    for rank, colour in enumerate(style.class_colours(len(class_names))):
+        chances = [part[rank] for part in parts.values()]
+        figure.add_bar(
+            x=chances,
+            y=list(parts),
+            orientation="h",
+            name=style.label(class_names[rank]),
+            marker_color=colour,
+            text=[percent(chance) if chance >= 0.05 else "" for chance in chances],
+            textposition="inside",
+            hovertemplate="%{x:.1%}",
+        )
+    layout = {"barmode": "stack", "legend_traceorder": "normal", "yaxis_autorange": "reversed"}
+    return style.styled(figure, 190, xaxis={"visible": False, "range": [0, 1]}, **layout)
+
+
+def profile_figure(dataset: Dataset, case: Floats, profile: Profile) -> go.Figure:
+    feature = dataset.features[profile.feature]
+    x = style.axis_values(feature, profile.values)
+    here = profile.values == case[profile.feature]
+    mode = "markers" if feature.is_category else "lines"
+    steps = {"color": style.AFTER, "shape": "hvh", "width": 3}
+    figure = go.Figure()
+    figure.add_scatter(x=x, y=profile.ranks, mode=mode, line=steps, name="Predicted class")
+    dotted = {"color": style.BEFORE, "dash": "dot"}
+    figure.add_scatter(
+        x=x, y=profile.mean_ranks, mode=mode, line=dotted, name="Average over the chances"
+    )
+    for where, name, marker in (
+        (
+            here,
+            "This case",
+            {"color": style.AFTER, "size": 15, "symbol": "circle-open", "line_width": 3},
+        ),
+        (
+            profile.dips,
+            "Falls as the feature improves",
+            {"color": style.CLASH, "size": 12, "symbol": "x"},
+        ),
+    ):
+        figure.add_scatter(
+            x=x[where], y=profile.ranks[where], mode="markers", marker=marker, name=name
+        )
+    figure.update_traces(hovertemplate="%{x}<extra></extra>")
+    yaxis = _class_axis(dataset) | {"range": [-0.3, len(dataset.class_names) - 0.7]}
+    return style.styled(figure, 330, xaxis=style.axis_layout(feature.name, feature), yaxis=yaxis)
+
+
+def warp_figures(dataset: Dataset, warps: Sequence[Curve], case: Floats) -> list[go.Figure]:
+    """In the user's units and on one scale, the steepest first. A category is a row of bars."""
+    encoder = dataset.encoder
+    drawn = []
+    for place, feature in enumerate(dataset.features):
+        own = [warp for warp, source in zip(warps, encoder.sources, strict=True) if source == place]
+        low, high = encoder.lows[place], encoder.highs[place]
+        if feature.is_category:
+            values = np.arange(len(own), dtype=float)
+            heights = np.array([np.diff(warp(np.array([0.0, 1.0])))[0] for warp in own])
+        else:
+            values, heights = low + own[0].knots * (high - low), own[0].heights
+        heights = heights - heights.min()
+        x, now = (style.axis_values(feature, v) for v in (values, case[[place]].clip(low, high)))
+        trace = go.Bar if feature.is_category else go.Scatter
+        figure = go.Figure(trace(x=x, y=heights, marker_color=style.AFTER))
+        marker = {"color": style.AFTER, "size": 14, "symbol": "circle-open", "line_width": 2}
+        figure.add_scatter(x=now, y=np.interp(now, x, heights), mode="markers", marker=marker)
+        figure.update_traces(hovertemplate="%{x}: %{y:.2f}<extra></extra>")
+        xaxis = style.axis_layout(feature.name, feature)
+        drawn.append((heights.max(), style.styled(figure, 190, showlegend=False, xaxis=xaxis)))
+    top = max(height for height, _ in drawn) or 1
+    drawn.sort(key=lambda pair: -pair[0])
+    return [figure.update_yaxes(range=[-0.1 * top, 1.1 * top]) for _, figure in drawn]

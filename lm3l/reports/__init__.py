@@ -1,0 +1,1 @@
+"""Things to hand over: offline HTML pages and scripts."""

@@ -1,0 +1,112 @@
+"""A Python script that reproduces a run.
+
+Users' text enters it only through `repr`, and never a comment, so it stays text.
+"""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from lm3l.study.runs import Run
+from lm3l.study.study import Study
+from lm3l.tables.schema import Role, proposed_order
+
+_ROLE_ARGUMENTS = dict(zip(Role, ("direct", "inverse", "free", "ignore"), strict=True))
+
+_OPENING = '''"""Reproduces one run of the lm3l dashboard.
+
+Put this script beside the table's file, or give that file's path as its argument.
+"""
+
+import sys
+from pathlib import Path
+
+import lm3l
+'''
+_CLOSING = """
+before = lm3l.count_pairs(X, y, directions)
+after = lm3l.count_pairs(adjusted, y, directions)
+for name, counts in (("Before", before), ("After", after)):
+    print(f"{name}: {counts.comparable} comparable, {counts.clashing} clashing, NMI {counts.nmi}")
+print(f"Consistent pairs kept: {after.consistent} of {before.consistent}")
+"""
+
+
+def script_text(study: Study, run: Run) -> str:
+    parts = [
+        _OPENING,
+        f"name = {study.source.file_name!r}",
+        "path = sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parent / name",
+        _call("table = lm3l.load_table", ["path"], _table_arguments(study)),
+        "X, y, directions = table.X.to_numpy(), table.y.copy(), table.directions",
+        *_label_edits(study),
+        "",
+        *_fitting(run),
+        _CLOSING,
+    ]
+    return "\n".join(parts)
+
+
+def _call(head: str, positional: list[str], keywords: dict[str, Any]) -> str:
+    arguments = [*positional, *(f"{name}={value!r}" for name, value in keywords.items())]
+    return "".join([f"{head}(\n", *(f"    {argument},\n" for argument in arguments), ")"])
+
+
+def _table_arguments(study: Study) -> dict[str, Any]:
+    schema, given = study.schema, study.source.options
+    features = {name: role for name, role in schema.roles.items() if name != schema.target}
+    # These two are guessed column by column, so they are passed on only if the user set them.
+    reading = replace(study.table.reading, decimal=given.decimal, day_first=given.day_first)
+    stated = {
+        "target": schema.target,
+        **{
+            argument: [name for name in features if features[name] is role]
+            for role, argument in _ROLE_ARGUMENTS.items()
+        },
+        # An empty order stops a well-known scale that the user took off from coming back.
+        "levels": {
+            column.name: list(schema.levels.get(column.name, ()))
+            for column in study.table.columns
+            if column.name in schema.levels or proposed_order(column)
+        },
+        "bins": schema.bins,
+        "fill_gaps": schema.fill_gaps,
+    }
+    arguments = {name: value for name, value in stated.items() if value}
+    return arguments | {name: value for name, value in asdict(reading).items() if value is not None}
+
+
+def _label_edits(study: Study) -> list[str]:
+    dataset = study.dataset
+    edited = np.flatnonzero(dataset.y != dataset.given_y)
+    if len(edited) == 0:
+        return []
+    lines = study.table.lines[dataset.rows[edited]].tolist()
+    names = [dataset.class_names[rank] for rank in dataset.y[edited]]
+    return [
+        "\n# The labels that were changed, by line of the file.",
+        "changed = {",
+        *(f"    {line}: {name!r}," for line, name in zip(lines, names, strict=True)),
+        "}",
+        "y.loc[list(changed)] = list(changed.values())",
+    ]
+
+
+def _fitting(run: Run) -> list[str]:
+    settings = run.settings
+    parameters = settings.learner(np.ones(1, np.int64)).get_params()
+    wanted = ("eta0", "margin", "n_neighbors", "max_iter", "solver", "keep", "random_state")
+    keywords = {name: parameters[name] for name in wanted}
+    if run.chosen_epoch is None:
+        return [
+            _call("learner = lm3l.LM3L", ["directions"], keywords),
+            "adjusted = learner.fit_transform(X, y)",
+        ]
+    return [
+        "epochs = []",
+        _call("learner = lm3l.LM3L", ["directions", "callback=epochs.append"], keywords),
+        "learner.fit(X, y)",
+        f"learner.components_ = epochs[{run.epoch}].components  # The epoch that was chosen.",
+        "adjusted = learner.transform(X)",
+    ]

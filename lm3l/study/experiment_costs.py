@@ -1,0 +1,45 @@
+"""Rough running times of comparisons and sweeps."""
+
+from lm3l.classifiers.registry import CLASSIFIERS
+from lm3l.evaluation.comparison import Comparison
+from lm3l.evaluation.distances import DISTANCES, EUCLIDEAN
+from lm3l.evaluation.folds import FOLDS
+from lm3l.evaluation.parallel import THREADS
+from lm3l.evaluation.sweeps import Sweep
+from lm3l.study.costs import counting_seconds, validation_seconds
+from lm3l.tables.dataset import Dataset
+
+_CLASSIC_FIT_SECONDS = 0.5
+
+
+def classifier_seconds(dataset: Dataset, classifier: str) -> float:
+    """To fit on most rows and predict the rest."""
+    if not CLASSIFIERS[classifier].in_paper:  # These grow trees for each class.
+        return len(dataset.class_names) * (0.15 + 3e-5 * len(dataset))
+    is_plain_vote = classifier in ("median", "majority")
+    return 5e-3 + 1e-5 * len(dataset) + (0 if is_plain_vote else 20 * counting_seconds(dataset))
+
+
+def comparison_seconds(plan: Comparison) -> float:
+    seconds = 0.0
+    for dataset in plan.datasets.values():
+        scoring = sum(classifier_seconds(dataset, name) for name in plan.classifiers)
+        seconds += FOLDS * scoring * (len(plan.distances) + 1)
+        for name in plan.distances:
+            if changed := DISTANCES[name].lm3l_settings:
+                seconds += validation_seconds(dataset, changed(plan.settings))
+            elif name != EUCLIDEAN:
+                seconds += FOLDS * _CLASSIC_FIT_SECONDS
+    return seconds / THREADS
+
+
+def sweep_seconds(plan: Sweep) -> float:
+    scoring = classifier_seconds(plan.dataset, "median") + 4 * counting_seconds(plan.dataset)
+    return (
+        sum(
+            validation_seconds(plan.dataset, plan.settings_at(points[-1]))
+            + FOLDS * scoring * len(points)
+            for points in plan.fits()
+        )
+        / THREADS
+    )

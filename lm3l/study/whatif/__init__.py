@@ -1,0 +1,1 @@
+"""Predictions for new cases, and the reasons behind them."""

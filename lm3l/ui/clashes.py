@@ -1,0 +1,162 @@
+"""The parts of the Clashes page."""
+
+import numpy as np
+import streamlit as st
+
+from lm3l.errors import counted, listed, quoted
+from lm3l.numerics.arrays import Integers
+from lm3l.study import row_tables, wording
+from lm3l.study.audit import Audit
+from lm3l.study.costs import counting_seconds
+from lm3l.tables.schema import row_names
+from lm3l.ui.state import Workspace
+from lm3l.ui.waiting import result_of
+from lm3l.ui.widgets import download_csv, rows_that_fit, show_table
+
+_LARGE_SHARE = 0.1
+_MOST_PARTNERS = 100
+
+
+def show_summary(space: Workspace, before: Audit) -> None:
+    counts, dataset = before.counts, space.study.dataset
+    if counts.clashing == 0:
+        box = st.info if counts.conflicting else st.success
+        box(f"**No two rows clash**, among {counted(counts.comparable, 'comparable pair')}.")
+        return
+    worst = before.ranked_rows()[:1]
+    name = row_names(space.study.table, dataset.rows[worst])[0]
+    st.info(
+        f"**{counts.clashing:,} of {counted(counts.comparable, 'comparable pair')} clash:** one "
+        "row is at least as good on every count, yet has the lower class. They involve "
+        f"{np.count_nonzero(before.clashes):,} of the {counts.rows:,} rows, and the worst, "
+        f"{quoted(name)}, is in {before.clashes[worst[0]]:,} of them."
+    )
+
+
+def show_ranking(space: Workspace, before: Audit, after: Audit | None) -> None:
+    table, dataset = space.study.table, space.study.dataset
+    ranked = before.ranked_rows()
+    rows = ranked[before.clashes[ranked] > 0][: rows_that_fit(dataset)]
+    if len(rows) == 0:
+        st.caption("There are no clashes to list.")
+        return
+    more = (
+        f" These are the worst {len(rows):,}."
+        if np.count_nonzero(before.clashes) > len(rows)
+        else ""
+    )
+    st.caption(f"Click a row to see the rows that it clashes with.{more}")
+    chosen = show_table(
+        row_tables.ranked_table(table, dataset, before, after, rows),
+        key=f"ranking-{hash((dataset.digest, before.counts))}",
+        height=min(220, 38 + 33 * len(rows)),
+        on_select="rerun",
+        selection_mode="single-cell",
+    ).selection.cells
+    memory = f"clash-row-{hash((dataset.digest, before.counts))}"
+    if chosen:
+        space.choices[memory] = chosen[0][0]
+    row = int(rows[space.choices.get(memory, 0)])
+    name = row_names(table, dataset.rows[[row]])[0]
+    st.markdown(f"##### {quoted(name)} clashes with {counted(int(before.clashes[row]), 'row')}")
+    st.caption(
+        "▲ marks where a row is better than the chosen one, and ▼ where it is worse. The widest "
+        f"gaps in class come first, up to {_MOST_PARTNERS} rows."
+    )
+    show_table(row_tables.partners_table(table, dataset, before, after, row, _MOST_PARTNERS))
+    download_csv(
+        "Download every row that clashes or conflicts",
+        "clashes.csv",
+        lambda: row_tables.ranked_file(table, dataset, before, after),
+    )
+
+
+def show_conflicts(space: Workspace, before: Audit) -> None:
+    table, dataset = space.study.table, space.study.dataset
+    st.markdown(wording.ties_sentence(before.counts))
+    if involved := np.count_nonzero(before.conflicts):
+        shown = row_tables.conflicts_table(table, dataset, before, rows_that_fit(dataset))
+        more = (
+            f" These are the first {len(shown):,} of {involved:,}." if involved > len(shown) else ""
+        )
+        st.caption(f"Rows of one set are identical, yet were not all given the same class.{more}")
+        show_table(shown)
+        download_csv(
+            "Download the conflicting rows",
+            "conflicts.csv",
+            lambda: row_tables.conflicts_table(table, dataset, before, len(dataset)),
+        )
+
+
+def show_relabelling(space: Workspace, before: Audit, within: str | None) -> None:
+    table, dataset = space.study.table, space.study.dataset
+    violating = before.counts.clashing + before.counts.conflicting
+    if violating == 0:
+        st.markdown("No label needs to change: no rows clash or conflict.")
+        return
+    ranks = result_of(
+        "relabel",
+        (table.digest, dataset.digest, within),
+        before.fewest_changes,
+        doing="Finding the fewest changes",
+        button="Find the fewest changes",
+        seconds=10 * counting_seconds(dataset) + 3e-6 * violating,
+    )
+    if ranks is None:
+        return
+    changed = int((ranks != dataset.y).sum())
+    st.markdown(
+        f"**Changing {counted(changed, 'label')} ({wording.percent(changed / len(dataset))} of the "
+        "rows) leaves no clash and no conflict.** No smaller change does, though others of this "
+        "size may. Your file itself is never altered."
+    )
+    _warn(space, changed)
+    with st.container(horizontal=True):
+        st.button(
+            f"Apply {counted(changed, 'change')}",
+            type="primary",
+            on_click=_apply,
+            args=(space, ranks),
+        )
+        download_csv(
+            "Download the changes",
+            "label_changes.csv",
+            lambda: row_tables.changes_table(table, dataset, before, ranks),
+        )
+    shown = row_tables.changes_table(table, dataset, before, ranks, rows_that_fit(dataset))
+    show_table(shown)
+    if len(shown) < changed:
+        st.caption(f"These are the first {len(shown):,}; the download has them all.")
+
+
+def _warn(space: Workspace, changed: int) -> None:
+    dataset = space.study.dataset
+    free = [feature.name for feature in dataset.features if feature.direction == 0]
+    cause = (
+        f"The order leaves out {listed(free)}, which may well explain these clashes."
+        if free
+        else "A missing feature or a wrong role is a likelier cause than so many wrong labels."
+    )
+    if changed > _LARGE_SHARE * len(dataset):
+        st.warning(f"**That is a large part of the table.** {cause}")
+    elif free:
+        st.caption(cause)
+
+
+def _apply(space: Workspace, ranks: Integers) -> None:
+    space.discard_draft()
+    space.edit(lambda _: space.study.relabelled(ranks))
+
+
+def offer_undo(space: Workspace) -> None:
+    dataset = space.study.dataset
+    if any(edit.target == dataset.target for edit in space.study.schema.edits):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            changed = counted(int((dataset.y != dataset.given_y).sum()), "label")
+            st.caption(f"Every page now uses the table with {changed} changed.")
+            st.button("Undo the label changes", on_click=_undo, args=(space,))
+
+
+def _undo(space: Workspace) -> None:
+    space.discard_draft()
+    space.edit(lambda schema: schema.without_last_edit())

@@ -1,0 +1,143 @@
+"""The model, and the case to put to it."""
+
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from functools import partial
+
+import numpy as np
+import streamlit as st
+
+from lm3l.classifiers.registry import CLASSIFIERS
+from lm3l.errors import quoted
+from lm3l.numerics.arrays import Floats
+from lm3l.study.whatif.case import decimals_of
+from lm3l.study.whatif.model import RECOMMENDED, ModelChoice
+from lm3l.tables.schema import row_names
+from lm3l.tables.table import Kind
+from lm3l.ui.state import Workspace
+from lm3l.ui.widgets import mirror, remembered
+
+_MOST_ROWS_LISTED = 5_000
+_FIRST_DAY = date(1970, 1, 1)
+_LARGEST = 1e15
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    row: int  # Of the data set, which the case started from.
+    values: Floats
+    is_changed: bool
+
+
+def choose_model(space: Workspace) -> ModelChoice:
+    study = space.study
+    choice = study.model_choice = study.model_choice or ModelChoice(RECOMMENDED)
+
+    def change(field: str, value: object) -> None:
+        study.model_choice = replace(choice, **{field: value})  # type: ignore[arg-type]
+
+    mirror(
+        st.selectbox,
+        "Model",
+        "model",
+        choice.classifier,
+        partial(change, "classifier"),
+        options=sorted(CLASSIFIERS, key=lambda name: name != RECOMMENDED),
+        format_func=lambda n: CLASSIFIERS[n].title + (" (recommended)" if n == RECOMMENDED else ""),
+        help=CLASSIFIERS[choice.classifier].about,
+    )
+    is_paper_monotone = choice.uses_the_map and choice.classifier not in ("median", "majority")
+    if is_paper_monotone and not study.dataset.directions.all():
+        st.caption("With non-monotonic features, the median vote is a better choice than this one.")
+    return choice
+
+
+def choose_blend(space: Workspace, choice: ModelChoice) -> None:
+    mirror(
+        st.slider,
+        "Share of the answer from boosted trees",
+        "blend",
+        choice.blend,
+        lambda blend: setattr(space.study, "model_choice", replace(choice, blend=blend)),
+        min_value=0.0,
+        max_value=1.0,
+        step=0.05,
+        format="percent",
+        help="At 0% the precedents alone decide; the trees add accuracy but give no reasons.",
+    )
+
+
+def edit_case(space: Workspace) -> Case:
+    dataset = space.study.dataset
+    row = _starting_row(space)
+    start = dataset.encoder.filled(dataset.values[row])
+    owner = (space.study.table.digest, repr(dataset.features), int(dataset.rows[row]))
+    if space.choices.get("case-owner") != owner:
+        space.choices |= {"case-owner": owner, "case": {}}
+    changes: dict[int, float] = space.choices["case"]
+    values = np.array([changes.get(place, value) for place, value in enumerate(start)])
+    for place in range(len(values)):
+        _feature_input(space, place, float(values[place]), partial(changes.__setitem__, place))
+    is_changed = bool((values != start).any())
+    st.button(
+        "Back to the row's values", on_click=changes.clear, disabled=not is_changed, width="stretch"
+    )
+    return Case(row, values, is_changed)
+
+
+def _starting_row(space: Workspace) -> int:
+    table, dataset = space.study.table, space.study.dataset
+    lines, key = table.lines[dataset.rows], f"start-{table.digest[:8]}"
+    middling = int(lines[np.argmax(dataset.y == np.quantile(dataset.y, 0.4, method="lower"))])
+    first = space.choices.setdefault(f"{key}-first", middling)
+    meaning = "A graded row to begin with; then type over any of its values."
+    if len(dataset) > _MOST_ROWS_LISTED:
+        bounds = {"min_value": int(table.lines[0]), "max_value": int(table.lines[-1])}
+        line = remembered(st.number_input, "Start from line", key, first, help=meaning, **bounds)
+    else:
+        names = dict(zip(lines.tolist(), row_names(table, dataset.rows), strict=True))
+        options = {"options": list(names), "format_func": names.get, "help": meaning}
+        line = remembered(
+            st.selectbox, "Start from", key, first if first in names else middling, **options
+        )
+    return min(int(np.searchsorted(lines, line)), len(lines) - 1)
+
+
+def _feature_input(space: Workspace, place: int, value: float, report: partial[None]) -> None:
+    dataset = space.study.dataset
+    feature = dataset.features[place]
+    label = quoted(f"{feature.name} ({feature.unit})" if feature.unit else feature.name)
+    low, high = dataset.encoder.lows[place], dataset.encoder.highs[place]
+    role = {1: "Direct", -1: "Inverse", 0: "Non-monotonic"}[feature.direction]
+    meaning = (
+        f"{role}; graded rows run from {quoted(feature.text(low))} to {quoted(feature.text(high))}."
+    )
+    key = f"case-{place}-{hash((feature, space.study.table.digest))}"
+    if feature.kind is Kind.WORDS:
+        options = {"options": range(len(feature.levels)), "format_func": feature.levels.__getitem__}
+        mirror(st.selectbox, label, key, int(value), report, help=f"{role}.", **options)
+    elif feature.kind is Kind.DATE:
+        mirror(
+            st.date_input,
+            label,
+            key,
+            _FIRST_DAY + timedelta(days=value),
+            lambda day: day and report((day - _FIRST_DAY).days),
+            min_value=date.min,
+            max_value=date.max,
+            help=meaning,
+        )
+    else:
+        decimals = decimals_of(dataset, place)
+        step = max(10.0**-decimals, 10 ** np.floor(np.log10((high / 2 - low / 2) / 10 or 1)))
+        reach = _LARGEST * max(1.0, abs(low) / _LARGEST, abs(high) / _LARGEST)
+        mirror(
+            st.number_input,
+            label,
+            key,
+            value,
+            lambda number: report(float(np.clip(number, -reach, reach))),
+            step=float(step),
+            format="%g",
+            help=meaning,
+        )

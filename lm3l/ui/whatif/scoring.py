@@ -1,0 +1,46 @@
+"""Uploading new cases and downloading them scored."""
+
+from functools import partial
+
+import streamlit as st
+
+from lm3l.errors import listed, quoted
+from lm3l.study.source import Source
+from lm3l.study.whatif.scoring import Scored, read_cases, score_cases
+from lm3l.tables.table import Table
+from lm3l.ui.data.source import reading_controls
+from lm3l.ui.waiting import result_of
+from lm3l.ui.whatif.answer import Question
+from lm3l.ui.widgets import download_csv, notes, show_table, uploader
+
+_PREVIEW_ROWS, _PREVIEW_COLUMNS = 200, 100
+
+
+def show_scoring(question: Question) -> None:
+    space, model = question.space, question.model
+    remember = partial(space.choices.__setitem__, "cases")
+    names = [feature.name for feature in model.dataset.features]
+    st.caption(f"The file needs the columns {listed(names, 12)}, in any order. Others are kept.")
+    uploader("Upload new cases", "cases", lambda name, data: remember(Source(name, data)))
+    source: Source | None = space.choices.get("cases")
+    if source is None:
+        return
+
+    def work() -> tuple[Table, Scored]:
+        cases = read_cases(source, model.dataset)
+        return cases.table, score_cases(model, cases)
+
+    doing = f"Scoring {quoted(source.name)}"
+    result = result_of("scoring", (question.model_key, source), work, doing=doing)
+    with st.expander(f"How {quoted(source.name)} was read"):
+        reading_controls(source, result and result[0], remember)
+    if result is None:
+        return
+    table, scored = result
+    st.markdown(f"**{scored.summary}**")
+    notes(table.notices)
+    download_csv("Download the scored cases", "scored.csv", lambda: scored.frame, type="primary")
+    added_first = [*scored.frame.columns[-2:], *scored.frame.columns[:-2]]
+    show_table(scored.frame[added_first[:_PREVIEW_COLUMNS]].head(_PREVIEW_ROWS))
+    if len(scored.frame) > _PREVIEW_ROWS:
+        st.caption(f"These are the first {_PREVIEW_ROWS}; the download has them all.")

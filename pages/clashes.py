@@ -1,0 +1,64 @@
+"""Clashes: which gradings contradict each other."""
+
+from functools import partial
+
+import streamlit as st
+
+from lm3l.study import wording
+from lm3l.study.audit import grouping_columns
+from lm3l.ui import clashes
+from lm3l.ui.frame import page_heading
+from lm3l.ui.runs import audit_of, current_run
+from lm3l.ui.state import workspace
+from lm3l.ui.widgets import notes, open_tab, remembered
+
+space = workspace()
+study = space.study
+with st.container():
+    page_heading("Which gradings contradict each other")
+summary_area = st.container()
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    within = remembered(
+        st.selectbox,
+        "Compare only rows with the same",
+        "within",
+        None,
+        options=[None, *grouping_columns(study.table, study.dataset)],
+        format_func=lambda name: "(compare all rows)" if name is None else name,
+        placeholder="(compare all rows)",
+        help="Such as a region, where rows from different ones are not meant to be compared.",
+        width=280,
+    )
+    clashes.offer_undo(space)
+with summary_area:
+    before = audit_of(space, within)
+    if before is None:
+        st.stop()
+    clashes.show_summary(space, before)
+
+
+def ranking() -> None:
+    assert before is not None
+    table_area = st.container()
+    with st.container():
+        run = current_run(space, button="Learn the map, to see the clashes after it")
+        after = audit_of(space, within, run) if run else None
+    with table_area:
+        clashes.show_ranking(space, before, after)
+    if run and before.counts.clashing:
+        kept = wording.percent(run.fate.kept_share)
+        st.caption(
+            "The map from Learn removes a clash by making its two rows incomparable, not by "
+            f"correcting a label. It keeps {kept} of the table's consistent pairs."
+        )
+
+
+open_tab(
+    "clashes-tab",
+    {
+        "Rows that clash": ranking,
+        "Identical rows": partial(clashes.show_conflicts, space, before),
+        "Fewest label changes": partial(clashes.show_relabelling, space, before, within),
+    },
+)
+notes(study.dataset.notices)

@@ -1,0 +1,48 @@
+"""Compare: distances by classifiers, on the same folds."""
+
+from functools import partial
+
+import streamlit as st
+
+from lm3l.evaluation.folds import fold_notices
+from lm3l.evaluation.summary import notes as run_notes
+from lm3l.evaluation.summary import table_means
+from lm3l.study.comparison_tables import titled
+from lm3l.study.experiment_costs import comparison_seconds
+from lm3l.ui.compare.choices import choose_comparison
+from lm3l.ui.compare.results import show_bayes, show_checks, show_lead, show_order, show_ranks
+from lm3l.ui.experiments import follow
+from lm3l.ui.frame import page_heading
+from lm3l.ui.state import workspace
+from lm3l.ui.widgets import download_csv, notes, open_tab
+
+space = workspace()
+with st.sidebar:
+    plan = choose_comparison(space)
+with st.container():
+    on_this_table = plan is None or list(plan.datasets.values()) == [space.study.dataset]
+    page_heading("Compare distances and classifiers", about_the_table=on_this_table)
+    if plan is None:
+        st.info("Choose at least one table, one distance and one classifier in the sidebar.")
+        st.stop()
+    schema = space.study.schema if on_this_table else None
+    experiment = follow(space, "compare", "comparison", plan, schema, comparison_seconds)
+if experiment is None:
+    st.stop()
+
+records = experiment.records()
+show_lead(records, experiment.is_complete)
+open_tab(
+    "compare-tab",
+    {
+        "Ranks": partial(show_ranks, records),
+        "Order and time": partial(show_order, records),
+        "How sure is it?": partial(show_bayes, records),
+        "Can it break the order?": partial(show_checks, space, experiment.plan),
+    },
+)
+datasets = experiment.plan.datasets.values()
+notes(dict.fromkeys([*run_notes(records), *(n for d in datasets for n in fold_notices(d))]))
+with st.container(horizontal=True):
+    download_csv("Download the means", "comparison.csv", lambda: titled(table_means(records)))
+    download_csv("Download every fold", "comparison_folds.csv", lambda: records)

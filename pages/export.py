@@ -1,0 +1,90 @@
+"""Export: save and open a study, and take away a report or a script."""
+
+import copy
+from functools import partial
+from pathlib import PurePath
+
+import streamlit as st
+
+from lm3l.errors import counted, quoted
+from lm3l.limits import MAX_UNPACKED_BYTES
+from lm3l.reports.script import script_text
+from lm3l.reports.study_report import report_html
+from lm3l.study.saving.loading import load_study
+from lm3l.study.source import Source
+from lm3l.ui.frame import page_heading
+from lm3l.ui.runs import audit_of, current_run, with_errors
+from lm3l.ui.state import workspace
+from lm3l.ui.waiting import result_of
+from lm3l.ui.widgets import save_button, uploader
+
+space = workspace()
+with st.container():
+    page_heading("Keep your work, or hand it over")
+saving, opening = st.columns(2, border=True)
+reporting, scripting = st.columns(2, border=True)
+
+with opening:
+    st.subheader("Open a study", anchor=False)
+    uploader(
+        "A .lm3l file that you or a colleague saved",
+        "study",
+        lambda name, data: space.choices.update(study=Source(name, data)),
+        max_upload_size=MAX_UNPACKED_BYTES // 2**20,
+    )
+    if file := space.choices.get("study"):
+        opened = result_of("open", file, partial(load_study, file.data), doing="Opening the study")
+        if opened is not None:
+            space.jobs.forget("open")
+            space.reopen(opened)
+            space.choices.update(study=None, opened=file.name)
+            st.rerun()
+        st.caption(f"{quoted(space.study.table.name)} is still open, just as it was.")
+    elif name := space.choices.pop("opened", None):
+        st.toast(f"Opened {quoted(name)}.")
+
+with reporting:
+    st.subheader("Report", anchor=False)
+    st.markdown(
+        "One web page for a colleague: the verdict, the data, the worst clashes, the settings, and "
+        "any comparison that you ran. It works offline, and its plots stay interactive. It shows "
+        "rows of your table."
+    )
+    download_area = st.container()
+    run = current_run(space)
+    before = audit_of(space, None) if run else None
+    after = audit_of(space, None, run) if before else None
+    run = with_errors(space, run) if run else None
+
+study = copy.copy(space.study)  # Downloads are made later, on another thread.
+stem = PurePath(study.table.name).stem
+if run and before and after:
+    report = partial(report_html, study, run, before, after)
+    download_area.download_button(
+        "Download the report", report, f"{stem}.html", "text/html", on_click="ignore"
+    )
+
+with saving:
+    st.subheader("Save this study", anchor=False)
+    st.markdown(
+        "One file with the whole table, how it was read, the roles, any label changes and "
+        f"{counted(len(study.runs), 'run')}. It reopens with the same numbers, and "
+        "*lm3l predict* can score new cases with it. Reloading the browser tab loses unsaved work."
+    )
+    save_button(space, type="primary")
+
+with scripting:
+    st.subheader("Python script", anchor=False)
+    st.markdown("It reproduces the current run from the table's file, which belongs beside it.")
+    if run is None:
+        st.caption("The script is ready once the map is learned.")
+        st.stop()
+    script = script_text(study, run)
+    with st.container(horizontal=True):
+        st.download_button("Download the script", script, "lm3l_run.py", on_click="ignore")
+        source = study.source
+        st.download_button(
+            "Download the table's file", lambda: source.data, source.file_name, on_click="ignore"
+        )
+    with st.expander("Show the script"):
+        st.code(script[:20_000], "python", wrap_lines=True)

@@ -1,0 +1,52 @@
+"""Tune: sweep one or two of LM3L's settings."""
+
+import streamlit as st
+
+from lm3l.evaluation.folds import fold_notices
+from lm3l.evaluation.sweeps import summarise_sweep
+from lm3l.plots.sweeps import sweep_figure
+from lm3l.study import wording
+from lm3l.study.experiment_costs import sweep_seconds
+from lm3l.study.sweep_choices import learned_points, sweep_conclusion
+from lm3l.ui.experiments import follow
+from lm3l.ui.frame import page_heading
+from lm3l.ui.state import workspace
+from lm3l.ui.tune import choose_sweep, offer_point
+from lm3l.ui.widgets import charts_in_columns, download_csv, notes
+
+space = workspace()
+with st.sidebar:
+    plan = choose_sweep(space)
+with st.container():
+    page_heading("Find settings that suit this table")
+    if plan is None:
+        st.info("Correct the values in the sidebar to run the sweep.")
+        st.stop()
+    experiment = follow(space, "tune", "sweep", plan, space.study.schema, sweep_seconds)
+if experiment is None:
+    st.stop()
+
+sweep, records = experiment.plan, experiment.records()
+summary = summarise_sweep(sweep, records)
+if learned_points(summary).empty:
+    st.stop()
+headline, detail = sweep_conclusion(sweep, summary)
+st.info(f"{'' if experiment.is_complete else 'So far: '}**{headline}** {detail}")
+offer_point(space, sweep, summary)
+for measures in (("mae", "c_index"), ("kept_share", "clashes_left")):
+    charts_in_columns([sweep_figure(sweep, summary, measure) for measure in measures], measures[0])
+
+spread = "The band is" if len(sweep.grids) == 1 else "Darker is better. Point at a cell for"
+notes(
+    [
+        "Each point is a mean over the folds, with the median vote; pairs are counted among the "
+        f"training rows. {spread} one standard deviation over the folds.",
+        "MAE is by how many classes a prediction misses. The C-index is the share of pairs that "
+        "the predictions put in the right order.",
+        wording.CONTROL_MEANING,
+        *fold_notices(sweep.dataset),
+    ]
+)
+with st.container(horizontal=True):
+    download_csv("Download the means", "sweep.csv", lambda: summary)
+    download_csv("Download every fold", "sweep_folds.csv", lambda: records)

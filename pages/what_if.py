@@ -1,0 +1,34 @@
+"""What if: the class that a case should get, and why."""
+
+from functools import partial
+
+import streamlit as st
+
+from lm3l.study.whatif.model import RECOMMENDED
+from lm3l.ui.frame import page_heading
+from lm3l.ui.state import workspace
+from lm3l.ui.whatif import answer
+from lm3l.ui.whatif.controls import choose_model, edit_case
+from lm3l.ui.whatif.scoring import show_scoring
+from lm3l.ui.widgets import open_tab
+
+space = workspace()
+with st.sidebar:
+    choice = choose_model(space)
+    case = edit_case(space)
+with st.container():
+    page_heading("What should this case get?")
+    question = answer.ask(space, choice, case)
+if question is None:
+    st.stop()
+
+answer.show_answer(question)
+tabs = {
+    "Why": answer.show_reasons,
+    "Move one feature": answer.show_profile,
+    "Reach the next class": answer.show_next_class,
+    **({"What each feature does": answer.show_warps} if choice.classifier == RECOMMENDED else {}),
+    "Can it break the order?": answer.show_check,
+    "Score a file": show_scoring,
+}
+open_tab("what-if-tab", {label: partial(show, question) for label, show in tabs.items()})

@@ -1,0 +1,84 @@
+import pandas as pd
+from playwright.sync_api import expect
+
+from lm3l.study.audit import audit
+from lm3l.study.study import Study
+from lm3l.tables.schema import row_names
+from tests import hostile
+from tests.conftest import INPUTS
+
+MEASURES = ("Comparable pairs", "Clashing pairs", "Non-monotonicity", "Mean absolute error")
+
+
+def click_table_row(visitor, place):
+    visitor.page.get_by_test_id("stDataFrame").first.click(position={"x": 40, "y": 48 + 33 * place})
+    return visitor.settle()
+
+
+def test_the_whole_job_from_a_european_file_to_a_reopened_study(new_visitor, tmp_path):
+    visitor = new_visitor().open("data").upload(INPUTS / "semicolons_cp1252.csv")
+    visitor.mark("city", "Ignore").mark("debt", "Inverse").go_to("Learn").nudge("eta0", 4)
+    numbers = [visitor.measure(label) for label in MEASURES]
+    assert [row[0] for row in numbers[:2]] == ["215", "3"]
+
+    click_table_row(visitor.go_to("Clashes"), 0)
+    assert "3 of 215 comparable pairs clash" in visitor.text
+    expect(visitor.page.get_by_role("heading", name="clashes with")).to_be_visible()
+    assert "No two rows clash" in visitor.tab("Fewest label changes").press("Apply").text
+    assert "3 of 215 comparable pairs clash" in visitor.press("Undo").text
+
+    visitor.go_to("What if")
+    for values, grade in (((6000, 0, 14), "high"), ((900, 60, 0), "low")):
+        for name, value in zip(("income", "debt", "years"), values, strict=True):
+            visitor.page.get_by_role("spinbutton", name=name).fill(str(value))
+            visitor.page.keyboard.press("Enter")
+            visitor.settle()
+        assert f"predicted to get {grade}" in visitor.text
+    visitor.tab("Score a file").upload(INPUTS / "gaps.csv")
+    scored = pd.read_csv(visitor.download("Download the scored cases", tmp_path))
+    assert (len(scored), scored["predicted"].count()) == (40, 37)
+
+    saved = visitor.go_to("Export").download("Save the study", tmp_path)
+    colleague = new_visitor().open("export").upload(saved).go_to("Learn")
+    assert "semicolons_cp1252.csv" in colleague.text
+    assert [colleague.measure(label) for label in MEASURES] == numbers
+
+
+def test_clicking_a_row_opens_its_clashes(visitor):
+    study = Study.of_sample("machine_cpu")
+    found = audit(study.table, study.dataset)
+    rows = found.ranked_rows()[[2]]
+    heading = f"{row_names(study.table, rows)[0]} clashes with {found.clashes[rows[0]]} rows"
+    assert heading in click_table_row(visitor.open("clashes"), 2).text
+
+
+def test_users_text_shows_as_typed_on_pages_in_plots_and_in_the_report(visitor, tmp_path):
+    path = tmp_path / "odd.csv"
+    path.write_text(
+        hostile.table_text()
+        .replace(hostile.LEVELS[1], "2")
+        .replace(hostile.LEVELS[0], "1")
+        .replace(hostile.LEVELS[2], "3")
+    )
+    page, dialogs = visitor.page, []
+    page.on("dialog", lambda dialog: dialogs.append(dialog.message))
+    assert all(name in visitor.open("data").upload(path).text for name in hostile.NAMES)
+    visitor.go_to("Learn")
+    expect(page.locator(".xtitle").first).to_have_text(hostile.NAMES[0])
+    for title in ("Clashes", "What if", "Export"):
+        assert hostile.NAMES[-1] in visitor.go_to(title).text
+        assert page.locator("img[src='x'], img[src='y']").count() == 0
+
+    report = visitor.download("Download the report", tmp_path)
+    reader = visitor.context.new_page()
+    requests = []
+    reader.on("request", lambda request: requests.append(request.url))
+    reader.on("dialog", lambda dialog: dialogs.append(dialog.message))
+    visitor.context.set_offline(True)
+    reader.goto(report.as_uri())
+    expect(reader.locator(".js-plotly-plot")).to_have_count(5)
+    reader.locator(".js-plotly-plot .bars .point").first.hover(force=True)
+    expect(reader.locator(".hovertext")).to_contain_text("consistent pairs kept")
+    assert all(name in reader.inner_text("body") for name in hostile.NAMES)
+    assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [report.as_uri()]
+    assert dialogs == []

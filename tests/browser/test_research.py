@@ -1,0 +1,34 @@
+import pandas as pd
+from playwright.sync_api import expect
+
+
+def test_compare_then_sweep_then_send_a_point_to_learn(visitor, tmp_path):
+    means = pd.read_csv(visitor.open("compare").download("Download the means", tmp_path))
+    errors = means.set_index(["Distance", "Classifier"])["mae"]
+    assert (len(errors), round(errors["Euclidean", "Median vote"], 3)) == (18, 0.340)
+    assert "t-test" in visitor.tab("How sure is it?").text
+
+    visitor.go_to("Tune").choose("sweep-first", "Margin λ")
+    box = visitor.page.locator(".st-key-grid-margin textarea")
+    box.fill("0.3, 7")
+    box.press("Control+Enter")
+    if "Run the sweep" in visitor.settle().text:
+        visitor.press("Run the sweep")
+    points = pd.read_csv(visitor.download("Download the means", tmp_path)).dropna(subset="margin")
+    best = points.loc[points["mae"].idxmin()]
+    visitor.press("Use these settings")
+    assert visitor.measure("Mean absolute error")[1] == f"{best['mae']:.3f}"
+    expect(visitor.page.locator(".st-key-margin")).to_contain_text(f"{best['margin']:g}")
+
+
+def test_results_appear_as_they_finish_outlast_a_change_of_page_and_stop(visitor):
+    page = visitor.open("compare").page
+    page.get_by_text("Benchmark sets", exact=True).click()
+    visitor.settle().press("Run the comparison", wait=False)
+    expect(page.get_by_test_id("stMain")).to_contain_text("So far:")
+    page.get_by_test_id("stTopNavLink").filter(has_text="Data").click()
+    assert visitor.metric("Rows used") == "209"
+    page.get_by_test_id("stTopNavLink").filter(has_text="Compare").click()
+    visitor.press("Stop")
+    assert "Stopped before the end" in visitor.text
+    assert "So far:" in visitor.text

@@ -1,0 +1,174 @@
+import socket
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from lm3l import LM3L, InputError, MedianKNN
+from lm3l.evaluation import comparison, summary
+from lm3l.evaluation.comparison import Comparison
+from lm3l.evaluation.distances import DISTANCES
+from lm3l.evaluation.error_rate import cross_validated_errors
+from lm3l.evaluation.experiment import Experiment
+from lm3l.evaluation.folds import make_fold, split_rows
+from lm3l.evaluation.sweeps import Sweep, summarise_sweep
+from lm3l.learners.training import Settings
+from lm3l.progress import Cancelled, watching
+from lm3l.study.sweep_choices import parse_grid
+from lm3l.tables.samples import benchmark_names
+from tests import literal
+from tests.conftest import sample_dataset
+
+QUICK = Settings(epochs=20, eta0=1e-5)
+
+
+@pytest.fixture(scope="module")
+def cpu():
+    return sample_dataset("machine_cpu")
+
+
+def records_of(plan, scheduler=None):
+    return Experiment(plan).run(scheduler).records()
+
+
+def test_a_folds_record_is_the_protocol_written_out(cpu):
+    records = records_of(Comparison({"cpu": cpu}, ("LM3L",), ("median",), QUICK))
+    record = records.iloc[0]
+    fold = make_fold(cpu, *split_rows(cpu.y)[0])
+    learner = LM3L(cpu.directions, max_iter=20, eta0=1e-5, random_state=0).fit(
+        fold.X_train, fold.y_train
+    )
+    train, test = learner.transform(fold.X_train), learner.transform(fold.X_test)
+    predicted = MedianKNN().fit(train, fold.y_train).predict(test)
+    y = np.append(fold.y_train, predicted)
+    pairs = literal.ordered_pairs(np.vstack([train, test]), cpu.directions)
+    across = [(a, b) for a, b in pairs if (a < len(train)) != (b < len(train))]
+    within = [(a, b) for a, b in pairs if max(a, b) < len(train)]
+
+    assert record["mae"] == np.abs(predicted - fold.y_test).mean()
+    assert (record["cp_train"], record["cp_test"]) == (len(within), len(across))
+    assert record["nmi_test"] == sum(y[a] < y[b] for a, b in across) / (len(train) * len(test))
+    assert record["clashes_train"] == sum(y[a] < y[b] for a, b in within)
+    assert list(records["distance"].unique()) == ["LM3L", "Control"]
+
+
+def test_one_fit_a_fold_serves_every_classifier_and_sees_no_test_row(cpu, monkeypatch):
+    fitted, fit_distance = [], comparison.fit_distance
+
+    def spy(name, *arguments):
+        result = fit_distance(name, *arguments)
+        fitted.extend([result[0]] * (name == "LM3L"))
+        return result
+
+    monkeypatch.setattr(comparison, "fit_distance", spy)
+    plan = Comparison({"cpu": cpu}, ("LM3L",), settings=QUICK)
+    assert len(records_of(plan).query("distance == 'LM3L'")) == 5 * 6
+    assert len(fitted) == 5
+
+    values = cpu.values.copy()
+    values[split_rows(cpu.y)[0][1]] *= 100
+    for dataset in (cpu, replace(cpu, values=values)):
+        replace(plan, datasets={"cpu": dataset}).groups()[0][0]()
+    assert np.array_equal(fitted[-1], fitted[-2])
+
+
+def test_lm3l_makes_no_false_pair_and_the_classic_learners_do(cpu):
+    plan = Comparison({"cpu": cpu}, tuple(DISTANCES)[:-1], ("median",), QUICK)
+    records = records_of(plan)
+    false_pairs = records.groupby("distance")["false_pairs"].sum()
+    assert records["mae"].notna().all()
+    assert (false_pairs.filter(like="LM3L") == 0).all()
+    assert false_pairs["NCA"] > 0
+
+
+def test_lm3l_with_the_median_vote_reaches_its_mean_error():
+    datasets = {name: sample_dataset(name) for name in benchmark_names()}
+    records = records_of(Comparison(datasets, ("LM3L",), ("median",)))
+    assert summary.score_table(records, "mae").mean().item() <= 0.430
+
+
+def test_a_refusal_spares_the_other_classifiers(cpu, monkeypatch):
+    monkeypatch.setattr("lm3l.order.relabel.MAX_VIOLATING_PAIRS", 1)
+    records = records_of(Comparison({"cpu": cpu}, ("Euclidean",), ("median", "monotonic-in")))
+    assert summary.ranking(records).index.tolist() == [("Euclidean", "median")]
+    assert "limit for relabelling" in summary.notes(records)[0]
+
+
+def test_ranks_overall_and_within_a_classifier():
+    methods = pd.MultiIndex.from_product([["E", "L"], ["p", "q"]], names=summary.METHOD)
+    scores = pd.DataFrame([[0.3, 0.1, 0.1 + 0.2, 0.2], [0.4, 0.3, 0.2, 0.1]], columns=methods)
+    ranks = summary.average_ranks(scores, "mae")
+    assert ranks["rank_overall"].tolist() == [3.75, 2, 2.75, 1.5]
+    assert ranks["rank_within"].tolist() == [1.75, 1.5, 1.25, 1.5]
+    assert summary.average_ranks(scores, "c_index")["rank_overall"].tolist() == [1.25, 3, 2.25, 3.5]
+
+
+def test_the_lower_error_wins_the_test_that_suits_the_number_of_tables():
+    datasets = {name: sample_dataset(name) for name in ("boston_housing", "auto_mpg")}
+    records = records_of(
+        Comparison(datasets, classifiers=("median",), settings=Settings(solver="lbfgs"))
+    )
+    for part, across in ((records, True), (records.query("table == 'boston_housing'"), False)):
+        tests = summary.pairwise_tests(part, "mae")
+        posterior = tests.posteriors["LM3L + Median vote", "Euclidean + Median vote"]
+        assert (tests.across_tables, posterior.p_a > 0.7) == (across, True)
+
+
+@pytest.mark.parametrize("changes", [{}, {"solver": "lbfgs"}, {"keep": 0.75}])
+def test_sweep_points_equal_separate_fits(cpu, changes):
+    base = replace(QUICK, **changes)
+    plan = Sweep(cpu, {"margin": (0.1, 1), "epochs": (3, 30)}, base)
+    points = summarise_sweep(plan, records_of(plan)).query("distance == 'LM3L'")
+    assert len(points) == 4
+    for _, point in points.iterrows():
+        assert point["mae"] == pytest.approx(
+            cross_validated_errors(cpu, plan.settings_at(point)).after
+        )
+
+
+def test_a_stopped_experiment_keeps_whole_points_and_carries_on(cpu):
+    plan = Sweep(cpu, {"n_neighbors": (10, 20, 30, 40)}, QUICK)
+    experiment = Experiment(plan)
+
+    def stop_after_two(label, fraction):
+        if len(experiment.finished_groups) >= 2:
+            raise Cancelled
+
+    with pytest.raises(Cancelled), watching(stop_after_two):
+        experiment.run()
+    assert not experiment.is_complete
+    assert len(experiment.records()) % 5 == 0
+    pd.testing.assert_frame_equal(experiment.run().records(), records_of(plan))
+
+
+def test_a_dask_cluster_gives_the_same_table_as_threads(cpu):
+    from distributed import LocalCluster
+
+    plan = Sweep(cpu, {"eta0": (1e-6, 1e-4), "epochs": (5, 20)})
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, processes=True, scheduler_port=0, **options) as cluster:
+        on_dask = records_of(plan, cluster.scheduler_address)
+        assert cluster.scheduler.n_tasks >= 15
+    pd.testing.assert_frame_equal(on_dask, records_of(plan))
+
+
+def test_an_unreachable_scheduler_is_a_clear_error(cpu):
+    with socket.socket() as ours:  # Bound, so that nothing else can answer there.
+        ours.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match="No Dask scheduler answers"):
+            records_of(Sweep(cpu, {"margin": (1,)}), f"tcp://127.0.0.1:{ours.getsockname()[1]}")
+
+
+def test_a_users_own_grid():
+    assert parse_grid("margin", "2, 0.5;1e-1\n2") == (0.1, 0.5, 2)
+    assert parse_grid("n_neighbors", "10,20") == (10, 20)
+    for field, text in (
+        ("margin", "0,5"),
+        ("margin", "x"),
+        ("eta0", "0"),
+        ("epochs", "1.5"),
+        ("eta0", ""),
+    ):
+        with pytest.raises(InputError):
+            parse_grid(field, text)

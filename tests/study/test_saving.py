@@ -1,0 +1,140 @@
+import io
+import json
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from lm3l import InputError
+from lm3l.evaluation.comparison import Comparison
+from lm3l.evaluation.error_rate import cross_validated_errors
+from lm3l.evaluation.experiment import Experiment
+from lm3l.learners.training import Settings
+from lm3l.study.audit import audit
+from lm3l.study.history import history_table
+from lm3l.study.runs import count_before, fate_under, run_at_epoch
+from lm3l.study.saving.loading import load_study
+from lm3l.study.saving.saving import study_bytes
+from lm3l.study.study import Trial
+from lm3l.study.whatif.model import ModelChoice
+from lm3l.tables.schema import Role
+from tests.conftest import INPUTS, ROOT
+from tests.study.helpers import study_of
+from tests.tables.test_reading import zipped
+
+VERSION_1 = ROOT / "tests" / "studies" / "version_1.lm3l"
+
+
+def busy_study():
+    """With one of everything that a study can hold."""
+    content = (INPUTS / "gaps.csv").read_bytes()
+    study = study_of(content, Settings(eta0=1e-3, epochs=12), "gaps.csv", "rating", fill_gaps=True)
+    study.fit()
+    study.set_schema(study.schema.with_role("debt", Role.INVERSE))
+    study.record_errors(study.fit(), cross_validated_errors(study.dataset, study.settings))
+    plan = Comparison({"gaps.csv": study.dataset}, classifiers=("median",), settings=study.settings)
+    study.experiments["compare"] = Trial(Experiment(plan).run(), study.schema)
+    study.set_schema(study.relabelled(audit(study.table, study.dataset).fewest_changes()))
+    study.set_settings(replace(study.settings, solver="lbfgs", keep=0.8, free_learner="LFDA"))
+    study.restore(study.record(run_at_epoch(study.dataset, study.fit(), 1)))
+    study.model_choice = ModelChoice("precedents", blend=0.25)
+    return study
+
+
+@pytest.fixture(scope="module")
+def study():
+    return busy_study()
+
+
+def test_a_reopened_study_is_the_same_without_any_fit_or_reading(study, monkeypatch):
+    content = study_bytes(study)
+    monkeypatch.delattr("lm3l.learners.lm3l.LM3L._fit_quietly")
+    monkeypatch.delattr("lm3l.tables.reading._read_grid")
+    back = load_study(content)
+    for name in ("source", "schema", "settings", "chosen_epoch", "model_choice"):
+        assert getattr(back, name) == getattr(study, name)
+    assert (back.table.reading, back.table.notices) == (study.table.reading, study.table.notices)
+    assert back.table.as_text().equals(study.table.as_text())
+    assert back.current_run.number == study.current_run.number
+    pd.testing.assert_frame_equal(history_table(back.runs), history_table(study.runs))
+    for ours, theirs in zip(back.runs, study.runs, strict=True):
+        assert (ours.fate, ours.control, ours.errors) == (
+            theirs.fate,
+            theirs.control,
+            theirs.errors,
+        )
+        assert ours.training.losses == theirs.training.losses
+        assert np.array_equal([*ours.training.maps.values()], [*theirs.training.maps.values()])
+    ours, theirs = (s.experiments["compare"].experiment.records() for s in (back, study))
+    pd.testing.assert_frame_equal(ours, theirs, check_dtype=False)
+
+
+def test_a_column_with_faults_survives():
+    study = study_of("a,b,grade\n1,2,0\n2,x,1\n3,4,1\n", roles=[("b", Role.IGNORE)])
+    assert load_study(study_bytes(study)).table["b"].faults == study.table["b"].faults
+
+
+def test_the_version_1_file_opens_whole():
+    old = load_study(VERSION_1.read_bytes())
+    assert (old.table.name, len(old.table), len(old.dataset), len(old.runs)) == (
+        "gaps.csv",
+        40,
+        39,
+        4,
+    )
+    assert old.source.data == (INPUTS / "gaps.csv").read_bytes()
+    assert (old.model_choice.blend, old.settings.keep, old.current_run.epoch) == (0.25, 0.8, 1)
+    assert old.experiments["compare"].experiment.is_complete
+    assert (old.dataset.y != old.dataset.given_y).any()
+    for run in old.runs:  # Today's preparation must still give the counts that were stored.
+        old.restore(run)
+        assert fate_under(old.dataset, run.components, count_before(old.dataset)) == run.fate
+
+
+def altered(study, change=None, **members):
+    with zipfile.ZipFile(io.BytesIO(study_bytes(study))) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    manifest = json.loads(parts["study.json"])
+    if change:
+        change(manifest)
+    parts |= {"study.json": json.dumps(manifest).encode()} | members
+    return zipped(**{name: [content] for name, content in parts.items()})
+
+
+def pickled_maps():
+    buffer = io.BytesIO()
+    np.savez(buffer, **{"0": np.array([{}], object)})
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda s: b"",
+        lambda s: (INPUTS / "workbook.xlsx").read_bytes(),
+        lambda s: study_bytes(s)[:-300],
+        lambda s: study_bytes(s)[:200] + b"oops" + study_bytes(s)[204:],
+        lambda s: altered(s, **{"table.parquet": b"PAR1"}),
+        lambda s: altered(s, **{"maps.npz": pickled_maps()}),
+        lambda s: altered(s, lambda m: m.pop("runs")),
+        lambda s: altered(s, lambda m: m.update(version="1")),
+        lambda s: altered(s, lambda m: m.update(chosen_epoch=999)),
+        lambda s: altered(s, lambda m: m["settings"].update(margin="wide")),
+        lambda s: altered(s, lambda m: m["settings"].update(solver="adam")),
+        lambda s: altered(s, lambda m: m["runs"][0]["before"].update(clashing="<b>")),
+        lambda s: altered(s, lambda m: m["schemas"][0].update(target="absent")),
+        lambda s: altered(s, lambda m: m["schemas"][0]["edits"][0].update(rows=[10**6])),
+    ],
+)
+def test_a_damaged_study_is_refused(study, damage):
+    with pytest.raises(InputError, match="not an lm3l study, or is damaged"):
+        load_study(damage(study))
+
+
+def test_a_newer_or_swollen_study_is_refused(study):
+    with pytest.raises(InputError, match=r"version 2.*update lm3l"):
+        load_study(altered(study, lambda manifest: manifest.update(version=2)))
+    with pytest.raises(InputError, match="1 GB"):
+        load_study(zipped(**{"study.json": [bytes(2**24)] * 65}))
