@@ -12,6 +12,14 @@ from lm3l.classifiers.precedents import PrecedentClassifier
 from lm3l.errors import FitWarning, InputError
 from lm3l.evaluation.bayes import bayesian_sign_test, correlated_t_test
 from lm3l.evaluation.scores import c_index
+from lm3l.learners.classic.constraints import positive_negative_pairs
+from lm3l.learners.classic.itml import ITML_Supervised
+from lm3l.learners.classic.lfda import LFDA
+from lm3l.learners.classic.lmnn import LMNN
+from lm3l.learners.classic.lsml import LSML_Supervised
+from lm3l.learners.classic.mlkr import MLKR
+from lm3l.learners.classic.mmc import MMC_Supervised
+from lm3l.learners.classic.nca import NCA
 from lm3l.learners.lm3l import LM3L, Epoch
 from lm3l.order.pairs import PairCounts, clashes_per_row, count_pairs
 from lm3l.order.relabel import relabel
@@ -20,10 +28,17 @@ from lm3l.tables.loading import load_table
 __version__ = "0.1.0"
 
 __all__ = [
+    "LFDA",
     "LM3L",
+    "LMNN",
+    "MLKR",
+    "NCA",
     "Epoch",
     "FitWarning",
+    "ITML_Supervised",
     "InputError",
+    "LSML_Supervised",
+    "MMC_Supervised",
     "MajorityKNN",
     "MedianKNN",
     "MonotoneBoosting",
@@ -38,5 +53,6 @@ __all__ = [
     "correlated_t_test",
     "count_pairs",
     "load_table",
+    "positive_negative_pairs",
     "relabel",
 ]

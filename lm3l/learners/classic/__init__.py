@@ -1,0 +1,1 @@
+"""Supervised metric learners that ignore the order, under metric-learn's names."""

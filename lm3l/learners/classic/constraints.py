@@ -1,0 +1,100 @@
+"""Pairs of rows drawn from labels, and the base of the learners that use them."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from lm3l.errors import FitWarning, counted
+from lm3l.learners.classic.base import ClassicLearner, checked_count
+from lm3l.learners.classic.labels import UNKNOWN, class_codes, class_sizes
+from lm3l.numerics.arrays import Floats, Integers
+
+_PAIRS_PER_SQUARED_CLASS = 20
+
+
+class Pairs(NamedTuple):
+    """Row numbers: a[i] and b[i] share a class, while c[i] and d[i] do not."""
+
+    a: Integers
+    b: Integers
+    c: Integers
+    d: Integers
+
+
+def positive_negative_pairs(
+    y: Any, n_constraints: int, same_length: bool = False, random_state: Any = None
+) -> Pairs:
+    """Draw `n_constraints` pairs within classes and as many across them, none twice.
+
+    Rows with a negative numeric label are unknown, and are never drawn. If there are too
+    few pairs of a kind, all of them are returned with a warning, and `same_length` cuts
+    the other kind to match.
+    """
+    wanted = checked_count(n_constraints, "n_constraints")
+    codes = class_codes(y, negative_is_unknown=True)
+    pairs = _draw_pairs(codes, wanted, same_length, check_random_state(random_state))
+    for notice in _shortfall(pairs, wanted):
+        warnings.warn(notice, FitWarning, stacklevel=2)
+    return pairs
+
+
+class PairLearner(ClassicLearner):
+    """A learner that sees the labels only through sampled pairs."""
+
+    def _targets(self, y: Any) -> Integers:
+        return class_codes(y, negative_is_unknown=True)
+
+    def _differences(
+        self, X: Floats, y: Integers, random: np.random.RandomState, same_length: bool = False
+    ) -> tuple[Floats, Floats]:
+        """The differences within the similar pairs, and within the dissimilar ones."""
+        usual = _PAIRS_PER_SQUARED_CLASS * len(class_sizes(y)) ** 2
+        is_chosen = self._argument("n_constraints") is not None
+        wanted = self._count("n_constraints") if is_chosen else usual
+        pairs = _draw_pairs(y, wanted, same_length, random)
+        if is_chosen:
+            self.notices_ += _shortfall(pairs, wanted)
+        return X[pairs.a] - X[pairs.b], X[pairs.c] - X[pairs.d]
+
+
+def known_rows(X: Floats, y: Integers) -> Floats:
+    return X[y != UNKNOWN] if UNKNOWN in y else X
+
+
+def _draw_pairs(
+    codes: Integers, wanted: int, same_length: bool, random: np.random.RandomState
+) -> Pairs:
+    # With the rows sorted by class, each row's later classmates form one run and its later
+    # strangers another. That numbers all the pairs without listing them.
+    known = np.flatnonzero(codes != UNKNOWN)
+    order = known[np.argsort(codes[known], kind="stable")]
+    class_ends = np.bincount(codes[known]).cumsum()[codes[order]]
+    following = np.arange(1, len(order) + 1)
+    # Unlike a RandomState, a Generator draws without replacement from a huge range cheaply.
+    generator = np.random.default_rng(random.randint(2**31 - 1))
+    similar = _draw_from_runs(following, class_ends - following, wanted, generator)
+    dissimilar = _draw_from_runs(class_ends, len(order) - class_ends, wanted, generator)
+    most = min(similar.shape[1], dissimilar.shape[1]) if same_length else wanted
+    return Pairs(*order[similar[:, :most]], *order[dissimilar[:, :most]])
+
+
+def _draw_from_runs(
+    starts: Integers, lengths: Integers, wanted: int, generator: np.random.Generator
+) -> Integers:
+    """Distinct pairs (i, j) as columns, where j is in the run that belongs to i."""
+    total, ends = int(lengths.sum()), lengths.cumsum()
+    numbers = generator.choice(total, min(wanted, total), replace=False)
+    first = np.searchsorted(ends, numbers, side="right")
+    second = starts[first] + numbers - (ends - lengths)[first]
+    return generator.permuted(np.array([first, second]), axis=0)
+
+
+def _shortfall(pairs: Pairs, wanted: int) -> list[str]:
+    if min(len(pairs.a), len(pairs.c)) == wanted:
+        return []
+    return [
+        f"The labels gave {counted(len(pairs.a), 'pair')} within classes and {len(pairs.c):,} "
+        f"across them, where {wanted:,} of each were asked for."
+    ]

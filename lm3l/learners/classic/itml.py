@@ -1,0 +1,162 @@
+"""Information-theoretic metric learning (Davis and others, 2007)."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import pdist
+from sklearn.utils import check_random_state
+
+from lm3l.errors import InputError
+from lm3l.learners.classic.base import UNUSED_ALIAS
+from lm3l.learners.classic.constraints import PairLearner, known_rows
+from lm3l.learners.classic.matrices import square_root
+from lm3l.learners.classic.starts import initial_metric
+from lm3l.numerics.arrays import Flags, Floats, Integers
+from lm3l.numerics.compiled import kernel
+from lm3l.progress import report
+
+_ROWS_FOR_BOUNDS = 1_000
+_PRODUCTS_PER_CALL = 50_000_000
+
+
+class ITML_Supervised(PairLearner):
+    """Stay near a prior metric while bringing similar pairs close and the others far.
+
+    Nearness is the LogDet divergence, and `gamma` is the price of bending a pair's bound.
+    `n_constraints` pairs of each kind are drawn; None means 20 * n_classes**2. `prior` is
+    "identity", "covariance", "random" or a positive definite matrix. `num_constraints`
+    and `convergence_threshold` are the old names of `n_constraints` and `tol`.
+    """
+
+    _old_names: ClassVar[dict[str, str]] = {
+        "n_constraints": "num_constraints",
+        "tol": "convergence_threshold",
+    }
+
+    def __init__(
+        self,
+        gamma: float = 1.0,
+        max_iter: int = 1000,
+        tol: float = 1e-3,
+        n_constraints: int | None = None,
+        prior: Any = "identity",
+        verbose: bool = False,
+        preprocessor: Any = None,
+        random_state: Any = None,
+        num_constraints: int | str = UNUSED_ALIAS,
+        convergence_threshold: float | str = UNUSED_ALIAS,
+    ) -> None:
+        self.gamma = gamma
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_constraints = n_constraints
+        self.prior = prior
+        self.verbose = verbose
+        self.preprocessor = preprocessor
+        self.random_state = random_state
+        self.num_constraints = num_constraints
+        self.convergence_threshold = convergence_threshold
+
+    def fit(self, X: ArrayLike, y: Any, bounds: ArrayLike | None = None) -> Self:
+        """Learn the map.
+
+        Similar pairs' squared distances should end below `bounds[0]`, and the others'
+        above `bounds[1]`. By default these are the 5th and 95th percentiles of the
+        distances between unequal rows.
+        """
+        return self._fit_quietly(X, y, bounds=bounds)._warn()
+
+    def _learn(self, X: Floats, y: Integers, bounds: ArrayLike | None = None) -> Floats:
+        random = check_random_state(self.random_state)
+        similar, dissimilar = self._differences(X, y, random)
+        known = known_rows(X, y)
+        metric = initial_metric(self.prior, "prior", known, random, definite=True)
+        self.bounds_ = _usual_bounds(known, random) if bounds is None else _given_bounds(bounds)
+        differences = np.vstack([similar, dissimilar])
+        is_similar = np.arange(len(differences)) < len(similar)
+        unequal = differences.any(axis=1)  # No map moves a pair of equal rows.
+        self._project_in_turn(metric, differences[unequal], is_similar[unequal])
+        return square_root(metric) if np.isfinite(metric).all() else metric
+
+    def _project_in_turn(self, metric: Floats, differences: Floats, is_similar: Flags) -> None:
+        """Bregman's method: sweep over the pairs until their multipliers settle."""
+        max_iter, tol = self._count("max_iter", 0), self._number("tol")
+        softness = 1 / self._number("gamma", positive=True)
+        signs = np.where(is_similar, 1.0, -1.0)
+        inverse_bounds = 1 / np.where(is_similar, self.bounds_[0], self.bounds_[1])
+        multipliers = np.zeros(len(signs))
+        state = np.ascontiguousarray(differences), signs, inverse_bounds, multipliers
+        size = max(_PRODUCTS_PER_CALL // metric.size, 1)
+        self.n_iter_ = 0
+        while self.n_iter_ < max_iter:
+            before, change = multipliers.sum(), 0.0
+            for start in range(0, len(signs), size):
+                report((self.n_iter_ + start / len(signs)) / max_iter)
+                change += _project(metric, softness, start, min(start + size, len(signs)), *state)
+            self.n_iter_ += 1
+            self._say(f"iteration {self.n_iter_}: the multipliers moved by {change:.6g}")
+            if not change > tol * (before + multipliers.sum()):
+                break
+
+
+@kernel
+def _project(
+    metric: Floats,
+    softness: float,
+    start: int,
+    stop: int,
+    differences: Floats,
+    signs: Floats,
+    inverse_bounds: Floats,
+    multipliers: Floats,
+) -> float:
+    """Move the metric and each pair's bound until they meet. Returns the multipliers' change."""
+    width = len(metric)
+    image = np.empty(width)
+    change = 0.0
+    for pair in range(start, stop):
+        image[:] = 0.0
+        for row in range(width):  # By rows of the symmetric metric, which vectorises.
+            entry = differences[pair, row]
+            for column in range(width):
+                image[column] += entry * metric[row, column]
+        square = 0.0
+        for column in range(width):
+            square += image[column] * differences[pair, column]
+        if square <= 0.0:
+            continue
+        room = signs[pair] * (1 / square - inverse_bounds[pair]) / (1 + softness)
+        step = min(multipliers[pair], room)  # A met bound gives back no more than it took.
+        if step == 0.0:
+            continue
+        multipliers[pair] -= step
+        change += abs(step)
+        signed = signs[pair] * step
+        inverse_bounds[pair] += signed * softness
+        weight = signed / (1 - signed * square)
+        for row in range(width):
+            entry = image[row]
+            for column in range(width):
+                metric[row, column] += weight * (entry * image[column])
+    return change
+
+
+def _usual_bounds(X: Floats, random: np.random.RandomState) -> Floats:
+    if len(X) > _ROWS_FOR_BOUNDS:
+        X = X[random.choice(len(X), _ROWS_FOR_BOUNDS, replace=False)]
+    distances = pdist(X)
+    if not distances.any():
+        raise InputError("ITML has no distances to set its bounds by, as the rows are all alike.")
+    return np.percentile(distances[distances > 0], [5, 95])
+
+
+def _given_bounds(given: ArrayLike) -> Floats:
+    problem = f"bounds must be two finite numbers, neither negative nor both zero, not {given!r}."
+    try:
+        bounds = np.array(given, np.float64).ravel()
+    except (TypeError, ValueError) as error:
+        raise InputError(problem) from error
+    if len(bounds) != 2 or bounds.min() < 0 or not 0 < bounds.max() < np.inf:
+        raise InputError(problem)
+    return np.where(bounds > 0, bounds, 1e-9 * bounds.max())  # Zero is infinitely far in LogDet.

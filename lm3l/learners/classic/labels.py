@@ -1,0 +1,48 @@
+"""Labels of any type as class numbers."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lm3l.errors import InputError
+from lm3l.numerics.arrays import Integers
+
+UNKNOWN = -1
+
+
+def one_column(y: Any) -> np.ndarray:
+    values = np.asarray(y)
+    if values.ndim == 2 and values.shape[1] == 1:
+        return values[:, 0]
+    if values.ndim != 1:
+        raise InputError(f"y must hold one value for each row, but has the shape {values.shape}.")
+    return values
+
+
+def class_codes(y: Any, negative_is_unknown: bool = False) -> Integers:
+    """Each row's class, numbered from 0 with no number skipped, or UNKNOWN."""
+    codes, labels = pd.factorize(one_column(y), sort=True)
+    if (codes < 0).any() or any(label in (np.inf, -np.inf) for label in labels):
+        raise InputError("y has missing (NaN) or infinite labels; leave those rows out.")
+    if not negative_is_unknown:
+        return codes
+    known = np.array([not (isinstance(label, Real) and label < 0) for label in labels], bool)
+    return np.where(known, known.cumsum() - 1, UNKNOWN)[codes]
+
+
+def class_sizes(codes: Integers) -> Integers:
+    """Rows per class. Refuses labels that give nothing to pull together or to push apart."""
+    sizes = np.bincount(codes[codes != UNKNOWN])
+    if len(sizes) < 2:
+        found = "only one class" if len(sizes) else "no class"
+        aside = " (negative labels mean unknown)" if (codes == UNKNOWN).any() else ""
+        raise InputError(f"y holds {found}{aside}, and a metric needs two or more to tell apart.")
+    if sizes.max() < 2:
+        raise InputError("No two rows share a class; for a continuous target, use MLKR.")
+    return sizes
+
+
+def rows_by_class(codes: Integers) -> list[Integers]:
+    return np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])

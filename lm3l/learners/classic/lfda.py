@@ -1,0 +1,99 @@
+"""Local Fisher discriminant analysis (Sugiyama, 2007)."""
+
+from typing import Any
+
+import numpy as np
+
+from lm3l.errors import InputError
+from lm3l.learners.classic.all_pairs import PairScatter, distance_blocks
+from lm3l.learners.classic.base import ClassicLearner
+from lm3l.learners.classic.labels import class_sizes, rows_by_class
+from lm3l.learners.classic.matrices import centred, discriminants, with_fixed_signs
+from lm3l.learners.classic.starts import output_size
+from lm3l.numerics.arrays import Floats, Integers
+from lm3l.progress import stage
+
+EMBEDDINGS = ("weighted", "orthonormalized", "plain")
+_USUAL_K = 7
+_ROUNDING = 1e-13  # Of a squared distance, as a share of the largest squared norm.
+
+
+class LFDA(ClassicLearner):
+    """Part the classes while keeping near classmates near, so a class may have clusters.
+
+    "Near" is judged by each row's distance to its `k`-th nearest classmate; None means
+    7, or n_features - 1 if that is fewer. `embedding_type` scales the directions by how
+    well they part the classes ("weighted"), makes them orthonormal ("orthonormalized")
+    or leaves them ("plain"). The largest entry of each is positive.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        k: int | None = None,
+        embedding_type: str = "weighted",
+        preprocessor: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.k = k
+        self.embedding_type = embedding_type
+        self.preprocessor = preprocessor
+
+    def _learn(self, X: Floats, y: Integers) -> Floats:
+        if self.embedding_type not in EMBEDDINGS:
+            raise InputError(
+                f"embedding_type must be one of {EMBEDDINGS}, not {self.embedding_type!r}."
+            )
+        size = output_size(self.n_components, X.shape[1])
+        k = max(min(_USUAL_K, X.shape[1] - 1), 1) if self.k is None else self._count("k")
+        class_sizes(y)
+        X = centred(X)
+        ratios, directions = discriminants(*local_scatters(X, y, k), X.T @ X)
+        if self.embedding_type == "weighted":
+            directions *= np.sqrt(ratios)[:, None]
+        elif self.embedding_type == "orthonormalized":
+            directions = with_fixed_signs(np.linalg.qr(directions.T)[0].T)
+        return directions[:size]
+
+
+def local_scatters(X: Floats, y: Integers, k: int) -> tuple[Floats, Floats]:
+    """The local between-class and within-class scatter matrices of centred rows."""
+    # Start with the weight 1/n on every pair, then correct it for the pairs within a class.
+    between = X.T @ X
+    within = np.zeros_like(between)
+    done = 0.0
+    for members in rows_by_class(y):
+        rows, share = centred(X[members]), len(members) / len(X)
+        with stage(done, min(done + share, 1.0)):
+            local = _affinity_scatter(rows, k) / len(rows)
+        within += local
+        between -= share * (rows.T @ rows) + (1 - share) * local
+        done += share
+    return between, within
+
+
+def _affinity_scatter(rows: Floats, k: int) -> Floats:
+    """Half the sum of each pair's affinity times the outer product of its difference."""
+    scatter = PairScatter(rows)
+    if rows.any():
+        with stage(0, 0.5):
+            nearness = 1 / _local_scales(rows, k)
+        with stage(0.5, 1):
+            for block, squares in distance_blocks(rows):
+                squares *= nearness
+                squares *= -nearness[block, None]
+                scatter.add(block, np.exp(squares, out=squares))
+    return scatter.total() / 2
+
+
+def _local_scales(rows: Floats, k: int) -> Floats:
+    """The distance to the k-th nearest row that is no copy, or else to the farthest row."""
+    copy_radius = _ROUNDING * np.einsum("ij,ij->i", rows, rows).max()
+    place = min(k, len(rows)) - 1
+    scales = np.empty(len(rows))
+    for block, squares in distance_blocks(rows):
+        farthest = squares.max(axis=1)
+        squares[squares <= copy_radius] = np.inf
+        squares.partition(place, axis=1)
+        scales[block] = np.minimum(squares[:, place], farthest)
+    return np.sqrt(scales)

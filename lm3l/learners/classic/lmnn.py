@@ -1,0 +1,132 @@
+"""Large margin nearest neighbours (Weinberger and Saul, 2009)."""
+
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from lm3l.errors import counted
+from lm3l.learners.classic.all_pairs import PairScatter, distance_blocks, own_entries
+from lm3l.learners.classic.base import UNUSED_ALIAS, ClassicLearner
+from lm3l.learners.classic.descent import descend
+from lm3l.learners.classic.labels import class_sizes, rows_by_class
+from lm3l.learners.classic.matrices import centred
+from lm3l.learners.classic.starts import initial_map
+from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.compiled import kernel
+from lm3l.progress import stage
+
+NO_TARGET = -1
+
+
+class LMNN(ClassicLearner):
+    """Pull each row's nearest classmates in, and push other classes a margin beyond them.
+
+    `regularization` is the weight of the pull, and the push has the rest. After
+    `min_iter` iterations, the fit ends once the loss falls by less than
+    `convergence_tol`. `learn_rate` has no effect, since L-BFGS chooses its own steps.
+    `init` is "auto", "pca", "lda", "identity", "random" or a matrix. `k` is the old
+    name of `n_neighbors`.
+    """
+
+    _old_names: ClassVar[dict[str, str]] = {"n_neighbors": "k"}
+
+    def __init__(
+        self,
+        init: Any = "auto",
+        n_neighbors: int = 3,
+        min_iter: int = 50,
+        max_iter: int = 1000,
+        learn_rate: float = 1e-7,
+        regularization: float = 0.5,
+        convergence_tol: float = 0.001,
+        verbose: bool = False,
+        preprocessor: Any = None,
+        n_components: int | None = None,
+        random_state: Any = None,
+        k: int | str = UNUSED_ALIAS,
+    ) -> None:
+        self.init = init
+        self.n_neighbors = n_neighbors
+        self.min_iter = min_iter
+        self.max_iter = max_iter
+        self.learn_rate = learn_rate
+        self.regularization = regularization
+        self.convergence_tol = convergence_tol
+        self.verbose = verbose
+        self.preprocessor = preprocessor
+        self.n_components = n_components
+        self.random_state = random_state
+        self.k = k
+
+    def _learn(self, X: Floats, y: Integers) -> Floats:
+        k, pull = self._count("n_neighbors"), self._number("regularization", most=1)
+        min_iter, max_iter = self._count("min_iter", 0), self._count("max_iter", 0)
+        tol = self._number("convergence_tol")
+        sizes = class_sizes(y)
+        if small := int((sizes <= k).sum()):
+            self.notices_.append(
+                f"LMNN used fewer than {counted(k, 'neighbour')} in "
+                f"{counted(small, 'class', 'classes')} with no more than {counted(k, 'row')}."
+            )
+        X, self.labels_ = centred(X), y
+        start = initial_map(
+            self.init, self.n_components, X, y, check_random_state(self.random_state)
+        )
+        with stage(0, 0):
+            targets = target_neighbours(X, y, min(k, int(sizes.max()) - 1))
+
+        def is_settled(losses: list[float]) -> bool:
+            return len(losses) >= max(min_iter, 2) and losses[-2] - losses[-1] < tol
+
+        objective = partial(lmnn_loss, X=X, y=y, targets=targets, pull=pull)
+        components, self.n_iter_ = descend(
+            objective, start, max_iter, self._say, is_settled, ftol=0, gtol=0
+        )
+        return components
+
+
+def target_neighbours(X: Floats, y: Integers, k: int) -> Integers:
+    """Each row's k nearest classmates, padded with NO_TARGET in a small class."""
+    targets = np.full((len(X), k), NO_TARGET)
+    for members in rows_by_class(y):
+        if found := min(k, len(members) - 1):
+            for block, squares in distance_blocks(centred(X[members])):
+                squares[own_entries(block)] = np.inf
+                nearest = np.argpartition(squares, found - 1, axis=1)[:, :found]
+                targets[members[block], :found] = members[nearest]
+    return targets
+
+
+def lmnn_loss(
+    L: Floats, X: Floats, y: Integers, targets: Integers, pull: float
+) -> tuple[float, Floats]:
+    loss, scatter = 0.0, PairScatter(X)
+    for block, squares in distance_blocks(X @ L.T):
+        slopes = np.zeros_like(squares)
+        loss += _block_loss(squares, y[block], y, targets[block], pull, slopes)
+        scatter.add(block, slopes)
+    return loss, 2 * L @ scatter.total()
+
+
+@kernel
+def _block_loss(
+    squares: Floats, own: Integers, y: Integers, targets: Integers, pull: float, slopes: Floats
+) -> float:
+    """A block's share of the loss. Fills in its slope by each squared distance."""
+    loss, push = 0.0, 1.0 - pull
+    for row in range(len(squares)):
+        for target in targets[row]:
+            if target == NO_TARGET:
+                break
+            margin = squares[row, target] + 1.0
+            impostors, depth = 0, 0.0
+            for other in range(len(y)):
+                if squares[row, other] < margin and y[other] != own[row]:
+                    impostors += 1
+                    depth += margin - squares[row, other]
+                    slopes[row, other] -= push
+            slopes[row, target] += pull + push * impostors
+            loss += pull * squares[row, target] + push * depth
+    return loss

@@ -1,0 +1,103 @@
+"""Least squares metric learning from relative comparisons (Liu and others, 2012)."""
+
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
+
+from lm3l.errors import InputError
+from lm3l.learners.classic.base import UNUSED_ALIAS
+from lm3l.learners.classic.constraints import PairLearner, known_rows
+from lm3l.learners.classic.descent import descend
+from lm3l.learners.classic.matrices import square_root
+from lm3l.learners.classic.starts import initial_metric
+from lm3l.numerics.arrays import Floats, Integers
+
+
+class LSML_Supervised(PairLearner):
+    """Stay near a prior metric while making each similar pair closer than a dissimilar one.
+
+    The loss is the LogDet divergence from `prior`, plus the squared excess of each similar
+    pair's distance over its rival's. `n_constraints` such quadruplets are drawn; None
+    means 20 * n_classes**2. `weights` gives their relative weights. `prior` is
+    "identity", "covariance", "random" or a positive definite matrix. The fit ends once no
+    entry of the gradient exceeds `tol`. `num_constraints` is the old `n_constraints`.
+    """
+
+    _old_names: ClassVar[dict[str, str]] = {"n_constraints": "num_constraints"}
+
+    def __init__(
+        self,
+        tol: float = 1e-3,
+        max_iter: int = 1000,
+        prior: Any = "identity",
+        n_constraints: int | None = None,
+        weights: ArrayLike | None = None,
+        verbose: bool = False,
+        preprocessor: Any = None,
+        random_state: Any = None,
+        num_constraints: int | str = UNUSED_ALIAS,
+    ) -> None:
+        self.tol = tol
+        self.max_iter = max_iter
+        self.prior = prior
+        self.n_constraints = n_constraints
+        self.weights = weights
+        self.verbose = verbose
+        self.preprocessor = preprocessor
+        self.random_state = random_state
+        self.num_constraints = num_constraints
+
+    def _learn(self, X: Floats, y: Integers) -> Floats:
+        max_iter, tol = self._count("max_iter", 0), self._number("tol")
+        random = check_random_state(self.random_state)
+        similar, dissimilar = self._differences(X, y, random, same_length=True)
+        self.w_ = self._shares(len(similar))
+        # Seen through the prior's own map, the prior is the identity.
+        prior = square_root(
+            initial_metric(self.prior, "prior", known_rows(X, y), random, definite=True)
+        )
+        objective = partial(
+            lsml_loss,
+            similar=similar @ prior.T,
+            dissimilar=dissimilar @ prior.T,
+            weights=self.w_ * len(similar),
+        )
+        found, self.n_iter_ = descend(
+            objective, np.zeros_like(prior), max_iter, self._say, gtol=tol
+        )
+        return triangular_map(found) @ prior
+
+    def _shares(self, count: int) -> Floats:
+        weights = np.ones(count) if self.weights is None else np.asarray(self.weights, np.float64)
+        # The labels may give fewer quadruplets than were asked for and weighted.
+        if weights.shape not in ((count,), (self._argument("n_constraints"),)):
+            raise InputError(f"weights must hold {count:,} numbers, one for each constraint.")
+        weights = weights[:count]
+        if weights.min() < 0 or not 0 < weights.sum() < np.inf:
+            raise InputError("weights must be finite, with none negative and not all zero.")
+        return weights / weights.sum()
+
+
+def triangular_map(parameters: Floats) -> Floats:
+    """The upper triangle, with the diagonal given as logarithms, so it is never singular."""
+    L = np.triu(parameters)
+    np.fill_diagonal(L, np.exp(parameters.diagonal()))
+    return L
+
+
+def lsml_loss(
+    parameters: Floats, similar: Floats, dissimilar: Floats, weights: Floats
+) -> tuple[float, Floats]:
+    L = triangular_map(parameters)
+    mapped = similar @ L.T, dissimilar @ L.T
+    distances = [np.sqrt(np.einsum("ij,ij->i", side, side)) for side in mapped]
+    excess = np.maximum(distances[0] - distances[1], 0)
+    divergence = np.sum(L * L) - 2 * np.trace(parameters) - len(L)
+
+    near, far = (weights * excess / np.where(side > 0, side, 1.0) for side in distances)
+    gradient = 2 * np.triu(L + (mapped[0].T * near) @ similar - (mapped[1].T * far) @ dissimilar)
+    np.fill_diagonal(gradient, gradient.diagonal() * L.diagonal() - 2)
+    return float(divergence + weights @ excess**2), gradient

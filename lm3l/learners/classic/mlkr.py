@@ -1,0 +1,91 @@
+"""Metric learning for kernel regression (Weinberger and Tesauro, 2007)."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
+
+from lm3l.errors import InputError
+from lm3l.learners.classic.all_pairs import PairScatter, distance_blocks, own_entries
+from lm3l.learners.classic.base import ClassicLearner
+from lm3l.learners.classic.descent import descend
+from lm3l.learners.classic.labels import one_column
+from lm3l.learners.classic.matrices import centred
+from lm3l.learners.classic.starts import initial_map
+from lm3l.numerics.arrays import Floats
+
+_LOWEST_EXPONENT = -200.0  # Far lower ones end in subnormal numbers, which are very slow.
+
+
+class MLKR(ClassicLearner):
+    """Lower the leave-one-out error of kernel regression on a continuous target.
+
+    `y` is numeric, or an ordered Categorical, which counts by rank. `init` is "auto",
+    "pca", "identity", "random" or a matrix. `tol=None` leaves SciPy's tolerances.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        init: Any = "auto",
+        tol: float | None = None,
+        max_iter: int = 1000,
+        verbose: bool = False,
+        preprocessor: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.init = init
+        self.tol = tol
+        self.max_iter = max_iter
+        self.verbose = verbose
+        self.preprocessor = preprocessor
+        self.random_state = random_state
+
+    def _targets(self, y: Any) -> Floats:
+        if getattr(getattr(y, "dtype", None), "ordered", False):
+            ranks = pd.Categorical(y).codes
+            y = np.where(ranks < 0, np.nan, ranks)
+        given = one_column(y)
+        try:
+            values = given.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                "MLKR predicts a number, so y must be numeric or an ordered Categorical."
+            ) from error
+        if not np.isfinite(values).all():
+            raise InputError("y has missing (NaN) or infinite values; leave those rows out.")
+        return values
+
+    def _learn(self, X: Floats, y: Floats) -> Floats:
+        max_iter = self._count("max_iter", 0)
+        tol = None if self.tol is None else self._number("tol")
+        start = initial_map(
+            self.init, self.n_components, X, None, check_random_state(self.random_state)
+        )
+        if np.ptp(y) == 0:
+            self.notices_.append("MLKR learned nothing, as y has only one value.")
+        objective = partial(mlkr_loss, X=centred(X), y=centred(y))
+        components, self.n_iter_ = descend(
+            objective, start, max_iter, self._say, ftol=tol, gtol=tol
+        )
+        return components
+
+
+def mlkr_loss(L: Floats, X: Floats, y: Floats) -> tuple[float, Floats]:
+    loss, scatter = 0.0, PairScatter(X)
+    for block, squares in distance_blocks(X @ L.T):
+        squares[own_entries(block)] = np.inf
+        # Measured from the nearest row, the weights cannot all round to zero.
+        weights = np.subtract(squares.min(axis=1, keepdims=True), squares, out=squares)
+        np.exp(np.maximum(weights, _LOWEST_EXPONENT, out=weights), out=weights)
+        totals = weights.sum(axis=1)
+        predicted = weights @ y / totals
+        errors = predicted - y[block]
+        loss += errors @ errors
+        weights *= predicted[:, None] - y
+        weights *= (2 * errors / totals)[:, None]
+        scatter.add(block, weights)
+    return loss, 2 * L @ scatter.total()

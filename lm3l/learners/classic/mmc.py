@@ -1,0 +1,112 @@
+"""Mahalanobis metric for clustering (Xing and others, 2002)."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from lm3l.errors import InputError
+from lm3l.learners.classic.base import UNUSED_ALIAS
+from lm3l.learners.classic.constraints import PairLearner, known_rows
+from lm3l.learners.classic.matrices import NEGLIGIBLE, square_root, whitening
+from lm3l.learners.classic.starts import initial_metric
+from lm3l.numerics.arrays import Floats, Integers
+from lm3l.progress import report
+
+
+class MMC_Supervised(PairLearner):
+    """Spread dissimilar pairs as far as a fixed budget for the similar pairs allows.
+
+    The sum of the dissimilar pairs' distances is raised, while the similar pairs' squared
+    distances sum to 1, or to `diagonal_c` / 2 if `diagonal` restricts the map to scaling
+    the features. The fit ends once the sum rises by less than the share `tol`.
+
+    `n_constraints` pairs of each kind are drawn; None means 20 * n_classes**2. `init` is
+    "identity", "covariance", "random" or a matrix. `max_proj` has no effect, since no step
+    needs a projection. `num_constraints` and `convergence_threshold` are old names.
+    """
+
+    _old_names: ClassVar[dict[str, str]] = {
+        "n_constraints": "num_constraints",
+        "tol": "convergence_threshold",
+    }
+
+    def __init__(
+        self,
+        max_iter: int = 100,
+        max_proj: int = 10000,
+        tol: float = 1e-6,
+        n_constraints: int | None = None,
+        init: Any = "identity",
+        diagonal: bool = False,
+        diagonal_c: float = 1.0,
+        verbose: bool = False,
+        preprocessor: Any = None,
+        random_state: Any = None,
+        num_constraints: int | str = UNUSED_ALIAS,
+        convergence_threshold: float | str = UNUSED_ALIAS,
+    ) -> None:
+        self.max_iter = max_iter
+        self.max_proj = max_proj
+        self.tol = tol
+        self.n_constraints = n_constraints
+        self.init = init
+        self.diagonal = diagonal
+        self.diagonal_c = diagonal_c
+        self.verbose = verbose
+        self.preprocessor = preprocessor
+        self.random_state = random_state
+        self.num_constraints = num_constraints
+        self.convergence_threshold = convergence_threshold
+
+    def _learn(self, X: Floats, y: Integers) -> Floats:
+        budget = self._number("diagonal_c", positive=True) / 2 if self.diagonal else 1.0
+        random = check_random_state(self.random_state)
+        similar, dissimilar = self._differences(X, y, random)
+        metric = initial_metric(self.init, "init", known_rows(X, y), random, definite=False)
+        # A trace of the dissimilar pairs keeps the map finite where no similar pair differs.
+        cost = similar.T @ similar + NEGLIGIBLE * (dissimilar.T @ dissimilar)
+        if self.diagonal:
+            metric, cost = np.diag(np.diag(metric)), np.diag(np.diag(cost))
+        components = self._climb(square_root(metric), cost, dissimilar) * np.sqrt(budget)
+        self.A_ = components.T @ components
+        return components
+
+    def _climb(self, L: Floats, cost: Floats, dissimilar: Floats) -> Floats:
+        """Raise the spread over the maps with trace(L @ cost @ L.T) = 1.
+
+        The spread is convex in L, so it lies above its tangent. Each step jumps to the
+        best map for the tangent, and therefore cannot lose.
+        """
+        max_iter, tol = self._count("max_iter", 0), self._number("tol")
+        if not (dissimilar @ L.T).any():
+            raise InputError(
+                "MMC has nothing to spread, as all the sampled pairs from different classes "
+                "start at distance zero."
+            )
+        white = whitening(cost)
+        inverse_cost = white.T @ white
+        L = _on_budget(L, cost)
+        spread, gradient = mmc_spread(L, dissimilar)
+        self.n_iter_, self.converged_ = 0, False
+        while self.n_iter_ < max_iter and not self.converged_:
+            step = gradient @ inverse_cost
+            L = _on_budget(np.diag(np.diag(step)) if self.diagonal else step, cost)
+            before, (spread, gradient) = spread, mmc_spread(L, dissimilar)
+            self.n_iter_ += 1
+            self.converged_ = spread - before <= tol * spread
+            self._say(f"iteration {self.n_iter_}: spread {spread:.6g}")
+            report(self.n_iter_ / max_iter)
+        return L
+
+
+def mmc_spread(L: Floats, dissimilar: Floats) -> tuple[float, Floats]:
+    """The sum of the pairs' distances, and its gradient."""
+    mapped = dissimilar @ L.T
+    distances = np.linalg.norm(mapped, axis=1)
+    units = mapped / np.where(distances > 0, distances, 1.0)[:, None]
+    return float(distances.sum()), units.T @ dissimilar
+
+
+def _on_budget(L: Floats, cost: Floats) -> Floats:
+    return L / np.sqrt(np.sum(L @ cost * L))

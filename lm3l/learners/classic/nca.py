@@ -1,0 +1,82 @@
+"""Neighbourhood components analysis (Goldberger and others, 2005)."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.neighbors import NeighborhoodComponentsAnalysis
+from sklearn.utils import check_random_state
+
+from lm3l.errors import InputError, counted
+from lm3l.learners.classic.base import ClassicLearner
+from lm3l.learners.classic.labels import class_sizes
+from lm3l.learners.classic.matrices import centred
+from lm3l.learners.classic.starts import initial_map
+from lm3l.numerics.arrays import Floats, Integers
+from lm3l.progress import report
+
+MOST_ROWS = 5_000  # scikit-learn's solver holds several n×n arrays, of 200 MB each by then.
+
+
+class NCA(ClassicLearner):
+    """Raise the chance that a row's randomly drawn near neighbour is of its class.
+
+    Stands on scikit-learn's solver, whose tolerance applies when `tol` is None, and
+    refuses more than 5,000 rows. `init` is "auto", "pca", "lda", "identity", "random"
+    or a matrix.
+    """
+
+    def __init__(
+        self,
+        init: Any = "auto",
+        n_components: int | None = None,
+        max_iter: int = 100,
+        tol: float | None = None,
+        verbose: bool = False,
+        preprocessor: Any = None,
+        random_state: Any = None,
+    ) -> None:
+        self.init = init
+        self.n_components = n_components
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.preprocessor = preprocessor
+        self.random_state = random_state
+
+    def _learn(self, X: Floats, y: Integers) -> Floats:
+        if len(X) > MOST_ROWS:
+            raise InputError(
+                f"NCA takes at most {MOST_ROWS:,} rows, not {len(X):,}; fit it on a sample."
+            )
+        max_iter = self._count("max_iter", 0)
+        X, y = self._without_excess_classes(X, y)
+        start = initial_map(
+            self.init, self.n_components, X, y, check_random_state(self.random_state)
+        )
+        if max_iter == 0:
+            self.n_iter_ = 0
+            return start
+        solver = NeighborhoodComponentsAnalysis(
+            init=start,
+            max_iter=max_iter,
+            callback=lambda _, iteration: report(min(iteration / max_iter, 1.0)),
+            verbose=int(self.verbose),
+        )
+        if self.tol is not None:
+            solver.set_params(tol=self._number("tol"))
+        report(0.0)
+        solver.fit(centred(X), y)
+        self.n_iter_ = max(solver.n_iter_ - 1, 1)  # scikit-learn counts the start as well.
+        return solver.components_
+
+    def _without_excess_classes(self, X: Floats, y: Integers) -> tuple[Floats, Integers]:
+        """scikit-learn warns when most labels are unique, and a quiet fit must not warn."""
+        sizes = class_sizes(y)
+        shared = sizes[y] > 1
+        if len(y) <= 20 or 2 * len(sizes) <= len(y):
+            return X, y
+        self.notices_.append(
+            f"NCA left out {counted(int((~shared).sum()), 'row')} with no classmate, as there "
+            "are more than half as many classes as rows."
+        )
+        return X[shared], np.unique(y[shared], return_inverse=True)[1]
