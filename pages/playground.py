@@ -2,4 +2,44 @@
 
 import streamlit as st
 
+from lm3l.study.playground.points import preset_points, table_points
+from lm3l.study.playground.scene import OWN_TABLE
+from lm3l.study.playground.texts import LESSONS, link_notice
+from lm3l.study.wording import CONTROL_MEANING
+from lm3l.ui.playground.address import current_scene
+from lm3l.ui.playground.controls import data_controls, lesson_controls, lesson_picker
+from lm3l.ui.playground.screen import dress
+from lm3l.ui.playground.stage import outcome_of, show_outcome
+from lm3l.ui.state import workspace
+from lm3l.ui.widgets import notes
+
+space = workspace()
+scene = current_scene(space)
+lesson, dataset = LESSONS[scene.lesson], space.study.dataset
+points = table_points(dataset, scene) if scene.data == OWN_TABLE else preset_points(scene)
+look = dress(scene)
+
 st.title("Playground", anchor=False)
+lesson_picker(scene)
+with st.container(key="prose"):
+    if not scene.present:
+        st.markdown(f"{lesson.prose}\n\n**Try this:** {lesson.task}")
+
+with st.container(key="board"):
+    with st.container(key="lesson-controls"):
+        lesson_controls(scene, points)
+    stage = st.container(key="stage")
+    with st.container(key="data-controls"):
+        data_controls(scene, dataset)
+with stage:
+    outcome = outcome_of(space, scene, points)
+    if outcome is not None:
+        show_outcome(scene, outcome, look)
+
+if not scene.present:
+    notes([*points.notices, *(outcome.notices if outcome else ()), CONTROL_MEANING])
+    with st.expander("The formula"):
+        for formula in lesson.formulas:
+            st.latex(formula)
+        st.markdown(lesson.symbols)
+    st.caption(link_notice(is_table=scene.data == OWN_TABLE, is_sample=scene.sample is not None))

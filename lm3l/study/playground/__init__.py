@@ -1,0 +1,1 @@
+"""The Playground's scenes and lessons, as numbers and sentences."""
