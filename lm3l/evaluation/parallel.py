@@ -1,7 +1,6 @@
 """Running independent tasks through joblib, on threads or on a Dask cluster."""
 
 import logging
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
@@ -11,11 +10,11 @@ from typing import TypeVar
 from joblib import Parallel, delayed, parallel_config
 
 from lm3l.errors import InputError, quoted
+from lm3l.numerics.cores import core_count
 from lm3l.progress import report, watching
 
 Result = TypeVar("Result")
 
-THREADS = min(8, os.cpu_count() or 1)
 _CONNECT_SECONDS = 3
 
 
@@ -35,7 +34,7 @@ def run_tasks(
             return place, task()
 
     runner = _on_a_worker if scheduler else on_a_thread
-    with _cluster(scheduler) if scheduler else parallel_config("threading", n_jobs=THREADS):
+    with _cluster(scheduler) if scheduler else parallel_config("threading", n_jobs=core_count()):
         calls = (delayed(runner)(place, task) for place, task in enumerate(tasks))
         for place, result in Parallel(return_as="generator_unordered", batch_size=1)(calls):
             yield place, result

@@ -5,16 +5,15 @@ import numpy as np
 from lm3l.learners.triplets import (
     Scratch,
     Triplets,
-    anchors_per_chunk,
     mapped_rows,
     measure_neighbours,
     new_scratch,
+    sum_over_anchors,
     weigh_neighbours,
 )
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.compiled import kernel
 from lm3l.numerics.lanes import LANES, load, spread, store
-from lm3l.progress import chunks
 
 
 def loss_and_gradient(triplets: Triplets, L: Floats) -> tuple[float, Floats]:
@@ -22,12 +21,15 @@ def loss_and_gradient(triplets: Triplets, L: Floats) -> tuple[float, Floats]:
 
     The gradient is first gathered by mapped row, which costs K·d an anchor, not K·d².
     """
-    mapped, scratch = mapped_rows(triplets, L), new_scratch(triplets)
-    pulls, loss = np.zeros_like(mapped), 0.0
-    for chunk in chunks(len(triplets.anchors), anchors_per_chunk(triplets)):
-        loss += _gather_pulls(triplets, triplets.anchors[chunk], mapped, scratch, pulls)
+    mapped = mapped_rows(triplets, L)
+    pulls = np.zeros((2, *mapped.shape))
+
+    def gather(half: int, anchors: Integers) -> float:
+        return _gather_pulls(triplets, anchors, mapped, new_scratch(triplets), pulls[half])
+
+    loss = sum_over_anchors(triplets, gather)
     with np.errstate(over="ignore", invalid="ignore"):
-        return loss, 2 * (pulls.T @ triplets.X)[: len(L)]
+        return loss, 2 * ((pulls[0] + pulls[1]).T @ triplets.X)[: len(L)]
 
 
 @kernel
@@ -40,7 +42,7 @@ def _gather_pulls(
     for anchor in anchors:
         if not measure_neighbours(triplets, anchor, mapped, scratch):
             return np.inf
-        loss += weigh_neighbours(neighbours.shape[1], triplets.margin, scratch)
+        loss += weigh_neighbours(neighbours.shape[1], triplets.margin, scratch, True)
         for at in range(0, mapped.shape[1], LANES):
             centre, on_anchor = load(mapped, (anchor, at)), load(pulls, (anchor, at))
             for place in range(neighbours.shape[1]):

@@ -107,7 +107,7 @@ class ConeSearch:
         all_clashes = clashes.pairs.sum()
         per_pair = price * all_clashes / max(consistent.pairs.sum(), 1)
         costs = all_clashes * (_ENTRY_COST * (LEVELS > 0) + _SIZE_COST * LEVELS)
-        for row in np.flatnonzero(self._varies):
+        for row in np.flatnonzero(self._varies).tolist():
             _improve_row(consistent, clashes, levels, row, per_pair, costs, float(budget))
             report((row + 1) / len(levels))
         return Candidate(levels, _shut_out(consistent), _shut_out(clashes))
@@ -116,7 +116,7 @@ class ConeSearch:
 def _side(sample: Differences, levels: Integers) -> _Side:
     flags, times = np.zeros(sample.values.shape, np.bool_), np.zeros(len(sample.pairs), np.int32)
     side = _Side(sample.values, sample.pairs, flags, times)
-    for row in np.flatnonzero(levels.any(axis=1)):
+    for row in np.flatnonzero(levels.any(axis=1)).tolist():
         _shut(side, levels, row)
     return side
 

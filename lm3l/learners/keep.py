@@ -13,9 +13,10 @@ from lm3l.learners.cones import LEVELS, ConeSearch
 from lm3l.learners.pair_sample import sample_differences
 from lm3l.numerics.arrays import Flags, Floats, Integers
 from lm3l.numerics.linear import apply_map
-from lm3l.order.bitsets import count_below, rank_columns
+from lm3l.order.bitsets import count_below
 from lm3l.order.directions import Directions
 from lm3l.order.pairs import checked_table
+from lm3l.order.ranks import rank_columns
 from lm3l.progress import stage
 
 CURVE_KEEPS = (1.0, 0.98, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.35, 0.2, 0.0)

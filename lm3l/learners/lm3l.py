@@ -25,6 +25,7 @@ from lm3l.order.directions import Directions, resolve_directions
 from lm3l.progress import stage
 
 SOLVERS = ("sgd", "lbfgs")
+MOST_ANCHORS = 20_000
 _WIDEST_RANGE, _NARROWEST_RANGE = 10.0, 0.1
 
 
@@ -70,6 +71,8 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
     solver : "sgd", the paper's, or "lbfgs", which is quicker and ignores `eta0`.
     keep : the least share of the consistent training pairs that stays comparable. The
         rest may be spent on removing clashes. None, the paper's, promises nothing.
+    max_anchors : a larger table learns from this many of its rows, drawn at random, whose
+        neighbours are still sought among all the rows. None makes every row an anchor.
     random_state : seeds the order of the anchors and the ties among neighbours.
     callback : called with an `Epoch` at the start and after each epoch. Returning True
         ends the fit with the best map so far.
@@ -99,6 +102,7 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         tol: float = 1e-6,
         solver: str = "sgd",
         keep: float | None = None,
+        max_anchors: int | None = MOST_ANCHORS,
         random_state: int | np.random.RandomState | None = None,
         callback: Callable[[Epoch], bool | None] | None = None,
         preprocessor: Any = None,
@@ -111,6 +115,7 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         self.tol = tol
         self.solver = solver
         self.keep = keep
+        self.max_anchors = max_anchors
         self.random_state = random_state
         self.callback = callback
         self.preprocessor = preprocessor
@@ -151,8 +156,9 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
                 with stage(0.3, 1):
                     cone = promise.cone(float(self.keep)).matrix
         with stage(start, start + 0.1, "finding neighbours"):
-            neighbours = self._neighbourhoods(rows, neighbors, shuffle)
-        triplets = gather_triplets(rows * signs, ranks, neighbours, self.margin)
+            anchors = self._anchors(shuffle)
+            neighbours = self._neighbourhoods(rows, anchors, neighbors, shuffle)
+        triplets = gather_triplets(rows * signs, ranks, neighbours, self.margin, anchors)
         self.loss_curve_: list[float] = []
         if promise is None:
             with stage(0.1, 1, "learning the map"):
@@ -166,15 +172,26 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
             self.notices_.append(f"Nothing was learned: {self._why_nothing(triplets)}.")
         return self
 
-    def _neighbourhoods(self, rows: Floats, given: ArrayLike | None, shuffle: Integers) -> Integers:
+    def _anchors(self, shuffle: Integers) -> Integers:
+        anchors = np.sort(shuffle[: self.max_anchors])
+        if len(anchors) < len(shuffle):
+            self.notices_.append(
+                f"The map was learned from {len(anchors):,} of the {len(shuffle):,} rows, drawn "
+                "at random, and their neighbours among all the rows."
+            )
+        return anchors
+
+    def _neighbourhoods(
+        self, rows: Floats, anchors: Integers, given: ArrayLike | None, shuffle: Integers
+    ) -> Integers:
         if given is not None:
-            return checked_neighbourhoods(given, len(rows))
+            return checked_neighbourhoods(given, len(rows))[anchors]
         k = min(int(self.n_neighbors), len(rows) - 1)
         if k < self.n_neighbors:
             self.notices_.append(
                 f"K was cut from {self.n_neighbors} to {k}, as there are only {len(rows)} rows."
             )
-        return find_neighbourhoods(rows, k, shuffle)
+        return find_neighbourhoods(rows, k, shuffle, anchors)
 
     def _solve(
         self,
@@ -252,6 +269,8 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
     def _check_parameters(self) -> None:
         check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
         check_scalar(self.max_iter, "max_iter", Integral, min_val=0)
+        if self.max_anchors is not None:
+            check_scalar(self.max_anchors, "max_anchors", Integral, min_val=1)
         for name, closed in (("eta0", "neither"), ("margin", "left"), ("tol", "left")):
             value = getattr(self, name)
             check_scalar(value, name, Real, min_val=0, max_val=np.inf, include_boundaries=closed)

@@ -8,17 +8,24 @@ from lm3l.numerics.arrays import Floats, Integers, distinct_rows
 from lm3l.numerics.nearest import TIE_TOLERANCE, PointIndex
 
 
-def find_neighbourhoods(X: Floats, k: int, shuffle: Integers) -> Integers:
-    """The k nearest other rows of each row. A tie goes to the row earlier in `shuffle`."""
+def find_neighbourhoods(
+    X: Floats, k: int, shuffle: Integers, of: Integers | None = None
+) -> Integers:
+    """The k nearest other rows of each row, or of the rows `of`.
+
+    A tie goes to the row earlier in `shuffle`.
+    """
     n_rows = len(X)
+    anchors = np.arange(n_rows) if of is None else of
     points, point_of = distinct_rows(X)
     sizes = np.bincount(point_of)
     first_member = np.cumsum(sizes) - sizes
     places = np.argsort(point_of[shuffle], kind="stable")  # In the shuffle, point by point.
 
     # One more than k, because a row is usually among the nearest to its own point.
-    closest = np.empty((len(points), k + 1), np.int32)
-    for matches in PointIndex(points, sizes).nearest(points, k + 1):
+    wanted, query_of = np.unique(point_of[anchors], return_inverse=True)
+    closest = np.empty((len(wanted), k + 1), np.int32)
+    for matches in PointIndex(points, sizes).nearest(points[wanted], k + 1):
         match, member = _spell_out(np.minimum(sizes[matches.point], k + 1))
         tied = matches.distance * (1 + TIE_TOLERANCE) >= matches.radius
         tier = 2 * matches.query + tied
@@ -27,10 +34,10 @@ def find_neighbourhoods(X: Floats, k: int, shuffle: Integers) -> Integers:
         starts = np.searchsorted(keys, 2 * queries * n_rows)
         closest[queries] = shuffle[keys[starts[:, None] + np.arange(k + 1)] % n_rows]
 
-    candidates = closest[point_of]
-    dropped = candidates == np.arange(n_rows)[:, None]
+    candidates = closest[query_of]
+    dropped = candidates == anchors[:, None]
     dropped[:, -1] |= ~dropped.any(axis=1)
-    return candidates[~dropped].reshape(n_rows, k)
+    return candidates[~dropped].reshape(len(anchors), k)
 
 
 def checked_neighbourhoods(neighbors: ArrayLike, n_rows: int) -> Integers:

@@ -43,7 +43,9 @@ def sample_differences(
     values = ((X[higher] - X[lower]) / np.where(spans > 0, spans, 1)).astype(np.float32).T
     groups = group_rows(values, np.zeros(size, np.int64))
     _, kept, repeats = np.unique(groups, return_index=True, return_counts=True)
-    return Differences(np.ascontiguousarray(values[:, kept]), repeats * (total / size))
+    return Differences(
+        np.ascontiguousarray(values[:, kept]), repeats.astype(np.float64) * (total / size)
+    )
 
 
 @kernel

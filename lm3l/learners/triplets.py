@@ -5,17 +5,29 @@ equals the anchor's or lies between it and the far one's. Neighbours run along t
 last axis of every scratch array, padded to whole lanes.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from lm3l.numerics.arrays import Floats, Integers
-from lm3l.numerics.compiled import kernel, subroutine
-from lm3l.numerics.lanes import LANES, load, padded, spread, store, total, where_above
+from lm3l.numerics.compiled import hot_subroutine, kernel
+from lm3l.numerics.cores import on_all_cores
+from lm3l.numerics.lanes import (
+    LANES,
+    aligned_zeros,
+    load,
+    padded,
+    spread,
+    store,
+    total,
+    where_above,
+)
 from lm3l.numerics.linear import apply_map
 from lm3l.progress import chunks
 
 _OPERATIONS_PER_CHUNK = 200_000_000
+_NEIGHBOURS_WORTH_A_THREAD = 100_000
 
 
 class Triplets(NamedTuple):
@@ -38,7 +50,15 @@ class Scratch(NamedTuple):
     gradient: Floats
 
 
-def gather_triplets(X: Floats, classes: Integers, neighbours: Integers, margin: float) -> Triplets:
+def gather_triplets(
+    X: Floats, classes: Integers, neighbours: Integers, margin: float, of: Integers | None = None
+) -> Triplets:
+    """`neighbours` has one row for each row of X, or for each of the rows `of`."""
+    if of is not None and len(of) < len(X):  # Rows that no anchor sees would slow every epoch.
+        seen = np.concatenate([of, np.setdiff1d(neighbours, of)])
+        place = np.empty(len(X), np.int32)
+        place[seen] = np.arange(len(seen))
+        X, classes, neighbours = X[seen], classes[seen], place[neighbours]
     ranks = classes.astype(np.float64)
     by_class = np.array(neighbours, np.int32, order="C")
     _sort_by_class(ranks, by_class)
@@ -48,15 +68,11 @@ def gather_triplets(X: Floats, classes: Integers, neighbours: Integers, margin: 
 
 def new_scratch(triplets: Triplets) -> Scratch:
     n_features, width = triplets.X.shape[1], padded(triplets.neighbours.shape[1])
-    return Scratch(
-        steps=np.full(width, np.nan),
-        distances=np.zeros(width),
-        weights=np.zeros(width),
-        far_weights=np.zeros(width),
-        differences=np.zeros((n_features, width)),
-        mapped=np.zeros((n_features, width)),
-        gradient=np.zeros((n_features, n_features)),
-    )
+    rows = aligned_zeros(4 + 2 * n_features, width)
+    rows[0] = np.nan
+    differences, mapped = rows[4 : 4 + n_features], rows[4 + n_features :]
+    gradient = np.zeros((n_features, n_features))
+    return Scratch(rows[0], rows[1], rows[2], rows[3], differences, mapped, gradient)
 
 
 def anchors_per_chunk(triplets: Triplets) -> int:
@@ -74,14 +90,24 @@ def mapped_rows(triplets: Triplets, L: Floats) -> Floats:
 
 def triplet_loss(triplets: Triplets, L: Floats) -> float:
     """The paper's equation 1 at the map L."""
-    mapped, scratch = mapped_rows(triplets, L), new_scratch(triplets)
-    return sum(
-        (
-            _loss(triplets, triplets.anchors[chunk], mapped, scratch)
-            for chunk in chunks(len(triplets.anchors), anchors_per_chunk(triplets))
-        ),
-        start=0.0,
+    mapped = mapped_rows(triplets, L)
+    return sum_over_anchors(
+        triplets, lambda _, anchors: _loss(triplets, anchors, mapped, new_scratch(triplets))
     )
+
+
+def sum_over_anchors(triplets: Triplets, work: Callable[[int, Integers], float]) -> float:
+    """Add up `work(half, anchors)`. There are two halves on any machine, so sums round alike."""
+    result = 0.0
+    for chunk in chunks(len(triplets.anchors), anchors_per_chunk(triplets)):
+        anchors = triplets.anchors[chunk]
+        middle = len(anchors) // 2
+        if middle * triplets.neighbours.shape[1] < _NEIGHBOURS_WORTH_A_THREAD:
+            result += work(0, anchors)
+        else:
+            halves = [(0, anchors[:middle]), (1, anchors[middle:])]
+            result += sum(on_all_cores(lambda half: work(*half), halves))
+    return result
 
 
 @kernel
@@ -117,11 +143,11 @@ def _loss(triplets: Triplets, anchors: Integers, mapped: Floats, scratch: Scratc
     for anchor in anchors:
         if not measure_neighbours(triplets, anchor, mapped, scratch):
             return np.inf
-        loss += weigh_neighbours(triplets.neighbours.shape[1], triplets.margin, scratch)
+        loss += weigh_neighbours(triplets.neighbours.shape[1], triplets.margin, scratch, False)
     return loss
 
 
-@subroutine
+@hot_subroutine
 def measure_neighbours(triplets: Triplets, anchor: int, mapped: Floats, scratch: Scratch) -> bool:
     """Fill in one anchor's steps and distances. False if a distance overflows."""
     classes, neighbours = triplets.classes, triplets.neighbours
@@ -137,9 +163,9 @@ def measure_neighbours(triplets: Triplets, anchor: int, mapped: Floats, scratch:
     return finite
 
 
-@subroutine
-def weigh_neighbours(k: int, margin: float, scratch: Scratch) -> float:
-    """From one anchor's steps and distances, fill in its weights and return its loss.
+@hot_subroutine
+def weigh_neighbours(k: int, margin: float, scratch: Scratch, with_weights: bool) -> float:
+    """From one anchor's steps and distances, return its loss and fill in its weights.
 
     A neighbour's weight is the times that it is the near member of an active triplet,
     less the times that it is the far one. Neighbours are sorted by class, so the near
@@ -171,16 +197,18 @@ def weigh_neighbours(k: int, margin: float, scratch: Scratch) -> float:
             step, excess = load(steps, (at,)), load(distances, (at,)) - threshold
             near = where_above(step, spread(least), where_above(spread(most), step, one))
             active = where_above(excess, zero, near)
-            store(weights, (at,), load(weights, (at,)) + active)
+            if with_weights:
+                store(weights, (at,), load(weights, (at,)) + active)
             partners, hinges = partners + active, hinges + active * excess
-        far_weights[far] = total(partners)
+        if with_weights:
+            far_weights[far] = total(partners)
 
     for at in range(0, len(steps), LANES):
         store(weights, (at,), load(weights, (at,)) - load(far_weights, (at,)))
     return float(total(hinges))
 
 
-@subroutine
+@hot_subroutine
 def anchor_gradient(triplets: Triplets, anchor: int, L: Floats, scratch: Scratch) -> None:
     """Put the gradient of one anchor's loss with respect to L in `scratch.gradient`.
 
@@ -204,23 +232,35 @@ def anchor_gradient(triplets: Triplets, anchor: int, L: Floats, scratch: Scratch
             difference = centre - load(differences, (feature, at))
             store(differences, (feature, at), where_above(real, spread(-1.0), difference))
 
+    # Outputs and features go two at a time, which halves the loads. An odd last one goes twice.
     for at in range(0, width, LANES):
         squares = zero
-        for output in range(n_features):
-            value = zero
+        for top in range(0, n_features, 2):
+            low, on_top, on_low = min(top + 1, n_features - 1), zero, zero
             for feature in range(n_features):
-                value = value + spread(L[output, feature]) * load(differences, (feature, at))
-            store(mapped, (output, at), value)
-            squares = squares + value * value
+                difference = load(differences, (feature, at))
+                on_top = on_top + spread(L[top, feature]) * difference
+                on_low = on_low + spread(L[low, feature]) * difference
+            store(mapped, (top, at), on_top)
+            store(mapped, (low, at), on_low)
+            squares = squares + on_top * on_top
+            if low != top:
+                squares = squares + on_low * on_low
         store(distances, (at,), squares)
 
-    weigh_neighbours(neighbours.shape[1], margin, scratch)
+    weigh_neighbours(neighbours.shape[1], margin, scratch, True)
 
     for output in range(n_features):
         for at in range(0, width, LANES):
             store(mapped, (output, at), load(mapped, (output, at)) * load(weights, (at,)))
-        for feature in range(n_features):
-            products = zero
+    for top in range(0, n_features, 2):
+        for left in range(0, n_features, 2):
+            low, right = min(top + 1, n_features - 1), min(left + 1, n_features - 1)
+            a = b = c = d = zero
             for at in range(0, width, LANES):
-                products = products + load(mapped, (output, at)) * load(differences, (feature, at))
-            gradient[output, feature] = 2 * total(products)
+                on_top, on_low = load(mapped, (top, at)), load(mapped, (low, at))
+                on_left, on_right = load(differences, (left, at)), load(differences, (right, at))
+                a, b = a + on_top * on_left, b + on_top * on_right
+                c, d = c + on_low * on_left, d + on_low * on_right
+            gradient[top, left], gradient[top, right] = 2 * total(a), 2 * total(b)
+            gradient[low, left], gradient[low, right] = 2 * total(c), 2 * total(d)

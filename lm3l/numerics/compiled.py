@@ -23,3 +23,9 @@ def kernel(function: Function) -> Function:
 def subroutine(function: Function) -> Function:
     """Compile a piece of a kernel into the kernel itself."""
     return cast(Function, njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def hot_subroutine(function: Function) -> Function:
+    """A subroutine that makes no array, and so can skip counting references to its arguments."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False, **_OPTIONS}
+    return cast(Function, njit(**options)(function))

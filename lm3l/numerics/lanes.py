@@ -6,10 +6,12 @@ They take + - * (floats) and & (integers). Nothing is reordered or fused, so the
 result does not depend on the processor's vector width.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -21,6 +23,13 @@ LANES = 8
 def padded(length: int) -> int:
     """Rows that `load` and `store` touch must be a whole number of lanes long."""
     return -(-length // LANES) * LANES
+
+
+def aligned_zeros(*shape: int) -> np.ndarray:
+    """Zeros that start on a cache line, so that no load of lanes straddles two."""
+    size = math.prod(shape)
+    roomy = np.zeros(size + LANES)
+    return roomy[-roomy.ctypes.data // 8 % LANES :][:size].reshape(shape)
 
 
 class Lanes(types.Type):

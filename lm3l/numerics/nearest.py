@@ -8,11 +8,15 @@ from scipy.spatial import KDTree
 
 from lm3l.errors import InputError
 from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.cores import core_count, on_all_cores
+from lm3l.numerics.scan import Scan
 from lm3l.progress import chunks
 
 TIE_TOLERANCE = 1e-9
 _LARGEST_VALUE = 1e150  # Squares of anything larger overflow.
-_COMPARISONS_PER_CHUNK = 300_000_000
+_MOST_FEATURES_FOR_A_TREE = 7
+_PAIRS_WORTH_A_THREAD = 4_000_000
+_COMPARISONS_PER_CHUNK = 500_000_000
 _CANDIDATES_PER_QUERY_CALL = 2_000_000
 
 
@@ -31,7 +35,8 @@ class PointIndex:
 
     def __init__(self, points: Floats, rows_per_point: Integers) -> None:
         _check_magnitude(points)
-        self._tree = KDTree(points)
+        self._n_points, n_features = points.shape
+        self._finder = KDTree(points) if n_features <= _MOST_FEATURES_FOR_A_TREE else Scan(points)
         self._rows_per_point = rows_per_point
 
     def nearest(self, queries: Floats, k: int) -> Iterator[Matches]:
@@ -41,26 +46,32 @@ class PointIndex:
         """
         _check_magnitude(queries)
         k = min(k, int(self._rows_per_point.sum()))
-        # A tree over many features degrades to comparing with every point.
-        size = int(np.clip(_COMPARISONS_PER_CHUNK // self._tree.data.size, 8, 2048))
+        size = int(np.clip(_COMPARISONS_PER_CHUNK // self._n_points // queries.shape[1], 8, 2048))
         for chunk in chunks(len(queries), size):
             yield from self._search(queries, np.arange(chunk.start, chunk.stop), k, k + 4)
 
     def _search(self, queries: Floats, which: Integers, k: int, reach: int) -> Iterator[Matches]:
-        reach = min(reach, self._tree.n)
+        reach = min(reach, self._n_points)
         batches = -(-len(which) * reach // _CANDIDATES_PER_QUERY_CALL)
         for batch in np.array_split(which, min(batches, len(which))):
-            distance, point = self._tree.query(queries[batch], np.arange(1, reach + 1))
+            distance, point = self._query(queries[batch], reach)
             kth = (self._rows_per_point[point].cumsum(axis=1) >= k).argmax(axis=1)
             radius = distance[np.arange(len(batch)), kth]
             near = distance <= radius[:, None] * (1 + TIE_TOLERANCE)
-            ties_run_on = near[:, -1] & (reach < self._tree.n)
+            ties_run_on = near[:, -1] & (reach < self._n_points)
             near[ties_run_on] = False
             if near.any():
                 row = near.nonzero()[0]
                 yield Matches(batch[row], point[near], distance[near], radius[row])
             if ties_run_on.any():
                 yield from self._search(queries, batch[ties_run_on], k, 2 * reach)
+
+    def _query(self, queries: Floats, reach: int) -> tuple[Floats, Integers]:
+        is_large = len(queries) * self._n_points >= _PAIRS_WORTH_A_THREAD
+        pieces = np.array_split(queries, min(core_count(), len(queries)) if is_large else 1)
+        found = on_all_cores(lambda part: self._finder.query(part, np.arange(1, reach + 1)), pieces)
+        distances, points = zip(*found, strict=True)
+        return np.concatenate(distances), np.concatenate(points)
 
 
 def _check_magnitude(X: Floats) -> None:

@@ -1,27 +1,49 @@
 """For each row, count the rows below it, 512 at a time.
 
-Rows are sorted by the sum of their column ranks, so all that lies strictly below a
-row comes before it. For a block of rows and a column, `members[column, m]` is the
-bitset of the block's m lowest rows. A row ANDs one such bitset per column.
+For a block of rows and a key (a column of ranks), `members[key, m]` is the bitset of the
+block's m lowest rows. A row ANDs one such bitset per key and counts the bits.
+
+Each block fills a small box, so most blocks cannot lie below a given one and are skipped.
+Blocks are taken in groups, and ranks are first turned into places within the group, which
+keeps the tables of the inner loop in the cache.
 """
+
+import math
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from lm3l.numerics.arrays import Floats, Integers
-from lm3l.numerics.compiled import kernel, subroutine
-from lm3l.numerics.lanes import LANES, count_bits, load, store, total
-from lm3l.progress import chunks
+from lm3l.numerics.arrays import Integers
+from lm3l.numerics.compiled import hot_subroutine, kernel, subroutine
+from lm3l.numerics.cores import on_all_cores
+from lm3l.numerics.lanes import LANES, aligned_zeros, count_bits, load, store, total
+from lm3l.order.ranks import cores_for, order_in_boxes
+from lm3l.progress import chunks, report
 
 BLOCK = 64 * LANES
-_LOOKUPS_PER_CHUNK = 20_000_000
+_MOST_BLOCKS_IN_A_GROUP = 16
+_LOOKUPS_PER_CHUNK = 200_000_000
 
 
-def rank_columns(X: Floats) -> Integers:
-    """Dense ranks from 0, with one row of the result for each column of X."""
-    ranks = np.empty(X.shape[::-1], np.int32)
-    for column, values in enumerate(X.T):
-        ranks[column] = np.unique(values, return_inverse=True)[1]
-    return ranks
+class _Table(NamedTuple):
+    """A row is below another if each of its keys is under the other's key plus `reach`.
+
+    The last key is the class, upside down, and only tells which of those rows clash.
+    """
+
+    keys: Integers
+    reach: Integers  # 1 where a tie will do, and 0 where it will not.
+    lowest: Integers  # By block and key.
+    highest: Integers
+
+
+class _Scratch(NamedTuple):
+    under: Integers  # By row and key: how many of the group's rows lie under the row's limit.
+    lowest_first: Integers  # By key: the group's rows in order.
+    how_many: Integers  # By key and m: how many of the group's m lowest rows are in the block.
+    members: Integers
+    counts: Integers
 
 
 def count_below(
@@ -31,93 +53,123 @@ def count_below(
 
     With `also_in`, a second table of ranks, a row must be strictly below in both.
     """
-    heights = ranks.sum(axis=0, dtype=np.int64)
-    keys, strict = [*ranks], [0] * len(ranks)
-    if also_in is not None:
-        other_heights = np.unique(also_in.sum(axis=0), return_inverse=True)[1]
-        keys += [*also_in, other_heights]
-        strict += [0] * len(also_in) + [1]
-    keys.append(classes.max() - classes)
-    strict.append(1)
+    order = order_in_boxes(ranks, BLOCK)
+    table = _keyed([ranks] if also_in is None else [ranks, also_in], classes, order)
+    n_blocks, affordable = len(table.lowest), max(1, _LOOKUPS_PER_CHUNK // table.keys.size)
+    width = min(math.isqrt(n_blocks), _MOST_BLOCKS_IN_A_GROUP, affordable)
+    groups = np.arange(0, n_blocks, width)
+    cores = cores_for(len(order))
+    scratches = [_new_scratch(table, width) for _ in range(cores)]
 
-    order = np.argsort(heights)
-    lower_rows = np.searchsorted(heights[order], heights[order])
-    sorted_keys = np.stack([key[order] for key in keys], axis=1, dtype=np.int32)
-    starts = np.concatenate([[0], np.cumsum(sorted_keys.max(axis=0) + 2)]).astype(np.int64)
-    sorted_keys += starts[:-1].astype(np.int32)
+    def count(firsts: Integers, core: int) -> None:
+        _count(table, firsts[core::cores].copy(), width, scratches[core])
 
-    counts = np.zeros((len(order), 2), np.int64)
-    blocks_per_chunk = max(1, _LOOKUPS_PER_CHUNK // sorted_keys.size)
-    for chunk in chunks(len(order), BLOCK * blocks_per_chunk):
-        _count(sorted_keys, starts, np.array(strict), lower_rows, chunk.start, chunk.stop, counts)
-    counts[order] = counts.copy()
+    for chunk in chunks(len(groups), cores * (affordable // width)):
+        on_all_cores(partial(count, groups[chunk]), range(cores))
+    counts = np.empty((len(order), 2), np.int64)
+    counts[order] = sum(scratch.counts for scratch in scratches)
     return counts[:, 0], counts[:, 1]
 
 
+def _keyed(tables: list[Integers], classes: Integers, order: Integers) -> _Table:
+    columns, reach = [], []
+    for ranks in tables:
+        # Of two rows in order, the lower has a smaller sum unless they are identical.
+        columns += [*ranks, np.unique(ranks.sum(axis=0), return_inverse=True)[1]]
+        reach += [1] * len(ranks) + [0]
+    keys = np.empty((len(columns) + 1, len(order)), np.int32)
+    for key, column in enumerate([*columns, classes.max() - classes]):
+        keys[key] = column[order]
+        report(0.0)
+    starts = np.arange(0, len(order), BLOCK)
+    lowest, highest = (end.reduceat(keys, starts, 1).T.copy() for end in (np.minimum, np.maximum))
+    return _Table(keys, np.array([*reach, 0]), lowest, highest)
+
+
+def _new_scratch(table: _Table, width: int) -> _Scratch:
+    n_keys, n_rows = table.keys.shape
+    return _Scratch(
+        under=np.empty((n_rows, n_keys), np.uint16),
+        lowest_first=np.empty((n_keys, width * BLOCK), np.int32),
+        how_many=np.zeros((n_keys, width * BLOCK + 1), np.uint16),
+        members=aligned_zeros(n_keys, BLOCK + 1, LANES).view(np.int64),
+        counts=np.zeros((n_rows, 2), np.int64),
+    )
+
+
 @kernel
-def _count(
-    keys: Integers,
-    starts: Integers,
-    strict: Integers,
-    lower_rows: Integers,
-    first: int,
-    last: int,
-    counts: Integers,
-) -> None:
-    n_rows, n_keys = keys.shape
-    members = np.zeros((n_keys, BLOCK + 1, LANES), np.int64)
-    how_many = np.zeros(starts[-1], np.uint16)
-    leading = np.zeros((BLOCK + 1, LANES), np.int64)
-    for place in range(BLOCK):
-        _add_member(leading, place, place)
-
-    for start in range(first, last, BLOCK):
-        size = min(BLOCK, last - start)
+def _count(table: _Table, groups: Integers, width: int, scratch: _Scratch) -> None:
+    n_keys, n_rows = table.keys.shape
+    n_blocks = len(table.lowest)
+    for first in groups:
+        last = min(first + width, n_blocks)
+        start, stop = first * BLOCK, min(last * BLOCK, n_rows)
+        meets = np.zeros((n_blocks, width), np.bool_)
+        for upper in range(n_blocks):
+            for block in range(first, last):
+                meets[upper, block - first] = _may_be_below(table, block, upper)
         for key in range(n_keys):
-            _index_block(keys, key, start, size, starts, how_many, members[key])
-        for row in range(start, n_rows):
-            if lower_rows[row] <= start:
-                continue
-            below = load(leading, (min(lower_rows[row] - start, size), 0))
-            for key in range(n_keys - 1):
-                slot = np.uint64(keys[row, key] + 1 - strict[key])
-                below = below & load(members, (key, how_many[slot], 0))
-            higher_class = load(members, (n_keys - 1, how_many[keys[row, n_keys - 1]], 0))
-            counts[row, 0] += total(count_bits(below))
-            counts[row, 1] += total(count_bits(below & higher_class))
+            _place_in_group(table, key, start, stop, meets, scratch)
+        for block in range(first, last):
+            _index_block(block * BLOCK, stop - start, scratch)
+            for upper in range(n_blocks):
+                if meets[upper, block - first]:
+                    _count_rows(upper * BLOCK, min((upper + 1) * BLOCK, n_rows), scratch)
+
+
+@hot_subroutine
+def _may_be_below(table: _Table, block: int, upper: int) -> bool:
+    possible = True
+    for key in range(len(table.reach) - 1):
+        possible &= table.lowest[block, key] < table.highest[upper, key] + table.reach[key]
+    return possible
 
 
 @subroutine
-def _index_block(
-    keys: Integers,
-    key: int,
-    start: int,
-    size: int,
-    starts: Integers,
-    how_many: Integers,
-    members: Integers,
+def _place_in_group(
+    table: _Table, key: int, start: int, stop: int, meets: np.ndarray, scratch: _Scratch
 ) -> None:
-    """Set how_many[value] to the number of the block's rows under that value of the key."""
-    lowest_first = np.empty(size, np.int64)
-    for slot in range(starts[key], starts[key + 1]):
-        how_many[np.uint64(slot)] = 0
-    for member in range(size):
-        how_many[keys[start + member, key] + 1] += 1
+    """A counting sort of the group's rows, whose table also places every other row."""
+    values, reach = table.keys[key], table.reach[key]
+    rows_under = np.zeros(table.highest[:, key].max() + 2, np.uint16)
+    for row in range(start, stop):
+        rows_under[values[row] + 1] += 1
     running = 0
-    for slot in range(starts[key], starts[key + 1]):
-        here = how_many[np.uint64(slot)]
-        how_many[np.uint64(slot)] = running
-        running += here
-    # A counting sort, which leaves each slot at the end of its own stretch.
-    for member in range(size):
-        slot = keys[start + member, key] + 1
-        lowest_first[how_many[slot]] = member
-        how_many[slot] += 1
-    for place in range(size):
-        _add_member(members, place, lowest_first[place])
+    for value in range(len(rows_under)):
+        running += rows_under[value]
+        rows_under[value] = running
+    for upper in range(len(meets)):
+        if meets[upper].any():
+            for row in range(upper * BLOCK, min((upper + 1) * BLOCK, len(values))):
+                limit = np.uint64(values[np.uint64(row)] + reach)
+                scratch.under[np.uint64(row), key] = rows_under[limit]
+    for row in range(start, stop):
+        scratch.lowest_first[key, rows_under[values[row]]] = row
+        rows_under[values[row]] += 1
 
 
-@subroutine
-def _add_member(bitsets: Integers, place: int, member: int) -> None:
-    store(bitsets, (place + 1, 0), load(bitsets, (place, 0)))
-    bitsets[place + 1, member // 64] |= 1 << (member % 64)
+@hot_subroutine
+def _index_block(start: int, group_size: int, scratch: _Scratch) -> None:
+    members = scratch.members
+    for key in range(len(members)):
+        found = 0
+        for place in range(group_size):
+            member = scratch.lowest_first[key, place] - start
+            if 0 <= member < BLOCK:
+                store(members, (key, found + 1, 0), load(members, (key, found, 0)))
+                found += 1
+                members[key, found, member // 64] |= 1 << (member % 64)
+            scratch.how_many[key, place + 1] = found
+
+
+@hot_subroutine
+def _count_rows(start: int, stop: int, scratch: _Scratch) -> None:
+    under, _, how_many, members, counts = scratch
+    last = len(members) - 1
+    for row in range(np.uint64(start), np.uint64(stop)):
+        below = load(members, (0, how_many[0, under[row, 0]], 0))
+        for key in range(1, last):
+            below = below & load(members, (key, how_many[key, under[row, key]], 0))
+        higher_class = load(members, (last, how_many[last, under[row, last]], 0))
+        counts[row, 0] += total(count_bits(below))
+        counts[row, 1] += total(count_bits(below & higher_class))

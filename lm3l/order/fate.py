@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from lm3l.numerics.arrays import Floats, Integers
-from lm3l.order.bitsets import count_below, rank_columns
+from lm3l.order.bitsets import count_below
 from lm3l.order.directions import monotone_part
 from lm3l.order.pairs import PairCounts, count_pairs
+from lm3l.order.ranks import rank_columns
 from lm3l.progress import stage
 
 

@@ -8,9 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_consistent_length
 
 from lm3l.numerics.arrays import Floats, Integers, group_rows
-from lm3l.order.bitsets import count_below, rank_columns
+from lm3l.order.bitsets import count_below
 from lm3l.order.classes import rank_classes
 from lm3l.order.directions import Directions, monotone_part, resolve_directions
+from lm3l.order.ranks import rank_columns
 from lm3l.progress import stage
 
 

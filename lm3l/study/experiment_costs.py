@@ -4,8 +4,8 @@ from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.evaluation.comparison import Comparison
 from lm3l.evaluation.distances import DISTANCES, EUCLIDEAN
 from lm3l.evaluation.folds import FOLDS
-from lm3l.evaluation.parallel import THREADS
 from lm3l.evaluation.sweeps import Sweep
+from lm3l.numerics.cores import core_count
 from lm3l.study.costs import counting_seconds, validation_seconds
 from lm3l.tables.dataset import Dataset
 
@@ -30,7 +30,7 @@ def comparison_seconds(plan: Comparison) -> float:
                 seconds += validation_seconds(dataset, changed(plan.settings))
             elif name != EUCLIDEAN:
                 seconds += FOLDS * _CLASSIC_FIT_SECONDS
-    return seconds / THREADS
+    return seconds / core_count()
 
 
 def sweep_seconds(plan: Sweep) -> float:
@@ -41,5 +41,5 @@ def sweep_seconds(plan: Sweep) -> float:
             + FOLDS * scoring * len(points)
             for points in plan.fits()
         )
-        / THREADS
+        / core_count()
     )

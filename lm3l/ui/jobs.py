@@ -1,6 +1,5 @@
 """Background work: bounded pools for all visitors, and boards of jobs for each."""
 
-import os
 import threading
 import time
 import weakref
@@ -9,11 +8,12 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
 
+from lm3l.numerics.cores import core_count
 from lm3l.progress import Cancelled, watching
 
 Result = TypeVar("Result")
 
-WORKERS = max(2, min(8, os.cpu_count() or 2))
+WORKERS = max(2, core_count())
 GRACE_SECONDS = 5.0  # For a dropped connection to come back before its work is cancelled.
 _REMEMBERED_RESULTS = 24
 QUICK_POOL = ThreadPoolExecutor(WORKERS, thread_name_prefix="lm3l-quick")
