@@ -11,6 +11,7 @@ from sklearn.utils import check_consistent_length
 
 from lm3l.errors import FitWarning, InputError
 from lm3l.learners.base import MetricLearner
+from lm3l.learners.classic.blas import one_blas_thread
 from lm3l.learners.classic.labels import class_codes
 from lm3l.numerics.arrays import Floats
 
@@ -39,7 +40,7 @@ class ClassicLearner(ClassNamePrefixFeaturesOutMixin, MetricLearner):
         check_consistent_length(rows, targets)
         self.notices_: list[str] = []
         # A line search may overflow on a step that it then rejects, so only the end is judged.
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), one_blas_thread():
             components = self._learn(rows, targets, **options)
         if not np.isfinite(components).all():
             raise InputError(f"{name} found no finite map; scale the features first.")

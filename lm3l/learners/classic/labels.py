@@ -23,8 +23,14 @@ def one_column(y: Any) -> np.ndarray:
 
 def class_codes(y: Any, negative_is_unknown: bool = False) -> Integers:
     """Each row's class, numbered from 0 with no number skipped, or UNKNOWN."""
-    codes, labels = pd.factorize(one_column(y), sort=True)
-    if (codes < 0).any() or any(label in (np.inf, -np.inf) for label in labels):
+    values = one_column(y)
+    if values.dtype.kind in "biuf":
+        labels = np.unique(values)
+        codes, is_complete = labels.searchsorted(values), np.isfinite(labels).all()
+    else:  # Unlike NumPy, pandas can sort a mix of types.
+        codes, labels = pd.factorize(values, sort=True)
+        is_complete = (codes >= 0).all()
+    if not is_complete:
         raise InputError("y has missing (NaN) or infinite labels; leave those rows out.")
     if not negative_is_unknown:
         return codes

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from lm3l.errors import InputError
-from lm3l.learners.classic.all_pairs import PairScatter, distance_blocks
+from lm3l.learners.classic.all_pairs import distance_blocks
 from lm3l.learners.classic.base import ClassicLearner
 from lm3l.learners.classic.labels import class_sizes, rows_by_class
 from lm3l.learners.classic.matrices import centred, discriminants, with_fixed_signs
 from lm3l.learners.classic.starts import output_size
 from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.compiled import kernel
 from lm3l.progress import stage
 
 EMBEDDINGS = ("weighted", "orthonormalized", "plain")
@@ -74,26 +75,34 @@ def local_scatters(X: Floats, y: Integers, k: int) -> tuple[Floats, Floats]:
 
 def _affinity_scatter(rows: Floats, k: int) -> Floats:
     """Half the sum of each pair's affinity times the outer product of its difference."""
-    scatter = PairScatter(rows)
-    if rows.any():
-        with stage(0, 0.5):
-            nearness = 1 / _local_scales(rows, k)
-        with stage(0.5, 1):
-            for block, squares in distance_blocks(rows):
-                squares *= nearness
-                squares *= -nearness[block, None]
-                scatter.add(block, np.exp(squares, out=squares))
-    return scatter.total() / 2
-
-
-def _local_scales(rows: Floats, k: int) -> Floats:
-    """The distance to the k-th nearest row that is no copy, or else to the farthest row."""
     copy_radius = _ROUNDING * np.einsum("ij,ij->i", rows, rows).max()
-    place = min(k, len(rows)) - 1
-    scales = np.empty(len(rows))
+    # A row's pull is the sum of its differences from the others, weighted by affinity.
+    nearness, pulls = np.zeros(len(rows)), np.empty_like(rows)
     for block, squares in distance_blocks(rows):
-        farthest = squares.max(axis=1)
-        squares[squares <= copy_radius] = np.inf
-        squares.partition(place, axis=1)
-        scales[block] = np.minimum(squares[:, place], farthest)
-    return np.sqrt(scales)
+        _fill_nearness(squares, min(k, len(rows)), copy_radius, nearness[block])
+        # Scales are known up to this block, so a pair counts in the block of its later row.
+        start, stop = block.start, block.stop
+        affinities = np.exp(squares[:, :stop] * nearness[:stop] * -nearness[block, None])
+        pulls[block] = affinities.sum(axis=1)[:, None] * rows[block] - affinities @ rows[:stop]
+        if start:
+            earlier = affinities[:, :start].T
+            pulls[:start] += earlier.sum(axis=1)[:, None] * rows[:start] - earlier @ rows[block]
+    return rows.T @ pulls
+
+
+@kernel
+def _fill_nearness(squares: Floats, k: int, copy_radius: float, nearness: Floats) -> None:
+    """One over the distance to the k-th nearest row that is no copy, or to the farthest."""
+    nearest = np.empty(k + 1)  # Sorted, with a spare place for the entry that drops out.
+    for row in range(len(squares)):
+        found = 0
+        for square in squares[row]:
+            if square > copy_radius and (found < k or square < nearest[k - 1]):
+                place = found
+                while place > 0 and nearest[place - 1] > square:
+                    nearest[place] = nearest[place - 1]
+                    place -= 1
+                nearest[place] = square
+                found = min(found + 1, k)
+        if found:
+            nearness[row] = 1 / np.sqrt(nearest[found - 1])

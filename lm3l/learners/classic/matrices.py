@@ -1,5 +1,7 @@
 """Decompositions that put up with constant and collinear columns."""
 
+from typing import cast
+
 import numpy as np
 from scipy.linalg import eigh
 
@@ -43,13 +45,14 @@ def discriminants(between: Floats, within: Floats, total: Floats) -> tuple[Float
 def with_fixed_signs(directions: Floats) -> Floats:
     """Turn each row so that its largest entry is positive."""
     largest = directions[np.arange(len(directions)), np.abs(directions).argmax(axis=1)]
-    return np.where(largest[:, None] < 0, -directions, directions)
+    signs: Floats = np.where(largest < 0, -1.0, 1.0)
+    return directions * signs[:, None]
 
 
 def square_root(metric: Floats) -> Floats:
     """A square L with L.T @ L = metric, for a positive semidefinite metric."""
     try:
-        return np.linalg.cholesky(metric).T
+        return cast(Floats, np.linalg.cholesky(metric).T)
     except np.linalg.LinAlgError:
         values, vectors = np.linalg.eigh(metric)
         return (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
