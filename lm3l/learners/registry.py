@@ -51,7 +51,7 @@ CLASSIC_LEARNERS: dict[str, LearnerEntry] = {
     ),
     "MLKR": LearnerEntry(
         "Makes the average class rank of a row's neighbours a good guess at its own.",
-        1_000,
+        700,
         lambda seed: MLKR(random_state=seed),
     ),
     "MMC": LearnerEntry(

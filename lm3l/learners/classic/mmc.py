@@ -21,6 +21,9 @@ class MMC_Supervised(PairLearner):
     distances sum to 1, or to `diagonal_c` / 2 if `diagonal` restricts the map to scaling
     the features. The fit ends once the sum rises by less than the share `tol`.
 
+    The exact optimum exploits chance correlations among so few similar pairs, so the
+    budget counts their correlations shrunk by the estimated share `shrinkage_`.
+
     `n_constraints` pairs of each kind are drawn; None means 20 * n_classes**2. `init` is
     "identity", "covariance", "random" or a matrix. `max_proj` has no effect, since no step
     needs a projection. `num_constraints` and `convergence_threshold` are old names.
@@ -64,8 +67,11 @@ class MMC_Supervised(PairLearner):
         random = check_random_state(self.random_state)
         similar, dissimilar = self._differences(X, y, random)
         metric = initial_metric(self.init, "init", known_rows(X, y), random, definite=False)
-        # A trace of the dissimilar pairs keeps the map finite where no similar pair differs.
-        cost = similar.T @ similar + NEGLIGIBLE * (dissimilar.T @ dissimilar)
+        self.shrinkage_ = correlation_shrinkage(similar)
+        cost = similar.T @ similar
+        cost += self.shrinkage_ * (np.diag(np.diag(cost)) - cost)
+        # A little of the dissimilar pairs keeps the map finite where no similar pair differs.
+        cost += NEGLIGIBLE * (dissimilar.T @ dissimilar)
         if self.diagonal:
             metric, cost = np.diag(np.diag(metric)), np.diag(np.diag(cost))
         components = self._climb(square_root(metric), cost, dissimilar) * np.sqrt(budget)
@@ -98,6 +104,20 @@ class MMC_Supervised(PairLearner):
             self._say(f"iteration {self.n_iter_}: spread {spread:.6g}")
             report(self.n_iter_ / max_iter)
         return L
+
+
+def correlation_shrinkage(differences: Floats) -> float:
+    """The share of the squared correlations between columns that is only sampling variance.
+
+    Shrinking them by this share gives the least expected squared error, as in Ledoit and
+    Wolf's estimator. Leaving the variances alone makes it independent of the units.
+    """
+    lengths = np.linalg.norm(differences, axis=0)
+    units = differences / np.where(lengths > 0, lengths, 1.0)
+    squares = (units.T @ units) ** 2
+    variances = (units**2).T @ units**2 - squares / len(units)
+    seen, noise = np.triu(squares, 1).sum(), np.triu(variances, 1).sum()
+    return float(np.clip(noise / seen, 0, 1)) if seen > 0 else 0.0
 
 
 def mmc_spread(L: Floats, dissimilar: Floats) -> tuple[float, Floats]:

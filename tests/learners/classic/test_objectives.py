@@ -14,7 +14,7 @@ from lm3l.learners.classic.lfda import local_scatters
 from lm3l.learners.classic.lmnn import NO_TARGET, lmnn_loss, target_neighbours
 from lm3l.learners.classic.lsml import lsml_loss, triangular_map
 from lm3l.learners.classic.mlkr import mlkr_loss
-from lm3l.learners.classic.mmc import mmc_spread
+from lm3l.learners.classic.mmc import correlation_shrinkage, mmc_spread
 from tests.learners.classic.shared import make, squared, toy_table
 
 X, y = toy_table(rows=30)
@@ -65,8 +65,15 @@ def literal_spread(L):
     return sum(squared(L, pair) ** 0.5 for pair in DISSIMILAR)
 
 
+def literal_budget(L):
+    whole = sum(squared(L, pair) for pair in SIMILAR)
+    by_feature = sum(squared(L, part) for pair in SIMILAR for part in np.diag(pair))
+    share = correlation_shrinkage(SIMILAR)
+    return (1 - share) * whole + share * by_feature
+
+
 def literal_mmc(L):
-    return -literal_spread(L) / sum(squared(L, pair) for pair in SIMILAR) ** 0.5
+    return -literal_spread(L) / literal_budget(L) ** 0.5
 
 
 def log_det_divergence(L):
@@ -166,7 +173,18 @@ def test_diagonal_mmc_minimises_its_penalised_objective():
 
 def test_mmc_spends_its_budget_exactly():
     learner = fitted("MMC")
-    assert np.einsum("ij,jk,ik", SIMILAR, learner.A_, SIMILAR) == pytest.approx(1)
+    assert literal_budget(learner.components_) == pytest.approx(1)
+    assert np.array_equal(learner.A_, learner.get_mahalanobis_matrix())
+
+
+def test_chance_correlations_are_shrunk_and_real_ones_kept():
+    noise = np.random.default_rng(0).normal(size=(200, 20))
+    related = noise + noise[:, :1]
+    assert correlation_shrinkage(noise) > 0.8
+    assert correlation_shrinkage(related) < 0.05
+    assert correlation_shrinkage(related * np.arange(1, 21)) == pytest.approx(
+        correlation_shrinkage(related)
+    )
 
 
 def test_nca_is_scikit_learns():
