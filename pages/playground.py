@@ -4,7 +4,7 @@ import streamlit as st
 
 from lm3l.study.playground.points import preset_points, table_points
 from lm3l.study.playground.scene import OWN_TABLE
-from lm3l.study.playground.texts import LESSONS, link_notice
+from lm3l.study.playground.texts import LESSONS, PLANES_NOTE, link_notice
 from lm3l.study.wording import CONTROL_MEANING
 from lm3l.ui.playground.address import current_scene
 from lm3l.ui.playground.controls import data_controls, lesson_controls, lesson_picker
@@ -31,13 +31,14 @@ with st.container(key="board"):
     stage = st.container(key="stage")
     with st.container(key="data-controls"):
         data_controls(scene, dataset)
+        notes(() if scene.present else points.notices)
 with stage:
-    outcome = outcome_of(space, scene, points)
+    outcome = outcome_of(dataset, scene, points)
     if outcome is not None:
         show_outcome(scene, outcome, look)
 
 if not scene.present:
-    notes([*points.notices, *(outcome.notices if outcome else ()), CONTROL_MEANING])
+    notes([*(outcome.notices if outcome else ()), PLANES_NOTE, CONTROL_MEANING])
     with st.expander("The formula"):
         for formula in lesson.formulas:
             st.latex(formula)

@@ -1,6 +1,7 @@
 """The two planes of each lesson that stands still, and the key to their marks."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -18,12 +19,13 @@ from lm3l.study.playground.regions import CELLS, CENTRES, Regions
 FALSE = "#D81B60"
 MOST_LINES = 120
 _LEARNED = "After LM3L's map"
+_MEMBERS = ("similar class", "distant class")
 _MIDDLE = np.array([0.5, 0.5])
 
 
 @dataclass(frozen=True)
 class Key:
-    shape: str  # "area", "line" or "ring".
+    shape: str  # A class in the page's style sheet.
     colour: str
     meaning: str
 
@@ -174,11 +176,7 @@ def triplet_picture(outcome: lessons.TripletOutcome, look: Look) -> Picture:
                 marks.trace(marks.arc(centre, outer), "lines", line={"color": AFTER, "width": 2}),
                 marks.lines(np.stack([[centre, end] for end in ends]), AFTER, 3),
             ]
-            near_is_higher = bool(ends[0, 1] > ends[1, 1])
-            notes = [
-                _tag("nearer class", ends[0], look, is_over=near_is_higher),
-                _tag("farther class", ends[1], look, is_over=not near_is_higher),
-            ]
+            notes = _tags(ends, centre, reach, look)
             state = f"adds {losses[triplet]:.3f}" if losses[triplet] else "is not active"
             title += f": triplet {triplet + 1} {state}"
         under.append(marks.halo(centre, 2 * look.dot(outcome.points), AFTER))
@@ -193,10 +191,18 @@ def triplet_picture(outcome: lessons.TripletOutcome, look: Look) -> Picture:
     return Picture(tuple(figures), keys)
 
 
-def _tag(text: str, at: Floats, look: Look, *, is_over: bool) -> dict[str, Any]:
-    arrow = {"showarrow": True, "arrowcolor": AFTER, "ax": 0, "ay": -32 if is_over else 32}
-    font = {"size": look.font - 1, "color": "white"}
-    return note(text, at, look, font=font, bgcolor=AFTER, standoff=6, **arrow)
+def _tags(ends: Floats, centre: Floats, reach: float, look: Look) -> list[dict[str, Any]]:
+    """Name a triplet's two neighbours from the corners, which the ring leaves empty."""
+    sides = np.where(ends[:, 0] < centre[0], -1, 1)
+    levels = (1, -1) if ends[0, 1] > ends[1, 1] else (-1, 1)
+    tags = []
+    for text, end, side, level in zip(_MEMBERS, ends, sides, levels, strict=True):
+        x, y = (centre + reach * np.array([0.72 * side, 1.06 * level])).tolist()
+        arrow = {"showarrow": True, "ax": x, "ay": y, "axref": "x", "ayref": "y", "standoff": 7}
+        white = f'<span style="color: white">{text}</span>'
+        style = {"bgcolor": AFTER, "arrowcolor": AFTER, "arrowwidth": 1.5, "arrowhead": 2}
+        tags.append(note(white, end, look, **arrow, **style))
+    return tags
 
 
 def regions_picture(outcome: lessons.RegionsOutcome, look: Look) -> Picture:
@@ -207,7 +213,8 @@ def regions_picture(outcome: lessons.RegionsOutcome, look: Look) -> Picture:
         side.figure(title, [_shading(regions, n_classes), _break_lines(regions)])
         for title, regions in zip(titles, outcome.regions, strict=True)
     ]
-    key = Key("line", CLASH, "Order break: a step up or right lowers the predicted class")
+    ways = " or ".join(compress(("right", "up"), outcome.points.directions))
+    key = Key("line", CLASH, f"Order break: a step {ways} lowers the predicted class")
     return Picture(tuple(figures), (key,))
 
 
@@ -229,4 +236,4 @@ def _break_lines(regions: Regions) -> Trace:
     along = IDENTITY[regions.breaks[:, 2]]
     middle = regions.breaks[:, :2] + along / 2
     ends = np.stack([middle - along[:, ::-1] / 2, middle + along[:, ::-1] / 2], axis=1)
-    return marks.lines(ends / (CELLS - 1), CLASH, 4)
+    return marks.lines(ends / (CELLS - 1), CLASH, 5)

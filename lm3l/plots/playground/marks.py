@@ -10,6 +10,7 @@ from lm3l.study.playground.points import Points
 
 Trace = dict[str, Any]
 
+_OUTLINE = "#888888"
 SQUARE = np.array([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])
 _GRID = np.array(
     [line for at in np.linspace(0, 1, 5) for line in ([[at, 0], [at, 1]], [[0, at], [1, at]])]
@@ -53,21 +54,21 @@ def wedge(
 
 def dots(points: Points, X: Floats, size: float, bright: Integers | None = None) -> Trace:
     """Every point, in the order of the rows, so that a click's index is a row."""
-    colours = class_colours(len(points.class_names))
-    opacity: Any = 1
-    if bright is not None:
-        opacity = np.where(np.isin(np.arange(len(X)), bright), 1, 0.2).tolist()
+    colours = [colour[len("rgb(") : -1] for colour in class_colours(len(points.class_names))]
+    alphas = [1 if bright is None or row in bright else 0.2 for row in range(len(X))]
     marker = {
-        "color": [colours[rank] for rank in points.y],
+        "color": [
+            f"rgba({colours[c]}, {alpha})" for c, alpha in zip(points.y, alphas, strict=True)
+        ],
         "size": size,
-        "opacity": opacity,
-        "line": {"color": "#888", "width": 1},
+        "line": {"color": [faded(_OUTLINE, alpha) for alpha in alphas], "width": 1},
     }
     texts = [
         f"Point {row + 1}<br>Class: {label(points.class_names[rank])}"
         for row, rank in enumerate(points.y)
     ]
-    return trace(X, "markers", marker=marker, hovertext=texts, hoverinfo="text")
+    unfaded = {"marker": {"opacity": 1}}  # Or a click would fade every other point.
+    return trace(X, "markers", marker=marker, hovertext=texts, hoverinfo="text", unselected=unfaded)
 
 
 def halo(X: Floats, size: float, colour: str) -> Trace:

@@ -1,5 +1,6 @@
 """A square window on the plane, with equal scales so that angles are true."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from lm3l.plots.style import label
 from lm3l.study.playground.points import Points
 
 _PADDING = 1.08
+_LONGEST_TICK = 12
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,11 @@ class Look:
     height: int
     font: int
     is_narrow: bool = False
+
+    @property
+    def gutter(self) -> int:
+        """Room for an axis's ticks and title."""
+        return round(2.8 * self.font)
 
     def dot(self, points: Points) -> float:
         return self.height / (32 if len(points.y) <= 100 else 44)
@@ -46,6 +53,7 @@ def axes(
     for at, (name, other) in enumerate((("x", "y"), ("y", "x"))):
         ruler = points.rulers[at]
         remark = " (adjusted score)" if is_mapped else " (reversed)" if ruler.is_reversed else ""
+        title = {"text": label(ruler.name) + remark, "font": {"size": look.font}}
         layout[f"{name}axis{suffix}"] = {
             "anchor": other + suffix,
             "range": window.range(at),
@@ -54,9 +62,11 @@ def axes(
             "automargin": False,
             "showgrid": False,
             "zeroline": False,
-            "title": {"text": label(ruler.name) + remark, "font": {"size": look.font}},
-            "tickvals": [0.04, 0.96],
-            "ticktext": ["", ""] if is_mapped else [label(end[:12]) for end in ruler.ends],
+            "title": title | {"standoff": look.font if is_mapped else 0},
+            "showticklabels": not is_mapped,
+            "tickvals": [0, 1],
+            "ticklabeloverflow": "allow",
+            "ticktext": [label(end[:_LONGEST_TICK]) for end in ruler.ends],
             "tickangle": -90 * at,
             "tickfont": {"size": look.font - 3},
         }
@@ -74,9 +84,20 @@ def heading(text: str, look: Look, suffix: str = "") -> dict[str, Any]:
     return note(text, np.array([0.5, 1]), look, xanchor="center", yanchor="bottom", **refs)
 
 
-def assemble(traces: list[Trace], look: Look, frames: Any = None, **layout: Any) -> go.Figure:
-    side = round(3.2 * look.font)
-    margin = {"l": side, "r": 4, "t": 2 * look.font, "b": side}
+class _Film(go.Figure):
+    """Passes its frames on as they are: Plotly's checks of them take longer than the fit."""
+
+    _plain_frames: Sequence[dict[str, Any]] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**super().to_dict(), "frames": list(self._plain_frames)}
+
+
+def assemble(
+    traces: list[Trace], look: Look, frames: Sequence[dict[str, Any]] = (), **layout: Any
+) -> go.Figure:
+    margin = {"l": look.gutter, "r": 12, "t": 2 * look.font, "b": look.gutter}
     base = {"height": look.height, "margin": margin, "showlegend": False, "dragmode": False}
-    figure = {"data": traces, "layout": base | layout, "frames": frames or []}
-    return go.Figure(figure, _validate=False)
+    figure = _Film({"data": traces, "layout": base | layout}, _validate=False)
+    figure._plain_frames = frames
+    return figure

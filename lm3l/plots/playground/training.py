@@ -34,10 +34,11 @@ class _Stage:
     def __init__(self, look: Look) -> None:
         self.look = look
         line = 1.35 * look.font
-        self.side, self.top = round(3.2 * look.font), 2 * look.font
+        self.side, self.top = look.gutter, 2 * look.font
+        self.player = 36 + 2 * look.font
         self.table = round((7.5 if look.is_narrow else 5.5) * line)
-        self.bottom = self.side + 56 + self.table
-        self.height = round(2.3 * look.height) + self.bottom if look.is_narrow else look.height
+        self.bottom = self.side + self.player + self.table
+        self.height = round(2.1 * look.height) + self.bottom if look.is_narrow else look.height
         self.inner = self.height - self.top - self.bottom
 
     def below(self, pixels: float) -> float:
@@ -45,7 +46,7 @@ class _Stage:
         return -(self.side + pixels) / self.inner
 
     def place(self, layout: dict[str, Any]) -> dict[str, Any]:
-        across = ([0, 0.32], [0.38, 0.70], [0.78, 1])
+        across = ([0, 0.34], [0.4, 0.74], [0.8, 1])
         down = ([0.68, 1], [0.25, 0.57], [0, 0.14])
         for panel, suffix in enumerate(("", "2", "3")):
             layout[f"xaxis{suffix}"]["domain"] = [0, 1] if self.look.is_narrow else across[panel]
@@ -59,7 +60,7 @@ def training_picture(outcome: TrainingOutcome, look: Look) -> Picture:
     shown, size = training.best_epoch, 0.7 * look.dot(points)
     curve = np.column_stack([np.arange(len(training.losses)), training.losses])
     cross = {"symbol": "x", "color": CLASH, "size": 9}
-    cone, grid, _, progress, now = _moving(outcome, shown)
+    cone, grid, _, progress, now = _moving(outcome, shown)  # Traces 3 to 7 below.
     traces = [
         marks.grid(IDENTITY),
         marks.wedge(_MIDDLE, cone_angles(IDENTITY, points.directions), 2, BEFORE),
@@ -131,7 +132,7 @@ def _loss_axes(curve: Any, look: Look) -> dict[str, Any]:
         "automargin": False,
         "tickfont": {"size": look.font - 3},
     }
-    title = {"text": "Epoch", "font": {"size": look.font}}
+    title = {"text": "Epoch", "font": {"size": look.font}, "standoff": 6}
     heights = [losses.max() - 1.08 * span, losses.max() + 0.08 * span]
     return {
         "xaxis3": common | {"anchor": "y3", "range": [-0.04 * last, 1.04 * last], "title": title},
@@ -164,10 +165,10 @@ def _counts(outcome: TrainingOutcome, epoch: int, stage: _Stage) -> list[dict[st
     else:
         first = [" <br> ", *names]
         columns = [list(column) for column in zip(_HEADINGS.values(), *rows, strict=True)]
-        places, size = [0.22, 0.36, 0.58, 0.7, 0.87, 1.0], look.font - 1
+        places, size = [0.22, 0.36, 0.58, 0.7, 0.87, 1.0], look.font
 
     def column(cells: list[str], x: float, side: str, **style: Any) -> dict[str, Any]:
-        at = np.array([x, stage.below(56)])
+        at = np.array([x, stage.below(stage.player)])
         style |= {"xref": "paper", "yref": "paper", "xanchor": side, "yanchor": "top"}
         return note("<br>".join(cells), at, look, align=side, font={"size": size}, **style)
 

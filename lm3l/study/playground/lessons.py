@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.errors import counted
 from lm3l.learners.training import Training
 from lm3l.numerics.arrays import Floats, Integers
@@ -21,6 +22,17 @@ from lm3l.study.wording import percent
 
 _SETTLED_SHARE = 0.25  # Of an average epoch's gain, which the last epoch must fall below.
 _WILD_RISE = 0.25  # Of the whole fall in the loss.
+
+_FALSE_GAIN = "NMI has fallen, but it now measures an order that the data never had."
+_HALF_PLANE = (
+    "With one monotone feature the cone is a half plane and cannot close: LM3L never mixes a "
+    "non-monotonic feature into a monotone one."
+)
+_NO_MARGIN = "With no margin, the easiest way to lower the loss is to shrink the whole plane."
+_OVER_THE_ORIGINAL = (
+    "Both predictions are drawn over the original features. The table counts pairs of points, "
+    "before and after LM3L's map."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +79,12 @@ class RegionsOutcome(Outcome):
 
 def work_out(points: Points, scene: Scene) -> Outcome:
     return _LESSONS[scene.lesson](points, scene)
+
+
+def expected_seconds(points: Points, scene: Scene) -> float:
+    """Only boosted trees take long: one model for each threshold, under each distance."""
+    is_boosted = scene.lesson == "classify" and not CLASSIFIERS[scene.classifier].in_paper
+    return 0.3 * (len(np.unique(points.y)) - 1) if is_boosted else 0.0
 
 
 def cone_degrees(matrix: Floats, directions: Integers) -> float:
@@ -120,8 +138,9 @@ def _rotation(points: Points, scene: Scene) -> Outcome:
         f"A turn of {scene.angle}° makes **{counted(fate.new_pairs, 'false pair')}**, and keeps "
         f"{fate.consistent_kept + fate.clashes_kept:,} of the {fate.before.comparable:,} real ones."
     )
-    false_pairs = maps.false_pairs(points, mapped)
-    return RotationOutcome(points, mapped, maps.control_fate(points), headline, (), false_pairs)
+    notices = (_FALSE_GAIN,) if fate.new_pairs and fate.after.nmi < fate.before.nmi else ()
+    control, false_pairs = maps.control_fate(points), maps.false_pairs(points, mapped)
+    return RotationOutcome(points, mapped, control, headline, notices, false_pairs)
 
 
 def _m_matrix(points: Points, scene: Scene) -> Outcome:
@@ -137,14 +156,7 @@ def _m_matrix(points: Points, scene: Scene) -> Outcome:
             f"The cone is {cone_degrees(chosen.matrix, points.directions):.0f}° wide, with "
             f"**{counted(fate.new_pairs, 'false pair')}**."
         )
-    notices = (
-        ()
-        if points.directions.all()
-        else (
-            "With one monotone feature the cone is a half plane and cannot close: LM3L never "
-            "mixes a non-monotonic feature into a monotone one.",
-        )
-    )
+    notices = () if points.directions.all() else (_HALF_PLANE,)
     control, clashes = maps.control_fate(points), _clashes(points, mapped)
     return ConeOutcome(points, mapped, control, f"{where}. {result}", notices, clashes)
 
@@ -154,19 +166,21 @@ def _triplets(points: Points, scene: Scene) -> Outcome:
     anchor = anchor_at(points, points.chosen(scene.point), scene.settings)
     total, triplet = len(anchor.triplets), None
     if total:
-        before, after = (np.count_nonzero(anchor.losses(X)) for X in (points.X, mapped.X))
+        before, after = (anchor.losses(X) for X in (points.X, mapped.X))
         triplet = scene.triplet - 1 if scene.triplet <= total else 0
         headline = (
-            f"Anchor {anchor.row + 1} has {counted(total, 'triplet')}: **{before:,} active** "
-            f"before the map, and {after:,} after it."
+            f"**Active: {np.count_nonzero(before):,} of {counted(total, 'triplet')}**, with a loss "
+            f"of {before.sum():.2f}. After the map: {np.count_nonzero(after):,}, with a loss of "
+            f"{after.sum():.2f}."
         )
     else:
         headline = (
-            f"Anchor {anchor.row + 1} has **no triplet**: no neighbour's class is nearer than "
-            "another's. Raise K."
+            f"Anchor {anchor.row + 1} has **no triplet**: it needs a neighbour of a more "
+            "distant class. Raise K."
         )
     control = maps.control_fate(points)
-    return TripletOutcome(points, mapped, control, headline, training.notices, anchor, triplet)
+    notices = training.notices + ((_NO_MARGIN,) if scene.margin == 0 else ())
+    return TripletOutcome(points, mapped, control, headline, notices, anchor, triplet)
 
 
 def _training(points: Points, scene: Scene) -> Outcome:
@@ -183,11 +197,11 @@ def _classify(points: Points, scene: Scene) -> Outcome:
         for matrix in (IDENTITY, mapped.matrix)
     )
     headline = (
-        f"Predictions break the order in **{counted(len(plain.breaks), 'place')}** with the "
-        f"Euclidean distance, and in **{len(learned.breaks):,}** with the learned one."
+        f"**{counted(len(plain.breaks), 'order break')}** with the Euclidean distance, and "
+        f"**{len(learned.breaks):,}** with the learned one."
     )
-    control = maps.control_fate(points)
-    return RegionsOutcome(points, mapped, control, headline, training.notices, (plain, learned))
+    control, notices = maps.control_fate(points), (*training.notices, _OVER_THE_ORIGINAL)
+    return RegionsOutcome(points, mapped, control, headline, notices, (plain, learned))
 
 
 _LESSONS: dict[str, Callable[[Points, Scene], Outcome]] = {

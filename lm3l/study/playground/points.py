@@ -42,12 +42,12 @@ class Points:
         return count_pairs(self.X, self.y, self.directions)
 
     def chosen(self, point: int | None) -> int:
-        """The row of a scene's point. The default is central, and in a clash if any point is."""
+        """The row of a scene's point. The default is a central one with a few clashes."""
         if point is not None and point <= len(self.y):
             return point - 1
         clashes = clashes_per_row(self.X, self.given_y, self.directions)
         off_centre = np.linalg.norm(self.X - np.median(self.X, axis=0), axis=1)
-        return int(((clashes + 0.5) / (off_centre + 0.2)).argmax())
+        return int(((np.minimum(clashes, 4) + 1) / (off_centre + 0.1)).argmax())
 
 
 def preset_points(scene: Scene) -> Points:
@@ -82,6 +82,8 @@ def table_points(dataset: Dataset, scene: Scene) -> Points:
     notices = [f"Colours are the classes of {quoted(dataset.target)}."]
     if len(rows) < len(dataset):
         notices.append(f"A random {len(rows):,} of the {len(dataset):,} rows are used.")
+    if len(np.unique(X, axis=0)) < len(X):
+        notices.append("Rows with equal values hide each other.")
     for ruler, values in zip(rulers, X.T, strict=True):
         if ruler.is_reversed:
             notices.append(f"{quoted(ruler.name)} is inverse, so its axis is reversed.")

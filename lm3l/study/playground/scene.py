@@ -46,7 +46,7 @@ class Scene:
     k: int = 20
     margin: float = 0.05
     triplet: int = 1
-    eta0: float = 0.001
+    eta0: float = 0.0003
     classifier: str = "median"
     present: bool = False
 

@@ -17,8 +17,9 @@ LESSONS = {
         "Comparable pairs",
         "Two points are **comparable** when one is at least as good on both features, and "
         "better on one. They **clash** when the better point has the lower class. The "
-        "**non-monotonicity index (NMI)** is the share of all pairs that clash.",
-        "Click a point near the top right, give it the lowest class, and watch NMI rise.",
+        "**non-monotonicity index (NMI)** is the share of all pairs that clash; on the right, "
+        "LM3L has moved the points, and later lessons show how.",
+        "Click a yellow point near the top right, give it the lowest class, and watch NMI rise.",
         (
             r"x_i \succ x_j \iff x_i \ge x_j \text{ and } x_i \ne x_j",
             r"\mathrm{NMI} = \frac{\#\{(i, j) : x_i \succ x_j,\ y_i < y_j\}}{n(n-1)/2}",
@@ -58,11 +59,11 @@ LESSONS = {
     ),
     "triplets": Lesson(
         "The triplet loss",
-        "A **triplet** is an anchor and two of its K neighbours: one whose class is nearer the "
-        "anchor's, and one whose class is farther. The second should lie farther away, by the "
-        "**margin λ**, which puts it outside the ring. If it does not, the triplet is **active** "
-        "and adds to the loss.",
-        "Click another anchor, then raise the margin λ until every triplet is active.",
+        "A **triplet** is an anchor and two of its K neighbours: one of a class similar to the "
+        "anchor's, and one of a more distant class. The distant one should lie farther away by the "
+        "**margin λ**, which puts it outside the blue ring. If it does not, the triplet is "
+        "**active** and adds to the loss, which LM3L tries to lower.",
+        "Lower the margin λ to 0, then click about for an anchor with no active triplet.",
         (
             r"\mathrm{loss} = \sum_{(i, j, l)} \big[\, d_{ij}^2 - d_{il}^2 + \lambda \,\big]_+",
             r"y_i \le y_j < y_l \ \text{ or } \ y_i \ge y_j > y_l",
@@ -87,11 +88,11 @@ LESSONS = {
     ),
     "classify": Lesson(
         "Classifying",
-        "The background shows the class that a new point would be given. Moving up or right "
+        "The background shows the class that a new point would be given. Improving a feature "
         "should never lower it, and an **order break** is a place where it does. LM3L promises "
         "no false pairs among the points, but it promises nothing about predictions.",
-        "Choose Monotone boosting, which never breaks the order it sees. Why does only one side "
-        "stay clean?",
+        "Choose Monotone boosting, which never breaks the order that it sees. Does that hold "
+        "under the learned distance?",
         (
             r"d(x, x') = \lVert L(x - x') \rVert",
             r"\text{break: } x' \succ x \text{ but } f(x') < f(x)",
@@ -101,6 +102,9 @@ LESSONS = {
         "sought between the neighbouring cells of a grid.",
     ),
 }
+
+
+PLANES_NOTE = "The grid is the same square in both planes, each zoomed to fit."
 
 
 def link_notice(*, is_table: bool, is_sample: bool) -> str:

@@ -8,7 +8,7 @@ import streamlit as st
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.study.playground.points import Points
 from lm3l.study.playground.presets import PRESETS
-from lm3l.study.playground.scene import OWN_TABLE, RANGES, Scene
+from lm3l.study.playground.scene import MOST_POINTS, OWN_TABLE, RANGES, Scene
 from lm3l.study.playground.texts import LESSONS
 from lm3l.study.playground.triplets import anchor_at
 from lm3l.study.wording import SETTING_NAMES
@@ -88,13 +88,15 @@ def data_controls(scene: Scene, dataset: Dataset) -> None:
     titles[OWN_TABLE] = "The loaded table"
     meaning = "Made-up points, or two features of the table on the Data page."
     more = {"options": list(titles), "format_func": titles.get, "help": meaning}
-    _control(st.selectbox, "Data", "data", scene.data, **more)
+    # In the label, because a presentation hides the notices.
+    is_sampled = scene.data == OWN_TABLE and len(dataset) > MOST_POINTS
+    label = f"Data: {MOST_POINTS} of {len(dataset):,} rows" if is_sampled else "Data"
+    _control(st.selectbox, label, "data", scene.data, **more)
     if scene.data == OWN_TABLE:
         names = dataset.encoder.names
-        with _pair():
-            _feature_picker(scene, "x", "Across", names)
-            if scene.y is not None:
-                _feature_picker(scene, "y", "Up", [name for name in names if name != scene.x])
+        _feature_picker(scene, "x", "Across", names)
+        if scene.y is not None:
+            _feature_picker(scene, "y", "Up", [name for name in names if name != scene.x])
     else:
         with _pair():
             _slider(scene, "size", "Size", "How many points there are.", step=10)

@@ -39,7 +39,8 @@ def dress(scene: Scene) -> Look:
         return Look(320, 14, is_narrow=True)
     moves = scene.lesson == "training"  # Its figure holds the counts and the buttons as well.
     if scene.present:
-        return Look(round(zoom * (520 if moves else 385)), round(17 * zoom))
+        around, least = (180, 420) if moves else (310, 260)
+        return Look(max(least, round(min(height, 0.65 * width) - around * zoom)), round(17 * zoom))
     return Look(round(min(zoom, 1.15) * (490 if moves else 360)), 14)
 
 

@@ -12,11 +12,11 @@ from lm3l.plots.playground.pictures import picture_of
 from lm3l.plots.playground.plane import Look
 from lm3l.plots.style import class_colours, label
 from lm3l.study.playground import counts
-from lm3l.study.playground.lessons import Outcome, TrainingOutcome, work_out
+from lm3l.study.playground.lessons import Outcome, TrainingOutcome, expected_seconds, work_out
 from lm3l.study.playground.points import Points, preset_points
 from lm3l.study.playground.scene import OWN_TABLE, Scene
+from lm3l.tables.dataset import Dataset
 from lm3l.ui.playground.address import change
-from lm3l.ui.state import Workspace
 from lm3l.ui.waiting import result_of
 
 _SHARED_SCENES = 64
@@ -31,25 +31,33 @@ def _preset_outcome(scene: Scene) -> Outcome:
     return work_out(preset_points(scene), scene)
 
 
-def outcome_of(space: Workspace, scene: Scene, points: Points) -> Outcome | None:
+def outcome_of(dataset: Dataset, scene: Scene, points: Points) -> Outcome | None:
+    """Results for a table stay on the visitor's own board of jobs."""
     scene = replace(scene, present=False)
     if scene.data == OWN_TABLE:
-        table = (space.study.table.digest, space.study.schema)
+        table = (dataset.digest, points.rulers, points.class_names)
         work = partial(work_out, points, scene)
     else:
         table, work = None, partial(_preset_outcome, scene)
-    return result_of("playground", (repr(table), scene), work, doing="Working", patience=4)
+    return result_of(
+        "playground",
+        (table, scene),
+        work,
+        doing="Working",
+        button="Draw the regions",
+        seconds=expected_seconds(points, scene),
+        patience=4,
+    )
 
 
 def show_outcome(scene: Scene, outcome: Outcome, look: Look) -> None:
     with st.container(key="headline"):
         st.markdown(outcome.headline)
     picture = picture_of(outcome, look)
+    st.html(_key(outcome.points, picture))
     if isinstance(outcome, TrainingOutcome):
-        st.html(_key(outcome.points, picture))
         st.plotly_chart(picture.figures[0], key="plane-training", config=_CONFIG)
         return
-    st.html(_key(outcome.points, picture))
     for side, column, figure in zip(
         ("before", "after"), st.columns(2, gap="small"), picture.figures, strict=True
     ):
@@ -86,7 +94,9 @@ def _counts_table(outcome: Outcome, *, is_narrow: bool) -> str:
         "control": counts.counts_after(outcome.control),
     }
     measures = {m: f'title="{escape(counts.MEANINGS[m])}">{m}</th>' for m in maps["before"]}
-    names = {name: f'class="{name}">{name.title()}</th>' for name in maps}
+    titles = {"before": "Before", "after": "After", "control": "Control"}
+    titles["control"] += "" if is_narrow else " (learns nothing)"
+    names = {name: f'class="{name}">{title}</th>' for name, title in titles.items()}
 
     def cell(name: str, measure: str) -> str:
         return f'<td class="{name}" data-measure="{measure}">{escape(maps[name][measure])}</td>'

@@ -1,0 +1,3 @@
+from tests.ui.conftest import dashboard
+
+__all__ = ["dashboard"]

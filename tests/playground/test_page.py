@@ -1,0 +1,83 @@
+"""The page, without a browser."""
+
+import json
+
+import pytest
+
+from lm3l.study.playground.texts import LESSONS
+from lm3l.ui.playground import stage
+from tests.playground.tables import MARKUP, awkward_csv
+
+
+@pytest.fixture
+def playground(dashboard):
+    return dashboard.go_to("playground")
+
+
+def follow(playground, **query):
+    playground.app.query_params.clear()
+    playground.app.query_params.update(query)
+    return playground.run()
+
+
+def address(playground):
+    query = playground.app.query_params
+    return {name: value[0] if isinstance(value, list) else value for name, value in query.items()}
+
+
+def prose(playground):
+    return " ".join(block.value for block in playground.app.markdown)
+
+
+def figures(playground):
+    return [json.loads(chart.proto.spec) for chart in playground.app.get("plotly_chart")]
+
+
+def test_each_lesson_has_its_task_and_formula_until_presentation_hides_them(playground):
+    for name, lesson in LESSONS.items():
+        follow(playground, lesson=name)
+        assert lesson.task in prose(playground)
+        assert len(playground.app.expander[0].latex) == len(lesson.formulas)
+        playground.set("toggle", "scene-present", True)
+        assert lesson.task not in prose(playground)
+        assert "Consistent" in json.dumps(figures(playground)) + str(
+            [block.proto.body for block in playground.app.get("html")]
+        )
+
+
+def test_controls_write_the_address_and_another_page_loses_nothing(playground):
+    follow(playground, lesson="m-matrix", s="nan", size="1e9", data="moon", b12="0.123")
+    playground.set("slider", "scene-s", 0.5).set("selectbox", "scene-data", "noisy")
+    expected = {"lesson": "m-matrix", "data": "noisy", "seed": "0", "s": "0.5", "b12": "0.123"}
+    assert address(playground) == expected
+    shown = figures(playground)
+    follow(playground.go_to("data")).go_to("playground")
+    assert (address(playground), figures(playground)) == (expected, shown)
+
+
+def test_a_class_change_is_in_the_link_and_can_be_undone(playground):
+    follow(playground, data="clean", point="5")
+    given = playground.app.selectbox(key="scene-class").value
+    playground.set("selectbox", "scene-class", (given + 1) % 3)
+    assert address(playground)["relabel"] == f"5-{(given + 1) % 3 + 1}"
+    assert "relabel" not in address(playground.press("Undo"))
+
+
+def test_a_link_loads_its_sample_but_a_later_change_of_table_wins(playground):
+    follow(playground, data="table", sample="esl", point="7")
+    assert playground.space.study.source.name == "esl"
+    assert address(playground)["point"] == "7"
+    playground.space.switch_to("machine_cpu")
+    follow(playground)
+    assert address(playground)["sample"] == "machine_cpu"
+    assert "point" not in address(playground)
+
+
+def test_an_upload_is_drawn_but_neither_named_in_the_link_nor_shared(dashboard):
+    dashboard.go_to("data").upload("private.csv", awkward_csv(30))
+    follow(dashboard.go_to("playground"), data="table", x=MARKUP)
+    stage._preset_outcome.cache_clear()
+    dashboard.set("number_input", "scene-point", 2)
+    assert "sample" not in address(dashboard)
+    assert figures(dashboard)[0]["layout"]["xaxis"]["title"]["text"].startswith("&lt;a href")
+    assert stage._preset_outcome.cache_info().currsize == 0
