@@ -3,12 +3,23 @@
 import time
 from collections.abc import Callable, Iterable, Sequence
 
+import numpy as np
+
+from lm3l.numerics.arrays import Floats, Integers
 from lm3l.tables.dataset import Dataset
 from lm3l.tables.samples import benchmark_names, sample_dataset
 
 
 def benchmark_sets() -> dict[str, Dataset]:
     return {name: sample_dataset(name) for name in benchmark_names()}
+
+
+def graded_rows(n_rows: int, n_features: int) -> tuple[Floats, Integers]:
+    """Independent uniform features, and four classes that follow their sum with some noise."""
+    random = np.random.default_rng(0)
+    X = random.random((n_rows, n_features))
+    merit = X.sum(axis=1) + random.normal(0, 0.5, n_rows)
+    return X, np.digitize(merit, np.quantile(merit, [0.25, 0.5, 0.75]))
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:

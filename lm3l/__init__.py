@@ -12,6 +12,7 @@ from lm3l.classifiers.precedents import PrecedentClassifier
 from lm3l.errors import FitWarning, InputError
 from lm3l.evaluation.bayes import bayesian_sign_test, correlated_t_test
 from lm3l.evaluation.scores import c_index
+from lm3l.learners.block import BlockLearner
 from lm3l.learners.classic.constraints import positive_negative_pairs
 from lm3l.learners.classic.itml import ITML_Supervised
 from lm3l.learners.classic.lfda import LFDA
@@ -33,6 +34,7 @@ __all__ = [
     "LMNN",
     "MLKR",
     "NCA",
+    "BlockLearner",
     "Epoch",
     "FitWarning",
     "ITML_Supervised",

@@ -11,6 +11,7 @@ import click
 from lm3l.cli.console import check_output, count_fields, notify, print_table, progress_bar
 from lm3l.cli.table_flags import open_study, table_flags
 from lm3l.learners.lm3l import SOLVERS
+from lm3l.learners.registry import CLASSIC_LEARNERS
 from lm3l.learners.training import Settings
 from lm3l.study import wording
 from lm3l.study.runs import Run
@@ -45,6 +46,12 @@ def _setting(flag: str, field: str, kind: click.ParamType, meaning: str) -> Any:
 @_setting("--seed", "seed", click.IntRange(0, 2**32 - 1), "The same seed gives the same map.")
 @_setting("--solver", "solver", click.Choice(SOLVERS), "sgd is the paper's; lbfgs needs no rate.")
 @_setting("--keep", "keep", click.FloatRange(0, 1), "Keep this share of the consistent pairs.")
+@_setting(
+    "--free-learner",
+    "free_learner",
+    click.Choice(CLASSIC_LEARNERS, case_sensitive=False),
+    "Give the non-monotonic features a block of their own, learned by this.",
+)
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="STUDY.lm3l", help="Save the study."
 )

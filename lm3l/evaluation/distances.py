@@ -48,6 +48,9 @@ DISTANCES: dict[str, DistanceEntry] = {
     f"LM3L (keep {USUAL_KEEP:.0%})": _lm3l(
         "The same, with a promise to keep most of the consistent pairs.", keep=USUAL_KEEP
     ),
+    "Blocks (LM3L + NCA)": _lm3l(
+        "LM3L on the direct and inverse features, and NCA on any others.", free_learner="NCA"
+    ),
     **{
         name: DistanceEntry(entry.about, partial(_classic, name))
         for name, entry in CLASSIC_LEARNERS.items()

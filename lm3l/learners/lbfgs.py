@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import Bounds, OptimizeResult, minimize
 
 from lm3l.learners.batch import loss_and_gradient
+from lm3l.learners.classic.blas import one_blas_thread
 from lm3l.learners.sgd import PATIENCE, RADIUS_SHARE, SMALLEST_SCALE, Step
 from lm3l.learners.triplets import Triplets
 from lm3l.numerics.arrays import Flags, Floats
@@ -67,6 +68,7 @@ class Form:
         return inside[:a_end, None], b, RADIUS_SHARE * W / divisors, divisors
 
 
+@one_blas_thread()
 def minimise(
     triplets: Triplets,
     is_monotone: Flags,

@@ -1,12 +1,16 @@
 """An LM3L fit as the dashboard and the command line ask for it, with its history."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lm3l.learners.block import join_blocks
 from lm3l.learners.lm3l import LM3L, Epoch
+from lm3l.learners.registry import ClassicMap, classic_map
 from lm3l.numerics.arrays import Floats, Integers
+from lm3l.progress import stage
 
 _RECORDED_NUMBERS = 200_000
 
@@ -22,6 +26,10 @@ class Settings:
     seed: int = 0
     solver: str = "sgd"
     keep: float | None = None
+    free_learner: str | None = None  # A classic learner for a block of their own, or None for L0.
+
+    def has_blocks(self, directions: Integers) -> bool:
+        return self.free_learner is not None and not directions.all()
 
     def learner(self, directions: Integers) -> LM3L:
         return LM3L(
@@ -59,7 +67,7 @@ def train(X: Floats, y: Integers, directions: Integers, settings: Settings) -> T
     maps: dict[int, Floats] = {}
     latest: dict[int, Floats] = {}
 
-    def record(epoch: Epoch) -> None:
+    def record(epoch: Epoch, best: Floats) -> None:
         nonlocal latest
         series.append((epoch.loss, epoch.eta, epoch.undone))
         latest = {epoch.number: epoch.components}
@@ -67,17 +75,54 @@ def train(X: Floats, y: Integers, directions: Integers, settings: Settings) -> T
             maps.update(latest)
 
     started = time.perf_counter()
-    learner = settings.learner(directions).set_params(callback=record)._fit_quietly(X, y)
+    best, best_epoch, notices = _fit(X, y, directions, settings, record)
     seconds = time.perf_counter() - started
-    maps |= latest | {learner.best_epoch_: learner.components_}
+    in_order = dict(sorted((maps | latest | {best_epoch: best}).items()))
     losses, rates, undone = zip(*series, strict=True)
-    in_order = dict(sorted(maps.items()))
-    notices = tuple(learner.notices_)
-    return Training(losses, rates, undone, in_order, learner.best_epoch_, notices, seconds)
+    return Training(losses, rates, undone, in_order, best_epoch, notices, seconds)
+
+
+def best_maps_by(
+    stops: Sequence[int], X: Floats, y: Integers, directions: Integers, settings: Settings
+) -> list[Floats]:
+    """From one fit, the map that a fit with each number of epochs would return."""
+    if np.ptp(y) == 0:  # A training fold may hold a single class, which teaches nothing.
+        return [np.eye(X.shape[1])] * len(stops)
+    found: dict[int, Floats] = {}
+
+    def record(epoch: Epoch, best: Floats) -> None:
+        found.update({stop: best for stop in stops if epoch.number <= stop})
+
+    found[settings.epochs] = _fit(X, y, directions, settings, record)[0]
+    return [found[stop] for stop in stops]
 
 
 def learn_map(X: Floats, y: Integers, directions: Integers, settings: Settings) -> Floats:
-    """The best map alone. A training fold may hold a single class, which teaches nothing."""
-    if np.ptp(y) == 0:
-        return np.eye(X.shape[1])
-    return settings.learner(directions)._fit_quietly(X, y).components_
+    return best_maps_by([settings.epochs], X, y, directions, settings)[0]
+
+
+def _fit(
+    X: Floats,
+    y: Integers,
+    directions: Integers,
+    settings: Settings,
+    record: Callable[[Epoch, Floats], None],
+) -> tuple[Floats, int, tuple[str, ...]]:
+    """The best map, its epoch and the notices. `record` gets each epoch and the best map so far."""
+    in_blocks = settings.has_blocks(directions)
+    seen = directions != 0 if in_blocks else np.ones(len(directions), bool)
+    free, share = ClassicMap(np.empty((0, 0)), ()), 0.3 * in_blocks
+    if in_blocks and settings.free_learner:
+        with stage(0, share, "learning the non-monotonic block"):
+            free = classic_map(settings.free_learner, X[:, ~seen], y, settings.seed)
+
+    def whole(block: Floats) -> Floats:
+        return join_blocks(seen, block, free.components) if in_blocks else block
+
+    def pass_on(epoch: Epoch) -> None:
+        record(replace(epoch, components=whole(epoch.components)), whole(learner.components_))
+
+    learner = settings.learner(directions[seen]).set_params(callback=pass_on)
+    with stage(share, 1):
+        learner._fit_quietly(X[:, seen] if in_blocks else X, y)
+    return whole(learner.components_), learner.best_epoch_, (*learner.notices_, *free.notices)

@@ -10,14 +10,14 @@ import joblib
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
-_MOST_CORES = 8
-_SPARE_HANDS = ThreadPoolExecutor(_MOST_CORES - 1, thread_name_prefix="lm3l-core")
+MOST_CORES = 8
+_SPARE_HANDS = ThreadPoolExecutor(MOST_CORES - 1, thread_name_prefix="lm3l-core")
+# joblib heeds affinity, container quotas and the LOKY_MAX_CPU_COUNT variable.
+_machine_cores = cache(joblib.cpu_count)
 
 
-@cache
 def core_count() -> int:
-    """joblib heeds affinity, container quotas and the LOKY_MAX_CPU_COUNT variable."""
-    return min(int(joblib.cpu_count()), _MOST_CORES)
+    return min(int(_machine_cores()), MOST_CORES)
 
 
 def on_all_cores(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:

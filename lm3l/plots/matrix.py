@@ -1,25 +1,25 @@
 """The learned matrix as a heatmap."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import plotly.graph_objects as go
 
-from lm3l.numerics.arrays import Floats, Integers
 from lm3l.plots.style import AFTER, CONTROL, label, plain, styled
+from lm3l.study.runs import Run
+from lm3l.tables.dataset import Dataset
 
 _MOST_LABELLED = 13
 _MOST_WITH_NAMED_HOVER = 60
 
 
-def matrix_figure(components: Floats, names: Sequence[str], directions: Integers) -> go.Figure:
+def matrix_figure(run: Run, dataset: Dataset) -> go.Figure:
     """The paper's L, in which inverse features are flipped."""
+    names, directions = dataset.encoder.names, dataset.directions
     signs = np.where(directions < 0, -1, 1)
-    L = components * np.outer(signs, signs) + 0.0
+    L = run.components * np.outer(signs, signs) + 0.0
     flipped = {1: "", -1: " (flipped)", 0: ""}
     columns = [label(name) + flipped[sign] for name, sign in zip(names, directions, strict=True)]
     rows = [
-        text + ("" if sign else " <b>· L0</b>")
+        text + ("" if sign else f" <b>· {run.settings.free_learner or 'L0'}</b>")
         for text, sign in zip(columns, directions, strict=True)
     ]
     reach = float(np.abs(L).max())

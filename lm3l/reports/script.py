@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from lm3l.learners.registry import CLASSIC_LEARNERS
+from lm3l.numerics.arrays import Integers
 from lm3l.study.runs import Run
 from lm3l.study.study import Study
 from lm3l.tables.schema import Role, proposed_order
@@ -42,7 +44,7 @@ def script_text(study: Study, run: Run) -> str:
         "X, y, directions = table.X.to_numpy(), table.y.copy(), table.directions",
         *_label_edits(study),
         "",
-        *_fitting(run),
+        *_fitting(run, study.dataset.directions),
         _CLOSING,
     ]
     return "\n".join(parts)
@@ -93,20 +95,27 @@ def _label_edits(study: Study) -> list[str]:
     ]
 
 
-def _fitting(run: Run) -> list[str]:
-    settings = run.settings
-    parameters = settings.learner(np.ones(1, np.int64)).get_params()
+def _fitting(run: Run, directions: Integers) -> list[str]:
+    settings, epoch = run.settings, run.chosen_epoch
+    parameters = settings.learner(directions).get_params()
     wanted = ("eta0", "margin", "n_neighbors", "max_iter", "solver", "keep", "random_state")
     keywords = {name: parameters[name] for name in wanted}
-    if run.chosen_epoch is None:
-        return [
-            _call("learner = lm3l.LM3L", ["directions"], keywords),
-            "adjusted = learner.fit_transform(X, y)",
-        ]
+    positional = ["directions"] if epoch is None else ["directions", "callback=epochs.append"]
+    lines = [_call("learner = lm3l.LM3L", positional, keywords)]
+    chosen = "learner.components_"
+    if settings.free_learner and settings.has_blocks(directions):
+        entry = CLASSIC_LEARNERS[settings.free_learner]
+        parts = ["directions", "monotone=learner", f"free=lm3l.{entry.make(settings.seed)!r}"]
+        sample = {"max_free_rows": entry.most_rows, "random_state": settings.seed}
+        lines.append(_call("learner = lm3l.BlockLearner", parts, sample))
+        monotone = np.flatnonzero(directions).tolist()
+        chosen += f"[{[[row] for row in monotone]}, {monotone}]"
+    if epoch is None:
+        return [*lines, "adjusted = learner.fit_transform(X, y)"]
     return [
         "epochs = []",
-        _call("learner = lm3l.LM3L", ["directions", "callback=epochs.append"], keywords),
+        *lines,
         "learner.fit(X, y)",
-        f"learner.components_ = epochs[{run.epoch}].components  # The epoch that was chosen.",
+        f"{chosen} = epochs[{epoch}].components  # The epoch that was chosen.",
         "adjusted = learner.transform(X)",
     ]

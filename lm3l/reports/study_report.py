@@ -105,7 +105,7 @@ def _map(study: Study, run: Run) -> list[Section]:
         plane_figure(plane, title, dataset.y[view.rows], dataset.class_names, names)
         for plane, title in ((view.before, "Before"), (view.after, "After"))
     ]
-    matrix = matrix_figure(run.components, dataset.encoder.names, dataset.directions)
+    matrix = matrix_figure(run, dataset)
     return [
         Section("The rows", [view.caption(dataset)], figures=planes, figures_across=2),
         Section(

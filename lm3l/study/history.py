@@ -31,6 +31,7 @@ def _setting_texts(settings: Settings) -> dict[str, str | None]:
         "seed": str(settings.seed),
         "solver": wording.SOLVER_NAMES[settings.solver],
         "keep": f"{100 * settings.keep:g}%" if settings.keep is not None else None,
+        "free_learner": settings.free_learner and f"blocks with {settings.free_learner}",
     }
 
 

@@ -64,9 +64,9 @@ def judge(run: Run) -> Verdict:
     if run.training.best_epoch == 0:
         reasons = (n for n in run.training.notices if n.startswith(_NOTHING_LEARNED))
         reason = next(reasons, f"{_NOTHING_LEARNED}.")
-        return Verdict(Tone.WARNING, reason, "The rows and their pairs are unchanged.")
+        return Verdict(Tone.WARNING, reason, "The pairs are unchanged.")
     if run.epoch == 0:
-        return Verdict(Tone.NEUTRAL, "Epoch 0 is the start.", "The rows are still unchanged.")
+        return Verdict(Tone.NEUTRAL, "Epoch 0 is the start.", "The pairs are still unchanged.")
 
     against_control, beats_control = _against_control(fate, run.control)
     on_errors = _on_errors(run.errors)

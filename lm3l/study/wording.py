@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from lm3l.learners.registry import CLASSIC_LEARNERS
 from lm3l.order.pairs import PairCounts
 from lm3l.study.runs import Run
 
@@ -22,8 +23,12 @@ SETTING_NAMES = {
     "seed": "Seed",
     "solver": "Solver",
     "keep": "Keep at least",
+    "free_learner": "Non-monotonic features",
 }
 SOLVER_NAMES = {"sgd": "The paper's (SGD)", "lbfgs": "Faster, no rate (L-BFGS)"}
+FREE_WAYS: dict[str | None, str] = {None: "L0: all in one map"} | {
+    name: f"Separate blocks: {name}" for name in CLASSIC_LEARNERS
+}
 
 MEANINGS = {
     COMPARABLE: "One row is at least as good on every count, and better on some.",

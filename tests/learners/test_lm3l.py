@@ -26,10 +26,13 @@ def table():
 
 @pytest.mark.filterwarnings("ignore::lm3l.FitWarning")
 @settings(max_examples=250)
+@pytest.mark.parametrize("keep", [None, 0.6])
+@pytest.mark.parametrize("solver", ["sgd", "lbfgs"])
 @given(literal.graded_tables(), st.floats(-7, -1), st.sampled_from([0.01, 0.1, 10]))
-def test_guarantee(table, log_eta, margin):
+def test_guarantee(solver, keep, table, log_eta, margin):
     X, y, directions = table
     learner = LM3L(directions, eta0=10**log_eta, margin=margin, max_iter=30, random_state=1)
+    learner.set_params(solver=solver, keep=keep)
     mapped = learner.fit_transform(X, y)
     monotone = directions != 0
     block = learner.L_[np.ix_(monotone, monotone)]
@@ -164,6 +167,9 @@ def test_refusals(table):
         ("n_neighbors", 0),
         ("max_iter", -1),
         ("solver", "adam"),
+        ("keep", 1.5),
+        ("keep", np.nan),
+        ("max_anchors", 0),
     ],
 )
 def test_bad_parameter_is_named(table, name, value):

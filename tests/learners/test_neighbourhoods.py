@@ -2,12 +2,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
-from lm3l import LM3L, InputError
+from lm3l import LM3L, FitWarning, InputError
 from lm3l.learners.neighbourhoods import find_neighbourhoods
+from tests import literal
 
 
-@given(st.integers(0, 999), st.integers(2, 80), st.integers(1, 5), st.integers(1, 30))
+@given(st.integers(0, 999), st.integers(2, 80), st.integers(1, 12), st.integers(1, 30))
 def test_neighbours_are_the_nearest_with_ties_in_shuffled_order(seed, n_rows, n_features, k):
     random = np.random.default_rng(seed)
     whole = random.integers(0, random.choice([2, 4, 50]), (n_rows, n_features))
@@ -18,6 +20,26 @@ def test_neighbours_are_the_nearest_with_ties_in_shuffled_order(seed, n_rows, n_
         others = [other for other in shuffle if other != row]
         others.sort(key=lambda other, row=row: ((whole[other] - whole[row]) ** 2).sum())
         assert set(found[row]) == set(others[:k])
+
+
+@pytest.mark.parametrize("n_features", [3, 9, 70])
+def test_some_rows_of_a_large_table_find_their_neighbours_among_all(n_features):
+    random = np.random.default_rng(n_features)
+    X, anchors = random.random((5000, n_features)), np.arange(0, 5000, 5)
+    found = find_neighbourhoods(X, 7, random.permutation(len(X)), anchors)
+    assert np.array_equal(np.sort(found), np.sort(cdist(X[anchors], X).argsort()[:, 1:8]))
+
+
+def test_a_cap_on_anchors_leaves_the_loss_of_those_anchors_and_says_so():
+    random = np.random.default_rng(0)
+    X, y = random.random((300, 3)), random.integers(0, 3, 300)
+    learner = LM3L(n_neighbors=6, max_anchors=20, eta0=1e-3, max_iter=10, random_state=4)
+    with pytest.warns(FitWarning, match="from 20 of the 300 rows"):
+        learner.fit(X, y)
+    anchors, nearest = np.random.RandomState(4).permutation(300)[:20], cdist(X, X).argsort()[:, 1:7]
+    loss = sum(literal.anchor_loss(X, y, a, nearest[a], learner.L_, 0.1) for a in anchors)
+    assert min(learner.loss_curve_) == pytest.approx(loss)
+    assert learner.set_params(max_anchors=None).fit(X, y).loss_curve_[0] > 10 * loss
 
 
 def test_ties_do_not_follow_the_order_of_the_file():

@@ -49,7 +49,7 @@ def test_counts_agree_with_brute_force(table):
     assert clashes_per_row(X, y, directions).tolist() == per_row
 
 
-@pytest.mark.parametrize("n_rows", [63, 64, 65, 511, 512, 513, 1024, 1700])
+@pytest.mark.parametrize("n_rows", [63, 64, 65, 511, 512, 513, 1024, 1700, 2300])
 @pytest.mark.parametrize("levels", [2, 7, 10**6])
 def test_counts_hold_across_word_and_block_edges(n_rows, levels):
     random = np.random.default_rng(n_rows)
@@ -59,6 +59,26 @@ def test_counts_hold_across_word_and_block_edges(n_rows, levels):
     counts = count_pairs(X, y)
     assert (counts.comparable, counts.clashing) == (above.sum(), clash.sum())
     assert np.array_equal(clashes_per_row(X, y), clash.sum(axis=0) + clash.sum(axis=1))
+
+
+@pytest.mark.parametrize(("levels", "shared"), [(3, 0), (40, 0), (10**6, 0), (10**6, 3)])
+def test_counts_hold_where_blocks_are_skipped_and_cores_share_the_work(levels, shared):
+    random = np.random.default_rng(levels)
+    X = random.integers(0, levels, (8200, 5)) + shared * random.integers(0, levels, (8200, 1))
+    y, mapped = random.integers(0, 4, len(X)), X + random.integers(0, 2, X.shape) * (levels // 3)
+
+    def above(table):
+        at_least = np.logical_and.reduce([column[:, None] >= column for column in table.T])
+        return at_least & ~at_least.T
+
+    before, upset = above(X), y[:, None] < y
+    counts = count_pairs(X, y)
+    assert (counts.comparable, counts.clashing) == (before.sum(), (before & upset).sum())
+    fate, kept = trace_pairs(X, mapped, y, np.ones(5, int), counts), before & above(mapped)
+    assert (fate.clashes_kept, fate.consistent_kept) == (
+        (kept & upset).sum(),
+        (kept & ~upset).sum(),
+    )
 
 
 def test_counts_pass_two_to_the_31():

@@ -100,7 +100,7 @@ def test_free_features_offer_separate_blocks(dashboard):
         "learn"
     )
     assert dashboard.space.study.current_run.components[3, :3].any()
-    run = dashboard.set("selectbox", "free_learner", "NCA").space.study.current_run
+    run = dashboard.set("selectbox", "free_learner", "Separate blocks: NCA").space.study.current_run
     assert not run.components[3, :3].any()
     assert (run.fate.new_pairs, visit(dashboard, "learn").errors) == (0, [])
 

@@ -18,6 +18,7 @@ from lm3l.evaluation.comparison import MEASURES, Comparison
 from lm3l.evaluation.distances import CONTROL, DISTANCES
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.evaluation.experiment import Experiment
+from lm3l.learners.registry import CLASSIC_LEARNERS
 from lm3l.learners.training import Settings, Training
 from lm3l.order.fate import Fate
 from lm3l.order.pairs import PairCounts
@@ -164,7 +165,7 @@ def _schema(facts: dict[str, Any]) -> Schema:
 def _settings(facts: dict[str, Any]) -> Settings:
     settings = _build(Settings, facts)
     settings.learner(np.ones(1, np.int64))._check_parameters()
-    _require(0 <= settings.seed < 2**32)
+    _require(0 <= settings.seed < 2**32 and settings.free_learner in (None, *CLASSIC_LEARNERS))
     return settings
 
 

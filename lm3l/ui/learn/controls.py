@@ -8,7 +8,7 @@ import streamlit as st
 
 from lm3l.learners.training import Settings
 from lm3l.study.verdict import MOST_NEIGHBOURS
-from lm3l.study.wording import SETTING_NAMES, SOLVER_NAMES
+from lm3l.study.wording import FREE_WAYS, SETTING_NAMES, SOLVER_NAMES
 from lm3l.ui.state import Workspace
 from lm3l.ui.widgets import mirror
 
@@ -47,6 +47,8 @@ def settings_controls(space: Workspace) -> None:
     control(
         st.selectbox, "solver", meaning, options=list(SOLVER_NAMES), format_func=SOLVER_NAMES.get
     )
+    if not space.study.dataset.directions.all():
+        _free_features_box(space)
     meaning = "Fixes the random choices, so that the same seed gives the same map."
     control(st.number_input, "seed", meaning, min_value=0, max_value=2**32 - 1)
     st.button(
@@ -70,4 +72,18 @@ def _keep_slider(space: Workspace) -> None:
         format_func=lambda share: "Off" if share == _NO_PROMISE else f"{100 * share:g}%",
         help="Our addition to the paper: at least this share survives, and the rest is spent on "
         "removing clashes.",
+    )
+
+
+def _free_features_box(space: Workspace) -> None:
+    learners = {words: name for name, words in FREE_WAYS.items()}
+    mirror(
+        st.selectbox,
+        SETTING_NAMES["free_learner"],
+        "free_learner",
+        FREE_WAYS[space.study.settings.free_learner],
+        lambda words: space.tune(free_learner=learners[words]),
+        options=list(learners),
+        help="With L0, LM3L learns their weights along with the rest; with separate blocks, a "
+        "classic learner maps them apart from it. Neither way invents order.",
     )

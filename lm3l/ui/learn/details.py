@@ -101,10 +101,12 @@ def show_matrix(space: Workspace, run: Run) -> None:
         "others. A score only subtracts the others, and never so much that an order is invented. "
         "Inverse features are flipped first, so that more is always better."
     )
+    free_by = run.settings.free_learner or "L0"
     if not dataset.directions.all():
-        caption += " The outlined L0 rows are the non-monotonic features, which may mix freely."
+        mix = "mix only among themselves" if run.settings.free_learner else "may mix freely"
+        caption += f" The outlined {free_by} rows are the non-monotonic features, which {mix}."
     st.caption(caption)
-    chart(matrix_figure(run.components, dataset.encoder.names, dataset.directions), "matrix")
+    chart(matrix_figure(run, dataset), "matrix")
 
 
 def show_trade_off(space: Workspace, run: Run) -> None:
@@ -123,7 +125,7 @@ def show_trade_off(space: Workspace, run: Run) -> None:
         lambda: keep_curve(dataset.X, dataset.y, dataset.directions, seed),
         doing="Tracing the curve",
         button="Trace the curve",
-        seconds=100 * costs.counting_seconds(dataset),
+        seconds=0.5 + 50 * costs.counting_seconds(dataset),
     )
     if curve is None:
         return
@@ -132,6 +134,8 @@ def show_trade_off(space: Workspace, run: Run) -> None:
         (run.digest, paper_settings),
         lambda: make_run(dataset, run.schema, paper_settings, run.control),
         doing="Running the paper's method",
+        button="Run the paper's method too",
+        seconds=costs.run_seconds(dataset, paper_settings),
     )
     if paper is not None:
         chart(trade_off_figure(curve, paper.fate, run.control, run.fate), "trade-off")

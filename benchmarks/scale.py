@@ -1,0 +1,96 @@
+"""Large tables: growth with the rows, the command line's memory, and the cap on anchors."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.common import graded_rows, print_table, sample_dataset
+from lm3l import LM3L, FitWarning
+from lm3l.evaluation.error_rate import median_vote_error
+from lm3l.evaluation.folds import make_fold, split_rows
+from lm3l.learners.lm3l import MOST_ANCHORS
+from lm3l.learners.neighbourhoods import find_neighbourhoods
+from lm3l.learners.triplets import gather_triplets, triplet_loss
+
+
+def _fit_costs(n_rows: int) -> tuple[float, float, int]:
+    X, y = graded_rows(n_rows, 10)
+    started = time.perf_counter()
+    epochs = LM3L(random_state=0).fit(X, y).n_iter_
+    seconds = time.perf_counter() - started
+    tracemalloc.start()  # On a second, short fit, since tracing slows the work.
+    LM3L(random_state=0, max_iter=2).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return seconds, peak / 2**20, epochs
+
+
+def _growth() -> None:
+    _fit_costs(500)
+    small, large = _fit_costs(10_000), _fit_costs(100_000)
+    print_table(
+        ["`LM3L.fit`, 10 features", "10,000 rows", "100,000 rows", "Ratio"],
+        (
+            [name, f"{first:.{digits}f}", f"{second:.{digits}f}", f"{second / first:.1f}×"]
+            for name, digits, first, second in zip(
+                ("Seconds", "Peak arrays, MB", "Epochs"), (1, 0, 0), small, large, strict=True
+            )
+        ),
+    )
+
+
+def _command(n_rows: int, folder: Path) -> list[str]:
+    X, y = graded_rows(n_rows, 10)
+    table = pd.DataFrame(X.round(6)).add_prefix("score_").assign(grade=y)
+    table.to_csv(folder / "table.csv", index=False)
+    command = [sys.executable, "-m", "lm3l", "fit", "table.csv", "--target", "grade", "--json"]
+    started = time.perf_counter()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=folder, **pipes) as process:
+        heard = []
+        while process.stderr.read1():
+            heard.append(time.perf_counter())
+        assert json.load(process.stdout)["rows"] == n_rows
+        peak = os.wait4(process.pid, 0)[2].ru_maxrss / 2**10
+    return [
+        f"{n_rows:,}",
+        f"{heard[-1] - started:.0f}",
+        f"{peak:,.0f}",
+        f"{max(np.diff(heard)):.1f}",
+    ]
+
+
+def _cap() -> None:
+    data = sample_dataset("diamonds")
+    fold = make_fold(data, *split_rows(data.y)[0])
+    X, y = fold.X_train, fold.y_train
+    everyone = gather_triplets(X, y, find_neighbourhoods(X, 50, np.arange(len(X))), 0.1)
+    rows = []
+    for cap in (MOST_ANCHORS, len(X)):
+        started = time.perf_counter()
+        components = LM3L(fold.directions, max_anchors=cap, random_state=0).fit(X, y).components_
+        seconds = time.perf_counter() - started
+        ratio = triplet_loss(everyone, components) / triplet_loss(everyone, np.eye(X.shape[1]))
+        rows.append([f"{cap:,}", f"{seconds:.0f}", ratio, median_vote_error(fold, components)])
+    header = ["Anchors, first fold of `diamonds`", "Seconds", "Loss ratio, all rows", "Test MAE"]
+    print_table(header, rows)
+
+
+def main() -> None:
+    with warnings.catch_warnings(action="ignore", category=FitWarning):
+        _growth()
+        _cap()
+    with tempfile.TemporaryDirectory() as folder:
+        print_table(
+            ["`lm3l fit`, rows × 10", "Seconds", "Peak memory, MB", "Longest pause in progress, s"],
+            (_command(n_rows, Path(folder)) for n_rows in (100_000, 1_000_000)),
+        )

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lm3l import LM3L, count_pairs
+from lm3l.learners.cones import LEVELS, ConeSearch
+from lm3l.learners.keep import keep_curve
+from lm3l.learners.pair_sample import Differences, sample_differences
+from tests import literal
+from tests.conftest import sample_dataset
+
+pytestmark = pytest.mark.filterwarnings("ignore::lm3l.FitWarning")
+
+
+def consistent_pairs(X, y, directions):
+    return {(a, b) for a, b in literal.ordered_pairs(X, directions) if y[a] >= y[b]}
+
+
+@pytest.mark.parametrize("solver", ["sgd", "lbfgs"])
+@given(literal.graded_tables(), st.sampled_from([0, 0.3, 0.75, 0.95, 1]))
+def test_the_promise_holds_by_a_literal_count(solver, table, keep):
+    X, y, directions = table
+    learner = LM3L(directions, keep=keep, solver=solver, eta0=1e-3, max_iter=20, random_state=0)
+    before = consistent_pairs(X, y, directions)
+    kept = before & consistent_pairs(learner.fit_transform(X, y), y, directions)
+    assert len(kept) >= keep * len(before)
+
+
+@pytest.mark.parametrize("name", ["auto_mpg", "lev", "sacramento"])
+def test_what_is_not_promised_is_spent_on_clashes(name):
+    data = sample_dataset(name)
+    learner = LM3L(data.directions, keep=0.75, max_iter=5, random_state=0)
+    before, after = (
+        count_pairs(X, data.y, data.directions)
+        for X in (data.X, learner.fit_transform(data.X, data.y))
+    )
+    assert after.consistent >= 0.75 * before.consistent
+    assert after.clashing / before.clashing < after.consistent / before.consistent
+
+    point = keep_curve(data.X, data.y, data.directions, 0, [0.75]).iloc[0]
+    assert point.kept_share == after.consistent / before.consistent
+    assert point.removed_share == 1 - after.clashing / before.clashing
+
+
+def test_a_clash_that_costs_nothing_is_removed_with_every_pair_kept():
+    X, y = [[0, 0], [0.3, 0.3], [0.6, 0.6], [0.61, 1]], [0, 1, 2, 1]
+    before, after = (count_pairs(part, y) for part in (X, LM3L(keep=1).fit_transform(X, y)))
+    assert (before.clashing, after.clashing, after.consistent) == (1, 0, before.consistent)
+
+
+def test_the_search_reports_the_pairs_that_its_cone_shuts_out():
+    random = np.random.default_rng(0)
+    sides = [
+        Differences((random.random((4, size)) ** power).astype(np.float32), np.ones(size))
+        for size, power in ((900, 1), (200, 3))
+    ]
+    found = ConeSearch(*sides).best_within(200)
+    cone = np.eye(4) - LEVELS[found.levels]
+    lost, removed = ((cone @ side.values < 0).any(axis=0).sum() for side in sides)
+    assert (found.lost, found.removed) == (lost, removed)
+    assert 100 < lost <= 200
+
+
+@given(literal.graded_tables(), st.booleans())
+def test_a_sample_with_room_for_all_holds_each_pair_once(table, clashing):
+    X, y, _ = table
+    pairs = [
+        p for p in literal.ordered_pairs(X, [1] * X.shape[1]) if (y[p[0]] < y[p[1]]) == clashing
+    ]
+    below = np.bincount([higher for higher, _ in pairs], minlength=len(X))
+    sample = sample_differences(X, y, below, clashing, 10**6)
+    spans = np.where(np.ptp(X, axis=0) > 0, np.ptp(X, axis=0), 1)
+    assert sample.pairs.sum() == len(pairs)
+    assert np.allclose(sample.values @ sample.pairs, sum((X[a] - X[b]) / spans for a, b in pairs))
