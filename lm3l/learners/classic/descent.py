@@ -25,7 +25,7 @@ def descend(
     `is_settled` sees the loss after each iteration so far. `tolerances` are SciPy's, and
     None leaves its default.
     """
-    if max_iter == 0:
+    if max_iter == 0 or start.size == 0:
         return start, 0
     losses: list[float] = []
 

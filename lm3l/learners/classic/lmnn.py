@@ -1,6 +1,5 @@
 """Large margin nearest neighbours (Weinberger and Saul, 2009)."""
 
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,7 +10,7 @@ from lm3l.learners.classic.all_pairs import PairScatter, distance_blocks, own_en
 from lm3l.learners.classic.base import UNUSED_ALIAS, ClassicLearner
 from lm3l.learners.classic.descent import descend
 from lm3l.learners.classic.labels import class_sizes, rows_by_class
-from lm3l.learners.classic.matrices import centred
+from lm3l.learners.classic.matrices import centred, whitening
 from lm3l.learners.classic.starts import initial_map
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.compiled import kernel
@@ -80,11 +79,18 @@ class LMNN(ClassicLearner):
         def is_settled(losses: list[float]) -> bool:
             return len(losses) >= max(min_iter, 2) and losses[-2] - losses[-1] < tol
 
-        objective = partial(lmnn_loss, X=X, y=y, targets=targets, pull=pull)
-        components, self.n_iter_ = descend(
-            objective, start, max_iter, self._say, is_settled, ftol=0, gtol=0
+        # Steps are taken in whitened features, where correlated ones do not slow the descent.
+        white = whitening(X.T @ X / len(X))
+
+        def objective(step: Floats) -> tuple[float, Floats]:
+            loss, gradient = lmnn_loss(start + step @ white, X, y, targets, pull)
+            return loss, gradient @ white.T
+
+        no_step = np.zeros((len(start), len(white)))
+        step, self.n_iter_ = descend(
+            objective, no_step, max_iter, self._say, is_settled, ftol=0, gtol=0
         )
-        return components
+        return start + step @ white
 
 
 def target_neighbours(X: Floats, y: Integers, k: int) -> Integers:
