@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import requests
@@ -21,19 +22,21 @@ class WireVisitor:
         self._http.trust_env = False
         self._http.get(f"{address}/_stcore/health", timeout=DEADLINE_SECONDS)
         stream = f"{address.replace('http', 'ws')}/_stcore/stream"
-        self._socket = connect(
-            stream, origin=address, proxy=None, max_size=None, open_timeout=60, ping_interval=None
+        patient = {"max_size": None, "open_timeout": 60, "ping_interval": None}
+        self._open = ExitStack()
+        self._socket = self._open.enter_context(
+            connect(stream, origin=address, proxy=None, **patient)
         )
-        self._page = self._session = ""
+        self._page = self._page_hash = self._session = ""
         self._poll: tuple[str, float] | None = None
         self.elements: list[Any] = []
         self.largest_page = 0
 
     def close(self) -> None:
-        self._socket.close()
+        self._open.close()
 
     def open(self, page: str) -> "WireVisitor":
-        self._page = page
+        self._page, self._page_hash = page, ""
         return self._rerun()
 
     def set(self, key: str, text: str | list[str]) -> "WireVisitor":
@@ -111,7 +114,8 @@ class WireVisitor:
         return ForwardMsg.FromString(data), len(data)
 
     def _rerun(self, *changed: WidgetState, fragment: str = "") -> "WireVisitor":
-        state = {"page_name": self._page, "fragment_id": fragment, "is_auto_rerun": bool(fragment)}
+        page = {"page_name": self._page, "page_script_hash": self._page_hash}
+        state = page | {"fragment_id": fragment, "is_auto_rerun": bool(fragment)}
         request = BackMsg(rerun_script=state | {"widget_states": {"widgets": changed}})
         self._socket.send(request.SerializeToString())
         size = 0
@@ -121,13 +125,15 @@ class WireVisitor:
             kind = message.WhichOneof("type")
             if kind == "new_session":
                 self._session = message.new_session.initialize.session_id
-                if not message.new_session.fragment_ids_this_run:
+                if not message.metadata.run.fragment_ids:
                     self.elements, self._poll, size = [], None, length
             elif kind == "delta" and (part := message.delta.WhichOneof("type")) in (
                 "new_element",
                 "add_block",
             ):
                 self.elements.append(getattr(message.delta, part))
+            elif kind == "navigation":
+                self._page_hash = message.navigation.page_script_hash
             elif kind == "auto_rerun":
                 self._poll = message.auto_rerun.fragment_id, message.auto_rerun.interval
             elif (

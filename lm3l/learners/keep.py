@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from lm3l.errors import InputError
-from lm3l.learners.cones import LEVELS, ConeSearch
+from lm3l.learners.cone_moves import LEVELS
+from lm3l.learners.cones import ConeSearch
 from lm3l.learners.pair_sample import sample_differences
 from lm3l.numerics.arrays import Flags, Floats, Integers
 from lm3l.numerics.linear import apply_map

@@ -16,6 +16,7 @@ from lm3l.progress import stage
 _COLUMN_SCALES = (0.03, 30.0)
 _LARGEST_RATIO = 1e30  # Stands in for a loss that overflowed, so the line search steps back.
 _REMEMBERED_STEPS = 20
+_TRIES_PER_STEP = 10
 
 
 class Form:
@@ -99,11 +100,12 @@ def minimise(
     def after_iteration(intermediate_result: OptimizeResult) -> None:  # SciPy goes by the name.
         ratios.append(float(intermediate_result.fun))
         step = Step(form.matrix(intermediate_result.x), ratios[-1] * first_loss, 0.0, undone=False)
-        recent = np.array(ratios[-PATIENCE - 1 :])
-        stalled = len(recent) > PATIENCE and (recent[1:] >= recent[:-1] * (1 - tol)).all()
+        # L-BFGS goes on finding slivers long after the map has settled, hence the root.
+        stalled = len(ratios) > PATIENCE and ratios[-1] >= ratios[-PATIENCE - 1] * (1 - tol**0.5)
         if record(step) or (tol > 0 and stalled):
             raise StopIteration
 
+    options = {"maxiter": max_iter, "maxcor": _REMEMBERED_STEPS, "maxls": _TRIES_PER_STEP}
     minimize(
         objective,
         form.start,
@@ -111,5 +113,5 @@ def minimise(
         method="L-BFGS-B",
         bounds=form.bounds,
         callback=after_iteration,
-        options={"maxiter": max_iter, "maxcor": _REMEMBERED_STEPS, "ftol": 0, "gtol": 0},
+        options=options | {"ftol": 0, "gtol": 0},
     )

@@ -37,6 +37,8 @@ def page_heading(title: str, *, about_the_table: bool = True) -> None:
         f"{counted(len(dataset.features), 'feature')}, {len(dataset.class_names)} classes of "
         f"{quoted(dataset.target)}. Change the table or the features' roles on the Data page."
     )
+    if space.unread:
+        st.warning(f"{quoted(space.unread.name)} is not open yet; the Data page will finish that.")
     if space.unusable:
         st.warning(
             "Your last change on the Data page is not in use, so this page shows the table as it "

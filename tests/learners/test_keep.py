@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lm3l import LM3L, count_pairs
-from lm3l.learners.cones import LEVELS, ConeSearch
+from lm3l.learners.cone_moves import LEVELS
+from lm3l.learners.cones import ConeSearch
 from lm3l.learners.keep import keep_curve
 from lm3l.learners.pair_sample import Differences, sample_differences
 from tests import literal
