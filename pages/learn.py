@@ -4,7 +4,9 @@ from functools import partial
 
 import streamlit as st
 
+from lm3l.study.costs import QUICK_SECONDS, run_seconds
 from lm3l.study.study import with_adjusted_scores
+from lm3l.ui.data.counts import counts_before, show_counts
 from lm3l.ui.frame import page_heading
 from lm3l.ui.learn.controls import settings_controls
 from lm3l.ui.learn.details import show_matrix, show_rows, show_trade_off, show_training
@@ -23,6 +25,9 @@ with st.container():
 
 run = current_run(space)
 if run is None:
+    if run_seconds(study.dataset, study.settings) > QUICK_SECONDS:
+        st.subheader("Before any map", anchor=False)
+        show_counts(counts_before(space))
     if study.runs:
         st.subheader("Earlier runs", anchor=False)
         show_history(space)

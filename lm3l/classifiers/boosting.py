@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.utils import check_random_state, check_scalar
-from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped,unused-ignore]
+from threadpoolctl import ThreadpoolController
 
 from lm3l.classifiers.curves import logistic
 from lm3l.classifiers.thresholds import ThresholdClassifier, spread_sample, value_order

@@ -15,6 +15,7 @@ from lm3l.learners.classic.nca import NCA
 from lm3l.learners.lm3l import LM3L
 from lm3l.learners.registry import sample_rows
 from lm3l.numerics.arrays import Flags, Floats, Integers
+from lm3l.numerics.linear import apply_map
 from lm3l.order.classes import rank_classes
 from lm3l.order.directions import Directions, resolve_directions
 
@@ -32,6 +33,8 @@ class BlockLearner(OneToOneFeatureMixin, MetricLearner):
     free : any learner that has `components_` once fitted. None means `NCA()`. It is given
         the classes as ranks from 0. If it has fewer outputs than there are free features,
         the remaining outputs are 0.
+    rescale : scale the free block so that the free features spread as widely after it as
+        before. Most learners leave their scale to chance, which can drown the other block.
     max_free_rows : fit `free` on a stratified sample of at most this many rows.
     random_state : seeds that sample, and each learner that has no seed of its own.
     preprocessor : an array or a callable, for giving rows by reference.
@@ -50,6 +53,7 @@ class BlockLearner(OneToOneFeatureMixin, MetricLearner):
         *,
         monotone: LM3L | None = None,
         free: Any = None,
+        rescale: bool = False,
         max_free_rows: int | None = None,
         random_state: int | np.random.RandomState | None = None,
         preprocessor: Any = None,
@@ -57,6 +61,7 @@ class BlockLearner(OneToOneFeatureMixin, MetricLearner):
         self.directions = directions
         self.monotone = monotone
         self.free = free
+        self.rescale = rescale
         self.max_free_rows = max_free_rows
         self.random_state = random_state
         self.preprocessor = preprocessor
@@ -79,6 +84,8 @@ class BlockLearner(OneToOneFeatureMixin, MetricLearner):
         self.monotone_.fit(rows[:, is_monotone], ranks)
         self.free_ = None if is_monotone.all() else self._fit_free(rows[:, ~is_monotone], ranks)
         free_block = np.empty((0, 0)) if self.free_ is None else self.free_.components_
+        if self.rescale:
+            free_block = with_same_spread(free_block, rows[:, ~is_monotone])
         self.components_ = join_blocks(is_monotone, self.monotone_.components_, free_block)
         return self
 
@@ -101,6 +108,12 @@ class BlockLearner(OneToOneFeatureMixin, MetricLearner):
         if fresh.get_params().get("random_state", 0) is None:
             fresh.set_params(random_state=self.random_state)
         return fresh
+
+
+def with_same_spread(block: Floats, X: Floats) -> Floats:
+    """The map, scaled to leave the total variance of X as it is."""
+    before, after = (float(sum(map(np.var, table.T))) for table in (X, apply_map(X, block)))
+    return block * (before / after) ** 0.5 if after > 0 else block
 
 
 def join_blocks(is_monotone: Flags, monotone: Floats, free: Floats) -> Floats:

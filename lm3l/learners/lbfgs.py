@@ -6,10 +6,10 @@ import numpy as np
 from scipy.optimize import Bounds, OptimizeResult, minimize
 
 from lm3l.learners.batch import loss_and_gradient
-from lm3l.learners.classic.blas import one_blas_thread
 from lm3l.learners.sgd import PATIENCE, RADIUS_SHARE, SMALLEST_SCALE, Step
 from lm3l.learners.triplets import Triplets
 from lm3l.numerics.arrays import Flags, Floats
+from lm3l.numerics.blas import one_blas_thread
 from lm3l.progress import stage
 
 # In a row whose entries lie further apart, rounding could hide a feature's 12th decimal.
@@ -84,6 +84,8 @@ def minimise(
         first_loss = loss_and_gradient(triplets, identity)[0]
     if record(Step(identity, first_loss, 0.0, undone=False)):
         return
+    if max_iter > 0 and first_loss == 0:  # One iteration confirms that there is nothing to do.
+        record(Step(identity, first_loss, 0.0, undone=False))
     if max_iter == 0 or not 0 < first_loss < np.inf:
         return
     ratios = [1.0]  # The loss as a share of the first, which frees the steps from its scale.

@@ -66,8 +66,8 @@ def descend(
     with stage(0, 0):
         first_loss = best_loss = loss = triplet_loss(triplets, now.L)
     yield Step(now.L.copy(), loss, eta, undone=False)
-    if first_loss == 0:
-        return
+    if first_loss == 0:  # One epoch confirms that there is nothing to do.
+        max_iter = min(max_iter, 1)
 
     stalled = 0
     for epoch in range(max_iter):

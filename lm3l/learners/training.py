@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lm3l.learners.block import join_blocks
+from lm3l.learners.block import join_blocks, with_same_spread
 from lm3l.learners.lm3l import LM3L, Epoch
 from lm3l.learners.registry import ClassicMap, classic_map
 from lm3l.numerics.arrays import Floats, Integers
@@ -115,6 +115,7 @@ def _fit(
     if in_blocks and settings.free_learner:
         with stage(0, share, "learning the non-monotonic block"):
             free = classic_map(settings.free_learner, X[:, ~seen], y, settings.seed)
+        free = replace(free, components=with_same_spread(free.components, X[:, ~seen]))
 
     def whole(block: Floats) -> Floats:
         return join_blocks(seen, block, free.components) if in_blocks else block

@@ -25,7 +25,7 @@ def trade_off_figure(curve: pd.DataFrame, paper: Fate, control: Fate, current: F
         customdata=curve["keep"],
         mode="lines+markers",
         line={"color": CONSISTENT},
-        name="Each setting of Keep",
+        name="Each setting of the pairs to keep",
         hovertemplate=f"Keep at least %{{customdata:.0%}}<br>{hover}<extra></extra>",
     )
     for fate, name, colour, symbol, size in (

@@ -106,7 +106,7 @@ def _fitting(run: Run, directions: Integers) -> list[str]:
     if settings.free_learner and settings.has_blocks(directions):
         entry = CLASSIC_LEARNERS[settings.free_learner]
         parts = ["directions", "monotone=learner", f"free=lm3l.{entry.make(settings.seed)!r}"]
-        sample = {"max_free_rows": entry.most_rows, "random_state": settings.seed}
+        sample = {"rescale": True, "max_free_rows": entry.most_rows, "random_state": settings.seed}
         lines.append(_call("learner = lm3l.BlockLearner", parts, sample))
         monotone = np.flatnonzero(directions).tolist()
         chosen += f"[{[[row] for row in monotone]}, {monotone}]"

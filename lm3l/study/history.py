@@ -74,8 +74,12 @@ def describe(run: Run) -> dict[str, str]:
 
 
 def history_table(runs: Sequence[Run]) -> pd.DataFrame:
-    """Newest first."""
-    return pd.DataFrame([{"Run": run.number} | describe(run) for run in reversed(runs)])
+    """Newest first. Settings that all the runs share go last, to leave room for the results."""
+    table = pd.DataFrame([{"Run": run.number} | describe(run) for run in reversed(runs)])
+    shared = [
+        name for run in runs[:1] for name in settings_texts(run) if table[name].nunique() == 1
+    ]
+    return table[[*table.columns.drop(shared), *shared]]
 
 
 def side_by_side(first: Run, second: Run) -> pd.DataFrame:

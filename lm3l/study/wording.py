@@ -22,7 +22,7 @@ SETTING_NAMES = {
     "epochs": "Epochs",
     "seed": "Seed",
     "solver": "Solver",
-    "keep": "Keep at least",
+    "keep": "Consistent pairs to keep",
     "free_learner": "Non-monotonic features",
 }
 SOLVER_NAMES = {"sgd": "The paper's (SGD)", "lbfgs": "Faster, no rate (L-BFGS)"}
@@ -100,6 +100,5 @@ def ties_sentence(counts: PairCounts) -> str:
         f"{counts.identical:,}, and {counts.conflicting:,} of them conflict by having different "
         "classes."
     )
-    if counts.conflicting == 0:
-        return sentence
-    return f"{sentence} No map can separate the {counts.inseparable:,} that are equal throughout."
+    throughout = f"In {counts.inseparable:,} of those, every other feature is equal too"
+    return f"{sentence} {throughout}, so no map can part them." if counts.inseparable else sentence

@@ -1,6 +1,7 @@
 """Starting and stopping the server."""
 
 import socket
+import sys
 import threading
 import time
 import webbrowser
@@ -19,6 +20,7 @@ from lm3l.ui.jobs import cancel_everything
 
 _HOST = "127.0.0.1"
 _TRIES, _PAUSE_SECONDS = 100, 0.1
+_SWITCH_SECONDS = 0.0005
 
 
 def launch(port: int | None) -> None:
@@ -34,6 +36,8 @@ def launch(port: int | None) -> None:
 
 @asynccontextmanager
 async def lifespan(app: st.App) -> AsyncIterator[None]:
+    # A fit takes the GIL back after every kernel, and would wait 5 ms for it each time.
+    sys.setswitchinterval(_SWITCH_SECONDS)
     threading.Thread(target=_warm_up, daemon=True).start()
     if not st.get_option("server.headless"):  # Streamlit opens no browser for an st.App.
         threading.Thread(target=_open_browser, daemon=True).start()

@@ -45,7 +45,8 @@ def result_of(
         start_button(slot, button, "Stopped." if job else duration(seconds), start)
         return None
 
-    if not wait([job.future], patience * PATIENCE_SECONDS).done:
+    # A later rerun may stop the job while this one waits for it.
+    if not wait([job.future], patience * PATIENCE_SECONDS).done or job.is_stopped:
         show_progress(slot, job, doing)
         return None
     try:

@@ -1,5 +1,6 @@
 """Small pieces that every page uses."""
 
+import inspect
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import PurePath
@@ -35,8 +36,18 @@ def mirror(
     # Writing an unchanged value would snap back a slider that is being dragged.
     if key not in st.session_state or st.session_state[key] != value:
         st.session_state[key] = value
+    options = _as_default(widget, value, options) | options
     widget(label, key=key, on_change=lambda: on_change(st.session_state[key]), **options)
     return value
+
+
+def _as_default(widget: Callable[..., Any], value: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """The browser starts a widget whose code arrived late at its default, and reports a change."""
+    parameters = inspect.signature(widget).parameters
+    if "index" in parameters:
+        offered = list(options["options"])
+        return {"index": offered.index(value) if value in offered else None}
+    return {"default" if "default" in parameters else "value": value}
 
 
 def remembered(

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 from playwright.sync_api import expect
@@ -54,3 +56,20 @@ def test_a_large_table_shows_progress_stays_responsive_and_stops(visitor):
     visitor.press("Stop")
     assert "Stopped." in visitor.text
     assert page.locator("table.measures").count() == 0
+
+
+def test_controls_that_load_late_keep_their_values(visitor):
+    """On a slow line, a page reruns before the code of its controls has arrived."""
+    held = []
+    late = re.compile(r"/static/js/(Slider|ButtonGroup|Selectbox|Radio)")
+    for path, expected in (("", "6,260"), ("compare", "The lowest error")):
+        visitor.page.route(late, lambda route: held.append(route))
+        visitor.page.goto(f"{visitor.address}/{path}")
+        expect(visitor.page.get_by_test_id("stMain")).to_contain_text("0.340")
+        assert held
+        while held:
+            held.pop().continue_()
+        visitor.page.unroute(late)
+        visitor.settle().page.get_by_role("tab").nth(1).click()
+        assert expected in visitor.settle().text
+    expect(visitor.go_to("Learn").page.get_by_role("button", name="Reset")).to_be_disabled()

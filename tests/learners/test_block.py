@@ -42,9 +42,14 @@ def test_each_block_is_its_learner_on_its_own_columns(table):
 @pytest.mark.parametrize("name", CLASSIC_LEARNERS)
 def test_the_dashboard_learns_the_same_map_and_negative_classes_count(table, name):
     X, y, directions = table
-    learner = BlockLearner(directions, free=CLASSIC_LEARNERS[name].make(5), random_state=5)
+    learner = BlockLearner(
+        directions, free=CLASSIC_LEARNERS[name].make(5), rescale=True, random_state=5
+    )
     shown = learn_map(X, y, np.array(directions), Settings(seed=5, free_learner=name))
     assert np.allclose(learner.fit(X, y - 1).components_, shown)
+    assert learner.transform(X)[:, 1::2].var(axis=0).sum() == pytest.approx(
+        X[:, 1::2].var(axis=0).sum()
+    )
 
 
 def test_columns_keep_their_names_even_if_the_free_block_is_reduced(table):

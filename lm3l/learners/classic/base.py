@@ -11,9 +11,9 @@ from sklearn.utils import check_consistent_length
 
 from lm3l.errors import FitWarning, InputError
 from lm3l.learners.base import MetricLearner
-from lm3l.learners.classic.blas import one_blas_thread
 from lm3l.learners.classic.labels import class_codes
 from lm3l.numerics.arrays import Floats
+from lm3l.numerics.blas import one_blas_thread
 
 UNUSED_ALIAS = "deprecated"
 _LARGEST_VALUE = 1e30  # The solvers multiply squared distances by each other.

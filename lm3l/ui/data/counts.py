@@ -37,9 +37,13 @@ def live_counts(space: Workspace) -> PairCounts | None:
                 st.button("Go back to that", on_click=space.discard_draft)
             return None
         counts = counts_before(space)
-        if counts is not None:
-            with st.container(horizontal=True):
-                st.metric("Rows used", f"{counts.rows:,}", help="Rows that were not dropped.")
-                for label, text in wording.count_texts(counts).items():
-                    st.metric(label, text, help=wording.MEANINGS[label])
+        show_counts(counts)
         return counts
+
+
+def show_counts(counts: PairCounts | None) -> None:
+    if counts is not None:
+        with st.container(horizontal=True):
+            st.metric("Rows used", f"{counts.rows:,}", help="Rows that were not dropped.")
+            for label, text in wording.count_texts(counts).items():
+                st.metric(label, text, help=wording.MEANINGS[label])

@@ -112,10 +112,8 @@ def reading_controls(
             )
         if not table or used.header_row is not None:
             meaning = "The line with the column names, counted from 1, or 0 if there is none."
-            options = {"min_value": 0, "step": 1, "placeholder": "Automatic"}
-            control(
-                partial(st.number_input, value=None), "Header row", "header_row", meaning, **options
-            )
+            options = {"min_value": 0, "step": 1, "placeholder": "Automatic", "value": None}
+            control(st.number_input, "Header row", "header_row", meaning, **options)
         if not table or used.encoding:
             meaning = "Change it if accented letters look wrong."
             choice(

@@ -64,7 +64,7 @@ def _keep_slider(space: Workspace) -> None:
     value = _NO_PROMISE if keep is None else keep
     mirror(
         st.select_slider,
-        "Consistent pairs to keep",
+        SETTING_NAMES["keep"],
         "keep",
         value,
         lambda new: space.tune(keep=None if new == _NO_PROMISE else new),

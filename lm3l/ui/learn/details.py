@@ -116,7 +116,7 @@ def show_trade_off(space: Workspace, run: Run) -> None:
         return
     st.caption(
         "Removing clashes costs consistent pairs, and the top right is the ideal. The paper's "
-        "method takes whatever comes; Keep, in the sidebar, lets you choose a point on the curve."
+        "method takes whatever comes; setting the pairs to keep chooses a point on the curve."
     )
     seed, paper_settings = run.settings.seed, replace(run.settings, keep=None, solver="sgd")
     curve = result_of(

@@ -99,7 +99,7 @@ def show_answer(question: Question) -> None:
 def _rows_beside_case(question: Question, rows: np.ndarray, facts: dict[str, list[str]]) -> None:
     dataset = question.model.dataset
     frame = rows_table(question.space.study.table, dataset, rows, facts)
-    grade = f"{dataset.class_names[question.answer.rank]} (predicted)"
+    grade = dataset.class_names[question.answer.rank]
     show_table(with_case_on_top(frame, dataset, question.case.values, grade))
 
 
@@ -128,7 +128,8 @@ def _show_precedents(question: Question, estimator: PrecedentClassifier, point: 
     stance = np.array(["For", "Against: pulls up", "Against: pulls down"])[pulls].tolist()
     weights = [f"{w:.2f}" for w in (*why.supporting.weights, *why.opposing.weights)]
     st.caption(
-        "The graded rows that weigh most for and against this class. A weight is 1 where the order "
+        "The graded rows that weigh most for and against the prediction. A weight is 1 where "
+        "the order "
         "alone settles the matter, and fades as the case and the row differ."
     )
     _rows_beside_case(question, rows, {"Argues": stance, "Weight": weights})

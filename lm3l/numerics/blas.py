@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from threading import Lock
 
 import scipy.linalg  # noqa: F401  The controller sees only the libraries already loaded.
-from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped,unused-ignore]
+from threadpoolctl import ThreadpoolController
 
 _BLAS = ThreadpoolController().select(user_api="blas")
 # The limit holds for the whole process, so the first fit sets it and the last one lifts it.
