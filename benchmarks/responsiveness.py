@@ -16,7 +16,7 @@ MARGINS = (0.2, 0.4, 0.6, 0.8, 1.0, 1.5, 2.0, 3.0)
 
 # Timed inside the page, from the key press to the frame after the table has changed.
 _WATCH = """() => {
-    const counts = () => document.querySelector('table.measures')?.innerText;
+    const counts = () => document.querySelector('table.measures')?.dataset.run;
     const before = counts();
     window.shown = new Promise(resolve => document.addEventListener('keydown', () => {
         const pressed = performance.now();
@@ -35,12 +35,14 @@ _WATCH_RERUN = """() => {
         ).observe(app, {attributeFilter: ['data-test-script-state']});
     }, {once: true, capture: true}));
 }"""
+_OUTCOME = """Promise.race([window.shown,
+    new Promise((_, reject) => setTimeout(reject, 10000, 'The page never changed.'))])"""
 
 
 def _timed(visitor: Visitor, watch: str, steps: int) -> float:
     visitor.page.evaluate(watch)
     visitor.nudge("margin", steps, wait=False)
-    seconds: float = visitor.page.evaluate("window.shown")
+    seconds: float = visitor.page.evaluate(_OUTCOME)
     visitor.settle()
     return seconds
 

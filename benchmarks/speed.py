@@ -62,10 +62,8 @@ def main() -> None:
         rows = [
             race("An `sgd` epoch on `swd`, one thread / NumPy", plain_epoch, fit(tol=0), _EPOCHS),
             race("Counting 20,000 × 10, one thread / NumPy", *counting),
+            race("A default fit on `swd`, one thread / scikit-learn's NCA", nca, fit()),
+            race("The same with `lbfgs` / scikit-learn's NCA", nca, fit(solver="lbfgs")),
         ]
-    rows += [
-        race(f"Counting 20,000 × 10, {cores.core_count()} cores / NumPy", *counting),
-        race("A default fit on `swd` / scikit-learn's NCA", nca, fit()),
-        race("The same with `lbfgs` / scikit-learn's NCA", nca, fit(solver="lbfgs")),
-    ]
+    rows.append(race(f"Counting 20,000 × 10, {cores.core_count()} cores / NumPy", *counting))
     print_table(["Work / baseline", "Baseline, ms", "lm3l, ms", "Ratio"], rows)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import Bounds, OptimizeResult, minimize
 
 from lm3l.learners.batch import loss_and_gradient
-from lm3l.learners.sgd import PATIENCE, RADIUS_SHARE, SMALLEST_SCALE, Step
+from lm3l.learners.sgd import RADIUS_SHARE, SMALLEST_SCALE, Step
 from lm3l.learners.triplets import Triplets
 from lm3l.numerics.arrays import Flags, Floats
 from lm3l.numerics.blas import one_blas_thread
@@ -17,13 +17,15 @@ _COLUMN_SCALES = (0.03, 30.0)
 _LARGEST_RATIO = 1e30  # Stands in for a loss that overflowed, so the line search steps back.
 _REMEMBERED_STEPS = 20
 _TRIES_PER_STEP = 10
+_WINDOW = 20  # Long enough to cross the plateau that surrounds the best diagonal map.
 
 
 class Form:
     """L = diag(a)(I - C)diag(b) on the monotone block, with C = 0.99·W / (1 + W's row sums).
 
     C's rows add up to less than 1, so any a, b > 0 and W ≥ 0 give a non-singular M-matrix.
-    The parameters are a, b, W without its diagonal, and the free rows of L, in one vector.
+    The parameters are a², b, W without its diagonal, and the free rows of L, in one vector.
+    The loss is convex in a², while in a itself a row that reaches 0 has no slope to return by.
     Without `mixing`, b and W are left out and the block is diagonal.
     """
 
@@ -37,7 +39,7 @@ class Form:
         self._ends = np.cumsum(lengths)
         self.start = np.concatenate([np.repeat([1.0, 1.0, 0.0], lengths[:3]), free_rows])
         self.bounds = Bounds(
-            np.repeat([SMALLEST_SCALE, _COLUMN_SCALES[0], 0.0, -np.inf], lengths),
+            np.repeat([SMALLEST_SCALE**2, _COLUMN_SCALES[0], 0.0, -np.inf], lengths),
             np.repeat([np.inf, _COLUMN_SCALES[1], np.inf, np.inf], lengths),
         )
 
@@ -54,7 +56,7 @@ class Form:
         block = by_matrix[self._block]
         by_scales, by_C = block * (np.eye(self._size) - C), -a * block * b
         by_W = (RADIUS_SHARE * by_C - (by_C * C).sum(axis=1, keepdims=True)) / divisors
-        by_a, by_b = (by_scales * b).sum(axis=1), (a * by_scales).sum(axis=0)
+        by_a, by_b = (by_scales * b / (2 * a)).sum(axis=1), (a * by_scales).sum(axis=0)
         by_free = by_matrix[self._free].ravel()
         return np.concatenate([by_a, by_b if self._mixing else [], by_W[self._links], by_free])
 
@@ -66,7 +68,7 @@ class Form:
         W[self._links] = inside[b_end:w_end]
         divisors = 1 + W.sum(axis=1, keepdims=True)
         b = inside[a_end:b_end] if self._mixing else np.ones(self._size)
-        return inside[:a_end, None], b, RADIUS_SHARE * W / divisors, divisors
+        return np.sqrt(inside[:a_end, None]), b, RADIUS_SHARE * W / divisors, divisors
 
 
 @one_blas_thread()
@@ -103,7 +105,7 @@ def minimise(
         ratios.append(float(intermediate_result.fun))
         step = Step(form.matrix(intermediate_result.x), ratios[-1] * first_loss, 0.0, undone=False)
         # L-BFGS goes on finding slivers long after the map has settled, hence the root.
-        stalled = len(ratios) > PATIENCE and ratios[-1] >= ratios[-PATIENCE - 1] * (1 - tol**0.5)
+        stalled = len(ratios) > _WINDOW and ratios[-1] >= ratios[-_WINDOW - 1] * (1 - tol**0.5)
         if record(step) or (tol > 0 and stalled):
             raise StopIteration
 

@@ -5,22 +5,31 @@ The constants come from one core of a recent server processor.
 
 import numpy as np
 
+from lm3l.learners.lm3l import MOST_ANCHORS
 from lm3l.learners.training import Settings
 from lm3l.tables.dataset import Dataset
 
 QUICK_SECONDS = 3.0
+CLASSIC_FIT_SECONDS = 0.5
+_USUAL_ITERATIONS = 100
 
 
 def counting_seconds(dataset: Dataset) -> float:
     rows, monotone = len(dataset), int(np.count_nonzero(dataset.directions))
-    return 1e-3 + rows * (monotone + 1) * (5e-8 + 4e-12 * rows)
+    return 1e-3 + rows * (monotone + 1) * (8e-8 + 1.5e-12 * rows)
 
 
 def fitting_seconds(dataset: Dataset, settings: Settings) -> float:
     rows, features = dataset.X.shape
     k = min(settings.n_neighbors, rows - 1)
-    per_anchor = 3e-7 + 3.5e-10 * (features**2 * k + k**2)
-    return rows * (settings.epochs * per_anchor + 3e-5)
+    if settings.solver == "sgd":
+        solving = settings.epochs * (3e-7 + 3.5e-10 * (features**2 * k + k**2))
+    else:
+        solving = min(settings.epochs, _USUAL_ITERATIONS) * (1e-9 * features * k + 4e-10 * k**2)
+    searching = 2e-5 + 1e-10 * rows * features
+    keeping = 0 if settings.keep is None else 0.3 + 4 * counting_seconds(dataset)
+    free_block = CLASSIC_FIT_SECONDS * settings.has_blocks(dataset.directions)
+    return min(rows, MOST_ANCHORS) * (solving + searching) + keeping + free_block
 
 
 def run_seconds(dataset: Dataset, settings: Settings) -> float:

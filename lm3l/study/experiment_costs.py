@@ -6,10 +6,8 @@ from lm3l.evaluation.distances import DISTANCES, EUCLIDEAN
 from lm3l.evaluation.folds import FOLDS
 from lm3l.evaluation.sweeps import Sweep
 from lm3l.numerics.cores import core_count
-from lm3l.study.costs import counting_seconds, validation_seconds
+from lm3l.study.costs import CLASSIC_FIT_SECONDS, counting_seconds, validation_seconds
 from lm3l.tables.dataset import Dataset
-
-_CLASSIC_FIT_SECONDS = 0.5
 
 
 def classifier_seconds(dataset: Dataset, classifier: str) -> float:
@@ -29,7 +27,7 @@ def comparison_seconds(plan: Comparison) -> float:
             if changed := DISTANCES[name].lm3l_settings:
                 seconds += validation_seconds(dataset, changed(plan.settings))
             elif name != EUCLIDEAN:
-                seconds += FOLDS * _CLASSIC_FIT_SECONDS
+                seconds += FOLDS * CLASSIC_FIT_SECONDS
     return seconds / core_count()
 
 

@@ -125,7 +125,7 @@ def show_trade_off(space: Workspace, run: Run) -> None:
         lambda: keep_curve(dataset.X, dataset.y, dataset.directions, seed),
         doing="Tracing the curve",
         button="Trace the curve",
-        seconds=0.5 + 50 * costs.counting_seconds(dataset),
+        seconds=1.5 + 50 * costs.counting_seconds(dataset),
     )
     if curve is None:
         return

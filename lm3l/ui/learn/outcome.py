@@ -89,4 +89,5 @@ def _measures_table(run: Run) -> str:
         + "</tr>"
         for measure in measures
     )
-    return f'<table class="measures"><thead><tr><th></th>{head}</tr></thead>{rows}</table>'
+    opening = f'<table class="measures" data-run="{run.number}">'
+    return f"{opening}<thead><tr><th></th>{head}</tr></thead>{rows}</table>"
