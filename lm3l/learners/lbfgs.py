@@ -17,7 +17,6 @@ _COLUMN_SCALES = (0.03, 30.0)
 _LARGEST_RATIO = 1e30  # Stands in for a loss that overflowed, so the line search steps back.
 _REMEMBERED_STEPS = 20
 _TRIES_PER_STEP = 10
-_WINDOW = 20  # Long enough to cross the plateau that surrounds the best diagonal map.
 
 
 class Form:
@@ -104,9 +103,7 @@ def minimise(
     def after_iteration(intermediate_result: OptimizeResult) -> None:  # SciPy goes by the name.
         ratios.append(float(intermediate_result.fun))
         step = Step(form.matrix(intermediate_result.x), ratios[-1] * first_loss, 0.0, undone=False)
-        # L-BFGS goes on finding slivers long after the map has settled, hence the root.
-        stalled = len(ratios) > _WINDOW and ratios[-1] >= ratios[-_WINDOW - 1] * (1 - tol**0.5)
-        if record(step) or (tol > 0 and stalled):
+        if record(step) or (tol > 0 and _has_settled(ratios, tol)):
             raise StopIteration
 
     options = {"maxiter": max_iter, "maxcor": _REMEMBERED_STEPS, "maxls": _TRIES_PER_STEP}
@@ -118,4 +115,12 @@ def minimise(
         bounds=form.bounds,
         callback=after_iteration,
         options=options | {"ftol": 0, "gtol": 0},
+    )
+
+
+def _has_settled(losses: list[float], tol: float) -> bool:
+    """At a standstill, or crawling for longer than it takes to leave the best diagonal map."""
+    return any(
+        len(losses) > iterations and losses[-1] >= losses[-iterations - 1] * (1 - least_gain)
+        for iterations, least_gain in ((5, 10 * tol), (20, tol**0.5))
     )

@@ -67,8 +67,8 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
     n_neighbors : K, the rows around each anchor that its triplets are drawn from.
     max_iter : the most epochs.
     tol : stop after ten epochs in a row that improve the best loss by less than this
-        share; with "lbfgs", after twenty that together gain less than its square root.
-        0 never stops early.
+        share. "lbfgs" stops after five that together gain less than 10·tol, or twenty
+        that gain less than √tol. 0 never stops early.
     solver : "sgd", the paper's, or "lbfgs", which is quicker and ignores `eta0`.
     keep : the least share of the consistent training pairs that stays comparable. The
         rest may be spent on removing clashes. None, the paper's, promises nothing.

@@ -30,6 +30,7 @@ def mirror(
     key: str,
     value: Value,
     on_change: Callable[[Any], object],
+    /,
     **options: Any,
 ) -> Value:
     """A widget that shows `value`, which is kept elsewhere, and reports each change to it."""
