@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from lm3l.study.saving.saving import study_bytes
 from lm3l.study.wording import UNDEFINED
@@ -131,7 +132,8 @@ def uploader(label: str, name: str, take: Callable[[str, bytes], object], **opti
     key = f"upload-{name}-{taken}"
 
     def receive() -> None:
-        if file := st.session_state.get(key):
+        # Two reruns can both bring the upload, and the second finds it released.
+        if isinstance(file := st.session_state.get(key), UploadedFile):
             take(file.name, file.getvalue())
             release_upload(file)
             choices[f"{name}-uploads"] = taken + 1

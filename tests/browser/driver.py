@@ -1,5 +1,7 @@
 """A visitor who uses the dashboard as a person would."""
 
+import re
+
 from playwright.sync_api import expect
 
 PATIENCE_MS = 90_000
@@ -78,8 +80,11 @@ class Visitor:
         return self.settle() if wait else self
 
     def upload(self, path):
-        self.page.locator("input[type=file]").first.set_input_files(path)
-        self.page.wait_for_timeout(500)
+        """An uploader that has handed on its file is replaced by an empty one."""
+        box = self.page.locator("[class*=st-key-upload-]").first
+        key = re.search(r"st-key-upload-\S+", box.get_attribute("class"))[0]
+        box.locator("input[type=file]").set_input_files(path)
+        expect(self.page.locator(f".{key}")).to_have_count(0)
         return self.settle()
 
     def mark(self, column, role):

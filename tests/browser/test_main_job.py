@@ -72,4 +72,4 @@ def test_controls_that_load_late_keep_their_values(visitor):
         visitor.page.unroute(late)
         visitor.settle().page.get_by_role("tab").nth(1).click()
         assert expected in visitor.settle().text
-    expect(visitor.go_to("Learn").page.get_by_role("button", name="Reset")).to_be_disabled()
+    expect(visitor.go_to("Learn").page.get_by_role("button", name="Reset to")).to_be_disabled()
