@@ -19,6 +19,7 @@ def _class_axis(dataset: Dataset) -> dict[str, object]:
         "title": {"text": style.label(dataset.target)},
         "tickvals": list(ranks),
         "ticktext": [style.label(dataset.class_names[rank]) for rank in ranks],
+        "ticklabeloverflow": "allow",
         "zeroline": False,
     }
 

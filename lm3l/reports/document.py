@@ -54,4 +54,9 @@ def _plot(figure: go.Figure) -> Markup:
 
 
 _AXIS = {"gridcolor": "#E8E8E8", "zerolinecolor": "#E8E8E8"}
-_LOOK = {"font": {"family": "system-ui, sans-serif"}, "xaxis": _AXIS, "yaxis": _AXIS}
+_LOOK = {
+    "font": {"family": "system-ui, sans-serif"},
+    "plot_bgcolor": "white",
+    "xaxis": _AXIS,
+    "yaxis": _AXIS,
+}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from lm3l.classifiers.registry import CLASSIFIERS
+from lm3l.errors import counted
 from lm3l.evaluation.comparison import PAPER_CLASSIFIERS, Comparison
 from lm3l.evaluation.distances import EUCLIDEAN, LEARNED
 from lm3l.evaluation.experiment import Experiment
@@ -123,8 +124,8 @@ def _figures_page(result: Reproduction) -> str:
     sections += _sweep_sections(result)
     sections += _posterior_sections(tests)
     introduction = (
-        f"The experiments of the LM3L paper, redone on {len(result.datasets)} table(s) with the "
-        f"paper's settings. Methods are compared by {method}."
+        f"The experiments of the LM3L paper, redone on {counted(len(result.datasets), 'table')} "
+        f"with the paper's settings. Methods are compared by {method}."
     )
     return render("The paper's figures, reproduced", introduction, sections)
 

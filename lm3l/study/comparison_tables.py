@@ -104,6 +104,8 @@ def conclusion(records: pd.DataFrame) -> tuple[str, str]:
     n_tables = len(score_table(records, "mae"))
     lead = f"The best rank over {n_tables} tables" if n_tables > 1 else "The lowest error"
     headline = f"{lead} goes to {leader} (MAE {mae:.3f})."
+    if records.loc[records["distance"] == ranks.index[0][0], "false_pairs"].any():
+        headline += " But that distance invents order: it makes false comparable pairs."
     rivals = sorted(ranks.index[1:], key=lambda method: method != (EUCLIDEAN, "median"))
     posteriors = pairwise_tests(records, "mae").posteriors
     if not rivals or not posteriors:

@@ -37,10 +37,9 @@ class Workspace:
         self.unusable: Draft | None = None
         is_connected = connection_check()
         self.jobs = JobBoard(is_connected)
-        self.experiment_jobs = JobBoard(
-            is_connected
-        )  # These outlast a change of table or settings.
+        self.experiment_jobs = JobBoard(is_connected)  # These outlast a change of table.
         self.choices: dict[str, Any] = {}  # What widgets show, where the study has no say.
+        self.handlers: dict[str, Callable[[Any], object]] = {}  # By widget, until a file comes in.
 
     @property
     def draft(self) -> Draft:
@@ -63,6 +62,7 @@ class Workspace:
 
     def reopen(self, study: Study) -> None:
         """Open a saved study, with the Compare page set to its comparison."""
+        self.handlers.clear()
         self.open(study)
         if trial := study.experiments.get("compare"):
             plan = trial.experiment.plan
@@ -79,6 +79,7 @@ class Workspace:
     def accept(self, source: Source, table: Table) -> None:
         """Take a file that has been read. A new version of a known table keeps its roles."""
         self.unread = None
+        self.handlers.clear()
         known: tuple[Draft | Study, ...] = (self.draft, *self.shelf.values())
         twin = next((k for k in known if k.source.name == source.name), None)
         same_columns = twin is not None and twin.table.names == table.names

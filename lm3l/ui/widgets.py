@@ -39,8 +39,15 @@ def mirror(
     if key not in st.session_state or st.session_state[key] != value:
         st.session_state[key] = value
     options = _as_default(widget, value, options) | options
-    widget(label, key=key, on_change=lambda: on_change(st.session_state[key]), **options)
+    # Streamlit keeps every callback for good, and with it the table that it closes over.
+    workspace().handlers[key] = on_change
+    widget(label, key=key, on_change=partial(_report_change, key), **options)
     return value
+
+
+def _report_change(key: str) -> None:
+    if handler := workspace().handlers.get(key):
+        handler(st.session_state[key])
 
 
 def _as_default(widget: Callable[..., Any], value: Any, options: dict[str, Any]) -> dict[str, Any]:

@@ -62,7 +62,8 @@ def test_users_text_shows_as_typed_on_pages_in_plots_and_in_the_report(visitor, 
     )
     page, dialogs = visitor.page, []
     page.on("dialog", lambda dialog: dialogs.append(dialog.message))
-    assert all(name in visitor.open("data").upload(path).text for name in hostile.NAMES)
+    text = visitor.open("data").upload(path).text
+    assert all(name in text for name in hostile.NAMES[:-1])  # The target is in an input box.
     visitor.go_to("Learn")
     expect(page.locator(".xtitle").first).to_have_text(hostile.NAMES[0])
     for title in ("Clashes", "What if", "Export"):

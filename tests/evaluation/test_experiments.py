@@ -15,6 +15,7 @@ from lm3l.evaluation.folds import make_fold, split_rows
 from lm3l.evaluation.sweeps import Sweep, summarise_sweep
 from lm3l.learners.training import Settings
 from lm3l.progress import Cancelled, watching
+from lm3l.study.comparison_tables import conclusion
 from lm3l.study.sweep_choices import parse_grid
 from lm3l.tables.samples import benchmark_names
 from tests import literal
@@ -172,3 +173,9 @@ def test_a_users_own_grid():
     ):
         with pytest.raises(InputError):
             parse_grid(field, text)
+
+
+@pytest.mark.parametrize(("distance", "warns"), [("LFDA", True), ("Euclidean", False)])
+def test_a_leader_that_invents_order_is_called_out(distance, warns):
+    plan = Comparison({"esl": sample_dataset("esl")}, (distance,), ("median",))
+    assert ("invents order" in conclusion(Experiment(plan).run().records())[0]) == warns

@@ -1,4 +1,6 @@
+import gc
 import json
+import weakref
 
 import pytest
 
@@ -78,6 +80,15 @@ def test_a_bad_upload_is_one_sentence_and_loses_nothing(dashboard, content, caus
     assert dashboard.go_to("learn").space.study.current_run is run
 
 
+def test_a_table_that_leaves_the_shelf_leaves_the_memory(dashboard):
+    columns = []
+    for number in range(6):
+        dashboard.go_to("data").upload(f"{number}.csv", f"score {number},grade\n5,0\n9,1\n7,1\n")
+        columns.append(weakref.ref(dashboard.space.study.table.columns[0]))
+    gc.collect()
+    assert [column() is None for column in columns] == [True] * 3 + [False] * 3
+
+
 def test_unknown_class_order_is_asked_for_and_then_used(dashboard):
     dashboard.go_to("data").upload("birds.csv", (INPUTS / "refuse_unknown_order.csv").read_bytes())
     assert "is not known" in dashboard.errors[0]
@@ -96,12 +107,19 @@ def test_reading_can_be_corrected_and_roles_stay(dashboard):
 def test_gaps_and_numeric_class_order(dashboard):
     dashboard.go_to("data").upload("t.csv", "a,grade\n1,3\n,2\n3,1\n5,1\n")
     assert (dashboard.metric("Rows used"), dashboard.metric("Clashing pairs")) == ("3", "2")
-    dashboard.set("toggle", "fill-gaps", True).set("selectbox", "classes", "Each value, high to low")
+    dashboard.set("toggle", "fill-gaps", True).set(
+        "selectbox", "classes", "Each value, high to low"
+    )
     assert (dashboard.metric("Rows used"), dashboard.metric("Clashing pairs")) == ("4", "0")
 
 
 @pytest.mark.parametrize(
-    "content", ["a,grade\n1,0\n2,1\n", "a,same,grade\n" + "1,7,0\n2,7,1\n3,7,1\n" * 4, "a,grade\n" + "1,0\n1,1\n" * 5]
+    "content",
+    [
+        "a,grade\n1,0\n2,1\n",
+        "a,same,grade\n" + "1,7,0\n2,7,1\n3,7,1\n" * 4,
+        "a,grade\n" + "1,0\n1,1\n" * 5,
+    ],
 )
 def test_tiny_and_constant_tables_get_a_result(dashboard, content):
     dashboard.go_to("data").upload("t.csv", content).go_to("learn")
@@ -128,5 +146,7 @@ def test_saved_files_give_their_result_through_the_upload(dashboard, name):
             dashboard.set("multiselect", f"levels-{column}", levels.split(","))
         else:
             dashboard.set("segmented_control", f"role-{columns[column].name}", flag[2:])
-    found = [dashboard.metric(label) for label in ("Rows used", "Comparable pairs", "Clashing pairs")]
+    found = [
+        dashboard.metric(label) for label in ("Rows used", "Comparable pairs", "Clashing pairs")
+    ]
     assert found == [str(expected[field]) for field in ("rows", "comparable", "clashing")]
