@@ -15,7 +15,9 @@ def ordered_pairs(X, directions):
     """Every (higher row, lower row)."""
     rows = np.asarray(X).tolist()
     return {
-        (i, j) for i, j in permutations(range(len(rows)), 2) if is_above(rows[i], rows[j], directions)
+        (i, j)
+        for i, j in permutations(range(len(rows)), 2)
+        if is_above(rows[i], rows[j], directions)
     }
 
 

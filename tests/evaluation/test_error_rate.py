@@ -39,7 +39,9 @@ def test_errors_are_those_of_a_scikit_learn_pipeline():
     rounding = FunctionTransformer(np.round, kw_args={"decimals": 12})
     model = make_pipeline(MinMaxScaler(), rounding, learner, MedianKNN())
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    scores = cross_val_score(model, data.values, data.y, cv=folds, scoring="neg_mean_absolute_error")
+    scores = cross_val_score(
+        model, data.values, data.y, cv=folds, scoring="neg_mean_absolute_error"
+    )
     assert cross_validated_errors(data, Settings(epochs=40)).after == pytest.approx(-scores.mean())
 
 
@@ -50,7 +52,9 @@ def test_test_rows_have_no_say_in_scaling_or_filling():
     values[train[:9], 0] = np.nan
     plain = make_fold(replace(data, values=values.copy()), train, test)
     values[test] = 1e6
-    assert np.array_equal(make_fold(replace(data, values=values), train, test).X_train, plain.X_train)
+    assert np.array_equal(
+        make_fold(replace(data, values=values), train, test).X_train, plain.X_train
+    )
 
 
 def test_rare_classes_and_tiny_tables():

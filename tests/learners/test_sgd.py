@@ -103,7 +103,9 @@ def test_epochs_follow_the_papers_rules_with_the_projection_active():
     assert projections > 0
 
 
-@given(st.integers(0, 9999), st.integers(1, 12), st.sampled_from(["dense", "sparse", "cycle", "chain"]))
+@given(
+    st.integers(0, 9999), st.integers(1, 12), st.sampled_from(["dense", "sparse", "cycle", "chain"])
+)
 def test_radius_agrees_with_eigenvalues_from_any_starting_vector(seed, size, shape):
     random = np.random.default_rng(seed)
     B = random.random((size, size))
