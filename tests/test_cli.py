@@ -1,11 +1,13 @@
 import json
 import socket
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from lm3l import LM3L, MedianKNN, PrecedentClassifier, count_pairs
 from lm3l.cli import main
+from lm3l.study.saving.loading import load_study
 from tests.conftest import INPUTS, ROOT, sample_dataset
 
 CPU = [ROOT / "sample_data" / "machine_cpu.csv", "--target", "Performance", "--bins", 4]
@@ -35,6 +37,16 @@ def test_fit_prints_the_librarys_counts_as_one_object(run):
         for field in ("comparable", "clashing", "identical", "conflicting", "nmi", "clash_share"):
             assert result[side][field] == getattr(counts, field)
     assert "Taken as direct: `min_memory_kb`" in err
+
+
+def test_fit_takes_our_solver_keep_and_separate_blocks(run, tmp_path):
+    flags = ["--free", "cache_kb", "--solver", "lbfgs", "--keep", 0.9, "--free-learner", "lfda"]
+    result = json.loads(run("fit", *CPU, *flags, "--json", "--out", tmp_path / "cpu.lm3l")[1])
+    before = result["before"]
+    assert result["consistent_kept"] >= 0.9 * (before["comparable"] - before["clashing"])
+    saved = load_study((tmp_path / "cpu.lm3l").read_bytes()).current_run
+    assert (saved.settings.solver, saved.settings.free_learner) == ("lbfgs", "LFDA")
+    assert np.flatnonzero(saved.components[3]).tolist() == [3]
 
 
 def test_fit_in_words_shows_the_cost_and_the_control(run):

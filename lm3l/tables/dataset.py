@@ -25,8 +25,6 @@ class Dataset:
     target: str
     class_names: tuple[str, ...]
     rows: Integers  # Each row's position in the table.
-    dropped_rows: int
-    filled_rows: int
     notices: tuple[str, ...]
     digest: str  # Of all that a fit or a score depends on.
 
@@ -82,8 +80,6 @@ def prepare(table: Table, schema: Schema) -> Dataset:
         target=target.name,
         class_names=tuple(class_names),
         rows=np.flatnonzero(keep),
-        dropped_rows=int((~keep).sum()),
-        filled_rows=int((has_gap & keep).sum()),
         notices=tuple(notices),
         digest=digest.hexdigest(),
     )

@@ -39,7 +39,7 @@ def test_bins_merged_by_ties_are_reported():
 
 def test_gaps_are_dropped_and_counted():
     data = dataset_of(GAPPY + "3,own,low,2\n")
-    assert (data.rows.tolist(), data.dropped_rows) == ([0, 3, 5], 3)
+    assert data.rows.tolist() == [0, 3, 5]
     assert "line 6" in data.notices[0]
     assert "lines 3, 4" in data.notices[1]
 
@@ -49,7 +49,7 @@ def test_gaps_are_filled_and_categories_are_free():
     assert data.encoder.names == ["size", "home = rent", "home = own", "cover"]
     assert data.directions.tolist() == [1, 0, 0, 1]
     assert data.X.tolist() == [[0, 1, 0, 0], [0.125, 0, 1, 1], [1, 1, 0, 1], [0.125, 1, 0, 1]]
-    assert (data.dropped_rows, data.filled_rows) == (1, 2)
+    assert all(words in " ".join(data.notices) for words in ("Dropped 1 row", "2 rows"))
 
 
 def test_noise_in_the_last_bit_orders_nothing():
