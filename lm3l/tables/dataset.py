@@ -53,7 +53,7 @@ def prepare(table: Table, schema: Schema) -> Dataset:
     values = np.stack([column for _, column in pairs], axis=1)
 
     notices: list[str] = []
-    keep, has_gap = _rows_to_keep(table, schema, features, values, grades, notices)
+    keep = _rows_to_keep(table, schema, features, values, grades, notices)
     values = values[keep]
     given_y, class_names = to_classes(target, grades[keep], schema.bins)
     y = edited_classes(schema, grades, keep, given_y)
@@ -127,7 +127,7 @@ def _rows_to_keep(
     values: Floats,
     grades: Floats,
     notices: list[str],
-) -> tuple[Flags, Flags]:
+) -> Flags:
     graded = ~np.isnan(grades)
     gaps = np.isnan(values) & graded[:, None]
     has_gap = gaps.sum(axis=1) > 0
@@ -153,7 +153,7 @@ def _rows_to_keep(
             f"{'Filled' if schema.fill_gaps else 'Dropped'} {counted(int(has_gap.sum()), 'row')} "
             f"with gaps in {gappy} ({line_list(table.lines[has_gap])})."
         )
-    return keep, has_gap
+    return keep
 
 
 def _constant_notices(encoder: Encoder) -> list[str]:
