@@ -15,7 +15,7 @@ from lm3l.learners.pair_sample import sample_differences
 from lm3l.numerics.arrays import Flags, Floats, Integers
 from lm3l.numerics.linear import apply_map
 from lm3l.order.bitsets import count_below
-from lm3l.order.directions import Directions
+from lm3l.order.directions import Directions, flips
 from lm3l.order.pairs import checked_table
 from lm3l.order.ranks import rank_columns
 from lm3l.progress import stage
@@ -126,7 +126,7 @@ def keep_curve(
     shuffle = check_random_state(seed).permutation(len(values))
     steps = len(keeps) + 1
     with stage(0, 1 / steps):
-        promise = Promise(values * np.where(signs < 0, -1, 1), classes, signs != 0, shuffle)
+        promise = Promise(values * flips(signs), classes, signs != 0, shuffle)
     rows = []
     for done, keep in enumerate(keeps, start=1):
         with stage(done / steps, (done + 1) / steps):

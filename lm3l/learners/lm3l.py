@@ -21,7 +21,7 @@ from lm3l.learners.triplets import Triplets, gather_triplets, triplet_loss
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.linear import apply_map
 from lm3l.order.classes import rank_classes
-from lm3l.order.directions import Directions, resolve_directions
+from lm3l.order.directions import Directions, flips, resolve_directions
 from lm3l.progress import stage
 
 SOLVERS = ("sgd", "lbfgs")
@@ -144,7 +144,7 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         self.classes_ = classes
         self.notices_ = _scale_notices(rows)
 
-        signs = np.where(self.directions_ < 0, -1.0, 1.0)
+        signs = flips(self.directions_)
         random = check_random_state(self.random_state)
         # Drawn either way, so that passing the same neighbourhoods gives the same epochs.
         shuffle = random.permutation(len(rows))
@@ -254,7 +254,7 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         )
 
     def _unflipped(self, L: Floats) -> Floats:
-        signs = np.where(self.directions_ < 0, -1.0, 1.0)
+        signs = flips(self.directions_)
         return L * np.outer(signs, signs) + 0.0
 
     def _why_nothing(self, triplets: Triplets) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 import plotly.graph_objects as go
 
+from lm3l.order.directions import flips
 from lm3l.plots.style import AFTER, CONTROL, label, plain, styled
 from lm3l.study.runs import Run
 from lm3l.tables.dataset import Dataset
@@ -14,7 +15,7 @@ _MOST_WITH_NAMED_HOVER = 60
 def matrix_figure(run: Run, dataset: Dataset) -> go.Figure:
     """The paper's L, in which inverse features are flipped."""
     names, directions = dataset.encoder.names, dataset.directions
-    signs = np.where(directions < 0, -1, 1)
+    signs = flips(directions)
     L = run.components * np.outer(signs, signs) + 0.0
     flipped = {1: "", -1: " (flipped)", 0: ""}
     columns = [label(name) + flipped[sign] for name, sign in zip(names, directions, strict=True)]
