@@ -20,6 +20,9 @@ class WireVisitor:
         self._address = address
         self._http = requests.Session()
         self._http.trust_env = False
+        # The server drops a connection idle for 5 s, and a request that crosses with that is
+        # reset. A browser sends it again; `requests` does not, so each takes a new connection.
+        self._http.headers["Connection"] = "close"
         self._http.get(f"{address}/_stcore/health", timeout=DEADLINE_SECONDS)
         stream = f"{address.replace('http', 'ws')}/_stcore/stream"
         patient = {"max_size": None, "open_timeout": 60, "ping_interval": None}
