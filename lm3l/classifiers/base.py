@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_consistent_length
+from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lm3l.errors import InputError, quoted
@@ -37,6 +37,12 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The probability of each class, in the order of `classes_`."""
         return self._probabilities(self._query_rows(X))
+
+    def score(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows predicted exactly. Unlike scikit-learn's, it takes grades like 2.5."""
+        predicted, true = self.predict(X), column_or_1d(np.asarray(y))
+        check_consistent_length(predicted, true, sample_weight)
+        return float(np.average(predicted == true, weights=sample_weight))
 
     def _predict_ranks(self, queries: Floats) -> Integers:
         raise NotImplementedError

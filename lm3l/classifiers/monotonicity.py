@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_scalar
 
+from lm3l.classifiers.base import OrderedClassifier
 from lm3l.errors import InputError
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.order.directions import Directions, resolve_directions
@@ -52,27 +54,30 @@ class MonotonicityCheck:
 
 
 def check_monotonicity(
-    predict: Callable[[Any], ArrayLike],
+    model: Any,
     X: ArrayLike,
     directions: Directions = None,
     *,
     n_cases: int = 1000,
-    seed: int | None = 0,
+    random_state: int | np.random.RandomState | None = 0,
     allowed_values: Sequence[ArrayLike | None] | None = None,
 ) -> MonotonicityCheck:
     """Improve one monotone feature of each case, and count how often the prediction falls.
 
-    `predict` maps a table like X to class ranks. Up to `n_cases` cases are rows of X, drawn
-    with replacement, and as many again take each column's value at random. Values come from
-    `allowed_values`, one entry a column, or else from the column itself, so levels stay
-    levels. A gap (NaN) is never moved. Finding no fall is evidence, not proof.
+    `model` is a fitted classifier, or a function from a table like X to class ranks.
+
+    Up to `n_cases` cases are rows of X, drawn with replacement, and as many again take each
+    column's value at random. Values come from `allowed_values`, one entry a column, or else
+    from the column itself, so levels stay levels. A gap (NaN) is never moved. Finding no
+    fall is evidence, not proof.
     """
+    predict = model if callable(model) else _predicting_ranks(model)
     check_scalar(n_cases, "n_cases", Integral, min_val=1)
     rows = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", input_name="X")
     names = getattr(X, "columns", None)
     signs = resolve_directions(directions, rows.shape[1], names)
     levels = _levels(rows, allowed_values)
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(random_state)
 
     improvable = np.flatnonzero(_steps_left(rows, levels, signs).any(axis=1))
     real = random.choice(improvable, n_cases if len(improvable) else 0)
@@ -87,7 +92,10 @@ def check_monotonicity(
     with stage(0, 1):
         ranks = np.asarray(predict(both if names is None else pd.DataFrame(both, columns=names)))
     if ranks.shape != (len(both),) or ranks.dtype.kind not in "biuf" or (ranks % 1).any():
-        raise InputError("predict must return one whole class rank for each row it is given.")
+        raise InputError(
+            "The function must return one whole class rank for each row it is given; for other "
+            "labels, pass the classifier itself."
+        )
     before, after = np.split(ranks.astype(np.int64), 2)
     real_drops, random_drops = np.split((before - after).clip(min=0), [len(real)])
 
@@ -105,6 +113,21 @@ def check_monotonicity(
         )
     real_falls, random_falls = (int((drops > 0).sum()) for drops in (real_drops, random_drops))
     return MonotonicityCheck(len(real), real_falls, len(invented), random_falls, example)
+
+
+def _predicting_ranks(model: Any) -> Callable[[Any], Integers]:
+    if not hasattr(model, "classes_"):
+        raise InputError("model must be a fitted classifier, or a function that gives class ranks.")
+    last_step = getattr(model, "best_estimator_", model)
+    while isinstance(last_step, Pipeline):
+        last_step = last_step[-1]
+    classes = pd.Index(model.classes_)
+    if not isinstance(last_step, OrderedClassifier) and classes.dtype.kind not in "biuf":
+        raise InputError(
+            "This classifier keeps its labels in alphabetical order, which says nothing of their "
+            "rank; fit it on numbers."
+        )
+    return lambda rows: classes.get_indexer(model.predict(rows))
 
 
 def _levels(rows: Floats, allowed_values: Sequence[ArrayLike | None] | None) -> list[Floats]:

@@ -53,9 +53,10 @@ def test_a_row_gets_the_same_answer_alone_as_in_a_batch(name):
 @pytest.mark.parametrize("labels", [[3, 5, 7], [-1, 1], [0.5, 1.5, 4.0], [False, True]])
 def test_numeric_labels_come_back_as_themselves(name, labels):
     labels, ranks = np.array(labels), TABLE.y.clip(max=len(labels) - 1)
-    predicted = make(name).fit(TABLE.X, labels[ranks]).predict(TABLE.queries)
-    expected = labels[make(name).fit(TABLE.X, ranks).predict(TABLE.queries)]
-    assert_array_equal(predicted, expected, strict=True)
+    model, on_ranks = make(name).fit(TABLE.X, labels[ranks]), make(name).fit(TABLE.X, ranks)
+    expected = labels[on_ranks.predict(TABLE.queries)]
+    assert_array_equal(model.predict(TABLE.queries), expected, strict=True)
+    assert model.score(TABLE.X, labels[ranks]) == np.mean(on_ranks.predict(TABLE.X) == ranks)
 
 
 def test_a_categorical_keeps_its_order_with_a_class_missing(name):
