@@ -13,7 +13,7 @@ from lm3l.errors import FitWarning, InputError
 from lm3l.evaluation.bayes import bayesian_sign_test, correlated_t_test
 from lm3l.evaluation.scores import c_index
 from lm3l.learners.block import BlockLearner
-from lm3l.learners.classic.constraints import positive_negative_pairs
+from lm3l.learners.classic.constraints import Constraints, positive_negative_pairs
 from lm3l.learners.classic.itml import ITML_Supervised
 from lm3l.learners.classic.lfda import LFDA
 from lm3l.learners.classic.lmnn import LMNN
@@ -35,6 +35,7 @@ __all__ = [
     "MLKR",
     "NCA",
     "BlockLearner",
+    "Constraints",
     "Epoch",
     "FitWarning",
     "ITML_Supervised",

@@ -28,6 +28,11 @@ class ClassicLearner(ClassNamePrefixFeaturesOutMixin, MetricLearner):
         """Learn the map."""
         return self._fit_quietly(X, y)._warn()
 
+    def score_pairs(self, pairs: ArrayLike) -> Floats:
+        """The old name of `pair_distance`."""
+        warnings.warn("score_pairs has been renamed to pair_distance.", FutureWarning, stacklevel=2)
+        return self.pair_distance(pairs)
+
     def _fit_quietly(self, X: ArrayLike, y: Any, **options: Any) -> Self:
         """For worker threads, where warnings cannot safely be caught."""
         name = type(self).__name__

@@ -40,6 +40,19 @@ def positive_negative_pairs(
     return pairs
 
 
+class Constraints:
+    """`positive_negative_pairs` in the form that code written for metric-learn calls."""
+
+    def __init__(self, partial_labels: Any) -> None:
+        self.partial_labels = partial_labels
+
+    def positive_negative_pairs(
+        self, n_constraints: int, same_length: bool = False, random_state: Any = None
+    ) -> Pairs:
+        y = self.partial_labels
+        return positive_negative_pairs(y, n_constraints, same_length, random_state)
+
+
 class PairLearner(ClassicLearner):
     """A learner that sees the labels only through sampled pairs."""
 

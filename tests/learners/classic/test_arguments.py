@@ -173,3 +173,10 @@ def test_only_verbose_fits_print(name, capsys):
 def test_bad_argument_is_named(name, argument, value):
     with pytest.raises(InputError, match=argument):
         make(name, **{argument: value}).fit(X, y)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_score_pairs_gives_distances(name):
+    learner = make(name).fit(X, y)
+    with pytest.warns(FutureWarning, match="pair_distance"):
+        assert learner.score_pairs([X[:2]]) == pytest.approx(pdist(learner.transform(X[:2])))

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lm3l import FitWarning, positive_negative_pairs
+from lm3l import Constraints, FitWarning, positive_negative_pairs
 
 
 def unordered(first, second):
@@ -40,6 +40,7 @@ def test_seed_decides_the_draw():
     first, again, other = (positive_negative_pairs(y, 20, random_state=s) for s in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+    assert np.array_equal(Constraints(y).positive_negative_pairs(20, random_state=1), first)
 
 
 def test_shortfall_is_told_and_a_word_is_never_unknown():
