@@ -6,12 +6,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_scalar
 from threadpoolctl import ThreadpoolController
 
 from lm3l.classifiers.curves import logistic
-from lm3l.classifiers.thresholds import ThresholdClassifier, spread_sample, value_order
+from lm3l.classifiers.thresholds import ThresholdClassifier, value_order
 from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.strata import sample_rows
 from lm3l.order.directions import Directions
 from lm3l.progress import chunks, stage
 
@@ -65,7 +66,7 @@ class MonotoneBoosting(ThresholdClassifier):
         self.directions_ = self._resolved(self.directions)
         order = value_order(rows, ranks)
         most = min(MAX_BOOSTED_ROWS, MAX_BOOSTED_CELLS // rows.shape[1])
-        used = order[spread_sample(ranks[order], most, check_random_state(self.random_state))]
+        used = order[sample_rows(ranks[order], max(most, len(self.classes_)), self.random_state)]
         self.sampled_steps_ = {"trees": len(used)} if len(used) < len(rows) else {}
 
         rows, ranks = rows[used], ranks[used]

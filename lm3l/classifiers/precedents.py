@@ -17,11 +17,11 @@ from lm3l.classifiers.thresholds import (
     ThresholdClassifier,
     class_probabilities,
     median_rank,
-    spread_sample,
     value_order,
 )
 from lm3l.classifiers.warps import fit_warps
 from lm3l.numerics.arrays import Flags, Floats, Integers
+from lm3l.numerics.strata import sample_rows
 from lm3l.order.directions import Directions
 from lm3l.progress import stage
 
@@ -152,7 +152,7 @@ class PrecedentClassifier(ThresholdClassifier):
     def _fit_precedents(self, rows: Floats, ranks: Integers) -> None:
         random, order = check_random_state(self.random_state), value_order(rows, ranks)
         for_warps, left_out = (
-            order[spread_sample(ranks[order], most, random)]
+            order[sample_rows(ranks[order], most, random)]
             for most in (MAX_WARP_ROWS, MAX_LEFT_OUT_ROWS)
         )
         sizes = {"warps": len(for_warps), "calibration": len(left_out)}

@@ -46,13 +46,3 @@ def _on_grid(probabilities: Floats) -> Floats:
 def value_order(rows: Floats, ranks: Integers) -> Integers:
     """Row numbers by class and then by value, so that a fit cannot depend on row order."""
     return np.lexsort((*rows.T, ranks))
-
-
-def spread_sample(ranks: Integers, most: int, random: np.random.RandomState) -> Integers:
-    """Positions of `most` rows, or all. `ranks` is sorted, and every class is drawn."""
-    if len(ranks) <= most:
-        return np.arange(len(ranks))
-    priority = random.random_sample(len(ranks))
-    starts, sizes = np.unique(ranks, return_index=True, return_counts=True)[1:]
-    priority[starts + random.randint(sizes)] = -1
-    return np.sort(np.argsort(priority)[: max(most, len(starts))])

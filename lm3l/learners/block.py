@@ -7,15 +7,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin, clone
-from sklearn.utils import check_consistent_length, check_random_state, check_scalar
+from sklearn.utils import check_consistent_length, check_scalar
 
 from lm3l.errors import FitWarning, InputError
 from lm3l.learners.base import MetricLearner
 from lm3l.learners.classic.nca import NCA
 from lm3l.learners.lm3l import LM3L
-from lm3l.learners.registry import sample_rows
 from lm3l.numerics.arrays import Flags, Floats, Integers
 from lm3l.numerics.linear import apply_map
+from lm3l.numerics.strata import sample_rows
 from lm3l.order.classes import rank_classes
 from lm3l.order.directions import Directions, resolve_directions
 
@@ -79,10 +79,11 @@ class BlockLearner(OneToOneFeatureMixin, MetricLearner):
         self.directions_ = resolve_directions(self.directions, rows.shape[1], names)
         is_monotone = self.directions_ != 0
 
+        # First, so that a learner that refuses a large table does so at once.
+        self.free_ = None if is_monotone.all() else self._fit_free(rows[:, ~is_monotone], ranks)
         self.monotone_ = self._seeded(LM3L() if self.monotone is None else self.monotone)
         self.monotone_.set_params(directions=self.directions_[is_monotone])
         self.monotone_.fit(rows[:, is_monotone], ranks)
-        self.free_ = None if is_monotone.all() else self._fit_free(rows[:, ~is_monotone], ranks)
         free_block = np.empty((0, 0)) if self.free_ is None else self.free_.components_
         if self.rescale:
             free_block = with_same_spread(free_block, rows[:, ~is_monotone])
@@ -90,10 +91,7 @@ class BlockLearner(OneToOneFeatureMixin, MetricLearner):
         return self
 
     def _fit_free(self, X: Floats, ranks: Integers) -> Any:
-        seed = self.random_state
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed).randint(2**31)
-        rows = sample_rows(ranks, self.max_free_rows or len(X), int(seed))
+        rows = sample_rows(ranks, self.max_free_rows or len(X), self.random_state)
         if len(rows) < len(X):
             notice = f"The free block was fitted on {len(rows):,} of the {len(X):,} rows."
             warnings.warn(notice, FitWarning, stacklevel=3)

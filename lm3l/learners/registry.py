@@ -3,12 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from lm3l.errors import InputError
 from lm3l.learners.classic.base import ClassicLearner
 from lm3l.learners.classic.itml import ITML_Supervised
-from lm3l.learners.classic.labels import class_codes, rows_by_class
 from lm3l.learners.classic.lfda import LFDA
 from lm3l.learners.classic.lmnn import LMNN
 from lm3l.learners.classic.lsml import LSML_Supervised
@@ -17,6 +14,7 @@ from lm3l.learners.classic.mmc import MMC_Supervised
 from lm3l.learners.classic.nca import NCA
 from lm3l.limits import MAX_ROWS
 from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.strata import sample_rows
 
 
 @dataclass(frozen=True)
@@ -70,24 +68,6 @@ CLASSIC_LEARNERS: dict[str, LearnerEntry] = {
         lambda seed: LSML_Supervised(random_state=seed),
     ),
 }
-
-
-def sample_rows(y: Integers, most_rows: int, seed: int) -> Integers:
-    """At most `most_rows` row numbers in rising order, with the classes in proportion.
-
-    Room permitting, a rare class keeps two rows, the fewest that make a pair.
-    """
-    if len(y) <= most_rows:
-        return np.arange(len(y))
-    classes = rows_by_class(class_codes(y))
-    sizes = np.array([len(members) for members in classes])
-    assured = np.minimum(sizes, min(2, most_rows // len(classes)))
-    spare = (sizes - assured).cumsum()
-    # Rounding the running total makes the shares add up exactly.
-    quotas = assured + np.diff(spare * (most_rows - assured.sum()) // spare[-1], prepend=0)
-    random = np.random.default_rng(seed)
-    drawn = [random.choice(*draw, replace=False) for draw in zip(classes, quotas, strict=True)]
-    return np.sort(np.concatenate(drawn))
 
 
 def classic_map(name: str, X: Floats, y: Integers, seed: int) -> ClassicMap:

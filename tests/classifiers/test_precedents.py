@@ -12,9 +12,9 @@ from lm3l.classifiers import precedents
 from lm3l.classifiers.boosting import MonotoneBoosting
 from lm3l.classifiers.calibration import BANDWIDTHS
 from lm3l.classifiers.precedents import PrecedentClassifier
-from lm3l.classifiers.thresholds import spread_sample
 from lm3l.classifiers.warps import fit_warps
 from lm3l.errors import InputError
+from lm3l.numerics.strata import sample_rows
 from tests.classifiers.tables import noisy_table, tables
 
 TABLE = noisy_table(0, 160, [1, -1, 0], 4)
@@ -180,7 +180,7 @@ def test_samples_are_declared_and_ignore_row_order(monkeypatch):
 
 def test_a_sample_holds_every_class():
     ranks = np.repeat([0, 1, 2, 3], [1, 5000, 1, 2])
-    drawn = spread_sample(ranks, 10, np.random.RandomState(0))
+    drawn = sample_rows(ranks, 10, np.random.RandomState(0))
     assert (len(set(drawn)), set(ranks[drawn])) == (10, {0, 1, 2, 3})
 
 

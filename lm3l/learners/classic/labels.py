@@ -48,7 +48,3 @@ def class_sizes(codes: Integers) -> Integers:
     if sizes.max() < 2:
         raise InputError("No two rows share a class; for a continuous target, use MLKR.")
     return sizes
-
-
-def rows_by_class(codes: Integers) -> list[Integers]:
-    return np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])

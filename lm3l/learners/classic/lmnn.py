@@ -9,11 +9,12 @@ from lm3l.errors import counted
 from lm3l.learners.classic.all_pairs import PairScatter, distance_blocks, own_entries
 from lm3l.learners.classic.base import UNUSED_ALIAS, ClassicLearner
 from lm3l.learners.classic.descent import descend
-from lm3l.learners.classic.labels import class_sizes, rows_by_class
+from lm3l.learners.classic.labels import class_sizes
 from lm3l.learners.classic.matrices import centred, whitening
 from lm3l.learners.classic.starts import initial_map
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.compiled import kernel
+from lm3l.numerics.strata import rows_by_class
 from lm3l.progress import stage
 
 NO_TARGET = -1

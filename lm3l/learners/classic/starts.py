@@ -7,7 +7,6 @@ from sklearn.datasets import make_spd_matrix
 
 from lm3l.errors import InputError
 from lm3l.learners.classic.base import checked_count
-from lm3l.learners.classic.labels import rows_by_class
 from lm3l.learners.classic.matrices import (
     NEGLIGIBLE,
     centred,
@@ -16,6 +15,7 @@ from lm3l.learners.classic.matrices import (
     with_fixed_signs,
 )
 from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.strata import rows_by_class
 
 
 def output_size(n_components: Any, n_features: int) -> int:
