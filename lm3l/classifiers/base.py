@@ -38,7 +38,7 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         """The probability of each class, in the order of `classes_`."""
         return self._probabilities(self._query_rows(X))
 
-    def score(self, X: ArrayLike, y: Any, sample_weight: ArrayLike | None = None) -> float:
+    def score(self, X: ArrayLike, y: Any, sample_weight: Any = None) -> float:
         """The share of rows predicted exactly. Unlike scikit-learn's, it takes grades like 2.5."""
         predicted, true = self.predict(X), column_or_1d(np.asarray(y))
         check_consistent_length(predicted, true, sample_weight)
