@@ -11,7 +11,7 @@ from lm3l.tables.dates import looks_like_date, read_dates
 from lm3l.tables.gaps import is_gap
 from lm3l.tables.grid import Grid
 from lm3l.tables.layout import Layout
-from lm3l.tables.numbers import Readings, commonest, read_numbers, settle
+from lm3l.tables.numbers import Readings, commonest, read_numbers, settle, unit_keys
 from lm3l.tables.table import Column, Kind, ReadOptions, level_key
 
 _SAMPLE_CELLS = 2_000
@@ -44,9 +44,8 @@ def type_columns(grid: Grid, layout: Layout) -> Typed:
             dates = read_dates(filled, given.day_first)
             days = dates.days.reindex(text.index).to_numpy()
             columns[place] = Column(name, kind, text, days, faults=dates.faults)
-            order = {None: "", True: ", day first", False: ", month first"}[dates.day_first]
             if not dates.faults:
-                notices.append(f"Read {quoted(name)} as dates{order}.")
+                notices.append(f"Read {quoted(name)} as dates{dates.guesses}.")
                 day_first = dates.day_first if day_first is None else day_first
         else:
             columns[place] = word_column(name, text, grid.declared_levels.get(place, ()))
@@ -68,17 +67,17 @@ def type_columns(grid: Grid, layout: Layout) -> Typed:
     return Typed(in_order, reading, tuple(notices))
 
 
-def read_as(kind: Kind, name: str, text: pd.Series) -> Column:
+def read_as(kind: Kind, name: str, text: pd.Series, reading: ReadOptions) -> Column:
     """A column that is known to hold numbers or dates, whatever most of its cells look like."""
     filled = text[~is_gap(text, among_numbers=True)]
     if filled.empty:
         return Column(name, kind, text, np.full(len(text), np.nan))
     if kind is Kind.DATE:
-        dates = read_dates(filled, None)
+        dates = read_dates(filled, reading.day_first)
         values, unit, faults = dates.days, "", dates.faults
     else:
         readings = read_numbers(filled)
-        values, unit, faults = settle(readings, _voted_mark([readings]))
+        values, unit, faults = settle(readings, reading.decimal or _voted_mark([readings]))
     return Column(name, kind, text, values.reindex(text.index).to_numpy(), unit=unit, faults=faults)
 
 
@@ -108,7 +107,7 @@ def _kind_of(filled: pd.Series) -> Kind:
     if looks_like_date(sample).mean() > 0.5:
         return Kind.DATE
     readings = read_numbers(sample)
-    units = readings.units.str.lower().str.rstrip("s.")
+    units = unit_keys(readings.units)
     usual_unit = commonest(units[units != ""])
     is_number = readings.is_number & units.isin(["", usual_unit])
     return Kind.NUMBER if is_number.mean() > 0.5 else Kind.WORDS

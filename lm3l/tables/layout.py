@@ -1,5 +1,7 @@
 """Finding the table in a grid: its header, its columns, and the lines that are not data."""
 
+import re
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -13,8 +15,11 @@ from lm3l.tables.numbers import looks_numeric
 from lm3l.tables.scales import known_order
 from lm3l.tables.table import folded
 
-_SUMMARY = r"(?:(?:grand |sub ?)?totals?|sum|average|mean|summe|gesamt|totale|totaal):?"
-_LAST_ROWS = 5
+_SUMMARY = re.compile(
+    r"((?:grand |sub[- ]?)?totals?|sum|average|mean|median|count|min|max|summe|gesamt|totale"
+    r"|totaal)(?: ?\(.*\))?:?"
+)
+_LAST_ROWS = 8
 
 
 @dataclass(frozen=True)
@@ -25,19 +30,19 @@ class Layout:
     notices: tuple[str, ...]
 
 
-def find_layout(grid: Grid, fewest_columns: int) -> Layout:
+def find_layout(grid: Grid, expected: Sequence[str]) -> Layout:
     notices: list[str] = []
     header_row = None
     if grid.names is not None:
         body, header = grid.cells, pd.Series(grid.names, dtype="str")
     else:
-        header_row = _header_row(grid)
+        header_row = _header_row(grid, expected)
         body, header = _split_at_header(grid, header_row, notices)
         body = _without_other_lines(body, header, notices) if header_row else body
         if grid.widths is not None and header_row and len(body):
             header = _check_widths(body, header, grid.widths, header_row, notices)
     used = [place for place in body if header[place] or (body[place] != "").any()]
-    if len(used) < fewest_columns and grid.widths is not None:
+    if len(used) < 2 and not expected and grid.widths is not None:
         raise InputError(
             "The file does not look like a table, as it has a single column; choose another "
             "file, or another separator.",
@@ -55,11 +60,15 @@ def _numbers_in(cells: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(found, cells.index, cells.columns)
 
 
-def _header_row(grid: Grid) -> int:
+def _header_row(grid: Grid, expected: Sequence[str]) -> int:
     """The fullest row above the first row of data, or 0 if data comes first."""
     if grid.reading.header_row is not None:
         return grid.reading.header_row
     head = grid.cells.iloc[:HEADER_SEARCH_ROWS]
+    if names := {folded(name) for name in expected}:  # A few rows show too little to go by.
+        matches = [len(names.intersection(map(folded, row))) for row in head.to_numpy()]
+        if max(matches) > 1:
+            return int(head.index[np.argmax(matches)])
     head = head.loc[:, (head.iloc[len(head) // 2 :] != "").any()]
     filled, numbers = (head != "").sum(axis=1), _numbers_in(head)
     numeric = numbers.iloc[len(head) // 2 :].mean() > 0.5
@@ -108,6 +117,7 @@ def _without_other_lines(body: pd.DataFrame, header: pd.Series, notices: list[st
         ("a ruled line", _rules),
         ("a note", _notes),
         ("units or a second header", _unit_rows),
+        ("a subtotal", _subtotals),
         ("a total", _summaries),
     ):
         if len(body) > 1 and len(lines := find(body, header)):
@@ -136,7 +146,7 @@ def _notes(body: pd.DataFrame, header: pd.Series) -> pd.Index:
     """Comments, and lone words in the first cell, unless they could be a row's name."""
     first = body[(header != "").idxmax()]
     filled, width = (body != "").sum(axis=1), (header != "").sum()
-    comments = first.str.match("#|//") & ~is_gap(first) & (2 * filled <= width)
+    comments = first.str.match("#(?:[^0-9]|$)|//") & ~is_gap(first) & (2 * filled <= width)
     lone = first[(filled == 1) & ~is_gap(first) & (width > 2)]
     if len(lone) and looks_numeric(first.iloc[:HEADER_SEARCH_ROWS]).mean() <= 0.5:
         lone = lone[lone.str.contains(r"[:*]|(?: .+){4}")]
@@ -149,19 +159,34 @@ def _unit_rows(body: pd.DataFrame, header: pd.Series) -> pd.Index:
     numbers = _numbers_in(head)
     numeric = numbers.iloc[1:].mean() > 0.5
     words = ~is_gap(head.iloc[0].astype("str"), among_numbers=True) & numeric
-    is_units = not numbers.iloc[0].any() and words.sum() >= max(1, numeric.sum() / 2)
-    return body.index[: int(is_units)]
+    if numbers.iloc[0].any() or words.sum() < max(1, numeric.sum() / 2):
+        return body.index[:0]
+    # A level that other rows have too makes it a case whose numbers are still to come.
+    others = head.loc[:, ~numeric & (head.iloc[0] != "")]
+    is_case = (others.iloc[1:] == others.iloc[0]).any(axis=None)
+    return body.index[: int(not is_case)]
+
+
+def _subtotals(body: pd.DataFrame, header: pd.Series) -> pd.Index:
+    """Among names or numbers only: among words that recur, it is one more level."""
+    first = body[(header != "").idxmax()]
+    found = first.str.match(r"sub[- ]?total\b", case=False)
+    others = first[~found].iloc[:HEADER_SEARCH_ROWS]
+    is_level = others.nunique() < 0.9 * len(others) and looks_numeric(others).mean() <= 0.5
+    return body.index[found & (not is_level)]
 
 
 def _summaries(body: pd.DataFrame, header: pd.Series) -> pd.Index:
-    found = []
+    found: list[tuple[Hashable, str]] = []
     for line, row in body.iloc[: -_LAST_ROWS - 1 : -1].iterrows():
-        labels = row[row.astype("str").str.fullmatch(_SUMMARY, case=False)]
         place = (row != "").idxmax()
-        if place not in labels.index or _is_a_level(body[place], row[place]):
+        label = _SUMMARY.fullmatch(row[place].lower())
+        if not label or not looks_numeric(row).any() or _is_a_level(body[place], row[place]):
             break
-        found.append(line)
-    return pd.Index(found[::-1])
+        found.insert(0, (line, label[1]))
+    extremes = [word for _, word in found if word in ("min", "max")]
+    is_a_name = len(extremes) == 1 and found[0][1] in extremes  # Max, with no Min.
+    return pd.Index([line for line, _ in found[is_a_name:]])
 
 
 def _is_a_level(column: pd.Series, word: str) -> bool:

@@ -8,6 +8,8 @@ import pandas as pd
 from lm3l.errors import quoted
 from lm3l.tables.table import Faults
 
+EITHER_MARK = "where the mark may stand for decimals or for thousands"
+COULD_BE_THOUSANDS = r"[-+]?[1-9]\d{0,2}\.\d{3}"
 _PLAIN = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _INFINITE = r"[-+]?(?:inf|infinity|∞)"
 _CURRENCY = (
@@ -18,6 +20,7 @@ _WRITTEN = (
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?) ?"
     rf"(?P<after>\)? ?(?P<unit>{_CURRENCY}|[%‰]|[A-Za-z°µμłč][A-Za-z/łč]{{0,11}}[23]?\.?)?[-) ]*)$"
 )
+_ACCOUNTING_ZERO = rf"{_CURRENCY} *-|- *{_CURRENCY}"
 _LOOKALIKES = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
 )
@@ -67,7 +70,7 @@ def read_numbers(text: pd.Series, stored: pd.Series | None = None) -> Readings:
     blank = pd.Series("", text.index, dtype="str")
     units, currencies = blank.copy(), blank.copy()
 
-    could_be_thousands = is_plain & ~either_way & text.str.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}")
+    could_be_thousands = is_plain & ~either_way & text.str.fullmatch(COULD_BE_THOUSANDS)
     rest = text[(~is_plain | could_be_thousands) & (text.str.len() <= 60)]
     if len(rest):
         codes, spellings = pd.factorize(rest)
@@ -78,7 +81,9 @@ def read_numbers(text: pd.Series, stored: pd.Series | None = None) -> Readings:
 
 
 def _take_apart(text: pd.Series) -> pd.DataFrame:
+    text = text.mask(text.str.contains("[0-9][⁰¹²³⁴-⁹]"), "")  # 10⁶ would become 106.
     text = text.str.normalize("NFKC").str.translate(_LOOKALIKES)
+    text = text.mask(text.str.fullmatch(_ACCOUNTING_ZERO), text.str.replace("-", "0"))
     parts = text.str.extract(_WRITTEN).fillna("").astype("str")
     around = parts["before"] + parts["after"]
     opens, closes = (around.str.count(rf"\{bracket}") for bracket in "()")
@@ -100,6 +105,11 @@ def _to_float(text: pd.Series, valid: pd.Series) -> pd.Series:
     return pd.Series(values, text.index, copy=True)
 
 
+def unit_keys(units: pd.Series) -> pd.Series:
+    """The form in which units are matched: "Years" is "year", but "ms" is not "m"."""
+    return units.str.lower().str.rstrip(".").str.replace(r"([a-z]{2})s$", r"\1", regex=True)
+
+
 def commonest(labels: pd.Series) -> str:
     return str(labels.value_counts().index[0]) if len(labels) else ""
 
@@ -107,7 +117,7 @@ def commonest(labels: pd.Series) -> str:
 def settle(readings: Readings, decimal: str | None) -> tuple[pd.Series, str, Faults | None]:
     """A column's values, unit and faults. `decimal` is None if the file does not show it."""
     values = readings.by_mark[decimal or "."]
-    units = readings.units.str.lower().str.rstrip("s.")  # 1 year, 2 years.
+    units = unit_keys(readings.units)
     unit = commonest(units[values.notna() & (values != 0)])
     currency = commonest(readings.currencies[readings.currencies != ""])
     correct = "correct it or ignore the column"
@@ -122,7 +132,7 @@ def settle(readings: Readings, decimal: str | None) -> tuple[pd.Series, str, Fau
         ),
         (
             readings.is_ambiguous & (decimal is None),
-            "where the mark may stand for decimals or for thousands",
+            EITHER_MARK,
             "choose the decimal mark",
             "--decimal",
         ),

@@ -1,6 +1,7 @@
 """The one place where a file becomes a table."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,13 +36,16 @@ def file_bytes(path: str | Path, limit: int = MAX_FILE_BYTES) -> bytes:
 
 
 def read_table(
-    data: bytes, name: str, options: ReadOptions = GUESS, *, fewest_columns: int = 2
+    data: bytes, name: str, options: ReadOptions = GUESS, *, expected: Sequence[str] = ()
 ) -> Table:
-    """Read a file by its content. Its name and extension play no part."""
+    """Read a file by its content. Its name and extension play no part.
+
+    `expected` names columns that the file should have, which shows where its header is.
+    """
     check_file_size(len(data))
     with stage(0, 0.6, "reading the file"):
         grid = _read_grid(data, options)
-        layout = find_layout(grid, fewest_columns)
+        layout = find_layout(grid, expected)
     with stage(0.6, 1, "reading the columns"):
         typed = type_columns(grid, layout)
     digest = hashlib.sha256(data)
@@ -75,4 +79,4 @@ def _decoded(data: bytes, encoding: str) -> str:
             f"The file cannot be read as {quoted(encoding)} text; choose another encoding.",
             "--encoding",
         ) from error
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")

@@ -93,7 +93,12 @@ def build_schema(
     """Complete what the user said with defaults, and give a notice for each default."""
     target = table[target].name
     stated = _stated_roles(table, target, roles)
-    orders = {table[name].name: tuple(order) for name, order in levels}
+    orders: dict[str, tuple[str, ...]] = {}
+    for given, stated_order in levels:
+        if orders.setdefault(table[given].name, tuple(stated_order)) != tuple(stated_order):
+            raise InputError(f"{quoted(given)} is given two orders; keep one.", "--levels")
+    if bins and orders.get(target):
+        raise InputError(f"{quoted(target)} is given both bins and levels; keep one.")
     notices = []
     defaults: dict[str, list[str]] = {}
     all_roles = {}
@@ -169,7 +174,8 @@ def _proposed_bins(target: Column) -> int | None:
 
 def row_names(table: Table, positions: Integers) -> list[str]:
     """By the table's own identifier where it has one, and else by line in the file."""
-    identifiers = [column for column in table.columns if is_identifier(table, column)]
+    # A few remarks down the side are all different too, but name nothing.
+    identifiers = [c for c in table.columns if is_identifier(table, c) and 2 * c.gaps < len(table)]
     # A blank-named first column is a saved index, which says less than the line does.
     named = [
         column for column in identifiers if column.kind is Kind.WORDS or column.name != "column 1"

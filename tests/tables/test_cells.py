@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from lm3l.tables.dates import date_text
 from lm3l.tables.scales import known_order
 from lm3l.tables.table import Kind
 from tests.tables.helpers import column_of, read
@@ -28,6 +29,9 @@ from tests.tables.helpers import column_of, read
         (["01/02/1970", "01/13/1970 12:00 PM"], [1, 12.5]),
         (["02.01.1970", "03.01.1970"], [1, 2]),
         (["2 Jan 1970", "January 3, 1970", "04-Jan-1970"], [1, 2, 3]),
+        (["$ -", "$ 5.00", "- $"], [0, 5, 0]),
+        (["Friday, January 2, 1970", "Sat 3 Jan 1970"], [1, 2]),
+        (["Jan-70", "02/1970", "03.1970"], [0, 31, 59]),
     ],
 )
 def test_values(cells, values):
@@ -45,6 +49,8 @@ def test_values(cells, values):
         (["5%", "6%", "0.07"], ",", 4, "unit differs", "--ignore"),
         (["$5", "$6", "€7"], ",", 4, "unit differs", "--ignore"),
         (["900", "800", "12k"], ",", 4, "unit differs", "--ignore"),
+        (["5 m", "7 m", "6 ms"], ",", 4, "unit differs", "--ignore"),
+        (["1", "2", "10⁶"], ",", 4, "not a number", "--ignore"),
         (["1.5", "2.5", "3,5"], ",", 4, "decimal mark", "--decimal"),
         (["7", "1.234"], ";", 3, "decimals or for thousands", "--decimal"),
         (["950", "1.234"], ",", 3, "decimals or for thousands", "--decimal"),
@@ -58,6 +64,14 @@ def test_faults_name_the_line_the_cell_and_the_cause(cells, separator, line, cau
     assert f"`{cells[line - 2]}` on line {line}" in str(error)
     assert cause in str(error)
     assert error.flag == flag
+
+
+@pytest.mark.parametrize("years", [(1945, 1965, 1980, 2005), (2024, 2031, 2049), (1965,)])
+@pytest.mark.parametrize("notation", ["13/01/{:02}", "13-Jan-{:02}"])
+def test_two_digit_years_keep_their_order_and_show_their_span(years, notation):
+    table = read("x,grade\n" + "".join(f"{notation.format(year % 100)},1\n" for year in years))
+    assert [date_text(days) for days in table["x"].values] == [f"{year}-01-13" for year in years]
+    assert f"from {years[0]}-01-13 to {years[-1]}-01-13" in table.notices[0]
 
 
 def test_options_settle_what_is_ambiguous():

@@ -56,6 +56,9 @@ def test_ways_of_saving_give_the_clean_table(content):
         ([",Money,Money,", *LINES], "header is on line 2"),
         ([LINES[0], ",kEUR,%,", *LINES[1:]], "line 2 as units"),
         ([*LINES[:3], LINES[0], *LINES[3:]], "line 4 as a repeat"),
+        ([*LINES[:3], "\ufeff" + LINES[0], *LINES[3:]], "line 4 as a repeat"),
+        ([*LINES[:3], "Subtotal,30.5,7,", *LINES[3:]], "line 4 as a subtotal"),
+        ([*LINES, "Total (4),45.75,18,", "Median,9,4.5,", "Max,20,6,"], "lines 6, 7, 8 as a total"),
         ([*LINES[:3], "# checked", *LINES[3:]], "line 4 as a note"),
         ([*LINES, "Total,45.75,18,", "", "Source: the bank"], "line 6 as a total"),
         ([LINES[0], *(f"r{n},{line}" for n, line in enumerate(LINES[1:]))], "row names"),
@@ -67,8 +70,19 @@ def test_lines_that_are_not_data_are_skipped_and_named(lines, notice):
     assert notice in " ".join(table.notices)
 
 
-def test_a_last_row_graded_average_is_data():
-    assert len(read("grade,x,y\ngood,1,2\npoor,2,3\naverage,3,4\n")) == 3
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["good,1,2,a", "poor,2,3,b", "average,3,4,a"],
+        ["small,p,q,a", "large,q,p,b", "average,p,p,a"],
+        ["c1,1,2,a", "c2,2,3,b", "Max,3,4,a"],
+        ["partial,1,2,a", "subtotal,2,3,b", "partial,3,4,a"],
+        ["c1,tbc,tbc,a", "c2,2,3,b", "c3,3,4,a"],
+        ["#1,1,,", "#2,2,3,b", "#3,3,4,a"],
+    ],
+)
+def test_cases_that_resemble_totals_units_or_notes_stay(rows):
+    assert read("\n".join(["name,x,y,grade", *rows]), header_row=1).lines.tolist() == [2, 3, 4]
 
 
 def test_rows_know_their_line_despite_empty_lines_and_line_breaks_in_cells():

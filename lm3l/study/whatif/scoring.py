@@ -5,18 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from lm3l.errors import InputError, counted, listed
+from lm3l.errors import InputError, counted, listed, quoted
 from lm3l.numerics.arrays import Flags, Floats
 from lm3l.study.source import Source
 from lm3l.study.whatif.model import Model
 from lm3l.tables.columns import read_as
 from lm3l.tables.dataset import Dataset
+from lm3l.tables.dates import EITHER_ORDER
 from lm3l.tables.features import Feature, level_places
+from lm3l.tables.numbers import COULD_BE_THOUSANDS, EITHER_MARK, unit_keys
 from lm3l.tables.reading import read_table
-from lm3l.tables.table import Column, Kind, Table
+from lm3l.tables.table import Column, Kind, ReadOptions, Table
 from lm3l.tables.writing import unused_name
 
 _FARTHEST = 1e12  # Training ranges away, past which distances lose all meaning.
+_FRACTION_OR_PERCENT = "which may be a fraction or a percentage; give it a % sign, in a CSV file"
+_FLAG_THAT_SETTLES = {EITHER_MARK: "--decimal", EITHER_ORDER: "--dates"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +29,7 @@ class Cases:
     values: Floats  # One column per feature, NaN where a cell cannot be used.
     notes: list[str]
     is_outside: Flags
+    settling_flags: list[str]  # The reading options that would settle ambiguous cells.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,19 +39,16 @@ class Scored:
 
 
 def read_cases(source: Source, dataset: Dataset) -> Cases:
-    table = read_table(source.data, source.name, source.options, fewest_columns=1)
-    if missing := [feature.name for feature in dataset.features if feature.name not in table]:
-        raise InputError(
-            f"The file lacks {listed(missing, 12)}; it needs a column for every feature that the "
-            "study uses."
-        )
+    table = _table_with(source, [feature.name for feature in dataset.features])
     encoder = dataset.encoder
     notes: list[list[str]] = [[] for _ in range(len(table))]
     values = np.empty((len(table), len(dataset.features)))
     is_outside = np.zeros(len(table), bool)
+    causes: set[str] = set()
     for place, feature in enumerate(dataset.features):
         column, low, high = table[feature.name], encoder.lows[place], encoder.highs[place]
-        found, reasons = _values_of(column, feature)
+        found, reasons = _values_of(column, feature, table.reading, max(abs(low), abs(high)))
+        causes.update(reasons)
         absurd = np.abs(found / 2 - low / 2) > _FARTHEST * (high / 2 - low / 2 or 1)
         reasons[absurd], found[absurd] = "which is too far from every graded row", np.nan
         outside = ((found < low) | (found > high)) & (not feature.is_category)
@@ -58,10 +60,30 @@ def read_cases(source: Source, dataset: Dataset) -> Cases:
             note = f"is {cells[row]}, {reasons[row]}" if reasons[row] else "is a gap"
             notes[row].append(f"{feature.name} {note}")
         values[:, place], is_outside = found, is_outside | outside
-    return Cases(table, values, ["; ".join(row) for row in notes], is_outside)
+    flags = [flag for cause, flag in _FLAG_THAT_SETTLES.items() if cause in causes]
+    return Cases(table, values, ["; ".join(row) for row in notes], is_outside, flags)
 
 
-def _values_of(column: Column, feature: Feature) -> tuple[Floats, np.ndarray]:
+def _table_with(source: Source, names: list[str]) -> Table:
+    table = read_table(source.data, source.name, source.options, expected=names)
+    missing = [name for name in names if name not in table]
+    if missing and len(table.sheets) > 1:
+        raise InputError(
+            f"Sheet {quoted(table.reading.sheet)} lacks {listed(missing, 12)}; add a column for "
+            f"each, or choose among the sheets {listed(table.sheets)}.",
+            "--sheet",
+        )
+    if missing:
+        raise InputError(
+            f"The file lacks {listed(missing, 12)}; it needs a column for every feature that the "
+            "study uses."
+        )
+    return table
+
+
+def _values_of(
+    column: Column, feature: Feature, reading: ReadOptions, largest_graded: float
+) -> tuple[Floats, np.ndarray]:
     """The values, and for each cell that has none and is not a gap, the reason."""
     reasons = np.full(len(column.values), "", object)
     if feature.kind is Kind.WORDS:
@@ -71,13 +93,26 @@ def _values_of(column: Column, feature: Feature) -> tuple[Floats, np.ndarray]:
         return values, reasons
 
     if column.kind is not feature.kind:  # In a few rows, one typo can outvote the rest.
-        column = read_as(feature.kind, column.name, column.text)
+        column = read_as(feature.kind, column.name, column.text, reading)
     values = column.values.copy()
     if column.faults:
         reasons[column.text.index.get_indexer(column.faults.lines)] = column.faults.reasons
-    if column.unit and feature.unit and column.unit.rstrip("s") != feature.unit.rstrip("s"):
-        reasons[~np.isnan(values)] = f"but the graded rows are in {feature.unit}"
-        values[:] = np.nan
+
+    def refuse(cells: Flags, reason: str) -> None:
+        reasons[cells], values[cells] = reason, np.nan
+
+    if reading.separator and not reading.decimal:  # The file is too short to show its mark.
+        has_group = column.text.str.contains(rf"(?:^|[^0-9.]){COULD_BE_THOUSANDS}(?:[^0-9]|$)")
+        refuse(has_group.to_numpy() & (np.abs(values) <= largest_graded / 1000), EITHER_MARK)
+    known = ~np.isnan(values)
+    unit, graded_unit = unit_keys(pd.Series([column.unit, feature.unit]))
+    if unit and graded_unit and unit != graded_unit:
+        refuse(known, f"but the graded rows are in {feature.unit}")
+    # A workbook holds the 12% that it shows as 0.12.
+    elif (unit, graded_unit) == ("%", "") and largest_graded <= 1:
+        values /= 100
+    elif (unit, graded_unit) == ("", "%") and (np.abs(values[known]) <= 1).all():
+        refuse(known & (values != 0), _FRACTION_OR_PERCENT)
     return values, reasons
 
 
@@ -88,7 +123,8 @@ def score_cases(model: Model, cases: Cases) -> Scored:
         names = np.array(model.dataset.class_names, object)
         predicted[usable] = names[model.predict(cases.values[usable])]
     frame = cases.table.as_text().reset_index(drop=True)
-    frame[unused_name("predicted", frame)] = predicted
+    heading = unused_name("predicted", frame)
+    frame[heading] = predicted
     frame[unused_name("note", frame)] = [
         note and f"{'Scored, but' if is_scored else 'Not scored:'} {note}."
         for note, is_scored in zip(cases.notes, usable, strict=True)
@@ -96,6 +132,8 @@ def score_cases(model: Model, cases: Cases) -> Scored:
     summary = f"Scored {usable.sum():,} of {counted(len(usable), 'row')}."
     if outside := int((cases.is_outside & usable).sum()):
         summary += f" In {outside:,} of them a value is outside the graded rows' range."
-    return Scored(
-        frame, summary + (" The last column gives the reasons." if any(cases.notes) else "")
-    )
+    if any(cases.notes):
+        summary += " The last column gives the reasons."
+    if heading != "predicted":
+        summary += f" The file already has `predicted`, so the new grades are in `{heading}`."
+    return Scored(frame, summary)
