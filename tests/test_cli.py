@@ -1,4 +1,5 @@
 import json
+import os
 import socket
 
 import numpy as np
@@ -136,7 +137,8 @@ def test_fit_saves_a_study_that_predict_uses(run, tmp_path):
         ),
     ):
         status, out, err = run("predict", study, CPU[0], "--out", scored, *flags)
-        assert (status, out, err) == (0, "", "Scored 209 of 209 rows.\n")
+        # A slow machine shows a progress bar first.
+        assert (status, out, err.split("\r")[-1]) == (0, "", "Scored 209 of 209 rows.\n")
         assert pd.read_csv(scored)["predicted"].tolist() == [data.class_names[r] for r in ranks]
 
     for arguments, cause in (
@@ -149,3 +151,26 @@ def test_fit_saves_a_study_that_predict_uses(run, tmp_path):
         assert status == 2
         assert cause in err
     assert len(pd.read_csv(scored)) == 209
+
+
+def test_an_output_that_cannot_hold_the_result_is_refused(run, tmp_path, monkeypatch):
+    def refusal(name):
+        status, out, err = run("audit", *CLEAN, "--out", tmp_path / name)
+        assert (status, out) == (2, "")
+        return err
+
+    os.mkfifo(tmp_path / "pipe")
+    assert "not a file" in refusal("pipe")
+    assert "does not write" in refusal("clashes.xlsx")
+    assert "too long" in refusal("x" * 300)
+    monkeypatch.setattr("os.access", lambda path, mode: mode != os.W_OK)  # Even for root.
+    assert "permission" in refusal("clashes.csv")
+    assert [path.name for path in tmp_path.iterdir()] == ["pipe"]
+
+
+def test_predict_names_the_flag_that_settles_a_cell(run, tmp_path):
+    study, cases, scored = (tmp_path / name for name in ("s.lm3l", "new.csv", "scored.csv"))
+    run("fit", *CLEAN, "--ignore", "city", "--epochs", 1, "--out", study)
+    cases.write_text("income;debt;years\n2.500;12;3\n")
+    assert "give --decimal" in run("predict", study, cases, "--out", scored)[2]
+    assert "Scored 1 of 1" in run("predict", study, cases, "--out", scored, "--decimal", ",")[2]

@@ -1,5 +1,6 @@
 """What the commands print. Only results go to standard output."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,7 @@ from lm3l.errors import InputError, quoted
 from lm3l.order.pairs import PairCounts
 from lm3l.progress import watching
 
+_NEVER_WRITTEN = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
 _COUNT_FIELDS = (
     "comparable",
     "clashing",
@@ -45,14 +47,24 @@ def progress_bar() -> Iterator[None]:
 
 def check_output(out: Path | None, *inputs: Path) -> None:
     """Refuse before the work is done, and never write over an input."""
-    if out is None:
-        return
-    if out.is_dir() or not out.parent.is_dir():
-        raise InputError(
-            f"{quoted(out)} is not a file in a folder that exists; choose another.", "--out"
-        )
+    try:
+        problem = out and _problem_with(out, inputs)
+    except OSError as error:
+        problem = f"cannot be written ({error.strerror})"
+    if problem:
+        raise InputError(f"{quoted(out)} {problem}; choose another name.", "--out")
+
+
+def _problem_with(out: Path, inputs: Sequence[Path]) -> str | None:
+    if not out.parent.is_dir() or (out.exists() and not out.is_file()):
+        return "is not a file in a folder that exists"
     if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise InputError(f"{quoted(out.name)} is also an input; choose another name.", "--out")
+        return "is also an input"
+    if not os.access(out if out.exists() else out.parent, os.W_OK):
+        return "cannot be written, for lack of permission"
+    if out.suffix.lower() in _NEVER_WRITTEN:
+        return "names a format that lm3l does not write"
+    return None
 
 
 def count_fields(counts: PairCounts) -> dict[str, float | None]:

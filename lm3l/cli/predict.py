@@ -45,3 +45,5 @@ def predict(study_file: Path, file: Path, out: Path, classifier: str | None, **f
             scored = score_cases(model, cases)
     write_file(out, csv_bytes(scored.frame))
     notify([*cases.table.notices, *model.notices, scored.summary])
+    if cases.settling_flags:
+        notify([f"To settle the ambiguous cells, give {' and '.join(cases.settling_flags)}."])

@@ -1,6 +1,7 @@
 """Files that users take away."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,11 +15,11 @@ _FORMULA_START = r"\s*[-=+@]|[\t\r]"
 _SIGNED_NUMBER = r"[-+][$€£]?[.,]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)? ?[%$€£]?"
 
 
-def csv_bytes(frame: pd.DataFrame, separator: str = ",", decimal: str = ".") -> bytes:
+def csv_bytes(frame: pd.DataFrame) -> bytes:
     """CSV that Excel opens as UTF-8, in which no text can run as a formula."""
     safe = pd.concat([_defused(column) for _, column in frame.items()], axis=1)
     safe.columns = pd.Index(_defused(pd.Series(frame.columns, dtype="str")))
-    text = safe.to_csv(index=False, sep=separator, decimal=decimal, lineterminator="\r\n")
+    text = safe.to_csv(index=False, lineterminator="\r\n")
     return text.encode("ascii" if text.isascii() else "utf-8-sig")
 
 
@@ -41,7 +42,7 @@ def unused_name(name: str, taken: Iterable[str]) -> str:
 
 def write_file(path: str | Path, content: bytes) -> None:
     """Write whole or not at all: a failure leaves any old file as it was."""
-    path = Path(path)
+    path = Path(os.path.realpath(path))  # Through a link, not over it.
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".lm3l-") as folder:
             draft = Path(folder) / "draft"
@@ -49,6 +50,8 @@ def write_file(path: str | Path, content: bytes) -> None:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
+            if path.exists():  # A private file stays private.
+                shutil.copymode(path, draft)
             draft.replace(path)
     except OSError as error:
         raise InputError(

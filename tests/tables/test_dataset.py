@@ -77,6 +77,8 @@ def test_identifiers_are_ignored_and_name_the_rows():
     assert "Ignored as row numbers or identifiers: `column 1`, `client`." in notices
     assert row_names(table, np.array([3])) == ["C3"]
     assert row_names(read(GAPPY), np.array([3])) == ["line 5"]
+    remarks = read("x,remark\n7,late\n5,new\n6,odd\n" + "7,\n" * 5)
+    assert row_names(remarks, np.array([0])) == ["line 2"]
 
 
 def test_proposed_target():
@@ -95,6 +97,8 @@ WIDE = "x,town,grade\n" + "".join(f"{n % 7},t{n % 250},{n % 2}\n" for n in range
         ("x,grade\n1,wren\n2,emu\n", {}, "order of `wren`, `emu`"),
         ("x,grade\n1,wren\n2,emu\n", {"levels": [("grade", ["wren"])]}, "lacks `emu`"),
         ("x,grade\n1,a\n2,b\n", {"levels": [("grade", ["a", "b", "A"])]}, "twice"),
+        ("x,grade\n1,a\n2,b\n", {"levels": [("grade", "ab"), ("Grade", "ba")]}, "two orders"),
+        ("x,grade\n1,0\n2,1\n", {"levels": [("grade", "10")], "bins": 2}, "bins and levels"),
         ("x,grade\n1,low\n2,high\n", {"bins": 2}, "words"),
         ("x,grade\n1,0\n2,1\n", {"bins": 1}, "from 2 to 100"),
         ("x,grade\n1,0\n2,1\n", {"roles": [("x", Role.FREE)]}, "No feature is direct"),
@@ -149,3 +153,12 @@ def test_a_failed_write_leaves_the_old_file_whole(tmp_path, monkeypatch):
         write_file(path, b"[2]")
     assert json.loads(path.read_bytes()) == [1]
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_writing_over_a_file_keeps_its_links_and_its_privacy(tmp_path):
+    path, link = tmp_path / "out.csv", tmp_path / "latest.csv"
+    path.touch(0o600)
+    link.symlink_to(path)
+    write_file(link, b"new")
+    assert (link.is_symlink(), path.read_bytes()) == (True, b"new")
+    assert path.stat().st_mode & 0o777 == 0o600
