@@ -8,7 +8,7 @@ from scipy import stats
 
 from lm3l.evaluation.bayes import ROPE, MeanPosterior, Posterior, SignPosterior
 from lm3l.evaluation.summary import Pairwise
-from lm3l.plots.style import BEFORE, faded, styled
+from lm3l.plots.style import BEFORE, INK, faded, no_narrower_than, styled
 from lm3l.study.wording import percent
 
 FIRST, SECOND = "#2A9D8F", "#E9A820"
@@ -47,6 +47,7 @@ def pairwise_figure(tests: Pairwise) -> go.Figure:
             colorbar=bar | {"tickvals": list(ticks), "ticktext": list(ticks.values())},
             text=[["" if np.isnan(v) else f"{100 * abs(v):.0f}" for v in row] for row in values],
             texttemplate="%{text}" if size <= _MOST_LABELLED else None,
+            textfont={"color": INK},
             hovertext=hovers,
             hoverinfo="text",
             hoverongaps=False,
@@ -55,12 +56,14 @@ def pairwise_figure(tests: Pairwise) -> go.Figure:
         )
     axis = {"tickvals": list(range(size)), "showgrid": False, "zeroline": False}
     numbered = [f"{name}  <b>{place}</b>" for place, name in enumerate(tests.methods, 1)]
-    return styled(
+    styled(
         figure,
         int(np.clip(80 + 30 * size, 300, 1100)),
         xaxis=axis | {"ticktext": [f"<b>{place}</b>" for place in range(1, size + 1)]},
         yaxis=axis | {"ticktext": numbered, "autorange": "reversed"},
     )
+    cell = 28 if size <= _MOST_LABELLED else 10
+    return no_narrower_than(figure, min(900, 140 + 6 * max(map(len, tests.methods)) + cell * size))
 
 
 def posterior_bars(pairs: Mapping[str, Posterior], first: str, second: str) -> go.Figure:

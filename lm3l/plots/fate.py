@@ -40,9 +40,7 @@ def fate_figure(fate: Fate, control: Fate) -> go.Figure:
             figure.add_annotation(
                 x=1, y=top + row, text=text, xanchor="left", align="left", showarrow=False, xshift=4
             )
-    new_pairs = (
-        f"New (false) pairs: {fate.new_pairs:,} with LM3L, {control.new_pairs:,} with the control"
-    )
+    new_pairs = f"New (false) pairs: LM3L {fate.new_pairs:,}, control {control.new_pairs:,}"
     _heading(figure, 2 * _GROUP_HEIGHT, new_pairs)
     ticks = [place * _GROUP_HEIGHT + row for place in range(2) for row in (1, 2)]
     return styled(

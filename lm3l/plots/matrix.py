@@ -4,12 +4,13 @@ import numpy as np
 import plotly.graph_objects as go
 
 from lm3l.order.directions import flips
-from lm3l.plots.style import AFTER, CONTROL, label, plain, styled
+from lm3l.plots.style import AFTER, CONTROL, INK, label, no_narrower_than, plain, styled
 from lm3l.study.runs import Run
 from lm3l.tables.dataset import Dataset
 
 _MOST_LABELLED = 13
 _MOST_WITH_NAMED_HOVER = 60
+_LONGEST_UPRIGHT = 12
 
 
 def matrix_figure(run: Run, dataset: Dataset) -> go.Figure:
@@ -30,6 +31,7 @@ def matrix_figure(run: Run, dataset: Dataset) -> go.Figure:
         zmax=reach,
         colorscale=[[0, CONTROL], [0.5, "#F4F4F4"], [1, AFTER]],
         colorbar={"title": {"text": "Weight"}, "thickness": 12},
+        textfont={"color": INK},
         xgap=1,
         ygap=1,
         hovertemplate="%{y} from %{x}: %{z:.4g}<extra></extra>",
@@ -45,11 +47,24 @@ def matrix_figure(run: Run, dataset: Dataset) -> go.Figure:
         figure.add_shape(
             type="rect", x0=-0.5, x1=len(L) - 0.5, y0=row - 0.5, y1=row + 0.5, line=outline
         )
-    ticks = {"tickvals": list(range(len(L))), "showgrid": False, "zeroline": False}
-    return styled(
+    ticks = {
+        "tickvals": list(range(len(L))),
+        "showgrid": False,
+        "zeroline": False,
+        "ticklabeloverflow": "allow",
+    }
+    longest = max(map(len, columns))
+    # Long names lean left, under the rows' names; on the right the last would be cut off.
+    lean = {"tickangle": -35} if longest > _LONGEST_UPRIGHT and len(L) <= _MOST_LABELLED else {}
+    styled(
         figure,
-        int(np.clip(200 + 30 * len(L), 340, 900)),
-        xaxis={**ticks, "ticktext": columns, "title": {"text": "Original feature, scaled to 0-1"}},
+        int(np.clip(200 + 30 * len(L), 340, 900)) + 2 * longest,
+        xaxis={
+            **ticks,
+            **lean,
+            "ticktext": columns,
+            "title": {"text": "Original feature, scaled to 0-1"},
+        },
         yaxis={
             **ticks,
             "ticktext": rows,
@@ -57,6 +72,7 @@ def matrix_figure(run: Run, dataset: Dataset) -> go.Figure:
             "autorange": "reversed",
         },
     )
+    return no_narrower_than(figure, min(900, 120 + 6 * longest + 40 * len(L)))
 
 
 def _cell(value: float) -> str:

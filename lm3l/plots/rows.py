@@ -13,6 +13,7 @@ from lm3l.plots.style import (
     class_colours,
     faded,
     label,
+    legend_height,
     plain,
     styled,
 )
@@ -23,8 +24,8 @@ _MOST_CLASSES_IN_LEGEND = 12
 
 def joining_lines(points: Floats, pairs: Integers, name: str, colour: str) -> go.Scatter:
     """One trace for all the pairs; NaN lifts the pen between them."""
-    path = np.full((len(pairs), 3, 2), np.nan)
-    path[:, :2] = points[pairs]
+    path = np.full((max(1, len(pairs)), 3, 2), np.nan)  # An empty trace would leave the legend.
+    path[: len(pairs), :2] = points[pairs]
     x, y = path.reshape(-1, 2).T
     line = {"color": colour, "width": 1}
     return go.Scatter(x=x, y=y, mode="lines", line=line, name=name, hoverinfo="skip")
@@ -67,7 +68,7 @@ def plane_figure(
     lines = joining_lines(points, plane.lines, "Clash", faded(CLASH, 0.45))
     return styled(
         go.Figure([lines, *class_points(points, classes, class_names, row_names)]),
-        430,
+        410 + legend_height(class_names[:_MOST_CLASSES_IN_LEGEND]),
         title,
         xaxis=axis_layout(across.title, across.feature),
         yaxis=axis_layout(up.title, up.feature),

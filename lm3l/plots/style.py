@@ -1,6 +1,8 @@
 """Colours and layout shared by every figure. They read on light and on dark."""
 
 import html
+import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,11 @@ AFTER = "#1F77C4"
 CLASH = "#D55E00"
 CONTROL = "#B0679B"
 CONSISTENT = "#00876C"
+INK = "#000000"  # For numbers on a heatmap, where Plotly's own choice is grey on mid-tones.
 _LONGEST_LABEL = 32
+_TITLE_LINE, _TICK_LINE, _MOST_LINES = 36, 12, 3
+_MOST_WRAPPED_TICKS = 5
+_LEGEND_LINE, _LEGEND_LINE_HEIGHT = 44, 19
 
 
 def faded(colour: str, opacity: float = 0.25) -> str:
@@ -34,10 +40,35 @@ def plain(text: str) -> str:
     return html.escape(text, quote=False)
 
 
-def label(text: str) -> str:
+def label(text: str, longest: int = _LONGEST_LABEL) -> str:
     """As `plain`, cut short in the middle so that an axis leaves room for the plot."""
-    half = _LONGEST_LABEL // 2
-    return plain(text if len(text) <= _LONGEST_LABEL else f"{text[:half]}…{text[1 - half :]}")
+    return plain(_shortened(text, longest))
+
+
+def wrapped(text: str, width: int = _TITLE_LINE) -> str:
+    """As `label`, over a few lines."""
+    lines = textwrap.wrap(_shortened(text, _MOST_LINES * width), width)
+    return "<br>".join(map(plain, lines))
+
+
+def _shortened(text: str, longest: int) -> str:
+    half = longest // 2
+    return text if len(text) <= longest else f"{text[:half]}…{text[1 - half :]}"
+
+
+def legend_height(names: Sequence[str]) -> int:
+    """What a legend needs beyond one line, where a figure is narrowest."""
+    across = max(1, _LEGEND_LINE // (min(max(map(len, names)), _LONGEST_LABEL) + 6))
+    return _LEGEND_LINE_HEIGHT * ((len(names) - 1) // across)
+
+
+def no_narrower_than(figure: go.Figure, width: int) -> go.Figure:
+    """On a narrow screen it is to scroll sideways, so dragging must not zoom."""
+    return figure.update_layout(meta={"least_width": width}, dragmode=False)
+
+
+def least_width(figure: go.Figure) -> int:
+    return int((figure.layout.meta or {}).get("least_width", 0))
 
 
 def styled(figure: go.Figure, height: int, title: str = "", **layout: Any) -> go.Figure:
@@ -57,11 +88,15 @@ def axis_values(feature: Feature | None, values: Floats) -> Floats:
 
 
 def axis_layout(title: str, feature: Feature | None = None) -> dict[str, Any]:
-    unit = f" ({plain(feature.unit)})" if feature and feature.unit else ""
-    layout: dict[str, Any] = {"title": {"text": plain(title) + unit}, "zeroline": False}
+    unit = f" ({feature.unit})" if feature and feature.unit else ""
+    layout: dict[str, Any] = {"title": {"text": wrapped(title + unit)}, "zeroline": False}
     if feature and feature.kind is Kind.DATE:
         layout["type"] = "date"
     elif feature and feature.levels:
+        is_few = len(feature.levels) <= _MOST_WRAPPED_TICKS
         layout["tickvals"] = list(range(len(feature.levels)))
-        layout["ticktext"] = [label(level) for level in feature.levels]
+        layout["ticktext"] = [
+            wrapped(level, _TICK_LINE) if is_few else label(level) for level in feature.levels
+        ]
+        layout["ticklabeloverflow"] = "allow"
     return layout

@@ -17,6 +17,7 @@ MEASURE_TITLES = {
 }
 _FORMATS = {"mae": ".3f", "c_index": ".3f", "kept_share": ".0%", "clashes_left": ",.0f"}
 _MOST_LABELLED_CELLS = 64
+_FEW_CLASHES = 10
 
 
 def sweep_figure(sweep: Sweep, summary: pd.DataFrame, measure: str) -> go.Figure:
@@ -57,8 +58,17 @@ def _line(sweep: Sweep, summary: pd.DataFrame, measure: str) -> go.Figure:
     xaxis: dict[str, object] = {"title": {"text": SETTING_NAMES[field]}}
     if min(grid) > 0 and max(grid) > 100 * min(grid):
         xaxis |= {"type": "log", "dtick": 1, "tickformat": "~e" if field == "eta0" else "~g"}
-    yaxis = {"tickformat": _FORMATS[measure], "rangemode": "normal" if is_score else "tozero"}
+    yaxis = {
+        "tickformat": _format(summary, measure),
+        "rangemode": "normal" if is_score else "tozero",
+    }
     return style.styled(figure, 270, MEASURE_TITLES[measure], xaxis=xaxis, yaxis=yaxis)
+
+
+def _format(summary: pd.DataFrame, measure: str) -> str:
+    """Means of a few clashes would all round to the same number."""
+    is_few = measure == "clashes_left" and summary[measure].max() < _FEW_CLASHES
+    return ".1f" if is_few else _FORMATS[measure]
 
 
 def _heatmap(sweep: Sweep, summary: pd.DataFrame, measure: str) -> go.Figure:
@@ -68,13 +78,14 @@ def _heatmap(sweep: Sweep, summary: pd.DataFrame, measure: str) -> go.Figure:
         points.pivot(index=up, columns=across, values=name).reindex(index=rows, columns=columns)
         for name in (measure, f"{measure}_spread")
     )
-    form = _FORMATS[measure]
+    form = _format(summary, measure)
     heatmap = go.Heatmap(
         z=mean.to_numpy(),
         x=[f"{value:g}" for value in columns],
         y=[f"{value:g}" for value in rows],
         customdata=spread.to_numpy(),
-        colorscale="Blues",
+        colorscale=["#F4F4F4", "#3D8BD0"],  # Light enough for black numbers throughout.
+        textfont={"color": style.INK},
         reversescale=measure in ("mae", "clashes_left"),  # Darker is always better.
         colorbar={"thickness": 12, "tickformat": form},
         texttemplate=f"%{{z:{form}}}" if mean.size <= _MOST_LABELLED_CELLS else None,

@@ -28,7 +28,7 @@ def rate_figure(run: Run) -> go.Figure:
     rates = run.training.rates
     figure = _by_epoch("Learning rate η", range(len(rates)), rates, AFTER, run.epoch)
     return figure.update_yaxes(
-        type="log", exponentformat="e", dtick=1 if max(rates) > 10 * min(rates) else "D2"
+        type="log", tickformat="~e", dtick=1 if max(rates) > 10 * min(rates) else "D2"
     )
 
 

@@ -12,11 +12,13 @@ from lm3l.study.whatif.case import Profile
 from lm3l.study.wording import percent
 from lm3l.tables.dataset import Dataset
 
+_MOST_CLASS_TICKS, _CHARACTERS_ACROSS = 12, 60
+
 
 def _class_axis(dataset: Dataset) -> dict[str, object]:
-    ranks = range(0, len(dataset.class_names), -(-len(dataset.class_names) // 12))
+    ranks = range(0, len(dataset.class_names), -(-len(dataset.class_names) // _MOST_CLASS_TICKS))
     return {
-        "title": {"text": style.label(dataset.target)},
+        "title": {"text": style.wrapped(dataset.target)},
         "tickvals": list(ranks),
         "ticktext": [style.label(dataset.class_names[rank]) for rank in ranks],
         "ticklabeloverflow": "allow",
@@ -25,18 +27,27 @@ def _class_axis(dataset: Dataset) -> dict[str, object]:
 
 
 def probabilities_figure(dataset: Dataset, probabilities: Floats) -> go.Figure:
+    """Upright bars, or lying ones where the classes' names would not fit side by side."""
+    names = dataset.class_names
     bars = go.Bar(
-        y=probabilities,
         marker_color=style.class_colours(len(probabilities)),
         text=[percent(chance) for chance in probabilities],
         textposition="outside",
         cliponaxis=False,
-        hovertext=[style.plain(name) for name in dataset.class_names],
-        hovertemplate="%{hovertext}: %{y:.1%}<extra></extra>",
+        hovertext=[style.plain(name) for name in names],
+        hovertemplate="%{hovertext}: %{value:.1%}<extra></extra>",
     )
-    yaxis = {"range": [0, 1.15 * probabilities.max()], "visible": False}
-    title = "The chance of each class"
-    return style.styled(go.Figure(bars), 210, title, xaxis=_class_axis(dataset), yaxis=yaxis)
+    chances = {"range": [0, 1.15 * probabilities.max()], "visible": False}
+    classes, title = _class_axis(dataset), "The chance of each class"
+    shown = min(len(names), _MOST_CLASS_TICKS)
+    if shown * max(map(len, names)) <= _CHARACTERS_ACROSS:
+        bars.update(y=probabilities)
+        return style.styled(go.Figure(bars), 210, title, xaxis=classes, yaxis=chances)
+    bars.update(x=probabilities, orientation="h")
+    classes |= {"title": None, "showgrid": False}
+    return style.styled(
+        go.Figure(bars), max(210, 50 + 20 * shown), title, xaxis=chances, yaxis=classes
+    )
 
 
 def blend_figure(class_names: Sequence[str], parts: Mapping[str, Floats]) -> go.Figure:
@@ -54,7 +65,8 @@ def blend_figure(class_names: Sequence[str], parts: Mapping[str, Floats]) -> go.
             hovertemplate="%{x:.1%}",
         )
     layout = {"barmode": "stack", "legend_traceorder": "normal", "yaxis_autorange": "reversed"}
-    return style.styled(figure, 190, xaxis={"visible": False, "range": [0, 1]}, **layout)
+    height = 190 + style.legend_height(class_names[:_MOST_CLASS_TICKS])
+    return style.styled(figure, height, xaxis={"visible": False, "range": [0, 1]}, **layout)
 
 
 def profile_figure(dataset: Dataset, case: Floats, profile: Profile) -> go.Figure:
@@ -86,7 +98,7 @@ def profile_figure(dataset: Dataset, case: Floats, profile: Profile) -> go.Figur
         )
     figure.update_traces(hovertemplate="%{x}<extra></extra>")
     yaxis = _class_axis(dataset) | {"range": [-0.3, len(dataset.class_names) - 0.7]}
-    return style.styled(figure, 330, xaxis=style.axis_layout(feature.name, feature), yaxis=yaxis)
+    return style.styled(figure, 360, xaxis=style.axis_layout(feature.name, feature), yaxis=yaxis)
 
 
 def warp_figures(dataset: Dataset, warps: Sequence[Curve], case: Floats) -> list[go.Figure]:
@@ -103,13 +115,16 @@ def warp_figures(dataset: Dataset, warps: Sequence[Curve], case: Floats) -> list
             values, heights = low + own[0].knots * (high - low), own[0].heights
         heights = heights - heights.min()
         x, now = (style.axis_values(feature, v) for v in (values, case[[place]].clip(low, high)))
-        trace = go.Bar if feature.is_category else go.Scatter
-        figure = go.Figure(trace(x=x, y=heights, marker_color=style.AFTER))
+        figure = go.Figure(
+            go.Bar(x=x, y=heights, marker_color=style.faded(style.AFTER, 0.45))  # Under the ring.
+            if feature.is_category
+            else go.Scatter(x=x, y=heights, marker_color=style.AFTER)
+        )
         marker = {"color": style.AFTER, "size": 14, "symbol": "circle-open", "line_width": 2}
         figure.add_scatter(x=now, y=np.interp(now, x, heights), mode="markers", marker=marker)
         figure.update_traces(hovertemplate="%{x}: %{y:.2f}<extra></extra>")
         xaxis = style.axis_layout(feature.name, feature)
-        drawn.append((heights.max(), style.styled(figure, 190, showlegend=False, xaxis=xaxis)))
+        drawn.append((heights.max(), style.styled(figure, 210, showlegend=False, xaxis=xaxis)))
     top = max(height for height, _ in drawn) or 1
     drawn.sort(key=lambda pair: -pair[0])
     return [figure.update_yaxes(range=[-0.1 * top, 1.1 * top]) for _, figure in drawn]

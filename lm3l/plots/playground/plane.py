@@ -13,7 +13,7 @@ from lm3l.plots.style import label
 from lm3l.study.playground.points import Points
 
 _PADDING = 1.08
-_LONGEST_TICK = 12
+_LONGEST_TICK, _LONGEST_TITLE = 12, 40
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,10 @@ def axes(
     for at, (name, other) in enumerate((("x", "y"), ("y", "x"))):
         ruler = points.rulers[at]
         remark = " (adjusted score)" if is_mapped else " (reversed)" if ruler.is_reversed else ""
-        title = {"text": label(ruler.name) + remark, "font": {"size": look.font}}
+        title = {
+            "text": label(ruler.name, _LONGEST_TITLE - len(remark)) + remark,
+            "font": {"size": look.font},
+        }
         layout[f"{name}axis{suffix}"] = {
             "anchor": other + suffix,
             "range": window.range(at),
