@@ -34,7 +34,7 @@ with summary_area:
     before = audit_of(space, within)
     if before is None:
         st.stop()
-    clashes.show_summary(space, before)
+    clashes.show_summary(space, before, within)
 
 
 def ranking() -> None:
@@ -48,8 +48,8 @@ def ranking() -> None:
     if run and before.counts.clashing:
         kept = wording.percent(run.fate.kept_share)
         st.caption(
-            "The map from Learn removes a clash by making its two rows incomparable, not by "
-            f"correcting a label. It keeps {kept} of the table's consistent pairs."
+            f"{wording.AFTER_THE_MAP} It comes from Learn, and keeps {kept} of the table's "
+            "consistent pairs."
         )
 
 

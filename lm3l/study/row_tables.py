@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lm3l.errors import counted, quoted
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.study.audit import Audit
 from lm3l.tables.dataset import Dataset
@@ -20,9 +21,13 @@ ROWS_WITH_PARTNERS = 1_000
 def rows_table(
     table: Table, dataset: Dataset, rows: Integers, facts: Mapping[str, Any] | None = None
 ) -> pd.DataFrame:
-    """Name, class, the `facts` about each row, and then its features as the file has them."""
+    """Name, class, the `facts` about each row, and then its features as the file has them.
+
+    Those that make the order come first, as a wide table shows only its start.
+    """
     positions = dataset.rows[rows]
-    features = {f.name: table[f.name].text.iloc[positions].tolist() for f in dataset.features}
+    names = [f.name for f in sorted(dataset.features, key=lambda f: f.direction == 0)]
+    features = {name: table[name].text.iloc[positions].tolist() for name in names}
     classes = np.array(dataset.class_names, object)[dataset.y[rows]]
     taken = [dataset.target, *features]
     named = {unused_name("Row", taken): row_names(table, positions), dataset.target: classes}
@@ -37,6 +42,31 @@ def with_case_on_top(
     top = {frame.columns[0]: "This case", dataset.target: grade} | values
     return pd.concat([pd.DataFrame([top], columns=frame.columns), frame], ignore_index=True).fillna(
         ""
+    )
+
+
+def clashes_summary(
+    table: Table, dataset: Dataset, audit: Audit, within: str | None = None
+) -> tuple[str, str]:
+    """A headline and its detail."""
+    counts = audit.counts
+    pairs = counted(counts.comparable, "comparable pair")
+    scope = "" if within is None else f" with the same {quoted(within)}"
+    if counts.clashing == 0:
+        conflicts = counted(
+            counts.conflicting, "pair of identical rows has", "pairs of identical rows have"
+        )
+        detail = f"But {conflicts} different classes." if counts.conflicting else ""
+        return f"No two rows clash, among {pairs}{scope}.", detail
+    worst = audit.ranked_rows()[:1]
+    name = row_names(table, dataset.rows[worst])[0]
+    return (
+        f"{counts.clashing:,} of {pairs}{scope} {'clashes' if counts.clashing == 1 else 'clash'}.",
+        (
+            "In a clash, one row is at least as good on every count, yet has the lower class. They "
+            f"involve {np.count_nonzero(audit.clashes):,} of the {counts.rows:,} rows; the "
+            f"worst, {quoted(name)}, is in {audit.clashes[worst[0]]:,}."
+        ),
     )
 
 

@@ -69,6 +69,10 @@ def judge(run: Run) -> Verdict:
         return Verdict(Tone.NEUTRAL, "Epoch 0 is the start.", "The pairs are still unchanged.")
 
     against_control, beats_control = _against_control(fate, run.control)
+    if _has_one_ordered_feature(run) and fate.after == fate.before:
+        against_control = (
+            "With only one direct or inverse feature, a map cannot change which row is better."
+        )
     on_errors = _on_errors(run.errors)
     if has_collapsed(fate):
         return Verdict(Tone.WARNING, *_collapse(run, against_control))
@@ -78,6 +82,11 @@ def judge(run: Run) -> Verdict:
     is_worse = run.errors is not None and run.errors.after > run.errors.before + _SAME_ERROR
     tone = Tone.GOOD if beats_control and not is_worse else Tone.NEUTRAL
     return Verdict(tone, _on_pairs(fate), _joined(against_control, on_errors))
+
+
+def _has_one_ordered_feature(run: Run) -> bool:
+    roles = (role for name, role in run.schema.roles.items() if name != run.schema.target)
+    return sum(bool(role.direction) for role in roles) == 1
 
 
 def _joined(*sentences: str) -> str:
@@ -145,6 +154,8 @@ def _on_errors(errors: MeanErrors | None) -> str:
     if errors is None:
         return ""
     change = errors.after - errors.before
+    if f"{errors.before:.3f}" == f"{errors.after:.3f}":
+        return f"The prediction error (MAE) stays at {errors.after:.3f}."
     verb = (
         "falls" if change < -_SAME_ERROR else "rises" if change > _SAME_ERROR else "barely moves,"
     )

@@ -34,6 +34,7 @@ class RowView:
     rows: Integers  # Of the data set.
     before: Plane
     after: Plane
+    omits_categories: bool
 
     def caption(self, dataset: Dataset) -> str:
         text = (
@@ -41,6 +42,8 @@ class RowView:
             "clash, judged on all the features and not only on what is drawn. Adjusted scores "
             "have no units."
         )
+        if self.omits_categories:
+            text += " The components leave out unordered categories."
         if len(self.rows) < len(dataset):
             text += f" A random {len(self.rows):,} of the {len(dataset):,} rows are drawn."
         if (lines := len(self.before.lines)) < self.before.clashes:
@@ -54,9 +57,11 @@ def view_rows(dataset: Dataset, components: Floats, columns: tuple[int, int] | N
     rows = np.sort(random.permutation(len(dataset))[:MOST_POINTS])
     X = dataset.X[rows]
     mapped = apply_map(X, components)
+    # A category's columns of 0 and 1 would outweigh the rest, and draw one clump for each level.
+    is_category = np.array([f.is_category for f in dataset.features])[dataset.encoder.sources]
     if columns is None:
-        before = _principal_components(X)
-        after = _principal_components(mapped, facing=before)
+        before = _principal_components(X[:, ~is_category])
+        after = _principal_components(mapped[:, ~is_category], facing=before)
         axes = new_axes = (Axis("First principal component"), Axis("Second principal component"))
     else:
         before, axes = _in_own_units(dataset, rows, columns)
@@ -68,7 +73,10 @@ def view_rows(dataset: Dataset, components: Floats, columns: tuple[int, int] | N
     # The same pairs on both sides, so that a line that is gone means a clash that is gone.
     survivors = lines[np.isin(lines @ [len(rows), 1], new @ [len(rows), 1])]
     return RowView(
-        rows, Plane(before, axes, lines, len(old)), Plane(after, new_axes, survivors, len(new))
+        rows,
+        Plane(before, axes, lines, len(old)),
+        Plane(after, new_axes, survivors, len(new)),
+        columns is None and bool(is_category.any()),
     )
 
 

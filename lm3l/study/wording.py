@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from lm3l.learners.registry import CLASSIC_LEARNERS
 from lm3l.order.pairs import PairCounts
 from lm3l.study.runs import Run
+from lm3l.tables.dataset import Dataset
 
 UNDEFINED = "\N{EN DASH}"
 
@@ -42,6 +43,9 @@ CONTROL_MEANING = (
     "The control is a map that learns nothing: it nudges every row by a millionth, which is "
     "enough to drop each pair that is tied in a feature. A learned map should do better."
 )
+AFTER_THE_MAP = (
+    "The map removes a clash by making its two rows incomparable, not by correcting a label."
+)
 
 
 def percent(share: float | None) -> str:
@@ -61,6 +65,11 @@ def fine_percent(share: float | None) -> str:
         return "0%"
     decimals = max(0, 2 - int(f"{100 * share:e}".split("e")[1]))
     return f"{100 * share:.{decimals}f}%"
+
+
+def float_format(column: str) -> str:
+    """For a table's column of scores or of ranks."""
+    return "%.2f" if "rank" in column else "%.3f"
 
 
 def count_texts(counts: PairCounts) -> dict[str, str]:
@@ -90,6 +99,22 @@ def measures(run: Run) -> list[Measure]:
         errors = (run.errors.before, run.errors.after, run.errors.control)
         rows.append(Measure(MAE, *(f"{error:.3f}" for error in errors)))
     return rows
+
+
+def matrix_caption(run: Run, dataset: Dataset) -> str:
+    caption = (
+        "Each row is the recipe for one adjusted score: its own feature, less a little of the "
+        "others. A score only subtracts the others, and never so much that an order is invented."
+    )
+    if (dataset.directions < 0).any():
+        caption += " Inverse features are flipped first, so that more is always better."
+    if not dataset.directions.all():
+        learner = run.settings.free_learner
+        mix = "mix only among themselves" if learner else "may mix freely"
+        caption += (
+            f" The outlined {learner or 'L0'} rows are the non-monotonic features, which {mix}."
+        )
+    return caption
 
 
 def ties_sentence(counts: PairCounts) -> str:

@@ -11,26 +11,18 @@ from lm3l.study.costs import counting_seconds
 from lm3l.tables.schema import row_names
 from lm3l.ui.state import Workspace
 from lm3l.ui.waiting import result_of
-from lm3l.ui.widgets import download_csv, rows_that_fit, show_table
+from lm3l.ui.widgets import download_csv, rows_that_fit, show_rows_table
 
 _LARGE_SHARE = 0.1
 _MOST_PARTNERS = 100
 
 
-def show_summary(space: Workspace, before: Audit) -> None:
-    counts, dataset = before.counts, space.study.dataset
-    if counts.clashing == 0:
-        box = st.info if counts.conflicting else st.success
-        box(f"**No two rows clash**, among {counted(counts.comparable, 'comparable pair')}.")
-        return
-    worst = before.ranked_rows()[:1]
-    name = row_names(space.study.table, dataset.rows[worst])[0]
-    st.info(
-        f"**{counts.clashing:,} of {counted(counts.comparable, 'comparable pair')} clash:** one "
-        "row is at least as good on every count, yet has the lower class. They involve "
-        f"{np.count_nonzero(before.clashes):,} of the {counts.rows:,} rows, and the worst, "
-        f"{quoted(name)}, is in {before.clashes[worst[0]]:,} of them."
+def show_summary(space: Workspace, before: Audit, within: str | None) -> None:
+    headline, detail = row_tables.clashes_summary(
+        space.study.table, space.study.dataset, before, within
     )
+    box = st.info if before.counts.clashing or before.counts.conflicting else st.success
+    box(f"**{headline}** {detail}")
 
 
 def show_ranking(space: Workspace, before: Audit, after: Audit | None) -> None:
@@ -45,8 +37,9 @@ def show_ranking(space: Workspace, before: Audit, after: Audit | None) -> None:
         if np.count_nonzero(before.clashes) > len(rows)
         else ""
     )
-    st.caption(f"Click a row to see the rows that it clashes with.{more}")
-    chosen = show_table(
+    conflicts = " A conflict is with an identical row." if before.counts.conflicting else ""
+    st.caption(f"Click a row to see the rows that it clashes with.{more}{conflicts}")
+    chosen = show_rows_table(
         row_tables.ranked_table(table, dataset, before, after, rows),
         key=f"ranking-{hash((dataset.digest, before.counts))}",
         height=min(220, 38 + 33 * len(rows)),
@@ -63,7 +56,7 @@ def show_ranking(space: Workspace, before: Audit, after: Audit | None) -> None:
         "▲ marks where a row is better than the chosen one, and ▼ where it is worse. The widest "
         f"gaps in class come first, up to {_MOST_PARTNERS} rows."
     )
-    show_table(row_tables.partners_table(table, dataset, before, after, row, _MOST_PARTNERS))
+    show_rows_table(row_tables.partners_table(table, dataset, before, after, row, _MOST_PARTNERS))
     download_csv(
         "Download every row that clashes or conflicts",
         "clashes.csv",
@@ -80,7 +73,7 @@ def show_conflicts(space: Workspace, before: Audit) -> None:
             f" These are the first {len(shown):,} of {involved:,}." if involved > len(shown) else ""
         )
         st.caption(f"Rows of one set are identical, yet were not all given the same class.{more}")
-        show_table(shown)
+        show_rows_table(shown)
         download_csv(
             "Download the conflicting rows",
             "conflicts.csv",
@@ -110,7 +103,7 @@ def show_relabelling(space: Workspace, before: Audit, within: str | None) -> Non
         "rows) leaves no clash and no conflict.** No smaller change does, though others of this "
         "size may. Your file itself is never altered."
     )
-    _warn(space, changed)
+    _warn(space, changed, within)
     with st.container(horizontal=True):
         st.button(
             f"Apply {counted(changed, 'change')}",
@@ -124,14 +117,14 @@ def show_relabelling(space: Workspace, before: Audit, within: str | None) -> Non
             lambda: row_tables.changes_table(table, dataset, before, ranks),
         )
     shown = row_tables.changes_table(table, dataset, before, ranks, rows_that_fit(dataset))
-    show_table(shown)
+    show_rows_table(shown)
     if len(shown) < changed:
         st.caption(f"These are the first {len(shown):,}; the download has them all.")
 
 
-def _warn(space: Workspace, changed: int) -> None:
+def _warn(space: Workspace, changed: int, within: str | None) -> None:
     dataset = space.study.dataset
-    free = [feature.name for feature in dataset.features if feature.direction == 0]
+    free = [f.name for f in dataset.features if f.direction == 0 and f.name != within]
     cause = (
         f"The order leaves out {listed(free)}, which may well explain these clashes."
         if free
@@ -150,11 +143,12 @@ def _apply(space: Workspace, ranks: Integers) -> None:
 
 def offer_undo(space: Workspace) -> None:
     dataset = space.study.dataset
-    if any(edit.target == dataset.target for edit in space.study.schema.edits):
+    if rounds := sum(edit.target == dataset.target for edit in space.study.schema.edits):
         with st.container(horizontal=True, vertical_alignment="center"):
             changed = counted(int((dataset.y != dataset.given_y).sum()), "label")
             st.caption(f"Every page now uses the table with {changed} changed.")
-            st.button("Undo the label changes", on_click=_undo, args=(space,))
+            label = "Undo the label changes" if rounds == 1 else "Undo the latest label changes"
+            st.button(label, on_click=_undo, args=(space,))
 
 
 def _undo(space: Workspace) -> None:

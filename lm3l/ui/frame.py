@@ -32,10 +32,13 @@ def page_heading(title: str, *, about_the_table: bool = True) -> None:
     st.title(title, anchor=False)
     if not about_the_table:
         return
+    changed = int((dataset.y != dataset.given_y).sum())
+    edits = f", with {counted(changed, 'label')} changed on the Clashes page" if changed else ""
     st.caption(
         f"{quoted(space.study.table.name)}: {counted(len(dataset), 'row')}, "
         f"{counted(len(dataset.features), 'feature')}, {len(dataset.class_names)} classes of "
-        f"{quoted(dataset.target)}. Change the table or the features' roles on the Data page."
+        f"{quoted(dataset.target)}{edits}. "
+        "Change the table or the features' roles on the Data page."
     )
     if space.unread:
         st.warning(f"{quoted(space.unread.name)} is not open yet; the Data page will finish that.")

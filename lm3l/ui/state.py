@@ -56,6 +56,8 @@ class Workspace:
     def open(self, study: Study) -> None:
         self.discard_draft()
         self.jobs.stop_running()
+        if study.source.name != self.study.source.name:
+            self.choices.pop("cases", None)  # They have the other table's columns.
         self.study = self.shelf[study.source.name] = study
         for name in self.uploads[:-_SHELVED_UPLOADS]:
             del self.shelf[name]

@@ -11,8 +11,9 @@ import plotly.graph_objects as go
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from lm3l.plots.style import least_width
 from lm3l.study.saving.saving import study_bytes
-from lm3l.study.wording import UNDEFINED
+from lm3l.study.wording import UNDEFINED, float_format
 from lm3l.tables.dataset import Dataset
 from lm3l.tables.writing import csv_bytes
 from lm3l.ui.connection import release_upload
@@ -35,14 +36,23 @@ def mirror(
     **options: Any,
 ) -> Value:
     """A widget that shows `value`, which is kept elsewhere, and reports each change to it."""
+    is_reworded = widget == st.selectbox and _is_reworded(key, value, options)
     # Writing an unchanged value would snap back a slider that is being dragged.
-    if key not in st.session_state or st.session_state[key] != value:
+    if is_reworded or key not in st.session_state or st.session_state[key] != value:
         st.session_state[key] = value
     options = _as_default(widget, value, options) | options
     # Streamlit keeps every callback for good, and with it the table that it closes over.
     workspace().handlers[key] = on_change
     widget(label, key=key, on_change=partial(_report_change, key), **options)
     return value
+
+
+def _is_reworded(key: str, value: Any, options: dict[str, Any]) -> bool:
+    """The browser holds a list's choice by its words, and keeps old ones until it is told."""
+    choices, memory = workspace().choices, f"words-of-{key}"
+    words = options.get("format_func", str)(value)
+    earlier, choices[memory] = choices.get(memory, words), words
+    return bool(earlier != words)
 
 
 def _report_change(key: str) -> None:
@@ -89,6 +99,11 @@ def open_tab(key: str, tabs: dict[str, Callable[[], None]]) -> None:
 
 def chart(figure: go.Figure, key: str, *, toolbar: bool = True) -> None:
     config = {"displaylogo": False, "displayModeBar": "hover" if toolbar else False}
+    if width := least_width(figure):
+        box = f".st-key-{key}"
+        st.html(
+            f"<style>{box} {{overflow: auto hidden}} {box} > * {{min-width: {width}px}}</style>"
+        )
     st.plotly_chart(figure, key=key, config=config)
 
 
@@ -111,7 +126,7 @@ def download_csv(label: str, name: str, make: Callable[[], pd.DataFrame], **opti
     )
 
 
-def show_table(frame: pd.DataFrame, **options: Any) -> Any:
+def show_table(frame: pd.DataFrame, pinned: str | None = None, **options: Any) -> Any:
     """Whole if it is short. Cells and headers are drawn as plain text."""
     options.setdefault("height", "content" if len(frame) <= _MOST_ROWS_UNSCROLLED else 420)
     longest = max(_SHORTEST_CUT, _MOST_CHARACTERS_SENT // max(1, frame.size))
@@ -119,12 +134,19 @@ def show_table(frame: pd.DataFrame, **options: Any) -> Any:
         lambda cell: f"{cell[:longest]}…" if isinstance(cell, str) and len(cell) > longest else cell
     )
     formats = {
-        name: st.column_config.NumberColumn(format="%.2f" if "rank" in name else "%.3f")
+        name: st.column_config.NumberColumn(format=float_format(name))
         for name in frame.select_dtypes(float)
     }
+    if pinned:
+        formats[pinned] = st.column_config.Column(pinned=True)
     return st.dataframe(
         frame, hide_index=True, placeholder=UNDEFINED, column_config=formats, **options
     )
+
+
+def show_rows_table(frame: pd.DataFrame, **options: Any) -> Any:
+    """The rows' names stay in view while their features scroll by."""
+    return show_table(frame, pinned=frame.columns[0], **options)
 
 
 def rows_that_fit(dataset: Dataset) -> int:

@@ -32,6 +32,17 @@ def interval_sentence(dataset: Dataset, answer: Answer) -> str:
     return f"The order of the graded rows allows {allowed}{breaks}."
 
 
+def origin_sentence(dataset: Dataset, row: int, *, is_changed: bool) -> str:
+    now, given = (quoted(dataset.class_names[y[row]]) for y in (dataset.y, dataset.given_y))
+    grade = now if dataset.y[row] == dataset.given_y[row] else f"{now} (relabelled from {given})"
+    if is_changed:
+        return f"The row that it started from is graded {grade}."
+    return (
+        f"This is a graded row, with class {grade}, so it counts toward its own prediction. Type "
+        "over its values in the sidebar to ask what if."
+    )
+
+
 def change_sentence(dataset: Dataset, case: Floats, change: Change) -> str:
     feature = dataset.features[change.feature]
     before, after = (quoted(feature.text(value)) for value in (case[change.feature], change.value))

@@ -7,7 +7,7 @@ from typing import Any
 
 import streamlit as st
 
-from lm3l.errors import counted, quoted
+from lm3l.errors import quoted
 from lm3l.study.source import Source
 from lm3l.tables.formats.delimited import SEPARATORS
 from lm3l.tables.reading import GUESS
@@ -69,16 +69,15 @@ def _read(space: Workspace, source: Source) -> None:
 
 
 def _reading_details(space: Workspace, source: Source, table: Table | None) -> None:
-    notices = table.notices if table else ()
-    title = "How this file was read" + (f" ({counted(len(notices), 'note')})" if notices else "")
-    with st.expander(title, expanded=bool(notices) or source.options != GUESS):
+    # Closed at first, or it would push the target and its class order off the screen.
+    with st.expander("How this file was read", expanded=source.options != GUESS):
         reading_controls(source, table, partial(setattr, space, "unread"))
-        notes(notices)
         if table:
             preview = (
                 table.as_text().head(_PREVIEW_ROWS).map(lambda cell: cell[:_PREVIEW_CHARACTERS])
             )
             st.dataframe(preview.rename_axis("line"))
+    notes(table.notices if table else ())
 
 
 def reading_controls(

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import streamlit as st
 
 from lm3l.errors import counted
@@ -13,6 +14,8 @@ from lm3l.plots.training import loss_figure, pair_figures, rate_figure
 from lm3l.study import costs
 from lm3l.study.runs import Run, counted_epochs, make_run, pairs_by_epoch
 from lm3l.study.views import view_rows
+from lm3l.study.wording import matrix_caption
+from lm3l.tables.dataset import Dataset
 from lm3l.tables.schema import row_names
 from lm3l.ui.state import Workspace
 from lm3l.ui.waiting import result_of
@@ -23,7 +26,7 @@ _FEATURES, _COMPONENTS = "Two features", "Two principal components"
 
 def show_rows(space: Workspace, run: Run) -> None:
     dataset = space.study.dataset
-    columns = _chosen_columns(dataset.encoder.names)
+    columns = _chosen_columns(dataset)
     view = result_of(
         "rows",
         (run.digest, repr(dataset.features), run.settings, run.epoch, columns),
@@ -42,7 +45,10 @@ def show_rows(space: Workspace, run: Run) -> None:
     st.caption(view.caption(dataset))
 
 
-def _chosen_columns(names: list[str]) -> tuple[int, int] | None:
+def _chosen_columns(dataset: Dataset) -> tuple[int, int] | None:
+    names = dataset.encoder.names
+    # Clashes can be seen only along the features that make the order.
+    usual = [names[at] for at in np.argsort(dataset.directions == 0, kind="stable")[:2]]
     way, across, up = st.columns(3)
     with way:
         meaning = "Principal components are the two directions in which the rows differ most."
@@ -53,9 +59,9 @@ def _chosen_columns(names: list[str]) -> tuple[int, int] | None:
         ):
             return None
     with across:
-        first = remembered(st.selectbox, "Across", "across", names[0], options=names)
+        first = remembered(st.selectbox, "Across", "across", usual[0], options=names)
     with up:
-        second = remembered(st.selectbox, "Up", "up", names[min(1, len(names) - 1)], options=names)
+        second = remembered(st.selectbox, "Up", "up", usual[-1], options=names)
     return names.index(first), names.index(second)
 
 
@@ -96,16 +102,7 @@ def show_training(space: Workspace, run: Run) -> None:
 
 def show_matrix(space: Workspace, run: Run) -> None:
     dataset = space.study.dataset
-    caption = (
-        "Each row is the recipe for one adjusted score: its own feature, less a little of the "
-        "others. A score only subtracts the others, and never so much that an order is invented. "
-        "Inverse features are flipped first, so that more is always better."
-    )
-    free_by = run.settings.free_learner or "L0"
-    if not dataset.directions.all():
-        mix = "mix only among themselves" if run.settings.free_learner else "may mix freely"
-        caption += f" The outlined {free_by} rows are the non-monotonic features, which {mix}."
-    st.caption(caption)
+    st.caption(matrix_caption(run, dataset))
     chart(matrix_figure(run, dataset), "matrix")
 
 

@@ -21,7 +21,7 @@ from lm3l.ui.runs import current_run
 from lm3l.ui.state import Workspace
 from lm3l.ui.waiting import result_of
 from lm3l.ui.whatif.controls import Case, choose_blend
-from lm3l.ui.widgets import chart, charts_in_columns, notes, remembered, show_table
+from lm3l.ui.widgets import chart, charts_in_columns, notes, remembered, show_rows_table, show_table
 
 _PRECEDENTS, _MOST_NEIGHBOURS, _MOST_WARPS, _WARPS_ACROSS = 5, 100, 12, 3
 
@@ -75,13 +75,7 @@ def show_answer(question: Question) -> None:
         )
         if found.outside:
             st.warning(f"No graded row has such a value of {listed(found.outside)}, so take care.")
-        graded = quoted(dataset.class_names[dataset.y[case.row]])
-        origin = (
-            f"The row that it started from is graded {graded}."
-            if case.is_changed
-            else f"This is a graded row, with class {graded}, so it counts toward its own "
-            "prediction. Type over its values in the sidebar to ask what if."
-        )
+        origin = sentences.origin_sentence(dataset, case.row, is_changed=case.is_changed)
         promise = (
             "This model uses the map from Learn. Improving a feature may lower its prediction."
             if question.model.choice.uses_the_map
@@ -100,7 +94,7 @@ def _rows_beside_case(question: Question, rows: np.ndarray, facts: dict[str, lis
     dataset = question.model.dataset
     frame = rows_table(question.space.study.table, dataset, rows, facts)
     grade = dataset.class_names[question.answer.rank]
-    show_table(with_case_on_top(frame, dataset, question.case.values, grade))
+    show_rows_table(with_case_on_top(frame, dataset, question.case.values, grade))
 
 
 def show_reasons(question: Question) -> None:
@@ -126,11 +120,13 @@ def _show_precedents(question: Question, estimator: PrecedentClassifier, point: 
     rows = np.append(why.supporting.rows, why.opposing.rows)
     pulls = np.sign(dataset.y[rows] - question.answer.rank)
     stance = np.array(["For", "Against: pulls up", "Against: pulls down"])[pulls].tolist()
-    weights = [f"{w:.2f}" for w in (*why.supporting.weights, *why.opposing.weights)]
+    weights = [
+        f"{w:.2f}" if w >= 0.005 else "<0.01"
+        for w in (*why.supporting.weights, *why.opposing.weights)
+    ]
     st.caption(
         "The graded rows that weigh most for and against the prediction. A weight is 1 where "
-        "the order "
-        "alone settles the matter, and fades as the case and the row differ."
+        "the order alone settles the matter, and fades as the case and the row differ."
     )
     _rows_beside_case(question, rows, {"Argues": stance, "Weight": weights})
 
@@ -161,9 +157,10 @@ def show_warps(question: Question) -> None:
 def show_profile(question: Question) -> None:
     model, case = question.model, question.case.values
     names = [feature.name for feature in model.dataset.features]
+    usual = min(model.dataset.features, key=lambda feature: feature.direction == 0).name
     meaning = "The other features stay as they are in this case."
     name = remembered(
-        st.selectbox, "Move", "profile", names[0], options=names, help=meaning, width=300
+        st.selectbox, "Move", "profile", usual, options=names, help=meaning, width=420
     )
     place = names.index(name)
     found = result_of(

@@ -42,5 +42,5 @@ def show_scoring(question: Question) -> None:
     download_csv("Download the scored cases", "scored.csv", lambda: scored.frame, type="primary")
     added_first = [*scored.frame.columns[-2:], *scored.frame.columns[:-2]]
     show_table(scored.frame[added_first[:_PREVIEW_COLUMNS]].head(_PREVIEW_ROWS))
-    if len(scored.frame) > _PREVIEW_ROWS:
-        st.caption(f"These are the first {_PREVIEW_ROWS}; the download has them all.")
+    more = f" These are the first {_PREVIEW_ROWS} rows." * (len(scored.frame) > _PREVIEW_ROWS)
+    st.caption(f"The two added columns come first here, and last in the download.{more}")
