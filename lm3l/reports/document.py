@@ -11,6 +11,8 @@ from markupsafe import Markup, escape
 from plotly.offline import get_plotlyjs
 
 from lm3l import __version__
+from lm3l.plots.style import least_width
+from lm3l.study.wording import UNDEFINED, float_format
 
 _CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 
@@ -29,7 +31,12 @@ class Section:
 
 def render(title: str, introduction: str, sections: Sequence[Section]) -> str:
     environment = Environment(loader=PackageLoader("lm3l.reports", "."), autoescape=True)
-    environment.filters |= {"prose": _prose, "plot": _plot}
+    environment.filters |= {
+        "prose": _prose,
+        "cells": _cells,
+        "plot": _plot,
+        "least_width": least_width,
+    }
     return environment.get_template("document.html").render(
         title=title,
         introduction=introduction,
@@ -41,6 +48,15 @@ def render(title: str, introduction: str, sections: Sequence[Section]) -> str:
 
 def _prose(text: str) -> Markup:
     return Markup(_CODE_SPAN.sub(lambda span: f"<b>{span[2].strip()}</b>", str(escape(text))))
+
+
+def _cells(table: pd.DataFrame) -> list[list[str]]:
+    def text(column: object, cell: object) -> str:
+        if not isinstance(cell, float):
+            return str(cell)
+        return UNDEFINED if pd.isna(cell) else float_format(str(column)) % cell
+
+    return [list(map(text, table.columns, row)) for row in table.itertuples(index=False, name=None)]
 
 
 def _plot(figure: go.Figure) -> Markup:

@@ -16,7 +16,7 @@ from lm3l.reports.document import Section, render
 from lm3l.study import comparison_tables, wording
 from lm3l.study.audit import Audit
 from lm3l.study.history import settings_sentence, settings_texts
-from lm3l.study.row_tables import partners_table, ranked_table
+from lm3l.study.row_tables import clashes_summary, partners_table, ranked_table
 from lm3l.study.runs import Run
 from lm3l.study.study import Study
 from lm3l.study.verdict import judge, side_notices
@@ -83,12 +83,18 @@ def _data(study: Study) -> Section:
 def _clashes(study: Study, before: Audit, after: Audit) -> list[Section]:
     table, dataset = study.table, study.dataset
     ties = wording.ties_sentence(before.counts)
+    headline, detail = clashes_summary(table, dataset, before)
     if before.counts.clashing == 0:
-        return [Section("Clashes", ["No two rows clash.", ties])]
+        return [Section("Clashes", [headline, ties])]
     rows = before.ranked_rows()[:_WORST_ROWS]
     worst = row_names(table, dataset.rows[rows[:1]])[0]
     return [
-        Section("The worst clashes", [ties], [ranked_table(table, dataset, before, after, rows)]),
+        Section(
+            "The worst clashes",
+            [f"{detail} {wording.AFTER_THE_MAP}", ties],
+            [ranked_table(table, dataset, before, after, rows)],
+            lead=headline,
+        ),
         Section(
             "The worst row, beside some that it clashes with",
             [f"▲ marks where a row is better than {quoted(worst)}, and ▼ where it is worse."],
@@ -110,7 +116,7 @@ def _map(study: Study, run: Run) -> list[Section]:
         Section("The rows", [view.caption(dataset)], figures=planes, figures_across=2),
         Section(
             "The settings and the map",
-            ["Each row of the matrix is the recipe for one adjusted score."],
+            [f"The matrix under the settings is the map. {wording.matrix_caption(run, dataset)}"],
             [pd.DataFrame([settings_texts(run)])],
             [matrix, loss_figure(run)],
         ),

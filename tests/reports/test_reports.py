@@ -1,5 +1,6 @@
 import ast
 import io
+import re
 import runpy
 from dataclasses import replace
 from html import escape
@@ -10,10 +11,12 @@ import pytest
 
 from lm3l.cli import main
 from lm3l.learners.training import Settings
+from lm3l.reports.document import Section, render
 from lm3l.reports.script import script_text
 from lm3l.reports.study_report import report_html
 from lm3l.study.audit import audit
 from lm3l.study.study import Study
+from lm3l.study.wording import UNDEFINED
 from lm3l.tables.schema import Role
 from tests import hostile
 from tests.conftest import INPUTS
@@ -74,6 +77,14 @@ def test_the_report_has_every_part():
     ):
         assert words in page
     assert "The worst clashes" in report_of(european_study())
+
+
+def test_the_report_writes_scores_and_ranks_as_the_page_does():
+    table = pd.DataFrame({"MAE": [1.18, np.nan], "MAE rank": [1.0, 2.5], "Gaps": [0, 9]})
+    cells = re.findall(
+        "<td>(.*?)</td>", render("", "", [Section("", tables=[table])]).split("</head>")[-1]
+    )
+    assert cells == ["1.180", "1.00", "0", UNDEFINED, "2.50", "9"]
 
 
 def test_users_text_stays_text_in_the_report():
