@@ -110,7 +110,8 @@ class WireVisitor:
 
     def _widget(self, key: str) -> Any:
         parts = (getattr(e, kind) for e in self.elements if (kind := e.WhichOneof("type")))
-        return next(part for part in parts if getattr(part, "id", "").endswith(f"-{key}"))
+        endings = f"-{key}", f"_{key}"  # A mirrored widget's key starts with its edition.
+        return next(part for part in parts if getattr(part, "id", "").endswith(endings))
 
     def _receive(self) -> tuple[ForwardMsg, int]:
         data = self._socket.recv(DEADLINE_SECONDS)

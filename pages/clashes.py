@@ -8,9 +8,10 @@ from lm3l.study import wording
 from lm3l.study.audit import grouping_columns
 from lm3l.ui import clashes
 from lm3l.ui.frame import page_heading
+from lm3l.ui.mirrors import remembered
 from lm3l.ui.runs import audit_of, current_run
 from lm3l.ui.state import workspace
-from lm3l.ui.widgets import notes, open_tab, remembered
+from lm3l.ui.widgets import notes, open_tab
 
 space = workspace()
 study = space.study

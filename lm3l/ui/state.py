@@ -39,6 +39,8 @@ class Workspace:
         self.jobs = JobBoard(is_connected)
         self.experiment_jobs = JobBoard(is_connected)  # These outlast a change of table.
         self.choices: dict[str, Any] = {}  # What widgets show, where the study has no say.
+        # By widget: its edition, and what it shows, or None once the visitor has changed that.
+        self.mirrored: dict[str, tuple[int, object]] = {}
         self.handlers: dict[str, Callable[[Any], object]] = {}  # By widget, until a file comes in.
 
     @property

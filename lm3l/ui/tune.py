@@ -11,8 +11,8 @@ from lm3l.study.history import settings_sentence
 from lm3l.study.sweep_choices import learned_points, parse_grid, point_name
 from lm3l.study.wording import SETTING_NAMES, percent
 from lm3l.ui.frame import page_path
+from lm3l.ui.mirrors import remembered
 from lm3l.ui.state import Workspace
-from lm3l.ui.widgets import remembered
 
 _NOTHING = "Nothing else"
 _COARSE_VALUES = 7

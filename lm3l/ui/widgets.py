@@ -1,10 +1,9 @@
 """Small pieces that every page uses."""
 
-import inspect
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import PurePath
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -19,69 +18,9 @@ from lm3l.tables.writing import csv_bytes
 from lm3l.ui.connection import release_upload
 from lm3l.ui.state import Workspace, workspace
 
-Value = TypeVar("Value")
-
 _MOST_ROWS_UNSCROLLED = 14
 _MOST_CHARACTERS_SENT, _SHORTEST_CUT = 800_000, 20
 _MOST_ROWS_SENT, _MOST_CELLS_SENT = 500, 20_000
-
-
-def mirror(
-    widget: Callable[..., Any],
-    label: str,
-    key: str,
-    value: Value,
-    on_change: Callable[[Any], object],
-    /,
-    **options: Any,
-) -> Value:
-    """A widget that shows `value`, which is kept elsewhere, and reports each change to it."""
-    is_reworded = widget == st.selectbox and _is_reworded(key, value, options)
-    # Writing an unchanged value would snap back a slider that is being dragged.
-    if is_reworded or key not in st.session_state or st.session_state[key] != value:
-        st.session_state[key] = value
-    options = _as_default(widget, value, options) | options
-    # Streamlit keeps every callback for good, and with it the table that it closes over.
-    workspace().handlers[key] = on_change
-    widget(label, key=key, on_change=partial(_report_change, key), **options)
-    return value
-
-
-def _is_reworded(key: str, value: Any, options: dict[str, Any]) -> bool:
-    """The browser holds a list's choice by its words, and keeps old ones until it is told."""
-    choices, memory = workspace().choices, f"words-of-{key}"
-    words = options.get("format_func", str)(value)
-    earlier, choices[memory] = choices.get(memory, words), words
-    return bool(earlier != words)
-
-
-def _report_change(key: str) -> None:
-    if handler := workspace().handlers.get(key):
-        handler(st.session_state[key])
-
-
-def _as_default(widget: Callable[..., Any], value: Any, options: dict[str, Any]) -> dict[str, Any]:
-    """The browser starts a widget whose code arrived late at its default, and reports a change."""
-    parameters = inspect.signature(widget).parameters
-    if "index" in parameters:
-        offered = list(options["options"])
-        return {"index": offered.index(value) if value in offered else None}
-    return {"default" if "default" in parameters else "value": value}
-
-
-def remembered(
-    widget: Callable[..., Any], label: str, key: str, default: Value, **options: Any
-) -> Value:
-    """A widget whose value outlasts a change of page, for as long as it is on offer."""
-    choices = workspace().choices
-    value = choices.get(key, default)
-    offered = options.get("options")
-    if offered is not None and isinstance(default, list):
-        value = [item for item in value if item in offered]
-    elif offered is not None and value not in offered:
-        value = default
-    chosen: Value = mirror(widget, label, key, value, partial(choices.__setitem__, key), **options)
-    return chosen
 
 
 def open_tab(key: str, tabs: dict[str, Callable[[], None]]) -> None:

@@ -56,9 +56,12 @@ class Visitor:
         self.page.get_by_role("tab", name=name).click()
         return self.settle()
 
-    def choose(self, key, *options):
-        """Picks from the list whose widget has this key."""
-        box = self.page.locator(f".st-key-{key} input")
+    def control(self, name):
+        """A mirrored widget, whose key is its name after an edition number."""
+        return self.page.locator(", ".join(f".st-key-{digit}_{name}" for digit in range(10)))
+
+    def choose(self, name, *options):
+        box = self.control(name).locator("input")
         for option in options:
             box.click()
             box.fill(option)
@@ -67,14 +70,14 @@ class Visitor:
             self.page.keyboard.press("Escape")
         return self
 
-    def type_into(self, key, text):
-        box = self.page.locator(f".st-key-{key} input")
+    def type_into(self, name, text):
+        box = self.control(name).locator("input")
         box.fill(text)
         box.press("Enter")
         return self.settle()
 
-    def nudge(self, key, steps, *, wait=True):
-        slider = self.page.locator(f"[class*=st-key-{key}]").get_by_role("slider")
+    def nudge(self, name, steps, *, wait=True):
+        slider = self.control(name).get_by_role("slider")
         for _ in range(abs(steps)):
             slider.press("ArrowRight" if steps > 0 else "ArrowLeft")
         return self.settle() if wait else self
@@ -88,7 +91,7 @@ class Visitor:
         return self.settle()
 
     def mark(self, column, role):
-        self.page.locator(f".st-key-role-{column}").get_by_text(role, exact=True).click()
+        self.control(f"role-{column}").get_by_text(role, exact=True).click()
         return self.settle()
 
     def download(self, name, folder):

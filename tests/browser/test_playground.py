@@ -70,16 +70,16 @@ def test_a_clicked_and_relabelled_point_moves_nmi_and_its_link_restores_it(new_v
 def test_a_rotation_gives_false_pairs_and_an_m_matrix_none(visitor):
     open_scene(visitor, "lesson=rotation&angle=0")
     expect(count(visitor, "False pairs")).to_have_text("0")
-    visitor.page.locator(".st-key-scene-angle").get_by_role("slider").press("End")
+    visitor.control("scene-angle").get_by_role("slider").press("End")
     expect(headline(visitor)).to_contain_text("90°")
     visitor.settle()
     assert count(visitor, "False pairs").inner_text() != "0"
     expect(count(visitor, "Consistent pairs kept")).to_have_text("0%")
 
-    visitor.page.locator(".st-key-scene-lesson").get_by_text("M-matrices").click()
+    visitor.control("scene-lesson").get_by_text("M-matrices").click()
     expect(headline(visitor)).to_contain_text("The cone is")
     expect(count(visitor, "False pairs")).to_have_text("0")
-    visitor.page.locator(".st-key-scene-s").get_by_role("slider").press("Home")
+    visitor.control("scene-s").get_by_role("slider").press("Home")
     expect(headline(visitor)).to_contain_text("nothing is left to compare")
     expect(count(visitor, "Comparable pairs")).to_have_text("0")
 
@@ -122,7 +122,7 @@ def test_training_plays_pauses_steps_and_scrubs_without_the_server(visitor):
 def test_every_lesson_fits_a_projector_with_equal_scales(visitor):
     open_scene(visitor, "present=1")
     for lesson in LESSONS.values():
-        visitor.page.locator(".st-key-scene-lesson").get_by_text(lesson.title).click()
+        visitor.control("scene-lesson").get_by_text(lesson.title).click()
         visitor.settle()
         assert lesson.task not in visitor.text
         assert visitor.page.evaluate(OVERFLOW) == [0, 0], lesson.title

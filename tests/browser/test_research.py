@@ -9,7 +9,7 @@ def test_compare_then_sweep_then_send_a_point_to_learn(visitor, tmp_path):
     assert "t-test" in visitor.tab("How sure is it?").text
 
     visitor.go_to("Tune").choose("sweep-first", "Margin λ")
-    box = visitor.page.locator(".st-key-grid-margin textarea")
+    box = visitor.control("grid-margin").locator("textarea")
     box.fill("0.3, 7")
     box.press("Control+Enter")
     if "Run the sweep" in visitor.settle().text:
@@ -18,7 +18,7 @@ def test_compare_then_sweep_then_send_a_point_to_learn(visitor, tmp_path):
     best = points.loc[points["mae"].idxmin()]
     visitor.press("Use these settings")
     assert visitor.measure("Mean absolute error")[1] == f"{best['mae']:.3f}"
-    expect(visitor.page.locator(".st-key-margin")).to_contain_text(f"{best['margin']:g}")
+    expect(visitor.control("margin")).to_contain_text(f"{best['margin']:g}")
 
 
 def test_results_appear_as_they_finish_outlast_a_change_of_page_and_stop(visitor):

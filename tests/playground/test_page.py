@@ -57,7 +57,7 @@ def test_controls_write_the_address_and_another_page_loses_nothing(playground):
 
 def test_a_class_change_is_in_the_link_and_can_be_undone(playground):
     follow(playground, data="clean", point="5")
-    given = playground.app.selectbox(key="scene-class").value
+    given = playground.control("selectbox", "scene-class").value
     playground.set("selectbox", "scene-class", (given + 1) % 3)
     assert address(playground)["relabel"] == f"5-{(given + 1) % 3 + 1}"
     assert "relabel" not in address(playground.press("Undo"))

@@ -31,8 +31,13 @@ class Dashboard:
         self.app.switch_page(str(ROOT / "pages" / f"{page}.py"))
         return self.run()
 
-    def set(self, kind, key, value):
-        getattr(self.app, kind)(key=key).set_value(value)
+    def control(self, kind, name):
+        """A mirrored widget, whose key is its name after an edition number."""
+        edition = self.space.mirrored[name][0]
+        return getattr(self.app, kind)(key=f"{edition}_{name}")
+
+    def set(self, kind, name, value):
+        self.control(kind, name).set_value(value)
         return self.run()
 
     def press(self, label):

@@ -55,8 +55,9 @@ def test_settings_history_and_epoch_outlast_a_change_of_page(dashboard):
     first = study.current_run
     dashboard.set("select_slider", "margin", 1.0).tab("learn-tab", "Training")
     slider = next(s for s in dashboard.app.select_slider if s.label == "Use the map after epoch")
-    dashboard.set("select_slider", slider.key, 0).go_to("data").go_to("learn")
-    assert dashboard.app.select_slider(key="margin").value == 1.0
+    slider.set_value(0)
+    dashboard.run().go_to("data").go_to("learn")
+    assert dashboard.control("select_slider", "margin").value == 1.0
     assert study.current_run.fate.after == first.fate.before
     assert dashboard.press("Reset to the paper").space.study.current_run is first
     dashboard.tab("learn-tab", "History").press("Restore run 2")

@@ -81,7 +81,7 @@ def test_users_text_reaches_markdown_only_in_code_spans(dashboard):
 def test_the_collapse_warning_offers_keep_and_it_helps(dashboard):
     dashboard.go_to("data").set("selectbox", "table", "auto_mpg").go_to("learn")
     fate = dashboard.press("Keep at least 75%").space.study.current_run.fate
-    assert dashboard.app.select_slider(key="keep").value == 0.75
+    assert dashboard.control("select_slider", "keep").value == 0.75
     assert fate.kept_share >= 0.75
     assert fate.removed_share > 0.5
 
@@ -90,7 +90,8 @@ def test_controls_that_a_solver_ignores_are_hidden(dashboard):
     dashboard.set("selectbox", "solver", "lbfgs").tab("learn-tab", "Training")
     assert "eta0" not in [slider.key for slider in dashboard.app.select_slider]
     assert (
-        "Learning rate η0" not in dashboard.go_to("tune").app.selectbox(key="sweep-first").options
+        "Learning rate η0"
+        not in dashboard.go_to("tune").control("selectbox", "sweep-first").options
     )
 
 

@@ -26,15 +26,15 @@ def captions(dashboard):
 
 
 def test_the_features_that_make_the_order_come_first(firms):
-    app = firms.go_to("learn").app
-    assert [app.selectbox(key=key).value for key in ("across", "up")] == [LONG_NAME, "years"]
+    axes = [firms.go_to("learn").control("selectbox", name).value for name in ("across", "up")]
+    assert axes == [LONG_NAME, "years"]
     assert list(firms.go_to("clashes").app.dataframe[0].value)[-3:] == [
         LONG_NAME,
         "years",
         "region",
     ]
     firms.go_to("what_if").tab("what-if-tab", "Move one feature")
-    assert firms.app.selectbox(key="profile").value == LONG_NAME
+    assert firms.control("selectbox", "profile").value == LONG_NAME
 
 
 def test_a_long_name_is_wrapped_on_its_axis(firms):
@@ -77,8 +77,8 @@ def test_new_cases_do_not_follow_to_another_table(firms):
 def test_a_list_is_told_when_only_the_words_of_its_choice_change(dashboard):
     dashboard.go_to("data").upload("one.csv", "score,passed\n" + "1,no\n2,no\n9,yes\n" * 3)
     dashboard.go_to("playground").set("selectbox", "scene-class", 0)
-    assert not dashboard.run().app.selectbox(key="scene-class").proto.set_value
-    box = dashboard.set("selectbox", "scene-data", "table").app.selectbox(key="scene-class")
+    assert not dashboard.run().control("selectbox", "scene-class").proto.set_value
+    box = dashboard.set("selectbox", "scene-data", "table").control("selectbox", "scene-class")
     assert (box.proto.set_value, box.proto.raw_value) == (True, "no")
 
 

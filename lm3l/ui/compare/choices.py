@@ -9,8 +9,8 @@ from lm3l.evaluation.comparison import PAPER_CLASSIFIERS, Comparison
 from lm3l.evaluation.distances import CONTROL, DISTANCES, EUCLIDEAN, LEARNED
 from lm3l.study.history import settings_sentence
 from lm3l.tables.samples import benchmark_names, sample_dataset
+from lm3l.ui.mirrors import remembered
 from lm3l.ui.state import Workspace
-from lm3l.ui.widgets import remembered
 
 _SCOPES = {False: "This table", True: "Benchmark sets"}
 

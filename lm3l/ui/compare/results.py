@@ -15,9 +15,10 @@ from lm3l.study.experiment_costs import comparison_seconds
 from lm3l.study.whatif import sentences
 from lm3l.study.whatif.checks import check_methods
 from lm3l.tables.samples import load_sample
+from lm3l.ui.mirrors import remembered
 from lm3l.ui.state import Workspace
 from lm3l.ui.waiting import result_of
-from lm3l.ui.widgets import chart, charts_in_columns, remembered, show_table
+from lm3l.ui.widgets import chart, charts_in_columns, show_table
 
 
 def show_lead(records: pd.DataFrame, is_complete: bool) -> None:

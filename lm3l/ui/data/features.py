@@ -13,9 +13,10 @@ from lm3l.tables.evidence import MOST_ROWS, Evidence, gather_evidence
 from lm3l.tables.schema import Role, is_identifier
 from lm3l.tables.table import Column, Kind
 from lm3l.ui.data.target import level_order
+from lm3l.ui.mirrors import mirror, remembered
 from lm3l.ui.state import Draft, Workspace
 from lm3l.ui.waiting import result_of
-from lm3l.ui.widgets import mirror, notes, remembered
+from lm3l.ui.widgets import notes
 
 _PER_PAGE = 20
 _WIDTHS = [2.6, 4.4, 1.3, 3.7]

@@ -13,9 +13,10 @@ from lm3l.tables.formats.delimited import SEPARATORS
 from lm3l.tables.reading import GUESS
 from lm3l.tables.samples import samples
 from lm3l.tables.table import Table
+from lm3l.ui.mirrors import mirror
 from lm3l.ui.state import Workspace
 from lm3l.ui.waiting import result_of
-from lm3l.ui.widgets import mirror, notes, save_button, uploader
+from lm3l.ui.widgets import notes, save_button, uploader
 
 _ENCODINGS = ["utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac-roman", "shift-jis", "gb18030"]
 _PREVIEW_ROWS, _PREVIEW_CHARACTERS = 8, 80

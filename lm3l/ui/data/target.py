@@ -9,8 +9,8 @@ from lm3l.errors import quoted
 from lm3l.limits import MAX_CLASSES
 from lm3l.tables.schema import DEFAULT_BINS
 from lm3l.tables.table import Column, Kind
+from lm3l.ui.mirrors import mirror
 from lm3l.ui.state import Workspace
-from lm3l.ui.widgets import mirror
 
 MOST_LEVELS_TO_ORDER = 100
 _RISING, _FALLING, _BINNED = (

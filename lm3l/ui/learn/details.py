@@ -17,9 +17,10 @@ from lm3l.study.views import view_rows
 from lm3l.study.wording import matrix_caption
 from lm3l.tables.dataset import Dataset
 from lm3l.tables.schema import row_names
+from lm3l.ui.mirrors import mirror, remembered
 from lm3l.ui.state import Workspace
 from lm3l.ui.waiting import result_of
-from lm3l.ui.widgets import chart, charts_in_columns, mirror, remembered
+from lm3l.ui.widgets import chart, charts_in_columns
 
 _FEATURES, _COMPONENTS = "Two features", "Two principal components"
 

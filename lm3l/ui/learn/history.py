@@ -5,8 +5,9 @@ import streamlit as st
 from lm3l.study.history import history_table, side_by_side
 from lm3l.study.runs import Run
 from lm3l.study.study import MOST_RUNS
+from lm3l.ui.mirrors import remembered
 from lm3l.ui.state import Workspace
-from lm3l.ui.widgets import remembered, show_table
+from lm3l.ui.widgets import show_table
 
 
 def show_history(space: Workspace) -> None:

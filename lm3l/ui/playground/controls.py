@@ -13,8 +13,8 @@ from lm3l.study.playground.texts import LESSONS
 from lm3l.study.playground.triplets import anchor_at
 from lm3l.study.wording import SETTING_NAMES
 from lm3l.tables.dataset import Dataset
+from lm3l.ui.mirrors import mirror
 from lm3l.ui.playground.address import change
-from lm3l.ui.widgets import mirror
 
 _RATES = [float(f"{digit}e{power}") for power in range(-6, 0) for digit in (1, 3)] + [1.0]
 _MARGINS = [0.0, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0]

@@ -17,11 +17,12 @@ from lm3l.study.whatif import sentences
 from lm3l.study.whatif.case import Answer, answer, profile, smallest_changes
 from lm3l.study.whatif.model import Model, ModelChoice, fit_model
 from lm3l.study.wording import percent
+from lm3l.ui.mirrors import remembered
 from lm3l.ui.runs import current_run
 from lm3l.ui.state import Workspace
 from lm3l.ui.waiting import result_of
 from lm3l.ui.whatif.controls import Case, choose_blend
-from lm3l.ui.widgets import chart, charts_in_columns, notes, remembered, show_rows_table, show_table
+from lm3l.ui.widgets import chart, charts_in_columns, notes, show_rows_table, show_table
 
 _PRECEDENTS, _MOST_NEIGHBOURS, _MOST_WARPS, _WARPS_ACROSS = 5, 100, 12, 3
 

@@ -14,8 +14,8 @@ from lm3l.study.whatif.case import decimals_of
 from lm3l.study.whatif.model import RECOMMENDED, ModelChoice
 from lm3l.tables.schema import row_names
 from lm3l.tables.table import Kind
+from lm3l.ui.mirrors import mirror, remembered
 from lm3l.ui.state import Workspace
-from lm3l.ui.widgets import mirror, remembered
 
 _MOST_ROWS_LISTED = 5_000
 _FIRST_DAY = date(1970, 1, 1)
