@@ -233,6 +233,8 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
     def _record(self, step: Step, first_rival: int = 0) -> bool:
         """Note an epoch. True if the callback ends the fit."""
         number = self.n_iter_ = len(self.loss_curve_)
+        if number == 0 and not np.isfinite(step.loss):
+            raise InputError("The loss overflows; lower the margin λ, or scale the features.")
         self.loss_curve_.append(step.loss)
         if number <= first_rival or step.loss < self.loss_curve_[self.best_epoch_]:
             self.best_epoch_: int = number

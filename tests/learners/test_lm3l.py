@@ -180,3 +180,10 @@ def test_bad_parameter_is_named(table, name, value):
 def test_importing_the_package_leaves_streamlit_out():
     code = "import sys, lm3l, lm3l.cli; sys.exit('streamlit' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0
+
+
+@pytest.mark.parametrize("solver", ["sgd", "lbfgs"])
+def test_a_margin_that_overflows_the_loss_is_refused(solver):
+    X = np.random.default_rng(0).random((60, 2))
+    with pytest.raises(InputError, match="lower the margin"):
+        LM3L(margin=1e308, solver=solver).fit(X, np.arange(60) % 3)
