@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
 
 from lm3l.classifiers.registry import CLASSIFIERS
+from lm3l.errors import counted
 from lm3l.evaluation.bayes import Posterior
 from lm3l.evaluation.distances import EUCLIDEAN
 from lm3l.evaluation.summary import (
@@ -104,6 +106,8 @@ def conclusion(records: pd.DataFrame) -> tuple[str, str]:
     n_tables = len(score_table(records, "mae"))
     lead = f"The best rank over {n_tables} tables" if n_tables > 1 else "The lowest error"
     headline = f"{lead} goes to {leader} (MAE {mae:.3f})."
+    if n_tables == 1 and (equals := int(np.isclose(ranks["mae_mean"].iloc[1:], mae).sum())):
+        headline = f"{headline[:-1]}, level with {counted(equals, 'other method')}."
     if records.loc[records["distance"] == ranks.index[0][0], "false_pairs"].any():
         headline += " But that distance invents order: it makes false comparable pairs."
     rivals = sorted(ranks.index[1:], key=lambda method: method != (EUCLIDEAN, "median"))

@@ -37,6 +37,9 @@ def _setting_texts(settings: Settings) -> dict[str, str | None]:
 
 def settings_texts(run: Run) -> dict[str, str]:
     texts = _setting_texts(run.settings)
+    roles = (role for name, role in run.schema.roles.items() if name != run.schema.target)
+    if Role.FREE in roles:
+        texts["free_learner"] = texts["free_learner"] or "L0"
     named = {wording.SETTING_NAMES[f]: text or wording.UNDEFINED for f, text in texts.items()}
     return named | {"Map from epoch": str(run.epoch)}
 

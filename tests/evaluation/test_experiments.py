@@ -179,3 +179,11 @@ def test_a_users_own_grid():
 def test_a_leader_that_invents_order_is_called_out(distance, warns):
     plan = Comparison({"esl": sample_dataset("esl")}, (distance,), ("median",))
     assert ("invents order" in conclusion(Experiment(plan).run().records())[0]) == warns
+
+
+@pytest.mark.parametrize("is_tie", [True, False])
+def test_a_shared_lead_is_said_to_be_shared(cpu, is_tie):
+    plan = Comparison({"cpu": cpu}, ("Euclidean",), ("median", "majority"))
+    records = Experiment(plan).run().records()
+    records["mae"] = np.where(records["classifier"] == "median", 0.3, 0.3 if is_tie else 0.4)
+    assert ("level with 1 other method." in conclusion(records)[0]) == is_tie

@@ -5,9 +5,10 @@ from lm3l import InputError
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.study.source import Source
 from lm3l.study.study import Study
-from lm3l.study.whatif.case import answer, profile, smallest_changes
+from lm3l.study.whatif.case import Answer, answer, profile, smallest_changes
 from lm3l.study.whatif.model import ModelChoice, fit_model
 from lm3l.study.whatif.scoring import read_cases, score_cases
+from lm3l.study.whatif.sentences import interval_sentence
 from tests.study.helpers import study_of
 
 GRADED = "pay,home,cover,grade\n" + "".join(
@@ -94,3 +95,12 @@ def test_dips_are_flagged_and_monotone_models_have_none(name):
             assert (found.ranks[found.dips] < found.ranks[found.dips - direction]).all()
             dips += len(found.dips)
     assert (dips > 0) == choice.uses_the_map == (fitted.check_monotonicity().falls > 0)
+
+
+@pytest.mark.parametrize(
+    ("rank", "allowed", "ending"),
+    [(0, 1, "row that is no better."), (1, 0, "row that is no worse."), (1, 1, "only `high`.")],
+)
+def test_a_prediction_outside_the_order_says_which_way(model, rank, allowed, ending):
+    given = Answer(rank, np.eye(2)[rank], allowed, allowed, ())
+    assert interval_sentence(model.dataset, given).endswith(ending)

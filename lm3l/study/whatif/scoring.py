@@ -123,9 +123,9 @@ def score_cases(model: Model, cases: Cases) -> Scored:
         names = np.array(model.dataset.class_names, object)
         predicted[usable] = names[model.predict(cases.values[usable])]
     frame = cases.table.as_text().reset_index(drop=True)
-    heading = unused_name("predicted", frame)
+    heading, reasons = (unused_name(name, frame) for name in ("predicted", "note"))
     frame[heading] = predicted
-    frame[unused_name("note", frame)] = [
+    frame[reasons] = [
         note and f"{'Scored, but' if is_scored else 'Not scored:'} {note}."
         for note, is_scored in zip(cases.notes, usable, strict=True)
     ]
@@ -133,7 +133,7 @@ def score_cases(model: Model, cases: Cases) -> Scored:
     if outside := int((cases.is_outside & usable).sum()):
         summary += f" In {outside:,} of them a value is outside the graded rows' range."
     if any(cases.notes):
-        summary += " The last column gives the reasons."
+        summary += f" The column `{reasons}` gives the reasons."
     if heading != "predicted":
         summary += f" The file already has `predicted`, so the new grades are in `{heading}`."
     return Scored(frame, summary)

@@ -26,10 +26,12 @@ def interval_sentence(dataset: Dataset, answer: Answer) -> str:
     allowed = (
         f"only {low}" if answer.lowest == answer.highest else f"any class from {low} up to {high}"
     )
-    breaks = (
-        "" if answer.lowest <= answer.rank <= answer.highest else ", which this prediction breaks"
-    )
-    return f"The order of the graded rows allows {allowed}{breaks}."
+    sentence = f"The order of the graded rows allows {allowed}."
+    if answer.rank < answer.lowest:
+        sentence += " This prediction is lower than the class of a graded row that is no better."
+    elif answer.rank > answer.highest:
+        sentence += " This prediction is higher than the class of a graded row that is no worse."
+    return sentence
 
 
 def origin_sentence(dataset: Dataset, row: int, *, is_changed: bool) -> str:
