@@ -133,7 +133,7 @@ def score_cases(model: Model, cases: Cases) -> Scored:
     if outside := int((cases.is_outside & usable).sum()):
         summary += f" In {outside:,} of them a value is outside the graded rows' range."
     if any(cases.notes):
-        summary += f" The column `{reasons}` gives the reasons."
+        summary += f" The reasons are in the `{reasons}` column."
     if heading != "predicted":
         summary += f" The file already has `predicted`, so the new grades are in `{heading}`."
     return Scored(frame, summary)
