@@ -33,7 +33,7 @@ def type_columns(grid: Grid, layout: Layout) -> Typed:
     notices: list[str] = []
     day_first = given.day_first
     for done, (place, name) in enumerate(layout.names.items()):
-        report(done / len(layout.names))
+        report(0.8 * done / len(layout.names))
         text = layout.body[place]
         filled = text[~is_gap(text, among_numbers=True)]
         kind = _kind_of(filled)
@@ -52,7 +52,8 @@ def type_columns(grid: Grid, layout: Layout) -> Typed:
             notices += _merged_spellings(columns[place])
 
     file_mark = given.decimal or _voted_mark(list(numeric.values()))
-    for place, readings in numeric.items():
+    for done, (place, readings) in enumerate(numeric.items()):
+        report(0.8 + 0.2 * done / len(numeric))
         name, text = layout.names[place], layout.body[place]
         mark = given.decimal or _voted_mark([readings]) or file_mark or _usual_mark(readings, given)
         values, unit, faults = settle(readings, mark)

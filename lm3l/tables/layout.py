@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lm3l.errors import InputError, counted, listed
+from lm3l.progress import report
 from lm3l.tables.gaps import is_gap
 from lm3l.tables.grid import HEADER_SEARCH_ROWS, Grid, check_size
 from lm3l.tables.numbers import looks_numeric
@@ -112,14 +113,16 @@ def _split_at_header(
 
 
 def _without_other_lines(body: pd.DataFrame, header: pd.Series, notices: list[str]) -> pd.DataFrame:
-    for what, find in (
+    kinds = (
         ("a repeat of the header", _repeated_headers),
         ("a ruled line", _rules),
         ("a note", _notes),
         ("units or a second header", _unit_rows),
         ("a subtotal", _subtotals),
         ("a total", _summaries),
-    ):
+    )
+    for done, (what, find) in enumerate(kinds):
+        report(done / len(kinds))
         if len(body) > 1 and len(lines := find(body, header)):
             notices.append(f"Skipped {line_list(lines)} as {what}.")
             body = body.drop(lines)

@@ -107,7 +107,9 @@ def _to_float(text: pd.Series, valid: pd.Series) -> pd.Series:
 
 def unit_keys(units: pd.Series) -> pd.Series:
     """The form in which units are matched: "Years" is "year", but "ms" is not "m"."""
-    return units.str.lower().str.rstrip(".").str.replace(r"([a-z]{2})s$", r"\1", regex=True)
+    codes, spellings = pd.factorize(units)
+    keys = spellings.str.lower().str.rstrip(".").str.replace(r"([a-z]{2})s$", r"\1", regex=True)
+    return pd.Series(keys[codes], units.index)
 
 
 def commonest(labels: pd.Series) -> str:

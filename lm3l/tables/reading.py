@@ -43,8 +43,9 @@ def read_table(
     `expected` names columns that the file should have, which shows where its header is.
     """
     check_file_size(len(data))
-    with stage(0, 0.6, "reading the file"):
+    with stage(0, 0.55, "reading the file"):
         grid = _read_grid(data, options)
+    with stage(0.55, 0.6, "finding the table"):
         layout = find_layout(grid, expected)
     with stage(0.6, 1, "reading the columns"):
         typed = type_columns(grid, layout)

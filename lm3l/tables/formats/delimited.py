@@ -25,7 +25,8 @@ def read_delimited(text: str, options: ReadOptions) -> Grid:
     if hint:
         text = text[hint.end() :]
     separator = _named(options.separator or (hint and hint[1]) or _detect_separator(text))
-    if '"' not in text and text.count("\n") > MAX_ROWS:
+    report(0.0)
+    if '"' not in text and text.count("\n") > MAX_ROWS + HEADER_SEARCH_ROWS:
         filled_lines = re.findall(rf"^[\s{re.escape(separator)}]*+()\S", text, re.MULTILINE)
         check_size(len(filled_lines) - HEADER_SEARCH_ROWS, 1)
     cells, widths = collect_cells(_rows(text, separator))
