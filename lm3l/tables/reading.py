@@ -40,11 +40,11 @@ def read_table(
 ) -> Table:
     """Read a file by its content. Its name and extension play no part.
 
-    `expected` names columns that the file should have, which shows where its header is.
+    `expected` names columns that the file should have, which helps to find its header.
     """
     check_file_size(len(data))
     with stage(0, 0.55, "reading the file"):
-        grid = _read_grid(data, options)
+        grid = _read_grid(data, options, expected)
     with stage(0.55, 0.6, "finding the table"):
         layout = find_layout(grid, expected)
     with stage(0.6, 1, "reading the columns"):
@@ -55,7 +55,7 @@ def read_table(
     return Table(name, typed.columns, typed.reading, digest.hexdigest(), grid.sheets, notices)
 
 
-def _read_grid(data: bytes, options: ReadOptions) -> Grid:
+def _read_grid(data: bytes, options: ReadOptions, expected: Sequence[str]) -> Grid:
     if data.startswith(_WORKBOOK_SIGNATURES):
         return read_workbook(data, options)
     if data.startswith(b"PAR1"):
@@ -69,7 +69,7 @@ def _read_grid(data: bytes, options: ReadOptions) -> Grid:
         return read_arff(text, options)
     if text.lstrip()[:2].replace("\n", " ") in ("{ ", '{"', "[ ", "[{", "[[", "<?", "<!", "<h"):
         raise InputError(_NOT_A_TABLE)
-    return read_delimited(text, options)
+    return read_delimited(text, options, expected)
 
 
 def _decoded(data: bytes, encoding: str) -> str:

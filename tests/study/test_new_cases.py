@@ -60,6 +60,25 @@ def test_the_header_is_found_by_the_features_names():
     assert cases_of(["low", "high"], "New cases,2024\nY,X\n1,high\n").values.tolist() == [[1, 1]]
 
 
+@pytest.mark.parametrize(
+    ("name", "graded", "content", "values"),
+    [
+        ("x", ["0", "9"], "x\n1,5\n2\n3,25\n", [1.5, 2, 3.25]),
+        ("x", ["0", "9"], '"X"\n1,5\n', [1.5]),
+        ("net income", ["0", "9000"], "Net income\n1 500\n2 500\n", [1500, 2500]),
+        ("size, m2", ["0", "90"], "size, m2\n15\n20\n", [15, 20]),
+        ("years", ["0", "9"], "years\n5 years\n7 years\n", [5, 7]),
+        ("x", ["very bad", "very good"], "x\nvery good\nvery bad\n", [1, 0]),
+        ("x", ["1970-01-01", "1970-12-31"], "x\n1970-01-02 12:00\n", [1.5]),
+        ("x", ["0", "9"], "x\n\nid;x\na;1,5\nb;2\n", [1.5, 2]),
+        ("x", ["0", "9"], "x\n\nid\tx\na\t1\nb\t2\n", [1, 2]),
+    ],
+)
+def test_the_cells_of_a_lone_feature_are_not_split(name, graded, content, values):
+    dataset = study_of(f'"{name}",grade\n{graded[0]},0\n{graded[1]},1\n').dataset
+    assert read_cases(Source("new", content.encode()), dataset).values[:, 0].tolist() == values
+
+
 def test_the_wrong_sheet_is_named_with_the_others():
     book = workbook(Old=[["a", "b"], [1, 2]], New=[["x", "y"], [1, 2]])
     with pytest.raises(InputError, match=r"Sheet `Old` lacks `x`, `y`.*`New`"):

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -13,18 +13,18 @@ from lm3l.errors import InputError, quoted
 from lm3l.limits import MAX_ROWS
 from lm3l.progress import report
 from lm3l.tables.grid import HEADER_SEARCH_ROWS, Grid, check_size, collect_cells
-from lm3l.tables.table import ReadOptions
+from lm3l.tables.table import ReadOptions, folded
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 100, 20_000
 _EXCEL_HINT = re.compile(r'\A"?sep=(.)"?[,;]*$', re.IGNORECASE | re.MULTILINE)
 
 
-def read_delimited(text: str, options: ReadOptions) -> Grid:
+def read_delimited(text: str, options: ReadOptions, expected: Sequence[str]) -> Grid:
     hint = _EXCEL_HINT.match(text)
     if hint:
         text = text[hint.end() :]
-    separator = _named(options.separator or (hint and hint[1]) or _detect_separator(text))
+    separator = _named(options.separator or (hint and hint[1]) or _detect_separator(text, expected))
     report(0.0)
     if '"' not in text and text.count("\n") > MAX_ROWS + HEADER_SEARCH_ROWS:
         filled_lines = re.findall(rf"^[\s{re.escape(separator)}]*+()\S", text, re.MULTILINE)
@@ -43,9 +43,22 @@ def _named(separator: str) -> str:
     return character
 
 
-def _detect_separator(text: str) -> str:
+def _is_one_column(sample: str, expected: Sequence[str]) -> bool:
+    """Whether the only column wanted has its name on a line to itself, and not as a title."""
+    if len(expected) != 1:
+        return False
+    name = folded(expected[0])
+    heading = re.compile(rf'(?:^|[,;|"]) ?{re.escape(name)} ?(?:[,;|"]|$)')
+    lines = map(folded, sample.replace("\t", "|").splitlines())
+    mentions = [line for line in lines if heading.search(line)]
+    return bool(mentions) and mentions[-1] in (name, f'"{name}"')
+
+
+def _detect_separator(text: str, expected: Sequence[str]) -> str:
     lines = (line for line in io.StringIO(text[:_SAMPLE_CHARACTERS]) if line.strip())
     sample = "".join(islice(lines, _SAMPLE_LINES))
+    if _is_one_column(sample, expected):
+        return "\t"  # Its commas and spaces belong to the cells.
     # Spaces turn up inside cells too often to compete with a mark that most lines have.
     marks = [mark for mark in ",;\t|" if 2 * sample.count(mark) >= sample.count("\n") > 0]
     candidates = marks or list(SEPARATORS.values())
