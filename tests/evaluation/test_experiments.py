@@ -107,13 +107,37 @@ def test_ranks_overall_and_within_a_classifier():
 
 def test_the_lower_error_wins_the_test_that_suits_the_number_of_tables():
     datasets = {name: sample_dataset(name) for name in ("boston_housing", "auto_mpg")}
-    records = records_of(
-        Comparison(datasets, classifiers=("median",), settings=Settings(solver="lbfgs"))
-    )
+    # Not lbfgs: the processor's rounding decides whether its gain on auto_mpg clears the rope.
+    records = records_of(Comparison(datasets, classifiers=("median",)))
     for part, across in ((records, True), (records.query("table == 'boston_housing'"), False)):
         tests = summary.pairwise_tests(part, "mae")
         posterior = tests.posteriors["LM3L + Median vote", "Euclidean + Median vote"]
         assert (tests.across_tables, posterior.p_a > 0.7) == (across, True)
+
+
+@pytest.mark.parametrize(("score", "better"), [("mae", -1), ("c_index", 1)])
+@pytest.mark.parametrize(
+    ("gains", "p_a", "p_b"),
+    [
+        ((0.1, 0.011), 0.75, 0),  # Two wins against the prior's one tie.
+        ((0.1, 0.009), 0.25, 0),  # A gain within the rope is a second tie.
+        ((-0.1, -0.011), 0, 0.75),
+        ((0.1,), 1, 0),  # One table, with the same gain on every fold.
+    ],
+)
+def test_known_gains_give_known_posteriors(score, better, gains, p_a, p_b):
+    records = pd.DataFrame(
+        dict.fromkeys(comparison.MEASURES, 1.0)
+        | {"table": table, "fold": fold, "distance": distance, "classifier": "median"}
+        | {score: 0.5 + better * change}
+        for table, gain in enumerate(gains)
+        for distance, change in (("LM3L", gain), ("Euclidean", 0))
+        for fold in range(5)
+    )
+    tests = summary.pairwise_tests(records, score)
+    posterior = tests.posteriors["LM3L + Median vote", "Euclidean + Median vote"]
+    assert tests.across_tables == (len(gains) > 1)
+    assert (posterior.p_a, posterior.p_b) == pytest.approx((p_a, p_b), abs=0.01)
 
 
 @pytest.mark.parametrize("changes", [{}, {"solver": "lbfgs"}, {"keep": 0.75}])
