@@ -1,14 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: run test check bench
+.PHONY: run test quick check bench
 
 run: $(READY)
 	$(BIN)/lm3l $(if $(PORT),--port $(PORT))
 
 test: $(READY)
-	$(BIN)/pytest
+	$(PYTEST)
+
+# Leaves out the browser and packaging tests.
+quick: $(READY)
+	$(PYTEST) --ignore tests/browser
 
 check: $(READY)
 	$(BIN)/ruff check .

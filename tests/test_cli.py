@@ -73,7 +73,7 @@ def test_levels_may_hold_commas_and_equals_signs(run, tmp_path):
     [
         (["absent.csv", "--target", "x"], "`absent.csv` cannot be read"),
         ([INPUTS, "--target", "x"], "cannot be read"),
-        ([ROOT / "pyproject.toml", "--target", "x"], ""),
+        ([ROOT / "pyproject.toml", "--target", "x"], "Line 2 cannot be split into cells"),
         (CLEAN[:1], "--target"),
         ([*CLEAN, "--inverse", "dept"], "did you mean `debt`"),
         ([*CLEAN, "--inverse", "city"], "--levels"),

@@ -19,7 +19,7 @@ _NAMED_DAY = rf"{_WEEKDAY}(?:{_DAY}[- ]{_MONTH},?|{_MONTH} {_DAY},?)[- ]"
 _NUMBERED_DAY = r"\d{1,2}[-/.]\d{1,2}[-/.]"
 _YEAR = r"\d\d(?:\d\d)?"
 _NAMED_MONTH = rf"{_NAMED_DAY}{_YEAR}|{_MONTH}(?:-{_YEAR}| \d{{4}})"
-_MONTH_AND_YEAR = r"(0[1-9]|1[0-2])[-/.]((?:19|20)\d\d)"
+MONTH_AND_YEAR = r"(0[1-9]|1[0-2])[-/.]((?:19|20)\d\d)"  # Can pass for a number: 03.2024.
 _YEAR_LAST = _NUMBERED_DAY + _YEAR
 _SHORT_YEAR = rf"(?i)^({_NUMBERED_DAY}|{_NAMED_DAY}|{_MONTH}-)(\d\d)({_TIME})$"
 _LATEST_SHORT_YEAR = 2049
@@ -43,7 +43,10 @@ class Dates:
 
 
 def looks_like_date(text: pd.Series) -> pd.Series:
-    notations = "|".join((_YEAR_FIRST, _NAMED_MONTH, _YEAR_LAST, _MONTH_AND_YEAR))
+    has_digit = text.str.contains(r"\d")
+    if not has_digit.any():  # The full pattern takes longer to compile than to run.
+        return has_digit
+    notations = "|".join((_YEAR_FIRST, _NAMED_MONTH, _YEAR_LAST, MONTH_AND_YEAR))
     return text.str.fullmatch(f"(?:{notations}){_TIME}", case=False)
 
 
@@ -63,7 +66,7 @@ def _with_full_years(text: pd.Series) -> pd.Series:
 def read_dates(typed: pd.Series, day_first: bool | None) -> Dates:
     text = _with_full_years(typed)
     has_short_years = bool((text != typed).any())
-    text = text.str.replace(f"^{_MONTH_AND_YEAR}$", r"\2-\1", regex=True)
+    text = text.str.replace(f"^{MONTH_AND_YEAR}$", r"\2-\1", regex=True)
     year_last = text.str.fullmatch(_YEAR_LAST + _TIME, case=False)
     leading = text[year_last].str.extract(r"(\d+)(.)(\d+)")
     first, mark, second = leading[0].astype(int), leading[1], leading[2].astype(int)

@@ -12,7 +12,7 @@ from lm3l.errors import InputError, counted, listed
 from lm3l.progress import report
 from lm3l.tables.gaps import is_gap
 from lm3l.tables.grid import HEADER_SEARCH_ROWS, Grid, check_size
-from lm3l.tables.numbers import looks_numeric
+from lm3l.tables.numbers import PLAIN, looks_numeric
 from lm3l.tables.scales import known_order
 from lm3l.tables.table import folded
 
@@ -132,17 +132,17 @@ def _without_other_lines(body: pd.DataFrame, header: pd.Series, notices: list[st
 def _repeated_headers(body: pd.DataFrame, header: pd.Series) -> pd.Index:
     place = (header != "").idxmax()
     suspects = body[body[place] == header[place]]
-    return suspects.index[(suspects == header).all(axis=1) & _has_words(header)]
-
-
-def _has_words(header: pd.Series) -> bool:
-    return not looks_numeric(header[header != ""]).all()
+    if suspects.empty or looks_numeric(header[header != ""]).all():
+        return body.index[:0]
+    return suspects.index[(suspects == header).all(axis=1)]
 
 
 def _rules(body: pd.DataFrame, header: pd.Series) -> pd.Index:
     suspects = body[body[(header != "").idxmax()].str.match(r":?[-=_*]{3}")]
+    if suspects.empty:
+        return suspects.index
     ruled = suspects.apply(lambda column: column.str.fullmatch(r"[-=_*:+ ]*"))
-    return suspects.index[ruled.all(axis=1)] if len(suspects) else suspects.index
+    return suspects.index[ruled.all(axis=1)]
 
 
 def _notes(body: pd.DataFrame, header: pd.Series) -> pd.Index:
@@ -159,6 +159,8 @@ def _notes(body: pd.DataFrame, header: pd.Series) -> pd.Index:
 def _unit_rows(body: pd.DataFrame, header: pd.Series) -> pd.Index:
     """A first row with words in most of the columns that hold numbers, and no numbers."""
     head = body.iloc[:HEADER_SEARCH_ROWS]
+    if head.iloc[0].astype("str").str.fullmatch(PLAIN).any():
+        return body.index[:0]
     numbers = _numbers_in(head)
     numeric = numbers.iloc[1:].mean() > 0.5
     words = ~is_gap(head.iloc[0].astype("str"), among_numbers=True) & numeric
@@ -174,6 +176,8 @@ def _subtotals(body: pd.DataFrame, header: pd.Series) -> pd.Index:
     """Among names or numbers only: among words that recur, it is one more level."""
     first = body[(header != "").idxmax()]
     found = first.str.match(r"sub[- ]?total\b", case=False)
+    if not found.any():
+        return body.index[:0]
     others = first[~found].iloc[:HEADER_SEARCH_ROWS]
     is_level = others.nunique() < 0.9 * len(others) and looks_numeric(others).mean() <= 0.5
     return body.index[found & (not is_level)]

@@ -10,7 +10,7 @@ from lm3l.tables.table import Faults
 
 EITHER_MARK = "where the mark may stand for decimals or for thousands"
 COULD_BE_THOUSANDS = r"[-+]?[1-9]\d{0,2}\.\d{3}"
-_PLAIN = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+PLAIN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _INFINITE = r"[-+]?(?:inf|infinity|∞)"
 _CURRENCY = (
     r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫₴¢]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|Rs\.?)"
@@ -20,6 +20,7 @@ _WRITTEN = (
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?) ?"
     rf"(?P<after>\)? ?(?P<unit>{_CURRENCY}|[%‰]|[A-Za-z°µμłč][A-Za-z/łč]{{0,11}}[23]?\.?)?[-) ]*)$"
 )
+_WORD = r"(?:[A-Za-zÀ-ž_]{4}|[A-Za-zÀ-ž_ ]*$)"  # No currency has four letters.
 _ACCOUNTING_ZERO = rf"{_CURRENCY} *-|- *{_CURRENCY}"
 _LOOKALIKES = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
@@ -44,17 +45,20 @@ class Readings:
 
     @property
     def is_number(self) -> pd.Series:
-        return self.by_mark["."].notna() | self.by_mark[","].notna()
+        return pd.Series(self._makes_sense(".") | self._makes_sense(","), self.text.index)
+
+    def _makes_sense(self, mark: str) -> np.ndarray:
+        return ~np.isnan(self.by_mark[mark].to_numpy())
 
     def votes_for(self, mark: str) -> int:
         """The cells that make sense with this decimal mark alone."""
         other = "," if mark == "." else "."
-        return int((self.by_mark[mark].notna() & self.by_mark[other].isna()).sum())
+        return int((self._makes_sense(mark) & ~self._makes_sense(other)).sum())
 
     @property
     def is_ambiguous(self) -> pd.Series:
-        point, comma = self.by_mark["."], self.by_mark[","]
-        return point.notna() & comma.notna() & (point != comma)
+        differs = self.by_mark["."].to_numpy() != self.by_mark[","].to_numpy()
+        return pd.Series(self._makes_sense(".") & self._makes_sense(",") & differs, self.text.index)
 
 
 def looks_numeric(text: pd.Series) -> pd.Series:
@@ -63,21 +67,29 @@ def looks_numeric(text: pd.Series) -> pd.Series:
 
 def read_numbers(text: pd.Series, stored: pd.Series | None = None) -> Readings:
     """`stored` marks the cells that the file holds as numbers, which no mark can change."""
-    is_plain = text.str.fullmatch(_PLAIN.replace(r"\d", "[0-9]"))
+    # Masks are arrays, as each pandas call has a fixed cost that a wide table pays per column.
+    is_plain = text.str.fullmatch(PLAIN).to_numpy()
     point = _to_float(text, is_plain)
-    either_way = ~text.str.contains(".", regex=False) | (False if stored is None else stored)
-    comma = point.where(either_way)
-    blank = pd.Series("", text.index, dtype="str")
-    units, currencies = blank.copy(), blank.copy()
+    has_point = text.str.contains(".", regex=False).to_numpy()
+    is_marked = has_point if stored is None else has_point & ~stored.to_numpy(bool)
+    comma = pd.Series(np.where(is_marked, np.nan, point.to_numpy()), text.index)
+    units = pd.Series("", text.index, dtype="str")
+    currencies = units.copy()
 
-    could_be_thousands = is_plain & ~either_way & text.str.fullmatch(COULD_BE_THOUSANDS)
-    rest = text[(~is_plain | could_be_thousands) & (text.str.len() <= 60)]
-    if len(rest):
+    is_open = ~is_plain
+    if is_marked.any():
+        is_open |= is_marked & text.str.fullmatch(COULD_BE_THOUSANDS).to_numpy()
+    if is_open.any() and len(rest := _possible_numbers(text[is_open])):
         codes, spellings = pd.factorize(rest)
         parts = _take_apart(pd.Series(spellings)).iloc[codes].set_axis(rest.index)
         for target, name in ((point, "."), (comma, ","), (units, "unit"), (currencies, "currency")):
             target[rest.index] = parts[name]
     return Readings(text, {".": point, ",": comma}, units, currencies)
+
+
+def _possible_numbers(text: pd.Series) -> pd.Series:
+    is_word = text.str.match(_WORD) & ~text.str.contains("[Nn][Ff]")  # As in infinity.
+    return text[~is_word & (text.str.len() <= 60)]
 
 
 def _take_apart(text: pd.Series) -> pd.DataFrame:
@@ -100,16 +112,23 @@ def _take_apart(text: pd.Series) -> pd.DataFrame:
     return parts
 
 
-def _to_float(text: pd.Series, valid: pd.Series) -> pd.Series:
-    values = text.where(valid).astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
+def _to_float(text: pd.Series, valid: "pd.Series | np.ndarray") -> pd.Series:
+    numbers = text if valid.all() else text.where(valid)
+    values = numbers.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
     return pd.Series(values, text.index, copy=True)
 
 
 def unit_keys(units: pd.Series) -> pd.Series:
     """The form in which units are matched: "Years" is "year", but "ms" is not "m"."""
+    if _is_blank(units):
+        return units
     codes, spellings = pd.factorize(units)
     keys = spellings.str.lower().str.rstrip(".").str.replace(r"([a-z]{2})s$", r"\1", regex=True)
     return pd.Series(keys[codes], units.index)
+
+
+def _is_blank(labels: pd.Series) -> bool:
+    return bool((labels.array == "").all())
 
 
 def commonest(labels: pd.Series) -> str:
@@ -119,6 +138,10 @@ def commonest(labels: pd.Series) -> str:
 def settle(readings: Readings, decimal: str | None) -> tuple[pd.Series, str, Faults | None]:
     """A column's values, unit and faults. `decimal` is None if the file does not show it."""
     values = readings.by_mark[decimal or "."]
+    is_sure = decimal is not None or not readings.is_ambiguous.any()
+    is_bare = _is_blank(readings.units) and _is_blank(readings.currencies)
+    if is_sure and is_bare and np.isfinite(values.to_numpy()).all():
+        return values, "", None
     units = unit_keys(readings.units)
     unit = commonest(units[values.notna() & (values != 0)])
     currency = commonest(readings.currencies[readings.currencies != ""])

@@ -12,6 +12,20 @@ CHROMIUM_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+# Notes whether the server has begun a run since the browser last sent it anything.
+WATCH_FOR_ANSWERS = """
+    const send = WebSocket.prototype.send;
+    WebSocket.prototype.send = function (message) {
+        window.answer = 'awaited';
+        return send.call(this, message);
+    };
+    new MutationObserver(changes => {
+        const begun = changes.some(change => change.oldValue === 'notRunning');
+        if (begun && window.answer === 'awaited') window.answer = 'begun';
+    }).observe(document, {
+        subtree: true, attributeFilter: ['data-test-script-state'], attributeOldValue: true,
+    });
+"""
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -20,6 +34,7 @@ class Visitor:
         self.address = address
         self.context = browser.new_context(viewport={"width": width, "height": height}, **options)
         self.page = self.context.new_page()
+        self.page.add_init_script(WATCH_FOR_ANSWERS)
         self.page.set_default_timeout(PATIENCE_MS)
         self.requests = []
         self.page.on("request", lambda request: self.requests.append(request.url))
@@ -30,7 +45,10 @@ class Visitor:
         return self.settle()
 
     def settle(self):
-        """Waits until no script runs and no progress bar shows, for several looks in a row."""
+        """Waits until no script runs and no progress bar shows, for several looks in a row.
+
+        Fewer looks do once the server has answered, as no run is then still on its way.
+        """
         self.page.evaluate("window.calmLooks = 0")
         self.page.wait_for_function(
             """() => {
@@ -38,7 +56,9 @@ class Visitor:
                 const calm = app.dataset.testScriptState === 'notRunning'
                     && !app.querySelector('[data-testid=stProgress], [data-testid=stSkeleton]');
                 window.calmLooks = calm ? window.calmLooks + 1 : 0;
-                return window.calmLooks >= 6;
+                if (window.calmLooks < (window.answer === 'begun' ? 3 : 6)) return false;
+                window.answer = null;
+                return true;
             }""",
             polling=80,
         )

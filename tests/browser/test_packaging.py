@@ -6,6 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import venv
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -24,24 +25,29 @@ def run(*command, cwd):
     return done.stdout
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
-def installed(request, tmp_path_factory):
-    """The folder of a new environment's scripts."""
-    folder = tmp_path_factory.mktemp(request.param)
+@pytest.fixture(scope="module")
+def wheels(tmp_path_factory):
+    """One built by way of the source distribution, and one that pip makes of a git address."""
+    folder = tmp_path_factory.mktemp("wheels")
     source = folder / "source"
     for name in SHIPPED:
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in FILES:
         shutil.copy(ROOT / name, source)
-    if request.param == "wheel":
-        run(sys.executable, "-m", "build", "--outdir", folder, source, cwd=folder)
-        package = next(folder.glob("*.whl"))
-    else:
-        author = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
-        for words in (("init",), ("add", "."), (*author, "commit", "-m", "Test")):
-            run("git", *words, cwd=source)
-        package = f"git+{source.as_uri()}"
+    run(sys.executable, "-m", "build", "--outdir", "built", source, cwd=folder)
+    author = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+    for words in (("init",), ("add", "."), (*author, "commit", "-m", "Test")):
+        run("git", *words, cwd=source)
+    address = f"git+{source.as_uri()}"
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", "git", address, cwd=folder)
+    shutil.rmtree(source)
+    return [next(folder.glob(f"{way}/*.whl")) for way in ("built", "git")]
 
+
+@pytest.fixture(scope="module")
+def installed(wheels, tmp_path_factory):
+    """The folder of a new environment's scripts. Only one, as each compiles the kernels anew."""
+    folder, package = tmp_path_factory.mktemp("installed"), wheels[0]
     venv.create(folder / "env")
     paths = sysconfig.get_paths("venv", vars={"base": folder / "env", "platbase": folder / "env"})
     python = Path(paths["scripts"]) / "python"
@@ -49,9 +55,19 @@ def installed(request, tmp_path_factory):
         sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", package, cwd=folder
     )
     (Path(paths["purelib"]) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    shutil.rmtree(source)
     assert str(folder / "env") in run(python, "-c", "import lm3l; print(lm3l.__file__)", cwd=folder)
     return python.parent
+
+
+def contents(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        return {entry.filename: entry.CRC for entry in archive.infolist()}
+
+
+def test_git_gives_the_same_files_as_the_wheel(wheels):
+    built, from_git = map(contents, wheels)
+    assert "lm3l/_app/app.py" in built
+    assert from_git == built
 
 
 def test_fit_runs(installed, tmp_path):

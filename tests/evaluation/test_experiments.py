@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.paper import mean_error
 from lm3l import LM3L, InputError, MedianKNN
 from lm3l.evaluation import comparison, summary
 from lm3l.evaluation.comparison import Comparison
@@ -17,7 +18,6 @@ from lm3l.learners.training import Settings
 from lm3l.progress import Cancelled, watching
 from lm3l.study.comparison_tables import conclusion
 from lm3l.study.sweep_choices import parse_grid
-from lm3l.tables.samples import benchmark_names
 from tests import literal
 from tests.conftest import sample_dataset
 
@@ -83,10 +83,9 @@ def test_lm3l_makes_no_false_pair_and_the_classic_learners_do(cpu):
     assert false_pairs["NCA"] > 0
 
 
-def test_lm3l_with_the_median_vote_reaches_its_mean_error():
-    datasets = {name: sample_dataset(name) for name in benchmark_names()}
-    records = records_of(Comparison(datasets, ("LM3L",), ("median",)))
-    assert summary.score_table(records, "mae").mean().item() <= 0.430
+def test_lm3l_with_the_median_vote_reaches_its_mean_error(cpu):
+    """On one table. `make bench ONLY=paper` holds all ten to their bound."""
+    assert mean_error({"cpu": cpu}) == pytest.approx(0.0, abs=0.005)
 
 
 def test_a_refusal_spares_the_other_classifiers(cpu, monkeypatch):

@@ -1,3 +1,3 @@
-from tests.ui.conftest import dashboard
+from tests.ui.conftest import dashboard, patient_pages
 
-__all__ = ["dashboard"]
+__all__ = ["dashboard", "patient_pages"]

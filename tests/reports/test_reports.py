@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from lm3l.cli import main
+from lm3l.evaluation.sweeps import PAPER_GRIDS
 from lm3l.learners.training import Settings
 from lm3l.reports.document import Section, render
 from lm3l.reports.script import script_text
@@ -109,9 +110,12 @@ def test_reproduce_writes_five_tables_and_sixteen_figures(tmp_path, monkeypatch)
     assert all(f"Figure {number}." in page for number in range(1, 17))
 
 
-def test_reproduce_takes_a_table_of_ones_own(tmp_path):
+def test_reproduce_takes_a_table_of_ones_own(tmp_path, monkeypatch):
+    assert [len(grid) for grid in PAPER_GRIDS.values()] == [7, 18, 19, 50]
+    ends = {field: (grid[0], grid[-1]) for field, grid in PAPER_GRIDS.items()}
+    monkeypatch.setattr("lm3l.reports.paper.PAPER_GRIDS", ends)  # The benchmark runs them whole.
     flags = ["--target", "rating", "--inverse", "debt", "--ignore", "city", "--out", str(tmp_path)]
     assert main(["reproduce", str(INPUTS / "clean.csv"), *flags]) == 0
     assert "correlated t-test" in (tmp_path / "figures.html").read_text(encoding="utf-8")
     sweeps = pd.read_csv(io.BytesIO((tmp_path / "sweeps.csv").read_bytes()))
-    assert (sweeps["distance"] == "LM3L").sum() == 7 + 18 + 19 + 50
+    assert (sweeps["distance"] == "LM3L").sum() == 4 * 2

@@ -3,16 +3,45 @@ from pathlib import Path
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from lm3l.evaluation.error_rate import cross_validated_errors
+from lm3l.learners.training import Settings
+from lm3l.study.study import Study
 from lm3l.ui import waiting
+from lm3l.ui.state import Workspace
 from tests.conftest import ROOT
+
+# Where page tests start, whatever the app opens on: the paper's settings.
+SAMPLE = "machine_cpu"
+SETTINGS = Settings(eta0=1e-6, margin=0.1, n_neighbors=50, epochs=300, solver="sgd", keep=None)
+_known_errors = {}
+
+
+def papers_workspace():
+    study = Study.of_sample(SAMPLE)
+    study.set_settings(SETTINGS)
+    space = Workspace()
+    space.open(study)
+    return space
+
+
+def shared_errors(dataset, settings, epoch):
+    """Five fits that many tests would otherwise repeat."""
+    key = (dataset.digest, settings, epoch)
+    if key not in _known_errors:
+        _known_errors[key] = cross_validated_errors(dataset, settings, epoch)
+    return _known_errors[key]
 
 
 class Dashboard:
-    """The app without a browser. Every run is checked for a crash."""
+    """The app without a browser. Nothing runs until `go_to`, and every run is checked for a crash.
 
-    def __init__(self):
+    Without a workspace, it starts as it does for a new visitor.
+    """
+
+    def __init__(self, space=None):
         self.app = AppTest.from_file(Path(__file__).with_name("entry.py"), default_timeout=300)
-        self.run()
+        if space is not None:
+            self.app.session_state["workspace"] = space
 
     @property
     def space(self):
@@ -36,6 +65,10 @@ class Dashboard:
         edition = self.space.mirrored[name][0]
         return getattr(self.app, kind)(key=f"{edition}_{name}")
 
+    def shows(self, kind, name):
+        keys = (widget.key or "" for widget in getattr(self.app, kind))
+        return any(key.partition("_")[2] == name for key in keys)
+
     def set(self, kind, name, value):
         self.control(kind, name).set_value(value)
         return self.run()
@@ -58,8 +91,25 @@ class Dashboard:
 
 
 @pytest.fixture
-def dashboard(monkeypatch):
+def patient_pages(monkeypatch):
     # AppTest does not poll, so the page waits for each job instead.
     real_wait = waiting.wait
     monkeypatch.setattr(waiting, "wait", lambda futures, timeout: real_wait(futures, 240))
-    return Dashboard()
+
+
+@pytest.fixture
+def idle_experiments(monkeypatch):
+    """Tune and Compare wait for their button, however quick the work."""
+    monkeypatch.setattr("lm3l.ui.experiments.QUICK_SECONDS", -1)
+
+
+@pytest.fixture
+def dashboard(patient_pages, monkeypatch):
+    monkeypatch.setattr("lm3l.ui.runs.cross_validated_errors", shared_errors)
+    return Dashboard(papers_workspace())
+
+
+@pytest.fixture
+def first_visit(patient_pages):
+    """The first screen, on the app's own choice of table and settings."""
+    return Dashboard().run()

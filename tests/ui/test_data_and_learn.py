@@ -17,10 +17,11 @@ def visit_learn_tabs(dashboard):
         assert dashboard.app.get("plotly_chart")
 
 
-def test_opens_on_a_finished_result(dashboard):
-    run = dashboard.space.study.current_run
-    assert (dashboard.space.study.table.name, run.fate.before.comparable) == ("machine_cpu", 10_739)
-    assert f"{run.errors.after:.3f}" in dashboard.app.info[0].value
+def test_opens_on_a_finished_result(first_visit):
+    study = first_visit.space.study
+    run = study.current_run
+    assert (study.table.name, run.fate.before.comparable) == ("machine_cpu", 10_739)
+    assert f"{run.errors.after:.3f}" in first_visit.app.info[0].value
 
 
 @pytest.mark.parametrize("name", samples())
@@ -51,7 +52,7 @@ def test_free_and_ignored_give_the_same_counts_and_a_wrong_role_is_warned_of(das
 
 
 def test_settings_history_and_epoch_outlast_a_change_of_page(dashboard):
-    study = dashboard.space.study
+    study = dashboard.go_to("learn").space.study
     first = study.current_run
     dashboard.set("select_slider", "margin", 1.0).tab("learn-tab", "Training")
     slider = next(s for s in dashboard.app.select_slider if s.label == "Use the map after epoch")
@@ -74,7 +75,7 @@ def test_settings_history_and_epoch_outlast_a_change_of_page(dashboard):
     ],
 )
 def test_a_bad_upload_is_one_sentence_and_loses_nothing(dashboard, content, cause):
-    run = dashboard.set("select_slider", "margin", 0.4).space.study.current_run
+    run = dashboard.go_to("learn").set("select_slider", "margin", 0.4).space.study.current_run
     dashboard.go_to("data").upload("bad.csv", content)
     assert len(set(dashboard.errors)) == 1
     assert cause in dashboard.errors[0]

@@ -86,9 +86,10 @@ def test_the_collapse_warning_offers_keep_and_it_helps(dashboard):
     assert fate.removed_share > 0.5
 
 
-def test_controls_that_a_solver_ignores_are_hidden(dashboard):
+def test_controls_that_a_solver_ignores_are_hidden(dashboard, idle_experiments):
+    assert dashboard.go_to("learn").shows("select_slider", "eta0")
     dashboard.set("selectbox", "solver", "lbfgs").tab("learn-tab", "Training")
-    assert "eta0" not in [slider.key for slider in dashboard.app.select_slider]
+    assert not dashboard.shows("select_slider", "eta0")
     assert (
         "Learning rate η0"
         not in dashboard.go_to("tune").control("selectbox", "sweep-first").options
@@ -96,10 +97,9 @@ def test_controls_that_a_solver_ignores_are_hidden(dashboard):
 
 
 def test_free_features_offer_separate_blocks(dashboard):
-    assert "free_learner" not in [box.key for box in dashboard.app.selectbox]
-    dashboard.go_to("data").set("segmented_control", "role-cache_kb", "non-monotonic").go_to(
-        "learn"
-    )
+    assert not dashboard.go_to("learn").shows("selectbox", "free_learner")
+    dashboard.go_to("data").set("segmented_control", "role-cache_kb", "non-monotonic")
+    assert dashboard.go_to("learn").shows("selectbox", "free_learner")
     assert dashboard.space.study.current_run.components[3, :3].any()
     run = dashboard.set("selectbox", "free_learner", "Separate blocks: NCA").space.study.current_run
     assert not run.components[3, :3].any()
@@ -127,14 +127,12 @@ def test_a_slow_comparison_is_kept_and_marked_when_the_choices_move_on(dashboard
     assert "over 10 tables" in dashboard.app.info[0].value
 
 
-def test_two_settings_make_a_heatmap_and_a_bad_grid_is_a_sentence(dashboard):
+def test_two_settings_make_a_heatmap_and_a_bad_grid_is_a_sentence(dashboard, idle_experiments):
     dashboard.go_to("tune").set("selectbox", "sweep-second", "epochs")
     dashboard.set("text_area", "grid-eta0-paired", "1e-6, 1e-4")
     dashboard.set("text_area", "grid-epochs-paired", "5, ten")
     assert "`ten` is not a whole number" in dashboard.errors[0]
-    dashboard.set("text_area", "grid-epochs-paired", "5, 10")
-    if dashboard.app.warning:
-        dashboard.press("Run the sweep")
+    dashboard.set("text_area", "grid-epochs-paired", "5, 10").press("Run the sweep")
     assert '"heatmap"' in dashboard.app.get("plotly_chart")[0].proto.spec
 
 

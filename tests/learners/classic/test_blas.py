@@ -16,5 +16,5 @@ def test_limit_lasts_until_the_last_of_overlapping_fits_ends():
         first.__exit__(None, None, None)
         during = blas_threads()
         second.__exit__(None, None, None)
-        assert during <= {1}
+        assert (before, during) == ({2}, {1})
         assert blas_threads() == before
