@@ -15,6 +15,7 @@ from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.nearest import PointIndex
 from lm3l.order.directions import Directions
 from lm3l.order.intervals import class_intervals
+from lm3l.order.order import Order
 from lm3l.order.relabel import monotone_ranks
 from lm3l.progress import stage
 
@@ -57,7 +58,7 @@ class MonotonicKNN(NeighbourClassifier):
         check_variant(self.variant)
         points, given = self._training_points(X, y)
         self.directions_ = self._resolved(self.directions)
-        ranks = monotone_ranks(points[self._point_of], given, self.directions_)
+        ranks = monotone_ranks(Order.of(points[self._point_of], self.directions_), given)
         self.labels_ = self.classes_[ranks]
         self.n_relabelled_ = int((ranks != given).sum())
 

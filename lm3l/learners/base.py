@@ -11,7 +11,7 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lm3l.errors import InputError
-from lm3l.numerics.arrays import Floats
+from lm3l.numerics.arrays import Flags, Floats
 from lm3l.numerics.linear import apply_map
 
 
@@ -84,6 +84,15 @@ class MetricLearner(TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+def checked_gaps(gaps: ArrayLike | None, rows: Floats) -> Flags | None:
+    if gaps is None:
+        return None
+    flags = np.asarray(gaps)
+    if flags.shape != rows.shape or flags.dtype != bool:
+        raise InputError(f"gaps must hold True or False for each cell of X, in shape {rows.shape}.")
+    return flags
 
 
 def _mapped_differences(components: Floats, first: Floats, second: Floats) -> Floats:

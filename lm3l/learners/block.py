@@ -10,7 +10,7 @@ from sklearn.base import OneToOneFeatureMixin, clone
 from sklearn.utils import check_consistent_length, check_scalar
 
 from lm3l.errors import FitWarning, InputError
-from lm3l.learners.base import MetricLearner
+from lm3l.learners.base import MetricLearner, checked_gaps
 from lm3l.learners.classic.nca import NCA
 from lm3l.learners.lm3l import LM3L
 from lm3l.numerics.arrays import Flags, Floats, Integers
@@ -66,8 +66,8 @@ class BlockLearner(OneToOneFeatureMixin, MetricLearner):
         self.random_state = random_state
         self.preprocessor = preprocessor
 
-    def fit(self, X: ArrayLike, y: Any) -> Self:
-        """Learn both blocks. `y` is numeric or an ordered Categorical."""
+    def fit(self, X: ArrayLike, y: Any, *, gaps: ArrayLike | None = None) -> Self:
+        """Learn both blocks. `y` and `gaps` are as for `LM3L.fit`."""
         if not isinstance(self.monotone, LM3L | None):
             raise InputError("monotone must be an LM3L, as other learners can invent order.")
         if self.max_free_rows is not None:
@@ -75,6 +75,7 @@ class BlockLearner(OneToOneFeatureMixin, MetricLearner):
         self.classes_, ranks = rank_classes(y)
         rows = self._checked_rows(X, reset=True)
         check_consistent_length(rows, ranks)
+        filled = checked_gaps(gaps, rows)
         names = getattr(self, "feature_names_in_", getattr(X, "columns", None))
         self.directions_ = resolve_directions(self.directions, rows.shape[1], names)
         is_monotone = self.directions_ != 0
@@ -83,7 +84,8 @@ class BlockLearner(OneToOneFeatureMixin, MetricLearner):
         self.free_ = None if is_monotone.all() else self._fit_free(rows[:, ~is_monotone], ranks)
         self.monotone_ = self._seeded(LM3L() if self.monotone is None else self.monotone)
         self.monotone_.set_params(directions=self.directions_[is_monotone])
-        self.monotone_.fit(rows[:, is_monotone], ranks)
+        own_gaps = None if filled is None else filled[:, is_monotone]
+        self.monotone_.fit(rows[:, is_monotone], ranks, gaps=own_gaps)
         free_block = np.empty((0, 0)) if self.free_ is None else self.free_.components_
         if self.rescale:
             free_block = with_same_spread(free_block, rows[:, ~is_monotone])

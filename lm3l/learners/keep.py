@@ -14,10 +14,9 @@ from lm3l.learners.cones import ConeSearch
 from lm3l.learners.pair_sample import sample_differences
 from lm3l.numerics.arrays import Flags, Floats, Integers
 from lm3l.numerics.linear import apply_map
-from lm3l.order.bitsets import count_below
 from lm3l.order.directions import Directions, flips
+from lm3l.order.order import Order
 from lm3l.order.pairs import checked_table
-from lm3l.order.ranks import rank_columns
 from lm3l.progress import stage
 
 CURVE_KEEPS = (1.0, 0.98, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.35, 0.2, 0.0)
@@ -35,23 +34,24 @@ class Cone(NamedTuple):
 
 
 class Promise:
-    """The pairs of one table, whose inverse features are already flipped."""
+    """The pairs of one table, whose inverse features are already flipped. Gaps are NaN."""
 
     def __init__(self, X: Floats, classes: Integers, is_monotone: Flags, shuffle: Integers) -> None:
         self._block, self._width = np.ix_(is_monotone, is_monotone), len(is_monotone)
-        self._X, self._classes = X[np.ix_(shuffle, is_monotone)], classes[shuffle]
-        with stage(0, 0.1):
-            self._ranks = rank_columns(self._X)
-        with stage(0.1, 0.8):
-            below, clashes = count_below(self._ranks, self._classes)
+        order = Order.of(X, is_monotone)
+        rows = shuffle[order.placed[shuffle]]
+        self._order, self._classes = order.take(rows), classes[rows]
+        self._X = self._order.points
+        with stage(0, 0.8):
+            below, clashes, _ = self._order.count_below(self._classes)
         self.consistent, self.clashing = int((below - clashes).sum()), int(clashes.sum())
 
         affordable = _OPERATIONS_PER_SWEEP // self._X.shape[1] ** 2
         self._most = most = int(np.clip(affordable, _FEWEST_PAIRS, _MOST_PAIRS))
         with stage(0.8, 0.9):
-            to_keep = sample_differences(self._X, self._classes, below - clashes, False, most)
+            to_keep = sample_differences(self._order, self._classes, below - clashes, False, most)
         with stage(0.9, 1):
-            to_remove = sample_differences(self._X, self._classes, clashes, True, most // 2)
+            to_remove = sample_differences(self._order, self._classes, clashes, True, most // 2)
         self._search = ConeSearch(to_keep, to_remove)
 
     def cone(self, keep: float) -> Cone:
@@ -94,9 +94,8 @@ class Promise:
 
     def _kept(self, L: Floats) -> tuple[int, int]:
         """The consistent pairs and the clashes that survive the very sums of `transform`."""
-        with stage(0, 0):
-            ranks = rank_columns(apply_map(self._X, L[self._block]))
-        kept, clashes = (int(part.sum()) for part in count_below(ranks, self._classes, self._ranks))
+        below = Order(apply_map(self._X, L[self._block])).count_below(self._classes, self._order)
+        kept, clashes = int(below.rows.sum()), int(below.clashing.sum())
         return kept - clashes, clashes
 
     def _in_own_units(self, C: Floats) -> Floats:

@@ -12,13 +12,13 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import check_consistent_length, check_random_state, check_scalar
 
 from lm3l.errors import FitWarning, InputError
-from lm3l.learners.base import MetricLearner
+from lm3l.learners.base import MetricLearner, checked_gaps
 from lm3l.learners.keep import Promise
 from lm3l.learners.lbfgs import minimise
 from lm3l.learners.neighbourhoods import checked_neighbourhoods, find_neighbourhoods
 from lm3l.learners.sgd import Step, descend
 from lm3l.learners.triplets import Triplets, gather_triplets, triplet_loss
-from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.arrays import Floats, Integers, with_gaps
 from lm3l.numerics.linear import apply_map
 from lm3l.order.classes import rank_classes
 from lm3l.order.directions import Directions, flips, resolve_directions
@@ -121,17 +121,31 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         self.callback = callback
         self.preprocessor = preprocessor
 
-    def fit(self, X: ArrayLike, y: Any, neighbors: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: Any,
+        neighbors: ArrayLike | None = None,
+        *,
+        gaps: ArrayLike | None = None,
+    ) -> Self:
         """Learn the map. `y` is numeric or an ordered Categorical.
 
         `neighbors`, of shape (n_samples, K), gives each row's neighbourhood as row
-        numbers, in place of the Euclidean search and of `n_neighbors`.
+        numbers, in place of the Euclidean search and of `n_neighbors`. `gaps`, shaped like
+        X, flags the cells that were filled in, so that `keep` counts recorded values only.
         """
-        for notice in self._fit_quietly(X, y, neighbors).notices_:
+        for notice in self._fit_quietly(X, y, neighbors, gaps).notices_:
             warnings.warn(notice, FitWarning, stacklevel=2)
         return self
 
-    def _fit_quietly(self, X: ArrayLike, y: Any, neighbors: ArrayLike | None = None) -> Self:
+    def _fit_quietly(
+        self,
+        X: ArrayLike,
+        y: Any,
+        neighbors: ArrayLike | None = None,
+        gaps: ArrayLike | None = None,
+    ) -> Self:
         """For worker threads, where warnings cannot safely be caught."""
         self._check_parameters()
         classes, ranks = rank_classes(y)
@@ -139,6 +153,7 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         check_consistent_length(rows, ranks)
         if len(classes) < 2:
             raise InputError("y holds only one class, and LM3L needs two or more to order.")
+        filled = checked_gaps(gaps, rows)
         names = getattr(self, "feature_names_in_", getattr(X, "columns", None))
         self.directions_ = resolve_directions(self.directions, rows.shape[1], names)
         self.classes_ = classes
@@ -153,7 +168,8 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         if self.keep is not None:
             with stage(0, start, "choosing the pairs to keep"):
                 with stage(0, 0.3):
-                    promise = Promise(rows * signs, ranks, self.directions_ != 0, shuffle)
+                    recorded = with_gaps(rows * signs, filled)
+                    promise = Promise(recorded, ranks, self.directions_ != 0, shuffle)
                 with stage(0.3, 1):
                     cone = promise.cone(float(self.keep)).matrix
         with stage(start, start + 0.1, "finding neighbours"):

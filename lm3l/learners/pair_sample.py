@@ -6,10 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lm3l.numerics.arrays import Floats, Integers, group_rows
-from lm3l.numerics.compiled import kernel
-from lm3l.progress import chunks
-
-_COMPARISONS_PER_CHUNK = 200_000_000
+from lm3l.order.order import Order
+from lm3l.order.partners import find_partners
 
 
 class Differences(NamedTuple):
@@ -20,24 +18,21 @@ class Differences(NamedTuple):
 
 
 def sample_differences(
-    X: Floats, classes: Integers, below: Integers, clashing: bool, most: int
+    order: Order, classes: Integers, below: Integers, clashing: bool, most: int
 ) -> Differences:
     """All the clashing or all the consistent pairs, or `most` of them if there are more.
 
     `below` counts, for each row, the pairs of that kind in which it is the higher row.
     The rows must be in random order, as a row takes the first partners that follow it.
     """
-    total = int(below.sum())
+    X, total = order.points, int(below.sum())
     size = min(total, most)
     if size == 0:
         return Differences(np.empty((X.shape[1], 0), np.float32), np.empty(0))
     # Evenly spaced through all the pairs, so that each is as likely as any other.
     picks = ((np.arange(size) + 0.5) * (total / size)).astype(np.int64)
     higher = np.searchsorted(np.cumsum(below), picks, side="right")
-    lower = np.empty_like(higher)
-    firsts = np.append(np.unique(higher, return_index=True)[1], size)
-    for chunk in chunks(len(firsts) - 1, max(1, _COMPARISONS_PER_CHUNK // X.size)):
-        _find_partners(X, classes, clashing, firsts[chunk.start : chunk.stop + 1], higher, lower)
+    lower = find_partners(order, classes, higher, clashing)
 
     spans = np.ptp(X, axis=0)
     values = ((X[higher] - X[lower]) / np.where(spans > 0, spans, 1)).astype(np.float32).T
@@ -46,27 +41,3 @@ def sample_differences(
     return Differences(
         np.ascontiguousarray(values[:, kept]), repeats.astype(np.float64) * (total / size)
     )
-
-
-@kernel
-def _find_partners(
-    X: Floats,
-    classes: Integers,
-    clashing: bool,
-    firsts: Integers,
-    higher: Integers,
-    lower: Integers,
-) -> None:
-    for stretch in range(len(firsts) - 1):
-        place, row = firsts[stretch], higher[firsts[stretch]]
-        for offset in range(1, len(X)):
-            other = row + offset - (len(X) if row + offset >= len(X) else 0)
-            above = beneath = False
-            for column in range(X.shape[1]):
-                above |= X[row, column] > X[other, column]
-                beneath |= X[row, column] < X[other, column]
-            if above & (not beneath) & ((classes[row] < classes[other]) == clashing):
-                lower[place] = other
-                place += 1
-                if place == firsts[stretch + 1]:
-                    break

@@ -9,7 +9,7 @@ import numpy as np
 from lm3l.learners.block import join_blocks, with_same_spread
 from lm3l.learners.lm3l import LM3L, Epoch
 from lm3l.learners.registry import ClassicMap, classic_map
-from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.arrays import Flags, Floats, Integers
 from lm3l.progress import stage
 
 _RECORDED_NUMBERS = 200_000
@@ -61,7 +61,9 @@ class Training:
         return len(self.losses) - 1
 
 
-def train(X: Floats, y: Integers, directions: Integers, settings: Settings) -> Training:
+def train(
+    X: Floats, y: Integers, directions: Integers, settings: Settings, gaps: Flags | None = None
+) -> Training:
     stride = 1 + settings.epochs * X.shape[1] ** 2 // _RECORDED_NUMBERS
     series: list[tuple[float, float, bool]] = []
     maps: dict[int, Floats] = {}
@@ -75,7 +77,7 @@ def train(X: Floats, y: Integers, directions: Integers, settings: Settings) -> T
             maps.update(latest)
 
     started = time.perf_counter()
-    best, best_epoch, notices = _fit(X, y, directions, settings, record)
+    best, best_epoch, notices = _fit(X, y, directions, settings, gaps, record)
     seconds = time.perf_counter() - started
     in_order = dict(sorted((maps | latest | {best_epoch: best}).items()))
     losses, rates, undone = zip(*series, strict=True)
@@ -83,7 +85,12 @@ def train(X: Floats, y: Integers, directions: Integers, settings: Settings) -> T
 
 
 def best_maps_by(
-    stops: Sequence[int], X: Floats, y: Integers, directions: Integers, settings: Settings
+    stops: Sequence[int],
+    X: Floats,
+    y: Integers,
+    directions: Integers,
+    settings: Settings,
+    gaps: Flags | None = None,
 ) -> list[Floats]:
     """From one fit, the map that a fit with each number of epochs would return."""
     if np.ptp(y) == 0:  # A training fold may hold a single class, which teaches nothing.
@@ -93,12 +100,14 @@ def best_maps_by(
     def record(epoch: Epoch, best: Floats) -> None:
         found.update({stop: best for stop in stops if epoch.number <= stop})
 
-    found[settings.epochs] = _fit(X, y, directions, settings, record)[0]
+    found[settings.epochs] = _fit(X, y, directions, settings, gaps, record)[0]
     return [found[stop] for stop in stops]
 
 
-def learn_map(X: Floats, y: Integers, directions: Integers, settings: Settings) -> Floats:
-    return best_maps_by([settings.epochs], X, y, directions, settings)[0]
+def learn_map(
+    X: Floats, y: Integers, directions: Integers, settings: Settings, gaps: Flags | None = None
+) -> Floats:
+    return best_maps_by([settings.epochs], X, y, directions, settings, gaps)[0]
 
 
 def _fit(
@@ -106,6 +115,7 @@ def _fit(
     y: Integers,
     directions: Integers,
     settings: Settings,
+    gaps: Flags | None,
     record: Callable[[Epoch, Floats], None],
 ) -> tuple[Floats, int, tuple[str, ...]]:
     """The best map, its epoch and the notices. `record` gets each epoch and the best map so far."""
@@ -125,5 +135,7 @@ def _fit(
 
     learner = settings.learner(directions[seen]).set_params(callback=pass_on)
     with stage(share, 1):
-        learner._fit_quietly(X[:, seen] if in_blocks else X, y)
+        learner._fit_quietly(
+            X[:, seen] if in_blocks else X, y, gaps=None if gaps is None else gaps[:, seen]
+        )
     return whole(learner.components_), learner.best_epoch_, (*learner.notices_, *free.notices)

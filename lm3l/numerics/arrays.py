@@ -20,9 +20,14 @@ def group_rows(columns: Iterable[np.ndarray], within: Integers) -> Integers:
     for column in columns:
         if groups.max() + 1 == len(groups):
             break
-        codes, values = pd.factorize(column)
+        codes, values = pd.factorize(column, use_na_sentinel=False)
         groups = pd.factorize(groups * len(values) + codes)[0]
     return groups
+
+
+def with_gaps(X: Floats, gaps: Flags | None) -> Floats:
+    """X with NaN again in the cells that were filled in."""
+    return X if gaps is None else np.where(gaps, np.nan, X)
 
 
 def distinct_rows(X: Floats) -> tuple[Floats, Integers]:

@@ -29,7 +29,8 @@ _LOOKUPS_PER_CHUNK = 200_000_000
 class _Table(NamedTuple):
     """A row is below another if each of its keys is under the other's key plus `reach`.
 
-    The last key is the class, upside down, and only tells which of those rows clash.
+    The last two keys are the class, upside down and upright. They only tell which of those
+    rows clash and which agree.
     """
 
     keys: Integers
@@ -46,15 +47,13 @@ class _Scratch(NamedTuple):
     counts: Integers
 
 
-def count_below(
-    ranks: Integers, classes: Integers, also_in: Integers | None = None
-) -> tuple[Integers, Integers]:
-    """Per row: the rows strictly below it, and those of them with a higher class.
+def count_below(ranks: list[Integers], classes: Integers) -> Integers:
+    """Per row: the rows strictly below it, those of a higher class, and those of a lower.
 
-    With `also_in`, a second table of ranks, a row must be strictly below in both.
+    A row must be strictly below in each of the tables of `ranks`.
     """
-    order = order_in_boxes(ranks, BLOCK)
-    table = _keyed([ranks] if also_in is None else [ranks, also_in], classes, order)
+    order = order_in_boxes(ranks[0], BLOCK)
+    table = _keyed(ranks, classes, order)
     n_blocks, affordable = len(table.lowest), max(1, _LOOKUPS_PER_CHUNK // table.keys.size)
     width = min(math.isqrt(n_blocks), _MOST_BLOCKS_IN_A_GROUP, affordable)
     groups = np.arange(0, n_blocks, width)
@@ -66,9 +65,9 @@ def count_below(
 
     for chunk in chunks(len(groups), cores * (affordable // width)):
         on_all_cores(partial(count, groups[chunk]), range(cores))
-    counts = np.empty((len(order), 2), np.int64)
+    counts = np.empty((len(order), 3), np.int64)
     counts[order] = sum(scratch.counts for scratch in scratches)
-    return counts[:, 0], counts[:, 1]
+    return counts.T
 
 
 def _keyed(tables: list[Integers], classes: Integers, order: Integers) -> _Table:
@@ -77,13 +76,13 @@ def _keyed(tables: list[Integers], classes: Integers, order: Integers) -> _Table
         # Of two rows in order, the lower has a smaller sum unless they are identical.
         columns += [*ranks, np.unique(ranks.sum(axis=0), return_inverse=True)[1]]
         reach += [1] * len(ranks) + [0]
-    keys = np.empty((len(columns) + 1, len(order)), np.int32)
-    for key, column in enumerate([*columns, classes.max() - classes]):
+    keys = np.empty((len(columns) + 2, len(order)), np.int32)
+    for key, column in enumerate([*columns, classes.max() - classes, classes]):
         keys[key] = column[order]
         report(0.0)
     starts = np.arange(0, len(order), BLOCK)
     lowest, highest = (end.reduceat(keys, starts, 1).T.copy() for end in (np.minimum, np.maximum))
-    return _Table(keys, np.array([*reach, 0]), lowest, highest)
+    return _Table(keys, np.array([*reach, 0, 0]), lowest, highest)
 
 
 def _new_scratch(table: _Table, width: int) -> _Scratch:
@@ -93,7 +92,7 @@ def _new_scratch(table: _Table, width: int) -> _Scratch:
         lowest_first=np.empty((n_keys, width * BLOCK), np.int32),
         how_many=np.zeros((n_keys, width * BLOCK + 1), np.uint16),
         members=aligned_zeros(n_keys, BLOCK + 1, LANES).view(np.int64),
-        counts=np.zeros((n_rows, 2), np.int64),
+        counts=np.zeros((n_rows, 3), np.int64),
     )
 
 
@@ -120,7 +119,7 @@ def _count(table: _Table, groups: Integers, width: int, scratch: _Scratch) -> No
 @hot_subroutine
 def _may_be_below(table: _Table, block: int, upper: int) -> bool:
     possible = True
-    for key in range(len(table.reach) - 1):
+    for key in range(len(table.reach) - 2):
         possible &= table.lowest[block, key] < table.highest[upper, key] + table.reach[key]
     return possible
 
@@ -165,11 +164,13 @@ def _index_block(start: int, group_size: int, scratch: _Scratch) -> None:
 @hot_subroutine
 def _count_rows(start: int, stop: int, scratch: _Scratch) -> None:
     under, _, how_many, members, counts = scratch
-    last = len(members) - 1
+    last = len(members) - 2
     for row in range(np.uint64(start), np.uint64(stop)):
         below = load(members, (0, how_many[0, under[row, 0]], 0))
         for key in range(1, last):
             below = below & load(members, (key, how_many[key, under[row, key]], 0))
         higher_class = load(members, (last, how_many[last, under[row, last]], 0))
+        lower_class = load(members, (last + 1, how_many[last + 1, under[row, last + 1]], 0))
         counts[row, 0] += total(count_bits(below))
         counts[row, 1] += total(count_bits(below & higher_class))
+        counts[row, 2] += total(count_bits(below & lower_class))

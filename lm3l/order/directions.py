@@ -49,12 +49,6 @@ def _in_column_order(
     return [directions.get(name, 0) for name in names]
 
 
-def monotone_part(X: Floats, directions: Integers) -> Floats:
-    """The monotone columns, flipped so that higher is always better."""
-    monotone = directions != 0
-    return X[:, monotone] * directions[monotone]
-
-
 def flips(directions: Integers) -> Floats:
     """-1 for each inverse column, and 1 for every other."""
     return np.where(directions < 0, -1.0, 1.0)

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from lm3l.numerics.arrays import Floats, Integers
-from lm3l.order.bitsets import count_below
-from lm3l.order.directions import monotone_part
+import numpy as np
+
+from lm3l.numerics.arrays import Floats, Integers, with_gaps
+from lm3l.order.order import Order
 from lm3l.order.pairs import PairCounts, count_pairs
-from lm3l.order.ranks import rank_columns
 from lm3l.progress import stage
 
 
@@ -45,10 +45,12 @@ class Fate:
 def trace_pairs(
     X: Floats, mapped: Floats, classes: Integers, directions: Integers, before: PairCounts
 ) -> Fate:
-    """Follow every pair from X, whose counts are `before`, to `mapped`."""
+    """Follow every pair from X, whose counts are `before`, to `mapped`. X's gaps stay gaps."""
+    gaps = np.isnan(X)
+    mapped = with_gaps(mapped, gaps if gaps.any() else None)
     with stage(0, 0.35):
         after = count_pairs(mapped, classes, directions)
     with stage(0.35, 1):
-        old, new = (rank_columns(monotone_part(table, directions)) for table in (X, mapped))
-        kept, clashes_kept = (int(part.sum()) for part in count_below(new, classes, also_in=old))
+        below = Order.of(mapped, directions).count_below(classes, Order.of(X, directions))
+    kept, clashes_kept = int(below.rows.sum()), int(below.clashing.sum())
     return Fate(before, after, kept - clashes_kept, clashes_kept)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from lm3l.numerics.arrays import Floats, Integers
-from lm3l.order.directions import monotone_part
 from lm3l.order.dominance import (
     QUERIES_PER_CALL,
     Block,
@@ -11,6 +10,7 @@ from lm3l.order.dominance import (
     first_members,
     remove_members,
 )
+from lm3l.order.order import Order
 from lm3l.progress import chunks, report, stage
 
 
@@ -28,34 +28,36 @@ def class_intervals(
     or else the highest in `ranks`. Clashes among the rows can put low above high.
     With `queries=None`, each training row gets the interval that the other rows allow.
     """
-    ranks, directions = np.asarray(ranks, np.int64), np.asarray(directions)
+    ranks = np.asarray(ranks, np.int64)
     top = int(ranks.max()) if n_classes is None else n_classes - 1
-    rows = monotone_part(np.asarray(X_train, np.float64), directions)
-    asked = None if queries is None else monotone_part(np.asarray(queries, np.float64), directions)
+    rows = Order.of(X_train, directions)
+    asked = None if queries is None else Order.of(queries, directions)
     with stage(0, 0.5):
         low = highest_class_below(rows, ranks, asked)
     with stage(0.5, 1):
-        high = top - highest_class_below(-rows, top - ranks, None if asked is None else -asked)
+        turned = None if asked is None else asked.upside_down()
+        high = top - highest_class_below(rows.upside_down(), top - ranks, turned)
     return low, high
 
 
-def highest_class_below(rows: Floats, ranks: Integers, queries: Floats | None) -> Integers:
-    """The highest rank among the rows at or below each query in every column, or 0.
+def highest_class_below(rows: Order, ranks: Integers, queries: Order | None) -> Integers:
+    """The highest rank among the rows at or below each query, or 0.
 
     With `queries=None`, each row is a query and does not count itself.
     """
     asked = rows if queries is None else queries
+    ranks = ranks * rows.placed
     # Highest classes first, so the first row found settles a query. Rank 0 settles nothing.
     order = np.argsort(-ranks, kind="stable")
     place = np.argsort(order)
     highest = np.zeros(len(asked), np.int64)
     candidates = int(np.count_nonzero(ranks))
     for span in chunks(candidates, block_size(len(asked))):
-        unsettled = np.flatnonzero(highest == 0)
-        block = Block(rows[order[span]])
+        unsettled = np.flatnonzero((highest == 0) & asked.placed)
+        block = Block(rows.points[order[span]])
         for start in range(0, len(unsettled), QUERIES_PER_CALL):
             batch = unsettled[start : start + QUERIES_PER_CALL]
-            below = block.at_or_below(asked[batch])
+            below = block.at_or_below(asked.points[batch])
             if queries is None:
                 remove_members(below, place[batch] - span.start)
             found, member = first_members(below)

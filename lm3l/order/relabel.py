@@ -9,9 +9,10 @@ from numpy.typing import ArrayLike
 from lm3l.errors import InputError
 from lm3l.numerics.arrays import Floats, Integers, distinct_rows
 from lm3l.order.antichain import heaviest_antichain
-from lm3l.order.directions import Directions, monotone_part
+from lm3l.order.directions import Directions
 from lm3l.order.dominance import QUERIES_PER_CALL, Block, all_members, block_size
 from lm3l.order.intervals import class_intervals, highest_class_below
+from lm3l.order.order import Order
 from lm3l.order.pairs import checked_table, count_pairs
 from lm3l.progress import chunks, report, stage
 
@@ -23,12 +24,13 @@ def relabel(X: ArrayLike, y: Any, directions: Directions = None) -> Any:
     """Labels with no clashing or conflicting pair, as few as possible differing from `y`.
 
     The arguments are those of `count_pairs`. A Series or a Categorical comes back as one,
-    and anything else as an array. Row order plays no part. Past `MAX_VIOLATING_PAIRS`
-    clashing and conflicting pairs, counting repeated rows once, it raises `InputError`.
+    and anything else as an array. Row order plays no part, and a row with a gap on a
+    criterion keeps its label. Past `MAX_VIOLATING_PAIRS` clashing and conflicting pairs,
+    counting repeated rows once, it raises `InputError`.
     """
     values, ranks, signs = checked_table(X, y, directions)
     row_with_rank = np.unique(ranks, return_index=True)[1]
-    donors = row_with_rank[monotone_ranks(values, ranks, signs)]
+    donors = row_with_rank[monotone_ranks(Order.of(values, signs), ranks)]
     if isinstance(y, pd.Series | pd.DataFrame):
         return y.iloc[donors].set_axis(y.index)
     if isinstance(y, pd.Index | pd.api.extensions.ExtensionArray):
@@ -36,14 +38,21 @@ def relabel(X: ArrayLike, y: Any, directions: Directions = None) -> Any:
     return np.asarray(y)[donors]
 
 
-def monotone_ranks(X: Floats, ranks: Integers, directions: Integers) -> Integers:
+def monotone_ranks(order: Order, ranks: Integers) -> Integers:
     """`relabel` for checked input and class ranks."""
-    nodes, node_of = distinct_rows(np.column_stack([monotone_part(X, directions), ranks]))
+    mended = ranks.copy()
+    if order.placed.any():
+        mended[order.placed] = _mended(order.points[order.placed], ranks[order.placed])
+    return mended
+
+
+def _mended(rows: Floats, ranks: Integers) -> Integers:
+    nodes, node_of = distinct_rows(np.column_stack([rows, ranks]))
     points, classes = nodes[:, :-1], nodes[:, -1].astype(np.int64)
     with stage(0, 0.15):
         n_pairs = _count_within_limit(points, classes)
     if n_pairs == 0:
-        return ranks.copy()
+        return ranks
     with stage(0.15, 0.5):
         lower, higher = _violating_pairs(points, classes, n_pairs)
     with stage(0.5, 0.8):
@@ -58,7 +67,7 @@ def monotone_ranks(X: Floats, ranks: Integers, directions: Integers) -> Integers
         # The same as going through the changed rows from the bottom up: each takes the
         # nearest class that the kept rows allow, unless a changed row below it took more.
         nearest = np.clip(classes[~kept], *allowed)
-        classes[~kept] = highest_class_below(changed, nearest, changed)
+        classes[~kept] = highest_class_below(Order(changed), nearest, Order(changed))
     return classes[node_of]
 
 
