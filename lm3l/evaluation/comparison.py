@@ -11,7 +11,7 @@ from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.errors import InputError
 from lm3l.evaluation.distances import CONTROL, EUCLIDEAN, LEARNED, fit_distance
 from lm3l.evaluation.experiment import Record, Task
-from lm3l.evaluation.folds import Fold, make_fold, split_rows
+from lm3l.evaluation.folds import Fold, count_test_pairs, make_fold, split_rows
 from lm3l.evaluation.scores import c_index
 from lm3l.learners.training import Settings
 from lm3l.numerics.arrays import Integers
@@ -24,6 +24,7 @@ PAPER_CLASSIFIERS = tuple(name for name, entry in CLASSIFIERS.items() if entry.i
 MEASURES = (
     *("mae", "c_index", "fit_seconds", "false_pairs", "consistent_before", "consistent_kept"),
     *("cp_train", "clashes_train", "nmi_train", "cp_test", "clashes_test", "nmi_test"),
+    *("coverage_train", "agreement_train", "agreement_held_out"),
 )
 
 
@@ -71,7 +72,7 @@ def _evaluate(
     try:
         with stage(0, 0.6):
             components, notices = fit_distance(
-                distance, fold.X_train, fold.y_train, fold.directions, settings
+                distance, fold.X_train, fold.y_train, fold.directions, settings, fold.gaps_train
             )
     except InputError as refusal:
         return [record | {"notes": str(refusal)} for record in records]
@@ -79,7 +80,7 @@ def _evaluate(
 
     with stage(0.6, 0.6):
         mapped = fold.mapped(components)
-        fate = training_fate(fold, mapped)
+        fate, held_out = training_fate(fold, mapped), count_test_pairs(mapped)
     on_training: Record = {
         "fit_seconds": seconds,
         "false_pairs": fate.new_pairs,
@@ -88,6 +89,9 @@ def _evaluate(
         "cp_train": fate.after.comparable,
         "clashes_train": fate.after.clashing,
         "nmi_train": fate.after.nmi,
+        "coverage_train": _or_nan(fate.after.coverage),
+        "agreement_train": _or_nan(fate.after.agreement),
+        "agreement_held_out": _or_nan(held_out.agreement),
         "notes": "\n".join(notices),
     }
     for done, (record, classifier) in enumerate(zip(records, classifiers, strict=True)):
@@ -101,13 +105,18 @@ def _evaluate(
     return records
 
 
+def _or_nan(share: float | None) -> float:
+    return np.nan if share is None else share
+
+
 def training_fate(fold: Fold, mapped: Fold) -> Fate:
-    before = count_pairs(fold.X_train, fold.y_train, fold.directions)
-    return trace_pairs(fold.X_train, mapped.X_train, fold.y_train, fold.directions, before)
+    recorded = fold.recorded_train
+    before = count_pairs(recorded, fold.y_train, fold.directions)
+    return trace_pairs(recorded, mapped.X_train, fold.y_train, fold.directions, before)
 
 
 def predict_test_rows(fold: Fold, classifier: str, seed: int) -> Integers:
-    estimator = CLASSIFIERS[classifier].make(fold.directions, seed)
+    estimator = CLASSIFIERS[classifier].make(fold.trends, seed)
     predicted: Integers = estimator.fit(fold.X_train, fold.y_train).predict(fold.X_test)
     return predicted
 
@@ -120,9 +129,10 @@ def prediction_scores(fold: Fold, predicted: Integers) -> Record:
 def _on_test_rows(fold: Fold, in_training: PairCounts, classifier: str, seed: int) -> Record:
     predicted = predict_test_rows(fold, classifier, seed)
     # The pairs of a training row and a test row are those in neither part alone.
-    rows, classes = np.vstack([fold.X_train, fold.X_test]), np.append(fold.y_train, predicted)
+    rows = np.vstack([fold.recorded_train, fold.recorded_test])
+    classes = np.append(fold.y_train, predicted)
     in_all = count_pairs(rows, classes, fold.directions)
-    in_test = count_pairs(fold.X_test, predicted, fold.directions)
+    in_test = count_pairs(fold.recorded_test, predicted, fold.directions)
     clashes = in_all.clashing - in_training.clashing - in_test.clashing
     return prediction_scores(fold, predicted) | {
         "cp_test": in_all.comparable - in_training.comparable - in_test.comparable,

@@ -9,7 +9,7 @@ import numpy as np
 from lm3l.learners.control import control_map
 from lm3l.learners.registry import CLASSIC_LEARNERS, classic_map
 from lm3l.learners.training import Settings, train
-from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.arrays import Flags, Floats, Integers
 
 EUCLIDEAN, LEARNED, CONTROL = "Euclidean", "LM3L", "Control"
 USUAL_KEEP = 0.75
@@ -20,21 +20,25 @@ Fitted = tuple[Floats, tuple[str, ...]]  # The map, and notices.
 @dataclass(frozen=True)
 class DistanceEntry:
     about: str
-    fit: Callable[[Floats, Integers, Integers, Settings], Fitted]
+    fit: Callable[[Floats, Integers, Integers, Settings, Flags | None], Fitted]
     lm3l_settings: Callable[[Settings], Settings] | None = None
 
 
 def _lm3l(about: str, **changes: object) -> DistanceEntry:
     changed = partial(replace, **changes)
 
-    def fit(X: Floats, y: Integers, directions: Integers, settings: Settings) -> Fitted:
-        training = train(X, y, directions, changed(settings))
+    def fit(
+        X: Floats, y: Integers, directions: Integers, settings: Settings, gaps: Flags | None
+    ) -> Fitted:
+        training = train(X, y, directions, changed(settings), gaps)
         return training.maps[training.best_epoch], training.notices
 
     return DistanceEntry(about, fit, changed)
 
 
-def _classic(name: str, X: Floats, y: Integers, directions: Integers, settings: Settings) -> Fitted:
+def _classic(
+    name: str, X: Floats, y: Integers, directions: Integers, settings: Settings, gaps: Flags | None
+) -> Fitted:
     fitted = classic_map(name, X, y, settings.seed)
     return fitted.components, fitted.notices
 
@@ -56,14 +60,19 @@ DISTANCES: dict[str, DistanceEntry] = {
         for name, entry in CLASSIC_LEARNERS.items()
     },
     CONTROL: DistanceEntry(
-        "A map that learns nothing.", lambda X, y, directions, _: (control_map(directions), ())
+        "A map that learns nothing.", lambda X, y, directions, *_: (control_map(directions), ())
     ),
 }
 
 
 def fit_distance(
-    name: str, X: Floats, y: Integers, directions: Integers, settings: Settings
+    name: str,
+    X: Floats,
+    y: Integers,
+    directions: Integers,
+    settings: Settings,
+    gaps: Flags | None = None,
 ) -> Fitted:
     """A training fold may hold a single class, which teaches nothing."""
     is_stuck = np.ptp(y) == 0 and name != CONTROL
-    return DISTANCES[EUCLIDEAN if is_stuck else name].fit(X, y, directions, settings)
+    return DISTANCES[EUCLIDEAN if is_stuck else name].fit(X, y, directions, settings, gaps)

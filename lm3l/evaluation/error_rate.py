@@ -5,11 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lm3l.classifiers.knn import MedianKNN
-from lm3l.evaluation.folds import Fold, fold_notices, make_fold, split_rows
+from lm3l.evaluation.folds import (
+    Fold,
+    count_test_pairs,
+    fold_notices,
+    make_fold,
+    pooled_agreement,
+    split_rows,
+)
 from lm3l.learners.control import control_map
 from lm3l.learners.training import Settings, learn_map, train
 from lm3l.numerics.arrays import Floats
 from lm3l.numerics.linear import apply_map
+from lm3l.order.pairs import PairCounts
 from lm3l.progress import stage
 from lm3l.tables.dataset import Dataset
 
@@ -22,6 +30,7 @@ class MeanErrors:
     after: float
     control: float
     notices: tuple[str, ...] = ()
+    agreements: tuple[float | None, ...] = (None, None, None)  # On the test rows, in that order.
 
 
 def cross_validated_errors(
@@ -29,12 +38,14 @@ def cross_validated_errors(
 ) -> MeanErrors:
     """Each fold learns its own map: its best, or the one it has after `epoch`."""
     splits = split_rows(dataset.y)
-    errors = []
+    results = []
     for done, split in enumerate(splits):
         with stage(done / len(splits), (done + 1) / len(splits), f"fold {done + 1}"):
-            errors.append(_fold_errors(make_fold(dataset, *split), settings, epoch))
+            results.append(_fold_results(make_fold(dataset, *split), settings, epoch))
+    errors, counts = zip(*results, strict=True)
+    agreements = tuple(map(pooled_agreement, zip(*counts, strict=True)))
     before, after, control = np.mean(errors, axis=0).tolist()
-    return MeanErrors(before, after, control, fold_notices(dataset))
+    return MeanErrors(before, after, control, fold_notices(dataset), agreements)
 
 
 def median_vote_error(fold: Fold, components: Floats) -> float:
@@ -42,14 +53,17 @@ def median_vote_error(fold: Fold, components: Floats) -> float:
     return float(np.abs(vote.predict(apply_map(fold.X_test, components)) - fold.y_test).mean())
 
 
-def _fold_errors(fold: Fold, settings: Settings, epoch: int | None) -> list[float]:
+def _fold_results(
+    fold: Fold, settings: Settings, epoch: int | None
+) -> tuple[list[float], list[PairCounts]]:
     training_rows = (fold.X_train, fold.y_train, fold.directions)
     with stage(0, 0.9):
         if epoch is None or np.ptp(fold.y_train) == 0:
-            learned = learn_map(*training_rows, settings)
+            learned = learn_map(*training_rows, settings, fold.gaps_train)
         else:
-            training = train(*training_rows, replace(settings, epochs=epoch))
+            training = train(*training_rows, replace(settings, epochs=epoch), fold.gaps_train)
             learned = training.maps[training.last_epoch]
     maps = (np.eye(len(learned)), learned, control_map(fold.directions))
     with stage(0.9, 0.9):
-        return [median_vote_error(fold, components) for components in maps]
+        errors = [median_vote_error(fold, components) for components in maps]
+        return errors, [count_test_pairs(fold.mapped(components)) for components in maps]

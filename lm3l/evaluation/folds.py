@@ -1,29 +1,45 @@
 """The folds that every method is scored on."""
 
 import warnings
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
 from lm3l.errors import InputError, listed
-from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.arrays import Flags, Floats, Integers, with_gaps
 from lm3l.numerics.linear import apply_map
-from lm3l.tables.dataset import Dataset
-from lm3l.tables.features import Encoder
+from lm3l.order.pairs import PairCounts, count_pairs
+from lm3l.progress import stage
+from lm3l.tables.dataset import Dataset, fit_encoder, read_features
+from lm3l.tables.proposals import with_proposals
+from lm3l.tables.schema import Schema
 
 FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """Gaps are filled and features scaled as the training rows alone dictate."""
+    """Proposals, fills and scales are as the training rows alone dictate."""
 
     X_train: Floats
     y_train: Integers
     X_test: Floats
     y_test: Integers
     directions: Integers
+    trends: Integers
+    gaps_train: Flags | None = None
+    gaps_test: Flags | None = None
+
+    @property
+    def recorded_train(self) -> Floats:
+        return with_gaps(self.X_train, self.gaps_train)
+
+    @property
+    def recorded_test(self) -> Floats:
+        return with_gaps(self.X_test, self.gaps_test)
 
     def mapped(self, components: Floats) -> "Fold":
         X_train, X_test = (apply_map(X, components) for X in (self.X_train, self.X_test))
@@ -43,10 +59,51 @@ def split_rows(y: Integers) -> list[tuple[Integers, Integers]]:
         return list(StratifiedKFold(n_folds, shuffle=True, random_state=0).split(y, y))
 
 
-def make_fold(dataset: Dataset, train: Integers, test: Integers) -> Fold:
-    encoder = Encoder.fit(dataset.features, dataset.values[train])
-    X_train, X_test = (encoder.encode(dataset.values[rows]) for rows in (train, test))
-    return Fold(X_train, dataset.y[train], X_test, dataset.y[test], dataset.directions)
+def make_fold(
+    dataset: Dataset, train: Integers, test: Integers, *, criteria_only: bool = False
+) -> Fold:
+    schema = _schema_from(dataset, train)
+    features, values = dataset.features, dataset.values
+    if criteria_only or schema != dataset.schema:
+        names = schema.criteria_in_use if criteria_only else None
+        features, values = read_features(dataset.table, schema, names)
+        values = values[dataset.rows]
+    encoder = fit_encoder(schema, features, values[train])
+    X_train, X_test = (encoder.encode(values[rows]) for rows in (train, test))
+    gaps = [encoder.gaps(values[rows]) for rows in (train, test) if not schema.fill_gaps]
+    y_train, y_test = dataset.y[train], dataset.y[test]
+    return Fold(X_train, y_train, X_test, y_test, encoder.directions, encoder.trends, *gaps)
+
+
+def _schema_from(dataset: Dataset, train: Integers) -> Schema:
+    """Where the training rows are too few to suggest any order, the table's own stands in."""
+    key = hash(train.tobytes())
+    if key not in dataset.fold_schemas:
+        schema = dataset.schema
+        with suppress(InputError), stage(0, 0):
+            schema = with_proposals(dataset.table, schema, dataset.rows[train])
+        dataset.fold_schemas[key] = schema if schema.monotone else dataset.schema
+    return dataset.fold_schemas[key]
+
+
+def pooled_agreement(counts: Iterable[PairCounts]) -> float | None:
+    agreeing, clashing = np.sum([(c.agreeing, c.clashing) for c in counts], axis=0).tolist()
+    return agreeing / (agreeing + clashing) if agreeing + clashing else None
+
+
+def count_test_pairs(fold: Fold) -> PairCounts:
+    return count_pairs(fold.recorded_test, fold.y_test, fold.directions)
+
+
+def held_out_agreement(dataset: Dataset) -> float | None:
+    """Among the rows of each test fold, under the order that the other rows suggest."""
+    if np.bincount(dataset.y).max() < 2:
+        return None
+    splits, counts = split_rows(dataset.y), []
+    for done, split in enumerate(splits):
+        with stage(done / len(splits), (done + 1) / len(splits)):
+            counts.append(count_test_pairs(make_fold(dataset, *split, criteria_only=True)))
+    return pooled_agreement(counts)
 
 
 def fold_notices(dataset: Dataset) -> tuple[str, ...]:

@@ -74,7 +74,9 @@ def _points(sweep: Sweep, split: tuple[Integers, Integers], points: list[Record]
     stops = [sweep.settings_at(point).epochs for point in points]
     with stage(0, 0.9):
         longest = sweep.settings_at(points[-1])
-        maps = best_maps_by(stops, fold.X_train, fold.y_train, fold.directions, longest)
+        maps = best_maps_by(
+            stops, fold.X_train, fold.y_train, fold.directions, longest, fold.gaps_train
+        )
     # A fit that has settled gives the same map at every later stop.
     distinct = {components.tobytes(): components for components in maps}
     scores = {key: _scores(fold, components) for key, components in distinct.items()}

@@ -7,11 +7,11 @@ import pandas as pd
 
 from lm3l.errors import InputError, counted, listed, quoted
 from lm3l.progress import report
-from lm3l.tables.dates import looks_like_date, read_dates
+from lm3l.tables.dates import MONTH_AND_YEAR, looks_like_date, read_dates
 from lm3l.tables.gaps import is_gap
 from lm3l.tables.grid import Grid
 from lm3l.tables.layout import Layout
-from lm3l.tables.numbers import Readings, commonest, read_numbers, settle, unit_keys
+from lm3l.tables.numbers import PLAIN, Readings, commonest, read_numbers, settle, unit_keys
 from lm3l.tables.table import Column, Kind, ReadOptions, level_key
 
 _SAMPLE_CELLS = 2_000
@@ -36,7 +36,7 @@ def type_columns(grid: Grid, layout: Layout) -> Typed:
         report(0.8 * done / len(layout.names))
         text = layout.body[place]
         filled = text[~is_gap(text, among_numbers=True)]
-        kind = _kind_of(filled)
+        kind = kind_of(filled)
         if kind is Kind.NUMBER:
             stored = None if grid.stored_numbers is None else grid.stored_numbers[place]
             numeric[place] = read_numbers(filled, None if stored is None else stored[filled.index])
@@ -100,11 +100,14 @@ def word_column(name: str, text: pd.Series, declared: tuple[str, ...] = ()) -> C
     return Column(name, Kind.WORDS, text, values, tuple(levels.values()), bool(declared))
 
 
-def _kind_of(filled: pd.Series) -> Kind:
+def kind_of(filled: pd.Series) -> Kind:
     """What most cells are. The others become faults, so a typo cannot retype a column."""
     sample = filled.iloc[:: max(1, len(filled) // _SAMPLE_CELLS)]
     if len(sample) == 0:
         return Kind.WORDS
+    is_plain = sample.str.fullmatch(PLAIN).to_numpy()
+    if (is_plain & ~sample.str.fullmatch(MONTH_AND_YEAR).to_numpy()).mean() > 0.5:
+        return Kind.NUMBER  # Spares most columns the slow tests below.
     if looks_like_date(sample).mean() > 0.5:
         return Kind.DATE
     readings = read_numbers(sample)
@@ -144,7 +147,9 @@ def _merged_spellings(column: Column) -> list[str]:
 
 
 def _spelled_gaps(column: Column) -> list[str]:
-    gaps = column.text[np.isnan(column.values) & (column.text != "")]
+    if not (is_missing := np.isnan(column.values)).any():
+        return []
+    gaps = column.text[is_missing & (column.text != "")]
     if column.faults:
         gaps = gaps.drop(list(column.faults.lines))
     if gaps.empty:

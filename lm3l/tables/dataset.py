@@ -1,18 +1,22 @@
 """A table and its schema as arrays, ready to learn from."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from lm3l.errors import InputError, counted, listed, quoted
 from lm3l.limits import MAX_FEATURES
-from lm3l.numerics.arrays import Flags, Floats, Integers
-from lm3l.tables.features import Encoder, Feature, missing_order, ordered_values
+from lm3l.numerics.arrays import Flags, Floats, Integers, with_gaps
+from lm3l.numerics.linear import apply_map
+from lm3l.tables.codes import coded_cells, with_codes_as_gaps
+from lm3l.tables.encoding import Encoder
+from lm3l.tables.features import Feature, missing_order, ordered_values
 from lm3l.tables.layout import line_list
 from lm3l.tables.schema import Role, Schema
 from lm3l.tables.table import Column, Kind, Table
-from lm3l.tables.target import edited_classes, target_values, to_classes
+from lm3l.tables.target import edited_classes, target_values, to_classes, too_few_graded
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +31,10 @@ class Dataset:
     rows: Integers  # Each row's position in the table.
     notices: tuple[str, ...]
     digest: str  # Of all that a fit or a score depends on.
+    gaps: Flags | None  # The cells of X that were filled in for the learners alone, if any.
+    table: Table  # With the schema's codes as gaps.
+    schema: Schema
+    fold_schemas: dict[int, Schema] = field(default_factory=dict, repr=False)  # A cache.
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -36,23 +44,23 @@ class Dataset:
     def directions(self) -> Integers:
         return self.encoder.directions
 
+    @property
+    def trends(self) -> Integers:
+        return self.encoder.trends
+
+    def recorded(self, components: Floats | None = None) -> Floats:
+        """What the counts see: X or its image under a map, with its gaps."""
+        return with_gaps(self.X if components is None else apply_map(self.X, components), self.gaps)
+
     def __len__(self) -> int:
         return len(self.y)
 
 
 def prepare(table: Table, schema: Schema) -> Dataset:
+    notices = _unmatched_code_notices(table, schema)
+    table = with_codes_as_gaps(table, schema.missing)
     target, grades = target_values(table, schema)
-    used = [
-        column
-        for column in table.columns
-        if column.name != target.name and schema.roles[column.name] is not Role.IGNORE
-    ]
-    pairs = [feature_values(column, schema) for column in used]
-    features = tuple(feature for feature, _ in pairs)
-    _check_features(features)
-    values = np.stack([column for _, column in pairs], axis=1)
-
-    notices: list[str] = []
+    features, values = read_features(table, schema)
     keep = _rows_to_keep(table, schema, features, values, grades, notices)
     values = values[keep]
     given_y, class_names = to_classes(target, grades[keep], schema.bins)
@@ -63,12 +71,17 @@ def prepare(table: Table, schema: Schema) -> Dataset:
         notices.append(
             f"Ties in {quoted(target.name)} leave {len(class_names)} of the {schema.bins} bins."
         )
-    encoder = Encoder.fit(features, values)
-    notices += _constant_notices(encoder)
+    encoder = fit_encoder(schema, features, values)
+    notices += _encoding_notices(encoder)
+    gaps = encoder.gaps(values) if schema.keep_gaps and np.isnan(values).any() else None
 
-    digest = hashlib.sha256(
-        repr([(f.direction, len(f.levels), f.is_category) for f in features]).encode()
-    )
+    facts = [
+        [(f.direction, len(f.levels), f.is_category, f.is_criterion) for f in features],
+        (schema.scaling, schema.most_levels, schema.keep_gaps),
+        # Each fold makes its own proposals, from columns that may be out of use here.
+        schema.proposed and (table.digest, replace(schema, edits=())),
+    ]
+    digest = hashlib.sha256(repr(facts).encode())
     for array in (values, y):
         digest.update(array.tobytes())
     return Dataset(
@@ -82,7 +95,36 @@ def prepare(table: Table, schema: Schema) -> Dataset:
         rows=np.flatnonzero(keep),
         notices=tuple(notices),
         digest=digest.hexdigest(),
+        gaps=gaps,
+        table=table,
+        schema=schema,
     )
+
+
+def read_features(
+    table: Table, schema: Schema, names: Sequence[str] | None = None
+) -> tuple[tuple[Feature, ...], Floats]:
+    """The named columns, or all that are in use, with their values in every row."""
+    names = names or [
+        name
+        for name in table.names
+        if schema.feature_roles.get(name, Role.IGNORE) is not Role.IGNORE
+    ]
+    if not (criteria := schema.criteria_in_use):
+        raise no_order(schema)
+    if len(names) > MAX_FEATURES:
+        raise InputError(
+            f"There are {len(names):,} features, past the limit of {MAX_FEATURES}; ignore some "
+            "columns.",
+            "--ignore",
+        )
+    pairs = [feature_values(table[name], schema) for name in names]
+    features = tuple(replace(f, is_criterion=f.name in criteria) for f, _ in pairs)
+    return features, np.stack([column for _, column in pairs], axis=1)
+
+
+def fit_encoder(schema: Schema, features: tuple[Feature, ...], values: Floats) -> Encoder:
+    return Encoder.fit(features, values, schema.scaling, schema.most_levels, schema.keep_gaps)
 
 
 def feature_values(column: Column, schema: Schema) -> tuple[Feature, Floats]:
@@ -100,24 +142,17 @@ def feature_values(column: Column, schema: Schema) -> tuple[Feature, Floats]:
     return Feature(column.name, direction, Kind.WORDS, column.levels, direction == 0), column.values
 
 
-def _check_features(features: tuple[Feature, ...]) -> None:
-    if not any(feature.direction for feature in features):
-        raise InputError(
+def no_order(schema: Schema, leaks: Sequence[str] = ()) -> InputError:
+    if not schema.proposed.roles:
+        return InputError(
             "No feature is direct or inverse, so the rows have no order; mark at least one so."
         )
-    widths = {f.name: len(f.levels) if f.is_category else 1 for f in features}
-    if sum(widths.values()) > MAX_FEATURES:
-        widest = max(widths, key=widths.__getitem__)
-        remedy = (
-            f"ignore {quoted(widest)}, which has {widths[widest]:,} categories"
-            if widths[widest] > 1
-            else "ignore some columns"
-        )
-        raise InputError(
-            f"There are {sum(widths.values()):,} features after encoding, past the limit of "
-            f"{MAX_FEATURES}; {remedy}.",
-            "--ignore",
-        )
+    aside = f", once {listed(leaks)} is set aside as a leak" if leaks else ""
+    return InputError(
+        f"No feature clearly follows {quoted(schema.target)} one way{aside}, so the data suggests "
+        "no order; choose another target, or mark a feature that you know to be monotone.",
+        "--direct or --inverse",
+    )
 
 
 def _rows_to_keep(
@@ -132,23 +167,24 @@ def _rows_to_keep(
     gaps = np.isnan(values) & graded[:, None]
     has_gap = gaps.sum(axis=1) > 0
     gappy = listed([f.name for f, column in zip(features, gaps.T, strict=True) if column.any()])
-    keep = graded if schema.fill_gaps else graded & ~has_gap
+    keep = graded if schema.fill_gaps or schema.keep_gaps else graded & ~has_gap
     if graded.sum() < 2:
-        raise InputError(
-            f"Fewer than two rows have a {quoted(schema.target)}; choose another target."
-        )
+        raise too_few_graded(schema)
     if keep.sum() < 2:
         raise InputError(
-            f"Fewer than two rows are free of gaps (in {gappy}); ignore such columns or fill the "
-            "gaps.",
-            "--fill-gaps",
+            f"Fewer than two rows are free of gaps (in {gappy}); ignore such columns, or keep "
+            "or fill the gaps.",
+            "--keep-gaps or --fill-gaps",
         )
     if not graded.all():
         notices.append(
             f"Dropped {counted(int((~graded).sum()), 'row')} with no {quoted(schema.target)} "
             f"({line_list(table.lines[~graded])})."
         )
-    if has_gap.any():
+    if schema.keep_gaps:
+        unpaired = gaps[:, [feature.is_criterion for feature in features]].any(axis=1)
+        notices += _kept_gap_notices(int(has_gap.sum()), int(unpaired.sum()))
+    elif has_gap.any():
         notices.append(
             f"{'Filled' if schema.fill_gaps else 'Dropped'} {counted(int(has_gap.sum()), 'row')} "
             f"with gaps in {gappy} ({line_list(table.lines[has_gap])})."
@@ -156,7 +192,31 @@ def _rows_to_keep(
     return keep
 
 
-def _constant_notices(encoder: Encoder) -> list[str]:
+def _kept_gap_notices(with_a_gap: int, unpaired: int) -> list[str]:
+    if with_a_gap == 0:
+        return []
+    effect = (
+        f"A gap on a criterion leaves {unpaired:,} of them in no pair"
+        if unpaired
+        else "None is on a criterion, so no count depends on them"
+    )
+    return [f"Kept {counted(with_a_gap, 'row')} with gaps. {effect}."]
+
+
+def _unmatched_code_notices(table: Table, schema: Schema) -> list[str]:
+    return [
+        f"No cell of {quoted(name)} holds {quoted(code)}, which was to be read as a gap."
+        for name, codes in schema.missing.items()
+        for code in codes
+        if not coded_cells(table[name], [code]).any()
+    ]
+
+
+def _encoding_notices(encoder: Encoder) -> list[str]:
     spans = zip(encoder.features, encoder.lows, encoder.highs, strict=True)
     constant = [feature.name for feature, low, high in spans if low == high]
-    return [f"The same in every row, so without effect: {listed(constant)}."] if constant else []
+    facts = {
+        "The same in every row, so without effect": constant,
+        "Only the commonest levels are told apart, and the rest are pooled": encoder.pooled,
+    }
+    return [f"{fact}: {listed(names)}." for fact, names in facts.items() if names]

@@ -1,4 +1,4 @@
-"""Columns as features: values in the user's units, and their encoding for learning."""
+"""Columns as features: values in the user's units."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,10 @@ import numpy as np
 import pandas as pd
 
 from lm3l.errors import InputError, listed, quoted
-from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.arrays import Floats
 from lm3l.tables.columns import word_column
 from lm3l.tables.dates import date_text
 from lm3l.tables.table import Column, Kind, level_key
-
-RESOLUTION = 12  # Decimals kept after scaling, so that noise in the last bit orders nothing.
 
 
 @dataclass(frozen=True)
@@ -24,10 +22,7 @@ class Feature:
     levels: tuple[str, ...] = ()
     is_category: bool = False  # Its levels have no order, so each gets its own column.
     unit: str = ""
-
-    @property
-    def encoded_names(self) -> list[str]:
-        return [f"{self.name} = {v}" for v in self.levels] if self.is_category else [self.name]
+    is_criterion: bool = False
 
     def text(self, value: float) -> str:
         if np.isnan(value):
@@ -73,57 +68,3 @@ def missing_order(column: Column, *, is_target: bool) -> InputError:
         f"{otherwise}list the levels, lowest first.",
         "--levels",
     )
-
-
-@dataclass(frozen=True, eq=False)
-class Encoder:
-    """Fills gaps, scales to [0, 1] and spreads categories, as learned from training rows."""
-
-    features: tuple[Feature, ...]
-    fills: Floats
-    lows: Floats
-    highs: Floats
-
-    @classmethod
-    def fit(cls, features: tuple[Feature, ...], values: Floats) -> "Encoder":
-        summaries = [_summary(f, column) for f, column in zip(features, values.T, strict=True)]
-        return cls(features, *np.array(summaries).T)
-
-    @property
-    def names(self) -> list[str]:
-        return [name for feature in self.features for name in feature.encoded_names]
-
-    @property
-    def sources(self) -> Integers:
-        """For each encoded column, the feature that it came from."""
-        widths = [len(feature.encoded_names) for feature in self.features]
-        return np.repeat(np.arange(len(widths)), widths)
-
-    @property
-    def directions(self) -> Integers:
-        return np.array([feature.direction for feature in self.features])[self.sources]
-
-    def filled(self, values: Floats) -> Floats:
-        return np.where(np.isnan(values), self.fills, values)
-
-    def encode(self, values: Floats) -> Floats:
-        columns = []
-        for feature, column, low, high in zip(
-            self.features, self.filled(values).T, self.lows, self.highs, strict=True
-        ):
-            if feature.is_category:
-                columns += [column == place for place in range(len(feature.levels))]
-            else:  # Halved first, because the span of two huge numbers can overflow.
-                columns.append((column / 2 - low / 2) / (high / 2 - low / 2 or 0.5))
-        return np.stack(columns, axis=1, dtype=np.float64).round(RESOLUTION)
-
-
-def _summary(feature: Feature, column: Floats) -> tuple[float, float, float]:
-    known = column[~np.isnan(column)]
-    if len(known) == 0:
-        return 0.0, 0.0, 0.0
-    if feature.is_category:
-        fill = float(np.bincount(known.astype(int)).argmax())
-    else:
-        fill = np.quantile(known, 0.5, method="lower" if feature.levels else "linear")
-    return float(fill), known.min(), known.max()

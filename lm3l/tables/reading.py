@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import chardet
+import pandas as pd
 
 from lm3l.errors import InputError, quoted
 from lm3l.limits import MAX_FILE_BYTES
@@ -14,7 +15,7 @@ from lm3l.tables.archives import check_file_size
 from lm3l.tables.columns import type_columns
 from lm3l.tables.formats.arff import is_arff, read_arff
 from lm3l.tables.formats.delimited import read_delimited
-from lm3l.tables.formats.parquet import read_parquet
+from lm3l.tables.formats.parquet import frame_grid, read_parquet
 from lm3l.tables.formats.workbook import read_workbook
 from lm3l.tables.grid import Grid
 from lm3l.tables.layout import find_layout
@@ -45,14 +46,23 @@ def read_table(
     check_file_size(len(data))
     with stage(0, 0.55, "reading the file"):
         grid = _read_grid(data, options, expected)
+    digest = hashlib.sha256(data)
+    digest.update(repr(options).encode())
+    return _table_in(grid, name, digest.hexdigest(), expected)
+
+
+def read_frame(frame: pd.DataFrame, options: ReadOptions = GUESS) -> Table:
+    """Its lines count the frame's rows from 1. It is never cached, so it has no digest."""
+    return _table_in(frame_grid(frame, options), "DataFrame", "", ())
+
+
+def _table_in(grid: Grid, name: str, digest: str, expected: Sequence[str]) -> Table:
     with stage(0.55, 0.6, "finding the table"):
         layout = find_layout(grid, expected)
     with stage(0.6, 1, "reading the columns"):
         typed = type_columns(grid, layout)
-    digest = hashlib.sha256(data)
-    digest.update(repr(options).encode())
     notices = grid.notices + layout.notices + typed.notices
-    return Table(name, typed.columns, typed.reading, digest.hexdigest(), grid.sheets, notices)
+    return Table(name, typed.columns, typed.reading, digest, grid.sheets, notices)
 
 
 def _read_grid(data: bytes, options: ReadOptions, expected: Sequence[str]) -> Grid:

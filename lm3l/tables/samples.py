@@ -1,16 +1,17 @@
 """The tables that come with the package."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 from lm3l.locations import APP_FOLDER
+from lm3l.tables.building import build_schema
 from lm3l.tables.dataset import Dataset, prepare
 from lm3l.tables.reading import read_table
-from lm3l.tables.schema import ROLE_OF_DIRECTION, Schema, build_schema
+from lm3l.tables.schema import ROLE_OF_DIRECTION, Schema
 from lm3l.tables.table import Table
 
-FIRST_SAMPLE = "machine_cpu"
+FIRST_SAMPLE = "auto_mpg"
 _FOLDER = APP_FOLDER / "sample_data"
 
 
@@ -21,7 +22,7 @@ class Sample:
     credit: str
     benchmark: bool
     target: str
-    directions: dict[str, int]
+    directions: dict[str, int] = field(default_factory=dict)  # With none, they are proposed.
     levels: dict[str, list[str]] | None = None
     quantile_bins: int | None = None
 
@@ -41,7 +42,8 @@ def load_sample(name: str) -> tuple[Table, Schema]:
     table = read_table(sample.file_bytes(), name)
     roles = [(column, ROLE_OF_DIRECTION[sign]) for column, sign in sample.directions.items()]
     levels = list((sample.levels or {}).items())
-    return table, build_schema(table, sample.target, roles, levels, sample.quantile_bins)[0]
+    bins = sample.quantile_bins
+    return table, build_schema(table, sample.target, roles, levels, bins, auto=not roles)[0]
 
 
 def benchmark_names() -> list[str]:

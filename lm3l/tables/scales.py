@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from lm3l.tables.table import level_key
+from lm3l.tables.table import Column, Kind, level_key
 
 # Lowest first. Commas part the steps, and slashes part the names of one step.
 _SCALES = (
@@ -49,6 +49,8 @@ _RANKS = [
 ]
 _CREDIT_RANKS = [{name: rank for rank, name in enumerate(scale)} for scale in _CREDIT_SCALES]
 _MOST_LEVELS = 30
+_LETTER_GRADE = re.compile(r"([a-k]) ?([-+]?|[0-9])")
+_NOTCHES = {"+": -2, "": -1, "-": 10}
 
 
 def known_order(levels: Sequence[str]) -> tuple[str, ...] | None:
@@ -64,3 +66,22 @@ def known_order(levels: Sequence[str]) -> tuple[str, ...] | None:
                 level for _, level in sorted(zip(map(ranks.get, keys), levels, strict=True))
             )
     return None
+
+
+def proposed_order(column: Column) -> tuple[str, ...] | None:
+    """The order that the file declares, or else that of a well-known scale."""
+    if column.kind is not Kind.WORDS:
+        return None
+    known = known_order(column.levels)
+    # {high, low, medium} is a list of a scale's levels, not a new order for them.
+    is_jumbled = known is not None and column.levels not in (known, known[::-1])
+    return column.levels if column.has_declared_order and not is_jumbled else known
+
+
+def letter_order(levels: Sequence[str]) -> tuple[str, ...] | None:
+    """Grades such as C, B+ or A2, lowest first, on the guess that A is the best."""
+    grades = [_LETTER_GRADE.fullmatch(level_key(level)) for level in levels]
+    if len(levels) < 2 or not all(grades):
+        return None
+    places = [(grade[1], _NOTCHES.get(grade[2]) or int(grade[2])) for grade in grades if grade]
+    return tuple(level for _, level in sorted(zip(places, levels, strict=True), reverse=True))

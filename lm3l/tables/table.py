@@ -110,10 +110,14 @@ class Table:
         return len(self.columns[0].values)
 
     def __contains__(self, name: str) -> bool:
-        return folded(name) in map(folded, self.names)
+        return folded(name) in self._by_name
+
+    @cached_property
+    def _by_name(self) -> dict[str, Column]:
+        return {folded(column.name): column for column in self.columns}
 
     def __getitem__(self, name: str) -> Column:
-        by_name = {folded(column.name): column for column in self.columns}
+        by_name = self._by_name
         if folded(name) in by_name:
             return by_name[folded(name)]
         close = get_close_matches(folded(name), by_name, n=1)

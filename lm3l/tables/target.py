@@ -32,6 +32,10 @@ def target_values(table: Table, schema: Schema) -> tuple[Feature, Floats]:
     return Feature(column.name, 1, column.kind, column.levels), column.values
 
 
+def too_few_graded(schema: Schema) -> InputError:
+    return InputError(f"Fewer than two rows have a {quoted(schema.target)}; choose another target.")
+
+
 def to_classes(target: Feature, values: Floats, bins: int | None) -> tuple[Integers, list[str]]:
     """Class ranks and names, for values with no gaps."""
     if bins is not None and not 2 <= bins <= MAX_CLASSES:

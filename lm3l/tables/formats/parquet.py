@@ -1,4 +1,4 @@
-"""Parquet."""
+"""Parquet, and DataFrames."""
 
 import pandas as pd
 import pyarrow as pa
@@ -16,6 +16,22 @@ def read_parquet(data: bytes, options: ReadOptions) -> Grid:
         table = load_parquet(data)
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise InputError("The Parquet file is damaged; save the table again.") from error
+    return _grid_of(table, options)
+
+
+def frame_grid(frame: pd.DataFrame, options: ReadOptions) -> Grid:
+    """A DataFrame is read as its Parquet file would be. Its index is not a column."""
+    check_size(*frame.shape)
+    if frame.empty:
+        raise InputError("The DataFrame is empty; it needs columns and rows of data.")
+    columns = [
+        pa.array(column.astype("str") if column.dtype == object else column, from_pandas=True)
+        for _, column in frame.items()
+    ]
+    return _grid_of(pa.table(columns, [str(name) for name in frame.columns]), options)
+
+
+def _grid_of(table: pa.Table, options: ReadOptions) -> Grid:
     lines = pd.RangeIndex(1, table.num_rows + 1)
     columns = dict(enumerate(table.columns))
     return Grid(
