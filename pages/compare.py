@@ -11,6 +11,7 @@ from lm3l.study.comparison_tables import titled
 from lm3l.study.experiment_costs import comparison_seconds
 from lm3l.ui.compare.choices import choose_comparison
 from lm3l.ui.compare.results import show_bayes, show_checks, show_lead, show_order, show_ranks
+from lm3l.ui.data.counts import counts_before, warn_if_sparse
 from lm3l.ui.experiments import follow
 from lm3l.ui.frame import page_heading
 from lm3l.ui.state import workspace
@@ -25,6 +26,8 @@ with st.container():
     if plan is None:
         st.info("Choose at least one table, one distance and one classifier in the sidebar.")
         st.stop()
+    if on_this_table:
+        warn_if_sparse(space, counts_before(space))
     schema = space.study.schema if on_this_table else None
     experiment = follow(space, "compare", "comparison", plan, schema, comparison_seconds)
 if experiment is None:

@@ -1,14 +1,19 @@
 """Data: the table, its target, and each feature's role."""
 
+from functools import partial
+
 import streamlit as st
 
 from lm3l.study.wording import ties_sentence
 from lm3l.ui.data.counts import live_counts
-from lm3l.ui.data.features import choose_gap_handling, mark_features
-from lm3l.ui.data.source import choose_table
+from lm3l.ui.data.criteria import choose_criteria
+from lm3l.ui.data.features import mark_features
+from lm3l.ui.data.options import choose_options, edit_one_column, save_and_apply_roles
+from lm3l.ui.data.source import choose_table, show_reading
+from lm3l.ui.data.summary import show_notices, show_summary
 from lm3l.ui.data.target import choose_target
-from lm3l.ui.frame import page_path
 from lm3l.ui.state import workspace
+from lm3l.ui.widgets import open_tab
 
 space = workspace()
 st.title("Your table, and which way each feature points", anchor=False)
@@ -17,8 +22,26 @@ with st.container():
     choose_table(space)
 choose_target(space)
 with st.container():
-    choose_gap_handling(space)
-mark_features(space)
+    show_summary(space, counts)
+with st.container():
+    show_notices(space)
+
+
+def features() -> None:
+    with st.container():
+        mark_features(space)
+    edit_one_column(space)
+
+
+open_tab(
+    "data-tab",
+    {
+        "Features": features,
+        "Criteria": partial(choose_criteria, space),
+        "Gaps and scaling": partial(choose_options, space),
+        "Saved roles": partial(save_and_apply_roles, space),
+    },
+)
+show_reading(space)
 if counts is not None:
     st.caption(ties_sentence(counts))
-    st.page_link(page_path("learn"), label="Next: learn a distance for this table →")

@@ -27,7 +27,7 @@ run = current_run(space)
 if run is None:
     if run_seconds(study.dataset, study.settings) > QUICK_SECONDS:
         st.subheader("Before any map", anchor=False)
-        show_counts(counts_before(space))
+        show_counts(space, counts_before(space))
     if study.runs:
         st.subheader("Earlier runs", anchor=False)
         show_history(space)

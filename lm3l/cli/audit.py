@@ -6,8 +6,17 @@ from typing import Any
 
 import click
 
-from lm3l.cli.console import check_output, count_fields, print_table, progress_bar
-from lm3l.cli.table_flags import open_study, table_flags
+from lm3l.cli.console import (
+    check_output,
+    count_fields,
+    order_fields,
+    print_table,
+    progress_bar,
+    warn,
+)
+from lm3l.cli.table_flags import criteria_offer, open_study, table_flags
+from lm3l.evaluation.folds import held_out_agreement
+from lm3l.progress import stage
 from lm3l.study import wording
 from lm3l.study.audit import audit as audit_rows
 from lm3l.study.row_tables import ranked_file, ranked_table
@@ -35,15 +44,22 @@ def audit(file: Path, within: str | None, out: Path | None, as_json: bool, **fla
     table, dataset = study.table, study.dataset
     needs_rows = out or within or not as_json
     with progress_bar():
-        found = audit_rows(table, dataset, within) if needs_rows else None
-        counts = found.counts if found else count_before(dataset)
+        with stage(0, 0.8):
+            found = audit_rows(table, dataset, within) if needs_rows else None
+            counts = found.counts if found else count_before(dataset)
+        with stage(0.8, 1):
+            held_out = None if within else held_out_agreement(dataset)
     if found and out:
         write_file(out, csv_bytes(ranked_file(table, dataset, found, None)))
+    if counts.is_sparse:
+        warn(*wording.sparse_warning(counts), criteria_offer(study, flags), as_json=as_json)
     if as_json or not found:
-        click.echo(json.dumps({"rows": counts.rows} | count_fields(counts)))
+        about = order_fields(study.schema, counts, held_out)
+        click.echo(json.dumps({"rows": counts.rows} | count_fields(counts) | about))
         return
     print_table([("Rows", f"{counts.rows:,}"), *wording.count_texts(counts).items()])
-    click.echo(f"\n{wording.ties_sentence(counts)}")
+    sentences = [wording.agreement_sentence(counts, held_out), wording.ties_sentence(counts)]
+    click.echo("\n".join(["", *filter(None, sentences)]))
     if len(rows := found.ranked_rows()[:_ROWS_PRINTED]):
         worst = ranked_table(table, dataset, found, None, rows).iloc[:, : -len(dataset.features)]
         click.echo()

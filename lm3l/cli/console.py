@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import click
 from tqdm import tqdm
@@ -11,6 +12,7 @@ from tqdm import tqdm
 from lm3l.errors import InputError, quoted
 from lm3l.order.pairs import PairCounts
 from lm3l.progress import watching
+from lm3l.tables.schema import Schema
 
 _NEVER_WRITTEN = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
 _COUNT_FIELDS = (
@@ -21,6 +23,8 @@ _COUNT_FIELDS = (
     "inseparable",
     "nmi",
     "clash_share",
+    "coverage",
+    "agreement",
 )
 
 
@@ -69,6 +73,22 @@ def _problem_with(out: Path, inputs: Sequence[Path]) -> str | None:
 
 def count_fields(counts: PairCounts) -> dict[str, float | None]:
     return {name: getattr(counts, name) for name in _COUNT_FIELDS}
+
+
+def order_fields(schema: Schema, counts: PairCounts, held_out: float | None) -> dict[str, Any]:
+    return {
+        "target": schema.target,
+        "roles": schema.role_words,
+        "criteria": schema.criteria_in_use,
+        "coverage": counts.coverage,
+        "agreement": counts.agreement,
+        "held_out_agreement": held_out,
+    }
+
+
+def warn(*sentences: str, as_json: bool) -> None:
+    """Part of the result, to be read before it, so it leaves standard output only for JSON."""
+    click.echo(" ".join(filter(None, sentences)) + ("" if as_json else "\n"), err=as_json)
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

@@ -8,11 +8,21 @@ from typing import Any
 
 import click
 
-from lm3l.cli.console import check_output, count_fields, notify, print_table, progress_bar
-from lm3l.cli.table_flags import open_study, table_flags
+from lm3l.cli.console import (
+    check_output,
+    count_fields,
+    notify,
+    order_fields,
+    print_table,
+    progress_bar,
+    warn,
+)
+from lm3l.cli.table_flags import criteria_offer, open_study, table_flags
+from lm3l.evaluation.folds import held_out_agreement
 from lm3l.learners.lm3l import SOLVERS
 from lm3l.learners.registry import CLASSIC_LEARNERS
 from lm3l.learners.training import Settings
+from lm3l.progress import stage
 from lm3l.study import wording
 from lm3l.study.runs import Run
 from lm3l.study.saving.saving import study_bytes
@@ -50,7 +60,7 @@ def _setting(flag: str, field: str, kind: click.ParamType, meaning: str) -> Any:
     "--free-learner",
     "free_learner",
     click.Choice(CLASSIC_LEARNERS, case_sensitive=False),
-    "Give the non-monotonic features a block of their own, learned by this.",
+    "Give the features outside the order a block of their own, learned by this.",
 )
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="STUDY.lm3l", help="Save the study."
@@ -62,18 +72,27 @@ def fit(file: Path, out: Path | None, as_json: bool, **flags: Any) -> None:
     study = open_study(file, flags)
     study.set_settings(Settings(**{name: flags[name] for name in vars(_PAPER)}))
     with progress_bar():
-        run = study.fit()
+        with stage(0, 0.95):
+            run = study.fit()
+        with stage(0.95, 1):
+            held_out = held_out_agreement(study.dataset)
     if out:
         write_file(out, study_bytes(study))
+    before, verdict = run.fate.before, judge(run)
+    notify(run.training.notices if as_json else side_notices(run))
+    comes_first = before.is_sparse or run.fate.after.is_sparse
+    if comes_first:
+        offer = criteria_offer(study, flags) if before.is_sparse else ""
+        warn(verdict.headline, verdict.detail, offer, as_json=as_json)
     if as_json:
-        notify(run.training.notices)
-        click.echo(json.dumps(_as_json(run)))
+        click.echo(json.dumps(_as_json(run) | order_fields(study.schema, before, held_out)))
         return
-    notify(side_notices(run))
-    verdict = judge(run)
-    heading = (f"{run.fate.before.rows:,} rows", "Before", "After", "Control")
+    heading = (f"{before.rows:,} rows", "Before", "After", "Control")
     print_table([heading, *map(astuple, wording.measures(run))])
-    click.echo(f"\n{verdict.headline} {verdict.detail}".rstrip())
+    conclusion = "" if comes_first else f"{verdict.headline} {verdict.detail}".rstrip()
+    click.echo(
+        "\n".join(["", *filter(None, [wording.agreement_sentence(before, held_out), conclusion])])
+    )
 
 
 def _as_json(run: Run) -> dict[str, Any]:

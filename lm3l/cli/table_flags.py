@@ -1,33 +1,52 @@
 """The flags that say how to read a file and what its columns mean."""
 
 import csv
+import shlex
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from lm3l.cli.console import notify, progress_bar
-from lm3l.errors import InputError, quoted
+from lm3l.errors import InputError, listed, quoted
 from lm3l.study.source import Source
 from lm3l.study.study import Study
+from lm3l.tables.building import build_schema, stated_arguments
+from lm3l.tables.codes import with_codes_as_gaps
+from lm3l.tables.decisions import levels_text
+from lm3l.tables.encoding import Scaling
 from lm3l.tables.reading import file_bytes
-from lm3l.tables.schema import Role, build_schema
+from lm3l.tables.scales import proposed_order
+from lm3l.tables.schema import Role, Schema
 from lm3l.tables.table import ReadOptions, Table
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
 _ROLE_FLAGS = {
-    "direct": (Role.DIRECT, "Higher means a higher class. The default for ordered columns."),
-    "inverse": (Role.INVERSE, "Higher means a lower class."),
-    "free": (Role.FREE, "Non-monotonic: counts toward distance but not toward the order."),
-    "ignore": (Role.IGNORE, "Leave the column out."),
+    Role.DIRECT: "Higher means a higher class. The default for ordered columns.",
+    Role.INVERSE: "Higher means a lower class.",
+    Role.FREE: "Non-monotonic: counts toward distance but not toward the order.",
+    Role.IGNORE: "Leave the column out.",
 }
 _SCHEMA_FLAGS = [
     click.option("--target", metavar="COL", help="The column of classes."),
+    click.option(
+        "--auto",
+        is_flag=True,
+        help="Propose from the data whatever no other flag states, and keep rows with gaps.",
+    ),
     *(
-        click.option(f"--{flag}", multiple=True, metavar="COL", help=meaning)
-        for flag, (_, meaning) in _ROLE_FLAGS.items()
+        click.option(f"--{role.flag}", multiple=True, metavar="COL", help=meaning)
+        for role, meaning in _ROLE_FLAGS.items()
+    ),
+    click.option(
+        "--criterion",
+        "criteria",
+        multiple=True,
+        metavar="COL",
+        help="Compare rows on these alone, not on every direct and inverse column.",
     ),
     click.option(
         "--levels",
@@ -37,6 +56,18 @@ _SCHEMA_FLAGS = [
     ),
     click.option("--bins", type=int, metavar="N", help="Cut a numeric target at its quantiles."),
     click.option("--fill-gaps", is_flag=True, help="Fill gaps instead of dropping their rows."),
+    click.option(
+        "--keep-gaps", is_flag=True, help="Keep rows with gaps; count recorded values only."
+    ),
+    click.option("--missing", multiple=True, metavar="COL=A,B", help="Codes that stand for a gap."),
+    click.option(
+        "--scaling",
+        type=click.Choice([scaling.value for scaling in Scaling]),
+        help="Scale each feature by its range (the default), or by rank, which tames long tails.",
+    ),
+    click.option(
+        "--most-levels", type=int, metavar="N", help="Pool all but a category's N commonest levels."
+    ),
 ]
 _READING_FLAGS = [
     click.option("--sheet", metavar="S", help="A workbook's sheet, by name or number."),
@@ -85,29 +116,66 @@ def source_of(path: Path, flags: dict[str, Any]) -> Source:
 
 def open_study(path: Path, flags: dict[str, Any]) -> Study:
     """Notices wait until the table is accepted, so that a refusal is the only line printed."""
-    if flags["target"] is None:
-        raise InputError("No target is named; say which column holds the classes.", "--target")
     source = source_of(path, flags)
     with progress_bar():
         table = source.read()
-    roles = [(name, role) for flag, (role, _) in _ROLE_FLAGS.items() for name in flags[flag]]
-    levels = [_column_and_levels(table, text) for text in flags["levels"]]
-    schema, notices = build_schema(
-        table, flags["target"], roles, levels, flags["bins"], flags["fill_gaps"]
-    )
+        schema, notices = _schema_of(table, flags)
     study = Study(source, table, schema)
     notify([*table.notices, *notices, *study.dataset.notices])
+    if flags["auto"]:
+        notify(["These flags repeat the choices:", shlex.join(_plain_flags(table, schema, flags))])
     return study
 
 
-def _column_and_levels(table: Table, text: str) -> tuple[str, list[str]]:
-    """Both may hold "=", and a level in quotation marks may hold a comma."""
+def criteria_offer(study: Study, flags: dict[str, Any]) -> str:
+    """For an order that is too sparse: the criteria that would be proposed, if they differ."""
+    with suppress(InputError):
+        proposed = _schema_of(study.table, flags | {"auto": True, "criteria": ()})[0]
+        if set(proposed.criteria_in_use) != set(study.schema.criteria_in_use):
+            steps = {"give --auto": not flags["auto"], "leave out --criterion": flags["criteria"]}
+            how = " and ".join(step for step, is_needed in steps.items() if is_needed)
+            return f"The proposed criteria are {listed(proposed.criteria, 12)}; to use them, {how}."
+    return ""
+
+
+def _schema_of(table: Table, flags: dict[str, Any]) -> tuple[Schema, list[str]]:
+    plain = ("bins", "fill_gaps", "auto", "keep_gaps", "criteria", "scaling", "most_levels")
+    return build_schema(
+        table,
+        flags["target"],
+        [(name, role) for role in Role for name in flags[role.flag]],
+        [_column_and_words(table, text, "--levels") for text in flags["levels"]],
+        missing=[_column_and_words(table, text, "--missing") for text in flags["missing"]],
+        **{name: flags[name] for name in plain},
+    )
+
+
+def _plain_flags(table: Table, schema: Schema, flags: dict[str, Any]) -> list[str]:
+    coded, arguments = with_codes_as_gaps(table, schema.missing), stated_arguments(table, schema)
+    arguments["levels"] = {
+        name: order
+        for name, order in arguments.get("levels", {}).items()
+        if tuple(order) != proposed_order(coded[name])
+    }
+    reading = ("sheet", "header_row", "separator", "decimal", "encoding", "dates")
+    arguments |= {name: flags[name] for name in reading if flags[name] is not None}
+    words = []
+    for name, value in arguments.items():
+        flag = "--criterion" if name == "criteria" else f"--{name.replace('_', '-')}"
+        if isinstance(value, dict):
+            value = [levels_text(*entry) for entry in value.items()]
+        for item in value if isinstance(value, list) else [value]:
+            words += [flag] if item is True else [flag, str(item)]
+    return words
+
+
+def _column_and_words(table: Table, text: str, flag: str) -> tuple[str, list[str]]:
+    """Both may hold "=", and a word in quotation marks may hold a comma."""
     cuts = [place for place, character in enumerate(text) if character == "="]
     cut = next((place for place in cuts if text[:place] in table), cuts[0] if cuts else len(text))
     cells = next(csv.reader([" ".join(text[cut + 1 :].split())], skipinitialspace=True), [])
-    levels = [level.strip() for level in cells if level.strip()]
-    if not levels:
-        raise InputError(
-            f"{quoted(text)} gives no order; write it as COLUMN=lowest,...,highest.", "--levels"
-        )
-    return text[:cut], levels
+    words = [word.strip() for word in cells if word.strip()]
+    if not words:
+        what, form = ("order", "lowest,...,highest") if flag == "--levels" else ("code", "a,b")
+        raise InputError(f"{quoted(text)} gives no {what}; write it as COLUMN={form}.", flag)
+    return text[:cut], words

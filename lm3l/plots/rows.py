@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.plots.style import (
     CLASH,
-    axis_layout,
-    axis_values,
     class_colours,
     faded,
+    fitted_axis,
     label,
     legend_height,
     plain,
@@ -20,6 +20,7 @@ from lm3l.plots.style import (
 from lm3l.study.views import Plane
 
 _MOST_CLASSES_IN_LEGEND = 12
+_MANY_POINTS = 500
 
 
 def joining_lines(points: Floats, pairs: Integers, name: str, colour: str) -> go.Scatter:
@@ -34,24 +35,29 @@ def joining_lines(points: Floats, pairs: Integers, name: str, colour: str) -> go
 def class_points(
     points: Floats, classes: Integers, class_names: Sequence[str], row_names: Sequence[str]
 ) -> list[go.Scatter]:
+    """One trace in which the classes take turns on top, so that none hides another."""
+    shuffled = np.random.default_rng(0).permutation(len(points))
+    turns = pd.Series(classes[shuffled]).groupby(classes[shuffled]).cumcount().to_numpy()
+    rows = shuffled[np.argsort(-turns, kind="stable")]
     colours = class_colours(len(class_names))
+    marker = {"size": 7 if len(rows) < _MANY_POINTS else 5, "line": {"color": "#888", "width": 0.5}}
+    drawn = go.Scatter(
+        x=points[rows, 0],
+        y=points[rows, 1],
+        mode="markers",
+        showlegend=False,
+        marker=marker | {"color": [colours[rank] for rank in classes[rows]]},
+        hovertext=[
+            f"{plain(row_names[r])}<br>Class: {plain(class_names[classes[r]])}" for r in rows
+        ],
+        hoverinfo="text",
+    )
     step = -(-len(class_names) // _MOST_CLASSES_IN_LEGEND)
-    traces = []
-    for rank, name in enumerate(class_names):
-        rows = np.flatnonzero(classes == rank).tolist()
-        traces.append(
-            go.Scatter(
-                x=points[rows, 0],
-                y=points[rows, 1],
-                mode="markers",
-                name=label(name),
-                showlegend=rank % step == 0,
-                marker={"color": colours[rank], "size": 7, "line": {"color": "#888", "width": 0.5}},
-                hovertext=[f"{plain(row_names[row])}<br>Class: {plain(name)}" for row in rows],
-                hoverinfo="text",
-            )
-        )
-    return traces
+    keys = [
+        go.Scatter(x=[None], y=[None], mode="markers", name=label(name), marker_color=colour)
+        for name, colour in zip(class_names[::step], colours[::step], strict=True)
+    ]
+    return [drawn, *keys]
 
 
 def plane_figure(
@@ -61,15 +67,17 @@ def plane_figure(
     class_names: Sequence[str],
     row_names: Sequence[str],
 ) -> go.Figure:
-    across, up = plane.axes
-    points = np.column_stack(
-        [axis_values(axis.feature, plane.points[:, at]) for at, axis in enumerate(plane.axes)]
+    (across, xaxis), (up, yaxis) = (
+        fitted_axis(axis.title, axis.feature, values, by_rank=axis.by_rank)
+        for axis, values in zip(plane.axes, plane.points.T, strict=True)
     )
-    lines = joining_lines(points, plane.lines, "Clash", faded(CLASH, 0.45))
+    points = np.column_stack([across(plane.points[:, 0]), up(plane.points[:, 1])])
+    points += plane.jitter * np.ptp(points / 2, axis=0) * 2
+    lines = joining_lines(points, plane.lines, "Clash", faded(CLASH, 0.3))
     return styled(
         go.Figure([lines, *class_points(points, classes, class_names, row_names)]),
         410 + legend_height(class_names[:_MOST_CLASSES_IN_LEGEND]),
         title,
-        xaxis=axis_layout(across.title, across.feature),
-        yaxis=axis_layout(up.title, up.feature),
+        xaxis=xaxis,
+        yaxis=yaxis,
     )

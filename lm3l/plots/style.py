@@ -2,7 +2,8 @@
 
 import html
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import plotly.graph_objects as go
 from plotly.colors import hex_to_rgb, sample_colorscale
 
 from lm3l.numerics.arrays import Floats
-from lm3l.tables.features import Feature
+from lm3l.tables.encoding import Scale, Scaling
+from lm3l.tables.features import Feature, number_text
 from lm3l.tables.table import Kind
 
 BEFORE = "#7F8A9A"
@@ -22,6 +24,7 @@ INK = "#000000"  # For numbers on a heatmap, where Plotly's own choice is grey o
 _LONGEST_LABEL = 32
 _TITLE_LINE, _TICK_LINE, _MOST_LINES = 36, 12, 3
 _MOST_WRAPPED_TICKS = 5
+_RANK_TICKS = np.linspace(0.02, 0.98, 5)
 _LEGEND_LINE, _LEGEND_LINE_HEIGHT = 44, 19
 
 
@@ -82,14 +85,35 @@ def styled(figure: go.Figure, height: int, title: str = "", **layout: Any) -> go
     return figure.update_layout(**layout)
 
 
-def axis_values(feature: Feature | None, values: Floats) -> Floats:
+def fitted_axis(
+    title: str, feature: Feature | None, values: Floats, *, by_rank: bool
+) -> tuple[Callable[[Floats], Floats], dict[str, Any]]:
+    """Where values go on an axis, and its layout. By rank, `values` are evenly spread along it."""
+    if not by_rank or (feature and feature.kind is not Kind.NUMBER):
+        return partial(_axis_values, feature), _axis_layout(title, feature)
+    known = values[~np.isnan(values)]
+    scale = Scale.fit(known, Scaling.RANK)
+    ticks = np.unique(np.quantile(known, _RANK_TICKS, method="nearest"))
+    # As few digits as leave the ticks in their places: two for an income, four for a year.
+    roundings = (
+        np.array([float(f"{tick:.{digits}g}") for tick in ticks]) for digits in range(2, 9)
+    )
+    round_values = next(
+        (r for r in roundings if np.allclose(scale(r), scale(ticks), atol=0.03)), ticks
+    )
+    layout = _axis_layout(title, feature, ", spaced by rank")
+    texts = [number_text(value) for value in round_values]
+    return scale, layout | {"tickvals": scale(round_values), "ticktext": texts}
+
+
+def _axis_values(feature: Feature | None, values: Floats) -> Floats:
     """Plotly reads a number on a date axis as milliseconds."""
     return values * 86_400_000 if feature and feature.kind is Kind.DATE else values
 
 
-def axis_layout(title: str, feature: Feature | None = None) -> dict[str, Any]:
+def _axis_layout(title: str, feature: Feature | None, note: str = "") -> dict[str, Any]:
     unit = f" ({feature.unit})" if feature and feature.unit else ""
-    layout: dict[str, Any] = {"title": {"text": wrapped(title + unit)}, "zeroline": False}
+    layout: dict[str, Any] = {"title": {"text": wrapped(title + unit + note)}, "zeroline": False}
     if feature and feature.kind is Kind.DATE:
         layout["type"] = "date"
     elif feature and feature.levels:

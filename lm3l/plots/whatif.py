@@ -1,6 +1,7 @@
 """One case's prediction, and what it rests on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -11,8 +12,10 @@ from lm3l.plots import style
 from lm3l.study.whatif.case import Profile
 from lm3l.study.wording import percent
 from lm3l.tables.dataset import Dataset
+from lm3l.tables.proposals import has_long_tails
 
 _MOST_CLASS_TICKS, _CHARACTERS_ACROSS = 12, 60
+_WARP_POINTS = 41
 
 
 def _class_axis(dataset: Dataset) -> dict[str, object]:
@@ -24,6 +27,11 @@ def _class_axis(dataset: Dataset) -> dict[str, object]:
         "ticklabeloverflow": "allow",
         "zeroline": False,
     }
+
+
+def _feature_axis(dataset: Dataset, at: int) -> tuple[Callable[[Floats], Floats], dict[str, Any]]:
+    feature, values = dataset.features[at], dataset.values[:, at]
+    return style.fitted_axis(feature.name, feature, values, by_rank=has_long_tails(values))
 
 
 def probabilities_figure(dataset: Dataset, probabilities: Floats) -> go.Figure:
@@ -71,15 +79,24 @@ def blend_figure(class_names: Sequence[str], parts: Mapping[str, Floats]) -> go.
 
 def profile_figure(dataset: Dataset, case: Floats, profile: Profile) -> go.Figure:
     feature = dataset.features[profile.feature]
-    x = style.axis_values(feature, profile.values)
+    place, xaxis = _feature_axis(dataset, profile.feature)
+    x = place(profile.values)
     here = profile.values == case[profile.feature]
     mode = "markers" if feature.is_category else "lines"
     steps = {"color": style.AFTER, "shape": "hvh", "width": 3}
+    texts = np.array([style.plain(feature.text(value)) for value in profile.values])
     figure = go.Figure()
-    figure.add_scatter(x=x, y=profile.ranks, mode=mode, line=steps, name="Predicted class")
+    figure.add_scatter(
+        x=x, y=profile.ranks, hovertext=texts, mode=mode, line=steps, name="Predicted class"
+    )
     dotted = {"color": style.BEFORE, "dash": "dot"}
     figure.add_scatter(
-        x=x, y=profile.mean_ranks, mode=mode, line=dotted, name="Average over the chances"
+        x=x,
+        y=profile.mean_ranks,
+        hovertext=texts,
+        mode=mode,
+        line=dotted,
+        name="Average over the chances",
     )
     for where, name, marker in (
         (
@@ -94,11 +111,16 @@ def profile_figure(dataset: Dataset, case: Floats, profile: Profile) -> go.Figur
         ),
     ):
         figure.add_scatter(
-            x=x[where], y=profile.ranks[where], mode="markers", marker=marker, name=name
+            x=x[where],
+            y=profile.ranks[where],
+            hovertext=texts[where],
+            mode="markers",
+            marker=marker,
+            name=name,
         )
-    figure.update_traces(hovertemplate="%{x}<extra></extra>")
+    figure.update_traces(hovertemplate="%{hovertext}<extra></extra>")
     yaxis = _class_axis(dataset) | {"range": [-0.3, len(dataset.class_names) - 0.7]}
-    return style.styled(figure, 360, xaxis=style.axis_layout(feature.name, feature), yaxis=yaxis)
+    return style.styled(figure, 360, xaxis=xaxis, yaxis=yaxis)
 
 
 def warp_figures(dataset: Dataset, warps: Sequence[Curve], case: Floats) -> list[go.Figure]:
@@ -106,15 +128,26 @@ def warp_figures(dataset: Dataset, warps: Sequence[Curve], case: Floats) -> list
     encoder = dataset.encoder
     drawn = []
     for place, feature in enumerate(dataset.features):
-        own = [warp for warp, source in zip(warps, encoder.sources, strict=True) if source == place]
+        own = [
+            (warp, column.levels)
+            for warp, column in zip(warps, encoder.columns, strict=True)
+            if column.source == place and not column.marks_gaps
+        ]
         low, high = encoder.lows[place], encoder.highs[place]
         if feature.is_category:
-            values = np.arange(len(own), dtype=float)
-            heights = np.array([np.diff(warp(np.array([0.0, 1.0])))[0] for warp in own])
+            values, heights = (
+                np.arange(len(feature.levels), dtype=float),
+                np.zeros(len(feature.levels)),
+            )
+            for warp, levels in own:
+                heights[list(levels)] = np.diff(warp(np.array([0.0, 1.0])))[0]
         else:
-            values, heights = low + own[0].knots * (high - low), own[0].heights
+            # The scale bends between the warp's own knots.
+            scaled = np.union1d(own[0][0].knots, np.linspace(0, 1, _WARP_POINTS))
+            values, heights = encoder.scales[place].values_at(scaled), own[0][0](scaled)
         heights = heights - heights.min()
-        x, now = (style.axis_values(feature, v) for v in (values, case[[place]].clip(low, high)))
+        position, xaxis = _feature_axis(dataset, place)
+        x, now = position(values), position(case[[place]].clip(low, high))
         figure = go.Figure(
             go.Bar(x=x, y=heights, marker_color=style.faded(style.AFTER, 0.45))  # Under the ring.
             if feature.is_category
@@ -122,8 +155,7 @@ def warp_figures(dataset: Dataset, warps: Sequence[Curve], case: Floats) -> list
         )
         marker = {"color": style.AFTER, "size": 14, "symbol": "circle-open", "line_width": 2}
         figure.add_scatter(x=now, y=np.interp(now, x, heights), mode="markers", marker=marker)
-        figure.update_traces(hovertemplate="%{x}: %{y:.2f}<extra></extra>")
-        xaxis = style.axis_layout(feature.name, feature)
+        figure.update_traces(hovertemplate="%{y:.2f}<extra></extra>")
         drawn.append((heights.max(), style.styled(figure, 210, showlegend=False, xaxis=xaxis)))
     top = max(height for height, _ in drawn) or 1
     drawn.sort(key=lambda pair: -pair[0])

@@ -66,6 +66,7 @@ def reproduce(datasets: Mapping[str, Dataset], scheduler: str | None = None) -> 
 def result_files(result: Reproduction) -> dict[str, bytes]:
     means = table_means(result.records)
     order = ["cp_train", "nmi_train", "kept_share", "cp_test", "nmi_test"]
+    order += ["coverage_train", "agreement_train", "agreement_held_out"]
     by_distance = means.groupby(level=["table", "distance"], sort=False).first()
     sweeps = [
         summary.assign(table=name, swept=f) for (f, name), (_, summary) in result.sweeps.items()
@@ -93,6 +94,7 @@ def _describe(datasets: Mapping[str, Dataset]) -> pd.DataFrame:
             {"Table": name, "rows": len(dataset), "classes": len(dataset.class_names)}
             | {"direct": signs.count(1), "inverse": signs.count(-1), "free": signs.count(0)}
             | {f: getattr(counts, f) for f in ("comparable", "clashing", "conflicting", "nmi")}
+            | {"coverage": counts.coverage, "agreement": counts.agreement}
         )
     return pd.DataFrame(rows)
 

@@ -12,9 +12,7 @@ from lm3l.learners.registry import CLASSIC_LEARNERS
 from lm3l.numerics.arrays import Integers
 from lm3l.study.runs import Run
 from lm3l.study.study import Study
-from lm3l.tables.schema import Role, proposed_order
-
-_ROLE_ARGUMENTS = dict(zip(Role, ("direct", "inverse", "free", "ignore"), strict=True))
+from lm3l.tables.building import stated_arguments
 
 _OPENING = '''"""Reproduces one run of the lm3l dashboard.
 
@@ -24,13 +22,17 @@ Put this script beside the table's file, or give that file's path as its argumen
 import sys
 from pathlib import Path
 
+import numpy as np
+
 import lm3l
 '''
+_GAPS = "gaps = table.values.isna().to_numpy()  # The learner sees them filled; the counts do not."
 _CLOSING = """
-before = lm3l.count_pairs(X, y, directions)
-after = lm3l.count_pairs(adjusted, y, directions)
+before = lm3l.count_pairs(np.where(gaps, np.nan, X), y, directions)
+after = lm3l.count_pairs(np.where(gaps, np.nan, adjusted), y, directions)
 for name, counts in (("Before", before), ("After", after)):
     print(f"{name}: {counts.comparable} comparable, {counts.clashing} clashing, NMI {counts.nmi}")
+    print(f"  coverage {counts.coverage}, agreement {counts.agreement} (chance is 0.5)")
 print(f"Consistent pairs kept: {after.consistent} of {before.consistent}")
 """
 
@@ -42,6 +44,7 @@ def script_text(study: Study, run: Run) -> str:
         "path = sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parent / name",
         _call("table = lm3l.load_table", ["path"], _table_arguments(study)),
         "X, y, directions = table.X.to_numpy(), table.y.copy(), table.directions",
+        _GAPS if study.schema.keep_gaps else "gaps = np.zeros(X.shape, bool)",
         *_label_edits(study),
         "",
         *_fitting(run, study.dataset.directions),
@@ -56,27 +59,11 @@ def _call(head: str, positional: list[str], keywords: dict[str, Any]) -> str:
 
 
 def _table_arguments(study: Study) -> dict[str, Any]:
-    schema, given = study.schema, study.source.options
-    features = {name: role for name, role in schema.roles.items() if name != schema.target}
+    given = study.source.options
     # These two are guessed column by column, so they are passed on only if the user set them.
     reading = replace(study.table.reading, decimal=given.decimal, day_first=given.day_first)
-    stated = {
-        "target": schema.target,
-        **{
-            argument: [name for name in features if features[name] is role]
-            for role, argument in _ROLE_ARGUMENTS.items()
-        },
-        # An empty order stops a well-known scale that the user took off from coming back.
-        "levels": {
-            column.name: list(schema.levels.get(column.name, ()))
-            for column in study.table.columns
-            if column.name in schema.levels or proposed_order(column)
-        },
-        "bins": schema.bins,
-        "fill_gaps": schema.fill_gaps,
-    }
-    arguments = {name: value for name, value in stated.items() if value}
-    return arguments | {name: value for name, value in asdict(reading).items() if value is not None}
+    options = {name: value for name, value in asdict(reading).items() if value is not None}
+    return stated_arguments(study.table, study.schema) | options
 
 
 def _label_edits(study: Study) -> list[str]:
@@ -111,11 +98,11 @@ def _fitting(run: Run, directions: Integers) -> list[str]:
         monotone = np.flatnonzero(directions).tolist()
         chosen += f"[{[[row] for row in monotone]}, {monotone}]"
     if epoch is None:
-        return [*lines, "adjusted = learner.fit_transform(X, y)"]
+        return [*lines, "adjusted = learner.fit_transform(X, y, gaps=gaps)"]
     return [
         "epochs = []",
         *lines,
-        "learner.fit(X, y)",
+        "learner.fit(X, y, gaps=gaps)",
         f"{chosen} = epochs[{epoch}].components  # The epoch that was chosen.",
         "adjusted = learner.transform(X)",
     ]

@@ -21,7 +21,9 @@ from lm3l.study.runs import Run
 from lm3l.study.study import Study
 from lm3l.study.verdict import judge, side_notices
 from lm3l.study.views import view_rows
-from lm3l.tables.schema import row_names
+from lm3l.tables.decisions import criteria_sentence, questions
+from lm3l.tables.evidence import gather_evidence
+from lm3l.tables.names import row_names
 
 _WORST_ROWS, _PARTNERS = 15, 8
 
@@ -63,20 +65,29 @@ def _data(study: Study) -> Section:
         (
             c.name,
             schema.roles[c.name].capitalize(),
+            "Yes" if c.name in schema.criteria_in_use else "",
             " < ".join(schema.levels.get(c.name, ())),
             c.gaps,
         )
-        for c in study.table.columns
+        for c in dataset.table.columns
         if c.name != schema.target
     ]
+    evidence = gather_evidence(study.table, schema)
+    open_questions = [question.text for question in questions(study.table, schema, evidence)]
     summary = (
         f"{counted(len(dataset), 'row')} were used. The target is {quoted(dataset.target)}, whose "
         f"classes, lowest first, are {classes}."
     )
     return Section(
         "The data",
-        [summary, *study.table.notices, *dataset.notices],
-        [pd.DataFrame(features, columns=["Feature", "Role", "Levels", "Gaps"])],
+        [
+            summary,
+            criteria_sentence(schema),
+            *open_questions,
+            *study.table.notices,
+            *dataset.notices,
+        ],
+        [pd.DataFrame(features, columns=["Feature", "Role", "Criterion", "Levels", "Gaps"])],
     )
 
 
@@ -97,7 +108,7 @@ def _clashes(study: Study, before: Audit, after: Audit) -> list[Section]:
         ),
         Section(
             "The worst row, beside some that it clashes with",
-            [f"▲ marks where a row is better than {quoted(worst)}, and ▼ where it is worse."],
+            [f"▲ marks a criterion on which a row beats {quoted(worst)}, and ▼ the reverse."],
             [partners_table(table, dataset, before, after, rows[0], _PARTNERS)],
         ),
     ]

@@ -7,9 +7,8 @@ import pandas as pd
 
 from lm3l.errors import InputError, quoted
 from lm3l.numerics.arrays import Flags, Floats, Integers, group_rows
-from lm3l.numerics.linear import apply_map
-from lm3l.order.directions import monotone_part
-from lm3l.order.pairs import PairCounts, clashes_per_row, count_pairs
+from lm3l.order.order import Order
+from lm3l.order.pairs import PairCounts, count_in
 from lm3l.order.relabel import monotone_ranks
 from lm3l.progress import stage
 from lm3l.tables.dataset import Dataset
@@ -20,9 +19,7 @@ MOST_GROUPS = 500
 
 @dataclass(frozen=True, eq=False)
 class Audit:
-    """`ordered` holds what orders the rows, with higher better in every column."""
-
-    ordered: Floats
+    order: Order
     y: Integers
     counts: PairCounts
     clashes: Integers  # By row.
@@ -41,34 +38,25 @@ class Audit:
         return order[(self.clashes + conflicts)[order] > 0]
 
     def clashes_with(self, row: int) -> Flags:
-        at_least = (self.ordered >= self.ordered[row]).all(axis=1)
-        at_most = (self.ordered <= self.ordered[row]).all(axis=1)
-        lower, higher = self.y < self.y[row], self.y > self.y[row]
-        found: Flags = (at_least & ~at_most & lower) | (at_most & ~at_least & higher)
-        return found
+        return self.order.clashes_with(row, self.y)
 
     def fewest_changes(self) -> Integers:
         """The class ranks after the smallest relabelling that leaves no clash or conflict."""
-        return monotone_ranks(self.ordered, self.y, np.ones(self.ordered.shape[1], np.int64))
+        return monotone_ranks(self.order, self.y)
 
 
 def audit(
     table: Table, dataset: Dataset, within: str | None = None, components: Floats | None = None
 ) -> Audit:
     """With `within`, only rows that share that column's value are compared."""
-    X = dataset.X if components is None else apply_map(dataset.X, components)
-    ordered, free = monotone_part(X, dataset.directions), X[:, dataset.directions == 0]
-    if within is not None:
-        # No row can be at least another in both a number and its negative unless they share it.
-        group = _groups(table, dataset, within)
-        ordered = np.column_stack([ordered, group, -group])
-    directions = [1] * ordered.shape[1] + [0] * free.shape[1]
+    X = dataset.recorded(components)
+    groups = None if within is None else _groups(table, dataset, within)
+    order = Order.of(X, dataset.directions, groups)
     with stage(0, 0.3):
-        counts = count_pairs(np.column_stack([ordered, free]), dataset.y, directions)
+        counts = count_in(order, dataset.y, X[:, dataset.directions == 0])
     with stage(0.3, 1):
-        clashes = clashes_per_row(ordered, dataset.y)
-    twins = group_rows((ordered + 0.0).T, np.zeros(len(ordered), np.int64))
-    return Audit(ordered, dataset.y, counts, clashes, twins)
+        clashes = order.clashes_per_row(dataset.y)
+    return Audit(order, dataset.y, counts, clashes, order.twins())
 
 
 def grouping_columns(table: Table, dataset: Dataset) -> list[str]:

@@ -17,7 +17,7 @@ from lm3l.evaluation.summary import (
     score_table,
     table_means,
 )
-from lm3l.study.wording import UNDEFINED, fine_percent, percent
+from lm3l.study.wording import AGREEMENT, COVERAGE, HELD_OUT, UNDEFINED, fine_percent, percent
 
 SCORE_NAMES = {"mae": "MAE", "c_index": "C-index"}
 SCORES_MEANING = (
@@ -32,6 +32,11 @@ _COUNTS = {
 }
 _SHARES = {
     "kept_share": "Consistent pairs kept",
+    "coverage_train": COVERAGE,
+    "agreement_train": AGREEMENT,
+    "agreement_held_out": HELD_OUT,
+}
+_SMALL_SHARES = {
     "nmi_train": "NMI",
     "nmi_test": "NMI",
     "clash_share_train": "Clash share",
@@ -72,7 +77,9 @@ def _order_table(means: pd.DataFrame, by: list[str], columns: list[str]) -> pd.D
         if column in _COUNTS:
             title, form = _COUNTS[column], "{:,.0f}".format
         elif column in _SHARES:
-            title, form = _SHARES[column], percent if column == "kept_share" else fine_percent
+            title, form = _SHARES[column], percent
+        elif column in _SMALL_SHARES:
+            title, form = _SMALL_SHARES[column], fine_percent
         else:
             title, form = "Fit time", "{:.2f} s".format
         shown[title] = [UNDEFINED if pd.isna(value) else form(value) for value in values]
@@ -81,7 +88,8 @@ def _order_table(means: pd.DataFrame, by: list[str], columns: list[str]) -> pd.D
 
 def training_order_table(records: pd.DataFrame) -> pd.DataFrame:
     columns = ["false_pairs", "cp_train", "kept_share", "nmi_train", "clash_share_train"]
-    return _order_table(table_means(records), ["distance"], [*columns, "fit_seconds"])
+    columns += ["coverage_train", "agreement_train", "agreement_held_out", "fit_seconds"]
+    return _order_table(table_means(records), ["distance"], columns)
 
 
 def prediction_order_table(records: pd.DataFrame) -> pd.DataFrame:

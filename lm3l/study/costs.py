@@ -8,6 +8,7 @@ import numpy as np
 from lm3l.learners.lm3l import MOST_ANCHORS
 from lm3l.learners.training import Settings
 from lm3l.tables.dataset import Dataset
+from lm3l.tables.evidence import MOST_ROWS
 
 QUICK_SECONDS = 3.0
 CLASSIC_FIT_SECONDS = 0.5
@@ -17,6 +18,12 @@ _USUAL_ITERATIONS = 100
 def counting_seconds(dataset: Dataset) -> float:
     rows, monotone = len(dataset), int(np.count_nonzero(dataset.directions))
     return 1e-3 + rows * (monotone + 1) * (8e-8 + 1.5e-12 * rows)
+
+
+def proposing_seconds(dataset: Dataset) -> float:
+    """For the proposals of all the folds."""
+    cells = min(len(dataset), MOST_ROWS) * len(dataset.table.columns)
+    return 2.5e-6 * cells if dataset.schema.proposed else 0.0
 
 
 def fitting_seconds(dataset: Dataset, settings: Settings) -> float:
@@ -38,4 +45,4 @@ def run_seconds(dataset: Dataset, settings: Settings) -> float:
 
 def validation_seconds(dataset: Dataset, settings: Settings) -> float:
     """Five fits on four fifths of the rows, most of which stop before the last epoch."""
-    return 3 * fitting_seconds(dataset, settings)
+    return 3 * fitting_seconds(dataset, settings) + proposing_seconds(dataset)

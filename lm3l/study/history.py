@@ -37,8 +37,8 @@ def _setting_texts(settings: Settings) -> dict[str, str | None]:
 
 def settings_texts(run: Run) -> dict[str, str]:
     texts = _setting_texts(run.settings)
-    roles = (role for name, role in run.schema.roles.items() if name != run.schema.target)
-    if Role.FREE in roles:
+    in_use = sum(role is not Role.IGNORE for role in run.schema.feature_roles.values())
+    if in_use > len(run.schema.criteria_in_use):
         texts["free_learner"] = texts["free_learner"] or "L0"
     named = {wording.SETTING_NAMES[f]: text or wording.UNDEFINED for f, text in texts.items()}
     return named | {"Map from epoch": str(run.epoch)}
@@ -55,22 +55,27 @@ def settings_sentence(settings: Settings, without: Container[str] = ()) -> str:
 
 def schema_texts(schema: Schema) -> dict[str, str]:
     bins = f" in {schema.bins} bins" if schema.bins else ""
-    features = {name: role for name, role in schema.roles.items() if name != schema.target}
+    features = schema.feature_roles
     by_role = {
         role.capitalize(): ", ".join(name for name in features if features[name] is role)
         for role in Role
     }
+    codes = [f"{name}: {', '.join(codes)}" for name, codes in schema.missing.items()]
     return {
         "Target": schema.target + bins,
         **{label: names or wording.UNDEFINED for label, names in by_role.items()},
+        "Criteria": ", ".join(schema.criteria_in_use),
         "Label changes": str(sum(len(e.rows) for e in schema.edits if e.target == schema.target)),
-        "Rows with gaps": "filled" if schema.fill_gaps else "dropped",
+        "Rows with gaps": schema.gap_handling,
+        "Read as gaps": "; ".join(codes) or wording.UNDEFINED,
+        "Scaling": schema.scaling.value,
     }
 
 
 def describe(run: Run) -> dict[str, str]:
     results = {measure.label: measure.after for measure in wording.measures(run)}
-    results.setdefault(wording.MAE, wording.UNDEFINED)
+    for label in (wording.HELD_OUT, wording.MAE):
+        results.setdefault(label, wording.UNDEFINED)
     control = f"{wording.fine_percent(run.control.after.nmi)} NMI, "
     control += f"{wording.percent(run.control.kept_share)} kept"
     return settings_texts(run) | results | {"Control": control} | schema_texts(run.schema)

@@ -9,8 +9,9 @@ import pandas as pd
 from lm3l.errors import counted, quoted
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.study.audit import Audit
+from lm3l.study.wording import sparse_warning
 from lm3l.tables.dataset import Dataset
-from lm3l.tables.schema import row_names
+from lm3l.tables.names import row_names
 from lm3l.tables.table import Table
 from lm3l.tables.writing import unused_name
 
@@ -23,10 +24,10 @@ def rows_table(
 ) -> pd.DataFrame:
     """Name, class, the `facts` about each row, and then its features as the file has them.
 
-    Those that make the order come first, as a wide table shows only its start.
+    The criteria come first, as a wide table shows only its start.
     """
     positions = dataset.rows[rows]
-    names = [f.name for f in sorted(dataset.features, key=lambda f: f.direction == 0)]
+    names = [f.name for f in sorted(dataset.features, key=lambda f: not f.is_criterion)]
     features = {name: table[name].text.iloc[positions].tolist() for name in names}
     classes = np.array(dataset.class_names, object)[dataset.y[rows]]
     taken = [dataset.target, *features]
@@ -52,6 +53,9 @@ def clashes_summary(
     counts = audit.counts
     pairs = counted(counts.comparable, "comparable pair")
     scope = "" if within is None else f" with the same {quoted(within)}"
+    if counts.is_sparse:
+        headline, detail = sparse_warning(counts)
+        return headline, f"{counts.clashing:,} of {pairs}{scope} clash. {detail}"
     if counts.clashing == 0:
         conflicts = counted(
             counts.conflicting, "pair of identical rows has", "pairs of identical rows have"
@@ -63,9 +67,9 @@ def clashes_summary(
     return (
         f"{counts.clashing:,} of {pairs}{scope} {'clashes' if counts.clashing == 1 else 'clash'}.",
         (
-            "In a clash, one row is at least as good on every count, yet has the lower class. They "
-            f"involve {np.count_nonzero(audit.clashes):,} of the {counts.rows:,} rows; the "
-            f"worst, {quoted(name)}, is in {audit.clashes[worst[0]]:,}."
+            "In a clash, one row is at least as good on every criterion, yet has the lower class. "
+            f"They involve {np.count_nonzero(audit.clashes):,} of the {counts.rows:,} rows; "
+            f"the worst, {quoted(name)}, is in {audit.clashes[worst[0]]:,}."
         ),
     )
 
@@ -95,14 +99,14 @@ def ranked_file(table: Table, dataset: Dataset, before: Audit, after: Audit | No
 def _partners(audit: Audit, row: int) -> Integers:
     """The widest gap in class first, and then the most alike."""
     others = np.flatnonzero(audit.clashes_with(row))
-    apart = np.linalg.norm(audit.ordered[others] - audit.ordered[row], axis=1)
+    apart = np.linalg.norm(audit.order.points[others] - audit.order.points[row], axis=1)
     return others[np.lexsort((apart, -np.abs(audit.y[others] - audit.y[row])))]
 
 
 def partners_table(
     table: Table, dataset: Dataset, before: Audit, after: Audit | None, row: int, most: int
 ) -> pd.DataFrame:
-    """The row, then those that it clashes with. ▲ and ▼ mark where they are better or worse."""
+    """The row, then those that it clashes with. ▲ and ▼ mark a better or worse criterion."""
     rows = np.append(row, _partners(before, row)[:most])
     higher = dataset.y[rows[1:]] > dataset.y[row]
     problem = np.where(higher, "Worse, yet graded higher", "Better, yet graded lower")
@@ -113,6 +117,8 @@ def partners_table(
     frame = rows_table(table, dataset, rows, facts)
     values = dataset.encoder.filled(dataset.values[rows])
     for feature, column in zip(dataset.features, values.T, strict=True):
+        if not feature.is_criterion:
+            continue
         lead = np.sign(column - column[0]) * feature.direction
         marks = np.array(["", " ▲", " ▼"])[lead.astype(int)]
         frame[feature.name] = frame[feature.name].replace("", "(filled)") + marks

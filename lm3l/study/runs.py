@@ -48,12 +48,12 @@ class Run:
 
 
 def count_before(dataset: Dataset) -> PairCounts:
-    return count_pairs(dataset.X, dataset.y, dataset.directions)
+    return count_pairs(dataset.recorded(), dataset.y, dataset.directions)
 
 
 def fate_under(dataset: Dataset, components: Floats, before: PairCounts) -> Fate:
     mapped = apply_map(dataset.X, components)
-    return trace_pairs(dataset.X, mapped, dataset.y, dataset.directions, before)
+    return trace_pairs(dataset.recorded(), mapped, dataset.y, dataset.directions, before)
 
 
 def make_run(
@@ -64,7 +64,7 @@ def make_run(
     fitted = fitting / (fitting + counting * (1 if control else 2))
     halfway = 1 if control else (1 + fitted) / 2
     with stage(0, fitted):
-        training = train(dataset.X, dataset.y, dataset.directions, settings)
+        training = train(dataset.X, dataset.y, dataset.directions, settings, dataset.gaps)
     with stage(fitted, halfway, "counting pairs"):
         with stage(0, 0.25):
             before = control.before if control else count_before(dataset)
@@ -93,7 +93,7 @@ def pairs_by_epoch(dataset: Dataset, training: Training) -> pd.DataFrame:
     rows = []
     for done, epoch in enumerate(epochs):
         with stage(done / len(epochs), (done + 1) / len(epochs)):
-            mapped = apply_map(dataset.X, training.maps[epoch])
+            mapped = dataset.recorded(training.maps[epoch])
             counts = count_pairs(mapped, dataset.y, dataset.directions)
         rows.append((epoch, counts.comparable, counts.clashing))
     return pd.DataFrame(rows, columns=["epoch", "comparable", "clashing"])

@@ -22,6 +22,8 @@ from lm3l.tables.table import Table
 from lm3l.tables.writing import unused_name
 
 MOST_RUNS = 100
+# Quick on a wide table, where the paper's take a minute and leave no pair comparable.
+OPENING_SETTINGS = Settings(eta0=1e-3, n_neighbors=20, epochs=20, keep=0.7)
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from lm3l.learners.training import Settings, train
 from lm3l.order.fate import Fate
 from lm3l.progress import stage
 from lm3l.study.runs import Run
-from lm3l.study.wording import percent
+from lm3l.study.wording import percent, sparse_warning
 from lm3l.tables.dataset import Dataset
 
 COLLAPSE_SHARE = 0.05  # Of the comparable pairs, left after the map.
-_SAME_SHARE = 0.02
+_SAME_SHARE, _CLEAR_LEAD = 0.02, 0.1
 _SAME_ERROR = 0.01  # The paper's region of practical equivalence.
 _LEAST_LEARNING = 1e-3  # Relative fall in the loss.
 _NOTHING_LEARNED = "Nothing was learned"
@@ -41,7 +41,8 @@ class Remedy:
 
 
 def has_collapsed(fate: Fate) -> bool:
-    return fate.after.comparable < COLLAPSE_SHARE * fate.before.comparable
+    became_sparse = fate.after.is_sparse and not fate.before.is_sparse
+    return became_sparse or fate.after.comparable < COLLAPSE_SHARE * fate.before.comparable
 
 
 def learned_nothing(run: Run) -> bool:
@@ -61,6 +62,9 @@ def judge(run: Run) -> Verdict:
     if fate.new_pairs:
         headline = f"Rounding made {counted(fate.new_pairs, 'new comparable pair')}."
         return Verdict(Tone.WARNING, headline, "Do not rely on this map; try a lower η0.")
+    if fate.before.is_sparse:
+        headline, detail = sparse_warning(fate.before)
+        return Verdict(Tone.WARNING, headline, _joined(detail, _on_errors(run.errors)))
     if run.training.best_epoch == 0:
         reasons = (n for n in run.training.notices if n.startswith(_NOTHING_LEARNED))
         reason = next(reasons, f"{_NOTHING_LEARNED}.")
@@ -69,10 +73,8 @@ def judge(run: Run) -> Verdict:
         return Verdict(Tone.NEUTRAL, "Epoch 0 is the start.", "The pairs are still unchanged.")
 
     against_control, beats_control = _against_control(fate, run.control)
-    if _has_one_ordered_feature(run) and fate.after == fate.before:
-        against_control = (
-            "With only one direct or inverse feature, a map cannot change which row is better."
-        )
+    if len(run.schema.criteria_in_use) == 1 and fate.after == fate.before:
+        against_control = "With only one criterion, a map cannot change which row is better."
     on_errors = _on_errors(run.errors)
     if has_collapsed(fate):
         return Verdict(Tone.WARNING, *_collapse(run, against_control))
@@ -82,11 +84,6 @@ def judge(run: Run) -> Verdict:
     is_worse = run.errors is not None and run.errors.after > run.errors.before + _SAME_ERROR
     tone = Tone.GOOD if beats_control and not is_worse else Tone.NEUTRAL
     return Verdict(tone, _on_pairs(fate), _joined(against_control, on_errors))
-
-
-def _has_one_ordered_feature(run: Run) -> bool:
-    roles = (role for name, role in run.schema.roles.items() if name != run.schema.target)
-    return sum(bool(role.direction) for role in roles) == 1
 
 
 def _joined(*sentences: str) -> str:
@@ -128,6 +125,8 @@ def _on_pairs(fate: Fate) -> str:
 def _against_control(fate: Fate, control: Fate) -> tuple[str, bool]:
     if fate.before.comparable == 0:
         return "", False
+    if has_collapsed(control) and not has_collapsed(fate):
+        return _against_chance(fate)
     shares = [
         (words, mine, theirs)
         for words, mine, theirs in (
@@ -148,6 +147,19 @@ def _against_control(fate: Fate, control: Fate) -> tuple[str, bool]:
     if ahead:
         return f"That is no clear win over a control that learns nothing, which {does}.", False
     return f"A control that learns nothing does better: it {does}.", False
+
+
+def _against_chance(fate: Fate) -> tuple[str, bool]:
+    """A control that leaves nothing to compare is no yardstick."""
+    sentence = "A control that learns nothing leaves almost no pair"
+    if fate.kept_share is None or fate.removed_share is None:
+        return f"{sentence}.", False
+    by_chance = 1 - fate.kept_share
+    return (
+        f"{sentence}, and dropping as many pairs at random would remove {percent(by_chance)} of "
+        f"the clashes, where the map removes {percent(fate.removed_share)}.",
+        fate.removed_share > by_chance + _CLEAR_LEAD,
+    )
 
 
 def _on_errors(errors: MeanErrors | None) -> str:
@@ -178,7 +190,7 @@ def find_remedy(dataset: Dataset, run: Run) -> Remedy | None:
     for done, remedy in enumerate(candidates):
         trial = replace(remedy.settings, epochs=min(remedy.settings.epochs, _TRIAL_EPOCHS))
         with stage(done / len(candidates), (done + 1) / len(candidates)):
-            losses = train(dataset.X, dataset.y, dataset.directions, trial).losses
+            losses = train(dataset.X, dataset.y, dataset.directions, trial, dataset.gaps).losses
         if min(losses) < (1 - _LEAST_LEARNING) * losses[0]:
             return remedy
     return None

@@ -8,7 +8,8 @@ from lm3l.numerics.arrays import Integers
 from lm3l.study import row_tables, wording
 from lm3l.study.audit import Audit
 from lm3l.study.costs import counting_seconds
-from lm3l.tables.schema import row_names
+from lm3l.tables.names import row_names
+from lm3l.ui.data.counts import offer_criteria
 from lm3l.ui.state import Workspace
 from lm3l.ui.waiting import result_of
 from lm3l.ui.widgets import download_csv, rows_that_fit, show_rows_table
@@ -21,8 +22,13 @@ def show_summary(space: Workspace, before: Audit, within: str | None) -> None:
     headline, detail = row_tables.clashes_summary(
         space.study.table, space.study.dataset, before, within
     )
-    box = st.info if before.counts.clashing or before.counts.conflicting else st.success
-    box(f"**{headline}** {detail}")
+    counts = before.counts
+    if counts.is_sparse:
+        st.warning(f"**{headline}** {detail}")
+        offer_criteria(space)
+    else:
+        box = st.info if counts.clashing or counts.conflicting else st.success
+        box(f"**{headline}** {detail} {wording.agreement_sentence(counts)}")
 
 
 def show_ranking(space: Workspace, before: Audit, after: Audit | None) -> None:
@@ -53,7 +59,7 @@ def show_ranking(space: Workspace, before: Audit, after: Audit | None) -> None:
     name = row_names(table, dataset.rows[[row]])[0]
     st.markdown(f"##### {quoted(name)} clashes with {counted(int(before.clashes[row]), 'row')}")
     st.caption(
-        "▲ marks where a row is better than the chosen one, and ▼ where it is worse. The widest "
+        "▲ marks a criterion on which a row beats the chosen one, and ▼ the reverse. The widest "
         f"gaps in class come first, up to {_MOST_PARTNERS} rows."
     )
     show_rows_table(row_tables.partners_table(table, dataset, before, after, row, _MOST_PARTNERS))
@@ -124,7 +130,7 @@ def show_relabelling(space: Workspace, before: Audit, within: str | None) -> Non
 
 def _warn(space: Workspace, changed: int, within: str | None) -> None:
     dataset = space.study.dataset
-    free = [f.name for f in dataset.features if f.direction == 0 and f.name != within]
+    free = [f.name for f in dataset.features if not f.is_criterion and f.name != within]
     cause = (
         f"The order leaves out {listed(free)}, which may well explain these clashes."
         if free

@@ -12,9 +12,8 @@ import streamlit as st
 from streamlit.web import cli
 
 from lm3l.errors import InputError
-from lm3l.learners.training import Settings
 from lm3l.locations import APP_FOLDER
-from lm3l.study.study import Study
+from lm3l.study.study import OPENING_SETTINGS, Study
 from lm3l.tables.samples import FIRST_SAMPLE
 from lm3l.ui.jobs import cancel_everything
 
@@ -48,7 +47,7 @@ async def lifespan(app: st.App) -> AsyncIterator[None]:
 def _warm_up() -> None:
     """Compile the first page's kernels, or load them from disk, while the browser starts."""
     study = Study.of_sample(FIRST_SAMPLE)
-    study.set_settings(Settings(epochs=1))
+    study.set_settings(OPENING_SETTINGS)
     study.fit()
 
 

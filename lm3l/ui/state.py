@@ -1,6 +1,7 @@
 """One visitor's state. Widgets only mirror it, so a change of page loses nothing."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,9 +9,12 @@ import streamlit as st
 
 from lm3l.errors import InputError
 from lm3l.study.source import Source
-from lm3l.study.study import Study
+from lm3l.study.study import OPENING_SETTINGS, Study
+from lm3l.tables.building import outline_schema
+from lm3l.tables.evidence import Evidence, gather_evidence
+from lm3l.tables.proposals import with_proposals
 from lm3l.tables.samples import FIRST_SAMPLE, samples
-from lm3l.tables.schema import Schema, propose_schema
+from lm3l.tables.schema import Schema
 from lm3l.tables.table import Table
 from lm3l.ui.connection import connection_check
 from lm3l.ui.jobs import JobBoard
@@ -32,6 +36,7 @@ class Draft:
 class Workspace:
     def __init__(self) -> None:
         self.study = Study.of_sample(FIRST_SAMPLE)
+        self.study.set_settings(OPENING_SETTINGS)
         self.shelf = {FIRST_SAMPLE: self.study}  # By name, so that going back loses nothing.
         self.unread: Source | None = None  # A file that is being read, or could not be.
         self.unusable: Draft | None = None
@@ -42,6 +47,7 @@ class Workspace:
         # By widget: its edition, and what it shows, or None once the visitor has changed that.
         self.mirrored: dict[str, tuple[int, object]] = {}
         self.handlers: dict[str, Callable[[Any], object]] = {}  # By widget, until a file comes in.
+        self._evidence: tuple[object, dict[str, Evidence]] = (None, {})
 
     @property
     def draft(self) -> Draft:
@@ -51,9 +57,24 @@ class Workspace:
     def uploads(self) -> list[str]:
         return [name for name in self.shelf if name not in samples()]
 
+    def evidence_on(self, draft: Draft) -> dict[str, Evidence]:
+        """By column, or empty while the target is not usable. A change of role reuses it."""
+        schema = draft.schema
+        key = (draft.table.digest, schema.target, schema.bins, schema.levels, schema.missing)
+        if self._evidence[0] != key:
+            self._evidence = key, {}
+            with suppress(InputError):
+                self._evidence = key, gather_evidence(draft.table, schema)
+        return self._evidence[1]
+
     def switch_to(self, name: str) -> None:
-        if name in self.shelf or name in samples():
-            self.open(self.shelf.get(name) or Study.of_sample(name))
+        """A table that is opened for the first time takes the settings in use."""
+        if name in self.shelf:
+            self.open(self.shelf[name])
+        elif name in samples():
+            study = Study.of_sample(name)
+            study.set_settings(self.study.settings)
+            self.open(study)
 
     def open(self, study: Study) -> None:
         self.discard_draft()
@@ -87,7 +108,7 @@ class Workspace:
         known: tuple[Draft | Study, ...] = (self.draft, *self.shelf.values())
         twin = next((k for k in known if k.source.name == source.name), None)
         same_columns = twin is not None and twin.table.names == table.names
-        schema = twin.schema if twin and same_columns else propose_schema(table)
+        schema = twin.schema if twin and same_columns else outline_schema(table, None, auto=True)[0]
         if twin and twin.table.digest != table.digest:  # Edits go by position, which may move.
             schema = replace(schema, edits=())
         self._try(Draft(source, table, schema))
@@ -105,6 +126,9 @@ class Workspace:
 
     def _try(self, draft: Draft) -> None:
         try:
+            if draft.schema.proposed:
+                schema = with_proposals(draft.table, draft.schema, None, self.evidence_on(draft))
+                draft = replace(draft, schema=schema)
             study = self.shelf.get(draft.source.name)
             if study is not None and study.table.digest == draft.table.digest:
                 study.set_schema(draft.schema)

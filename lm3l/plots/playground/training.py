@@ -23,6 +23,8 @@ _HEADINGS = {
     wording.CLASHING: "Clashing<br>pairs",
     wording.NMI: "Non-monotonicity<br>index (NMI)",
     wording.CLASH_SHARE: "Clash<br>share",
+    wording.COVERAGE: "Coverage<br>of pairs",
+    wording.AGREEMENT: "Agreement<br>(chance 50%)",
     wording.KEPT: "Consistent<br>pairs kept",
     FALSE_PAIRS: "False<br>pairs",
 }

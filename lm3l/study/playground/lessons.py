@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from lm3l.errors import counted
 from lm3l.learners.training import Training
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.order.fate import Fate
-from lm3l.order.pairs import list_clashes
+from lm3l.order.order import Order
 from lm3l.study.playground import maps
 from lm3l.study.playground.maps import IDENTITY, Mapped, mapped_by
 from lm3l.study.playground.points import Points
@@ -114,14 +113,14 @@ def _learned(points: Points, scene: Scene) -> tuple[Training, Mapped]:
 
 
 def _clashes(points: Points, mapped: Mapped) -> tuple[Integers, Integers]:
-    find = partial(list_clashes, classes=points.y, directions=points.directions)
-    return find(points.X), find(mapped.X)
+    before, after = (Order.of(X, points.directions) for X in (points.X, mapped.X))
+    return before.list_clashes(points.y), after.list_clashes(points.y)
 
 
 def _pairs(points: Points, scene: Scene) -> Outcome:
     training, mapped = _learned(points, scene)
     row = points.chosen(scene.point)
-    order = maps.above(points.X, points.directions)
+    order = Order.of(points.X, points.directions).matrix()
     before, after = (pairs[(pairs == row).any(axis=1)] for pairs in _clashes(points, mapped))
     headline = (
         f"Point {row + 1} has {counted(int(order[:, row].sum()), 'point')} above it and "

@@ -6,10 +6,10 @@ import numpy as np
 
 from lm3l.learners.control import control_map
 from lm3l.learners.training import Settings, Training, train
-from lm3l.numerics.arrays import Flags, Floats, Integers
+from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.linear import apply_map
-from lm3l.order.directions import monotone_part
 from lm3l.order.fate import Fate, trace_pairs
+from lm3l.order.order import Order
 from lm3l.study.playground.points import Points
 
 LEAST_GAP = 1e-6  # Between s and ρ(B), where the map would be singular.
@@ -72,14 +72,7 @@ def cone_angles(matrix: Floats, directions: Integers) -> tuple[float, float]:
     return float(first + between - np.pi / 2), float(first + np.pi / 2)
 
 
-def above(X: Floats, directions: Integers) -> Flags:
-    """[i, j] is whether point i is above point j. For drawing; counts come from `trace_pairs`."""
-    ordered = monotone_part(X, directions)
-    at_least = np.asarray((ordered[:, None] >= ordered[None]).all(axis=2))
-    result: Flags = at_least & ~at_least.T
-    return result
-
-
 def false_pairs(points: Points, mapped: Mapped) -> Integers:
     """Each as (higher point, lower point) after the map."""
-    return np.argwhere(above(mapped.X, points.directions) & ~above(points.X, points.directions))
+    before, after = (Order.of(X, points.directions).matrix() for X in (points.X, mapped.X))
+    return np.argwhere(after & ~before)

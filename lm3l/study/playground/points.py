@@ -7,11 +7,12 @@ import numpy as np
 
 from lm3l.errors import quoted
 from lm3l.numerics.arrays import Floats, Integers
+from lm3l.order.order import Order
 from lm3l.order.pairs import PairCounts, clashes_per_row, count_pairs
 from lm3l.study.playground.presets import PRESETS, draw_preset
 from lm3l.study.playground.scene import MOST_POINTS, Scene
 from lm3l.tables.dataset import Dataset
-from lm3l.tables.features import RESOLUTION
+from lm3l.tables.encoding import RESOLUTION
 
 _NO_FEATURE = "No second feature"
 
@@ -73,15 +74,20 @@ def chosen_columns(dataset: Dataset, scene: Scene) -> list[int]:
 
 def table_points(dataset: Dataset, scene: Scene) -> Points:
     columns = chosen_columns(dataset, scene)
-    rows = np.sort(np.random.RandomState(scene.seed).permutation(len(dataset))[:MOST_POINTS])
+    recorded = Order(dataset.recorded()[:, columns]).placed
+    shuffled = np.random.RandomState(scene.seed).permutation(len(dataset))
+    usable = shuffled[recorded[shuffled]] if recorded.sum() > 1 else shuffled
+    rows = np.sort(usable[:MOST_POINTS])
     X, signs = dataset.X[rows][:, columns], dataset.directions[columns]
     X = np.where(signs < 0, 1 - X, X).round(RESOLUTION)
     directions = np.abs(signs)
     rulers = tuple(_ruler(dataset, column) for column in columns)
 
     notices = [f"Colours are the classes of {quoted(dataset.target)}."]
-    if len(rows) < len(dataset):
+    if len(rows) < len(usable):
         notices.append(f"A random {len(rows):,} of the {len(dataset):,} rows are used.")
+    if len(usable) < len(dataset):
+        notices.append("Rows with a gap in either feature are left out.")
     if len(np.unique(X, axis=0)) < len(X):
         notices.append("Rows with equal values hide each other.")
     for ruler, values in zip(rulers, X.T, strict=True):
@@ -92,7 +98,7 @@ def table_points(dataset: Dataset, scene: Scene) -> Points:
     if not directions.any():
         directions[0] = 1
         notices.append(
-            f"Neither feature has a direction, so {quoted(rulers[0].name)} is taken as direct."
+            f"Neither feature is a criterion, so {quoted(rulers[0].name)} is taken as direct."
         )
     notices += _free_notices(rulers, directions)
     if len(columns) == 1:
@@ -106,23 +112,23 @@ def table_points(dataset: Dataset, scene: Scene) -> Points:
 
 def _ruler(dataset: Dataset, column: int) -> Ruler:
     encoder = dataset.encoder
-    source = encoder.sources[column]
+    source = encoder.columns[column].source
     feature = encoder.features[source]
-    if feature.is_category:
+    if encoder.columns[column].is_flag:
         return Ruler(encoder.names[column], ("no", "yes"))
     low, high = (
         f"{feature.text(float(f'{end:.7g}'))} {feature.unit}".strip()
         for end in (encoder.lows[source], encoder.highs[source])
     )
     high = "" if encoder.lows[source] == encoder.highs[source] else high
-    if feature.direction < 0:
+    if dataset.directions[column] < 0:
         return Ruler(feature.name, (high, low), is_reversed=True)
     return Ruler(feature.name, (low, high))
 
 
 def _free_notices(rulers: tuple[Ruler, ...], directions: Integers) -> list[str]:
     return [
-        f"{quoted(ruler.name)} is non-monotonic: it counts toward distance, not toward the order."
+        f"{quoted(ruler.name)} is no criterion: it counts toward distance, not toward the order."
         for ruler, direction in zip(rulers, directions, strict=True)
         if direction == 0
     ]

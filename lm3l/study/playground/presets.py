@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lm3l.numerics.arrays import Floats, Integers
-from lm3l.tables.features import RESOLUTION
+from lm3l.tables.encoding import RESOLUTION
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,10 @@
 import io
 import json
 import zipfile
-from dataclasses import fields
-from functools import cache
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass, replace
+from enum import StrEnum
+from functools import lru_cache
 from types import UnionType
 from typing import Any, TypeVar, get_args, get_origin
 
@@ -18,10 +20,12 @@ from lm3l.evaluation.comparison import MEASURES, Comparison
 from lm3l.evaluation.distances import CONTROL, DISTANCES
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.evaluation.experiment import Experiment
+from lm3l.learners.control import control_map
 from lm3l.learners.registry import CLASSIC_LEARNERS
 from lm3l.learners.training import Settings, Training
+from lm3l.numerics.arrays import Floats
 from lm3l.order.fate import Fate
-from lm3l.order.pairs import PairCounts
+from lm3l.order.pairs import PairCounts, count_pairs
 from lm3l.study.runs import Run
 from lm3l.study.saving import FORMAT, MANIFEST, MAPS, SOURCE, TABLE, VERSION
 from lm3l.study.source import Source
@@ -31,7 +35,7 @@ from lm3l.tables.archives import DAMAGED_ARCHIVE, TooLarge, check_unpacked_size
 from lm3l.tables.dataset import Dataset, prepare
 from lm3l.tables.formats.parquet import load_parquet
 from lm3l.tables.samples import sample_dataset
-from lm3l.tables.schema import LabelEdit, Role, Schema
+from lm3l.tables.schema import Schema
 from lm3l.tables.table import Column, Faults, Kind, ReadOptions, Table
 
 Plain = TypeVar("Plain")
@@ -81,7 +85,13 @@ def _typed(kind: Any, value: Any) -> Any:
     if get_origin(kind) is tuple:
         _require(isinstance(value, list))
         return tuple(_typed(options[0], item) for item in value)
-    _require(type(value) is kind or (kind is float and type(value) is int))
+    if get_origin(kind) is Mapping:
+        return {name: _typed(options[1], item) for name, item in value.items()}
+    if isinstance(kind, type) and is_dataclass(kind):
+        return _build(kind, value)
+    _require(
+        issubclass(kind, StrEnum) or type(value) is kind or (kind is float and type(value) is int)
+    )
     return kind(value)
 
 
@@ -95,8 +105,8 @@ def _study(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Study:
     options = _build(ReadOptions, manifest["source"]["options"])
     source = _build(Source, manifest["source"], data=archive.read(SOURCE), options=options)
     table = _table(manifest["table"], source.name, archive.read(TABLE))
-    schemas = [_schema(facts) for facts in manifest["schemas"]]
-    _require(all(set(schema.roles) == set(table.names) for schema in schemas))
+    schemas = [_build(Schema, facts) for facts in manifest["schemas"]]
+    _require(all(_fits(schema, table) for schema in schemas))
     study = Study(source, table, schemas[manifest["schema"]])
     study.settings = _settings(manifest["settings"])
     study.chosen_epoch = _typed(int | None, manifest["chosen_epoch"])
@@ -104,10 +114,9 @@ def _study(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Study:
         choice = study.model_choice = _build(ModelChoice, manifest["model"])
         _require(choice.classifier in CLASSIFIERS and 0 <= choice.blend <= 1)
 
-    @cache
-    def digest_and_width(place: int) -> tuple[str, int]:
-        dataset = study.dataset if place == manifest["schema"] else prepare(table, schemas[place])
-        return dataset.digest, dataset.X.shape[1]
+    @lru_cache(2)  # Runs on one schema mostly follow each other, and a data set is large.
+    def dataset_of(place: int) -> Dataset:
+        return study.dataset if place == manifest["schema"] else prepare(table, schemas[place])
 
     with np.load(io.BytesIO(archive.read(MAPS)), allow_pickle=False) as maps:
         check_unpacked_size(maps.zip)
@@ -115,10 +124,10 @@ def _study(manifest: dict[str, Any], archive: zipfile.ZipFile) -> Study:
             _training(facts, maps[str(at)]) for at, facts in enumerate(manifest["trainings"])
         ]
     for facts in manifest["runs"]:
-        digest, width = digest_and_width(facts["schema"])
-        run = _run(facts, schemas[facts["schema"]], digest, trainings[facts["training"]])
-        _require(run.components.shape == (width, width))
-        study.runs.append(run)
+        dataset = dataset_of(facts["schema"])
+        run = _run(facts, dataset.schema, dataset.digest, trainings[facts["training"]])
+        _require(run.components.shape == 2 * dataset.X.shape[1:])
+        study.runs.append(run if manifest["version"] > 1 else _with_agreement(run, dataset))
     if study.chosen_epoch is not None:
         _require(study.chosen_epoch in study.runs_with_current_settings()[0].training.maps)
     if facts := manifest["comparison"]:
@@ -152,14 +161,28 @@ def _table(facts: dict[str, Any], name: str, content: bytes) -> Table:
     return _build(Table, facts, name=name, columns=tuple(columns), reading=reading)
 
 
-def _schema(facts: dict[str, Any]) -> Schema:
-    return _build(
-        Schema,
-        facts,
-        roles={name: Role(role) for name, role in facts["roles"].items()},
-        levels={name: _typed(tuple[str, ...], order) for name, order in facts["levels"].items()},
-        edits=tuple(_build(LabelEdit, edit) for edit in facts["edits"]),
+def _fits(schema: Schema, table: Table) -> bool:
+    named = {*schema.proposed.roles, *schema.missing}
+    are_positive = min(schema.most_levels or 1, schema.proposed.steps or 1) > 0
+    return are_positive and named <= set(schema.roles) == set(table.names)
+
+
+def _with_agreement(run: Run, dataset: Dataset) -> Run:
+    """Format 1 lacks the two counts behind coverage and agreement. The others stay as saved."""
+
+    def completed(saved: PairCounts, components: Floats | None) -> PairCounts:
+        counts = count_pairs(dataset.recorded(components), dataset.y, dataset.directions)
+        return replace(saved, unequal=counts.unequal, agreeing=counts.agreeing)
+
+    before = completed(run.fate.before, None)
+    fate, control = (
+        replace(saved, before=before, after=completed(saved.after, components))
+        for saved, components in (
+            (run.fate, run.components),
+            (run.control, control_map(dataset.directions)),
+        )
     )
+    return replace(run, fate=fate, control=control)
 
 
 def _settings(facts: dict[str, Any]) -> Settings:
@@ -185,6 +208,7 @@ def _run(facts: dict[str, Any], schema: Schema, digest: str, training: Training)
         for part in ("fate", "control")
     )
     errors = facts["errors"] and _build(MeanErrors, facts["errors"])
+    _require(not errors or len(errors.agreements) == 3)
     epoch, number = (_typed(int, facts[name]) for name in ("epoch", "number"))
     settings = _settings(facts["settings"])
     return Run(schema, settings, digest, training, epoch, fate, control, errors, number)
@@ -198,7 +222,9 @@ def _comparison(facts: dict[str, Any], datasets: dict[str, Dataset]) -> Experime
     )
     groups = [(table, distance) for table in datasets for distance in (*distances, CONTROL)]
     if facts["records"]:
-        records = pd.DataFrame(facts["records"]).astype(dict.fromkeys(MEASURES, float))
+        records = pd.DataFrame(facts["records"])
+        # Format 1 has no coverage or agreement.
+        records[list(MEASURES)] = records.reindex(columns=MEASURES).astype(float)
         _require(set(records["classifier"]) <= set(classifiers))
         for (table, distance, fold), rows in records.groupby(["table", "distance", "fold"]):
             experiment.take(groups.index((table, distance)), fold - 1, rows.to_dict("records"))

@@ -49,7 +49,7 @@ def answer(model: Model, case: Floats) -> Answer:
     encoder, n_classes = dataset.encoder, len(dataset.class_names)
     query = encoder.encode(case[None])
     low, high = class_intervals(
-        dataset.X, dataset.y, dataset.directions, query, n_classes=n_classes
+        dataset.recorded(), dataset.y, dataset.directions, query, n_classes=n_classes
     )
     beyond = (case < encoder.lows) | (case > encoder.highs)
     outside = [

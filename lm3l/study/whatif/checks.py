@@ -20,7 +20,7 @@ def check_methods(plan: Comparison, dataset: Dataset) -> dict[tuple[str, str], M
             with stage(done / len(methods), done / len(methods)):
                 if distance not in maps:
                     rows = (dataset.X, dataset.y, dataset.directions)
-                    maps[distance] = fit_distance(distance, *rows, plan.settings)[0]
+                    maps[distance] = fit_distance(distance, *rows, plan.settings, dataset.gaps)[0]
                 choice = ModelChoice(classifier, seed=plan.settings.seed)
                 model = fit_model(dataset, choice, maps[distance])
                 checks[distance, classifier] = model.check_monotonicity()

@@ -66,7 +66,7 @@ class Model:
 
 
 def fit_model(dataset: Dataset, choice: ModelChoice, components: Floats | None) -> Model:
-    estimator = CLASSIFIERS[choice.classifier].make(dataset.directions, choice.seed)
+    estimator = CLASSIFIERS[choice.classifier].make(dataset.trends, choice.seed)
     stored = {"blend": choice.blend, "n_trees": choice.n_trees}
     estimator.set_params(**{k: v for k, v in stored.items() if k in estimator.get_params()})
     model = Model(dataset, choice, estimator, components)

@@ -9,6 +9,7 @@ from lm3l.errors import InputError, counted, listed, quoted
 from lm3l.numerics.arrays import Flags, Floats
 from lm3l.study.source import Source
 from lm3l.study.whatif.model import Model
+from lm3l.tables.codes import with_codes_as_gaps
 from lm3l.tables.columns import read_as
 from lm3l.tables.dataset import Dataset
 from lm3l.tables.dates import EITHER_ORDER
@@ -20,6 +21,7 @@ from lm3l.tables.writing import unused_name
 
 _FARTHEST = 1e12  # Training ranges away, past which distances lose all meaning.
 _FRACTION_OR_PERCENT = "which may be a fraction or a percentage; give it a % sign, in a CSV file"
+_UNSEEN = "a level that no graded row has"
 _FLAG_THAT_SETTLES = {EITHER_MARK: "--decimal", EITHER_ORDER: "--dates"}
 
 
@@ -29,6 +31,7 @@ class Cases:
     values: Floats  # One column per feature, NaN where a cell cannot be used.
     notes: list[str]
     is_outside: Flags
+    is_usable: Flags
     settling_flags: list[str]  # The reading options that would settle ambiguous cells.
 
 
@@ -40,13 +43,13 @@ class Scored:
 
 def read_cases(source: Source, dataset: Dataset) -> Cases:
     table = _table_with(source, [feature.name for feature in dataset.features])
-    encoder = dataset.encoder
+    coded, encoder = with_codes_as_gaps(table, dataset.schema.missing), dataset.encoder
     notes: list[list[str]] = [[] for _ in range(len(table))]
     values = np.empty((len(table), len(dataset.features)))
-    is_outside = np.zeros(len(table), bool)
+    is_outside, is_usable = np.zeros(len(table), bool), np.ones(len(table), bool)
     causes: set[str] = set()
     for place, feature in enumerate(dataset.features):
-        column, low, high = table[feature.name], encoder.lows[place], encoder.highs[place]
+        column, low, high = coded[feature.name], encoder.lows[place], encoder.highs[place]
         found, reasons = _values_of(column, feature, table.reading, max(abs(low), abs(high)))
         causes.update(reasons)
         absurd = np.abs(found / 2 - low / 2) > _FARTHEST * (high / 2 - low / 2 or 1)
@@ -60,8 +63,12 @@ def read_cases(source: Source, dataset: Dataset) -> Cases:
             note = f"is {cells[row]}, {reasons[row]}" if reasons[row] else "is a gap"
             notes[row].append(f"{feature.name} {note}")
         values[:, place], is_outside = found, is_outside | outside
+        # A cell that was misread is no gap: scoring without it would hide the fault.
+        is_a_gap = (reasons == "") | (reasons == _UNSEEN) & feature.is_category
+        is_usable &= ~np.isnan(found) | (is_a_gap & dataset.schema.keep_gaps)
+    is_usable &= ~np.isnan(values).all(axis=1)
     flags = [flag for cause, flag in _FLAG_THAT_SETTLES.items() if cause in causes]
-    return Cases(table, values, ["; ".join(row) for row in notes], is_outside, flags)
+    return Cases(table, values, ["; ".join(row) for row in notes], is_outside, is_usable, flags)
 
 
 def _table_with(source: Source, names: list[str]) -> Table:
@@ -89,7 +96,7 @@ def _values_of(
     if feature.kind is Kind.WORDS:
         values = level_places(column, feature.levels).copy()
         unseen = values >= len(feature.levels)
-        reasons[unseen], values[unseen] = "a level that no graded row has", np.nan
+        reasons[unseen], values[unseen] = _UNSEEN, np.nan
         return values, reasons
 
     if column.kind is not feature.kind:  # In a few rows, one typo can outvote the rest.
@@ -117,7 +124,7 @@ def _values_of(
 
 
 def score_cases(model: Model, cases: Cases) -> Scored:
-    usable = np.isnan(cases.values).sum(axis=1) == 0
+    usable = cases.is_usable
     predicted = np.full(len(usable), "", object)
     if usable.any():
         names = np.array(model.dataset.class_names, object)
@@ -130,6 +137,8 @@ def score_cases(model: Model, cases: Cases) -> Scored:
         for note, is_scored in zip(cases.notes, usable, strict=True)
     ]
     summary = f"Scored {usable.sum():,} of {counted(len(usable), 'row')}."
+    if gappy := int((np.isnan(cases.values).any(axis=1) & usable).sum()):
+        summary += f" In {gappy:,} of them a typical value stands in for a missing one."
     if outside := int((cases.is_outside & usable).sum()):
         summary += f" In {outside:,} of them a value is outside the graded rows' range."
     if any(cases.notes):

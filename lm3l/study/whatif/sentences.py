@@ -5,7 +5,7 @@ from lm3l.errors import quoted
 from lm3l.numerics.arrays import Floats
 from lm3l.study.whatif.case import Answer, Change
 from lm3l.tables.dataset import Dataset
-from lm3l.tables.schema import row_names
+from lm3l.tables.names import row_names
 from lm3l.tables.table import Table
 
 CHECK_MEANING = (

@@ -42,7 +42,9 @@ def show_order(records: pd.DataFrame) -> None:
     st.caption(
         "A false comparable pair is one that the map made up; LM3L never does. The "
         "non-monotonicity index (NMI) is the share of all pairs that clash, and the clash share is "
-        f"that of the comparable pairs. Figures are means over the folds. {wording.CONTROL_MEANING}"
+        "that of the comparable pairs. Coverage is the share of pairs with different classes that "
+        "the order ranks, and agreement how often it ranks them rightly, where chance is 50%. "
+        f"Figures are means over the folds. {wording.CONTROL_MEANING}"
     )
     show_table(tables.training_order_table(records))
     st.markdown("**Between the training rows and the test rows, with their predicted classes**")

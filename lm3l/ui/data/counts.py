@@ -3,12 +3,16 @@
 import streamlit as st
 
 from lm3l.errors import quoted
+from lm3l.evaluation.folds import held_out_agreement
 from lm3l.order.pairs import PairCounts
 from lm3l.study import wording
-from lm3l.study.costs import counting_seconds
+from lm3l.study.costs import counting_seconds, proposing_seconds
 from lm3l.study.runs import count_before
+from lm3l.tables.schema import Schema
 from lm3l.ui.state import Workspace
 from lm3l.ui.waiting import result_of
+
+_SHORT_LABELS = {wording.NMI: "Non-monotonicity (NMI)", wording.AGREEMENT: "Agreement (chance 50%)"}
 
 
 def counts_before(space: Workspace) -> PairCounts | None:
@@ -25,6 +29,20 @@ def counts_before(space: Workspace) -> PairCounts | None:
     )
 
 
+def held_out(space: Workspace) -> float | None:
+    dataset = space.study.dataset
+    found = result_of(
+        "held-out",
+        dataset.digest,
+        lambda: [held_out_agreement(dataset)],
+        doing="Testing the order on held-out rows",
+        button="Test the order on held-out rows",
+        seconds=counting_seconds(dataset) + proposing_seconds(dataset),
+        patience=0.3,
+    )
+    return found[0] if found else None
+
+
 def live_counts(space: Workspace) -> PairCounts | None:
     with st.container(key="live-counts", border=True):
         if space.unusable:
@@ -37,13 +55,34 @@ def live_counts(space: Workspace) -> PairCounts | None:
                 st.button("Go back to that", on_click=space.discard_draft)
             return None
         counts = counts_before(space)
-        show_counts(counts)
+        show_counts(space, counts)
         return counts
 
 
-def show_counts(counts: PairCounts | None) -> None:
-    if counts is not None:
-        with st.container(horizontal=True):
-            st.metric("Rows used", f"{counts.rows:,}", help="Rows that were not dropped.")
-            for label, text in wording.count_texts(counts).items():
-                st.metric(label, text, help=wording.MEANINGS[label])
+def show_counts(space: Workspace, counts: PairCounts | None) -> None:
+    if counts is None:
+        return
+    warn_if_sparse(space, counts)
+    with st.container(horizontal=True, horizontal_alignment="distribute"):
+        st.metric(
+            "Rows used", f"{counts.rows:,}", help="Rows that were not dropped.", width="content"
+        )
+        for label, text in wording.count_texts(counts).items():
+            shown = _SHORT_LABELS.get(label, label)
+            st.metric(shown, text, help=wording.MEANINGS[label], width="content")
+
+
+def warn_if_sparse(space: Workspace, counts: PairCounts | None) -> None:
+    if counts and counts.is_sparse:
+        st.warning("**{}** {}".format(*wording.sparse_warning(counts)))
+        offer_criteria(space)
+
+
+def offer_criteria(space: Workspace) -> None:
+    def take() -> None:
+        space.discard_draft()
+        space.edit(Schema.with_proposed_criteria)
+
+    schema = space.study.schema
+    if schema != schema.with_proposed_criteria():
+        st.button("Use the proposed criteria", key="offer-criteria", type="primary", on_click=take)

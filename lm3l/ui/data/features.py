@@ -1,163 +1,176 @@
-"""One row for each feature: its role, and what the data says about it."""
+"""The features as one grid: roles, criteria, and what the data says about each."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import streamlit as st
 
-from lm3l.errors import InputError, counted, quoted
+from lm3l.errors import counted
 from lm3l.plots.style import AFTER
-from lm3l.tables.columns import word_column
-from lm3l.tables.dataset import feature_values
-from lm3l.tables.evidence import MOST_ROWS, Evidence, gather_evidence
-from lm3l.tables.schema import Role, is_identifier
-from lm3l.tables.table import Column, Kind
-from lm3l.ui.data.target import level_order
-from lm3l.ui.mirrors import mirror, remembered
-from lm3l.ui.state import Draft, Workspace
-from lm3l.ui.waiting import result_of
-from lm3l.ui.widgets import notes
+from lm3l.tables.codes import with_codes_as_gaps
+from lm3l.tables.evidence import Evidence, Finding
+from lm3l.tables.schema import Role, Schema
+from lm3l.tables.table import Column, Kind, folded
+from lm3l.ui.mirrors import remembered
+from lm3l.ui.state import Workspace
 
-_PER_PAGE = 20
-_WIDTHS = [2.6, 4.4, 1.3, 3.7]
 _ROLES = (
     "**Direct**: more of it should never lower the class. **Inverse**: more of it should never "
-    "raise the class. **Non-monotonic**: it counts toward the distance between rows but not toward "
-    "their order, so it gives the same counts as an ignored feature."
+    "raise it. **Non-monotonic**: it only counts toward the distance between rows. Double-click a "
+    "role to change it, and click a heading to sort."
 )
+_ALL, _CRITERIA, _PROPOSED = "All", "Criteria", "As proposed"
+_ROLE_NAMES = {role.capitalize(): role for role in Role}
+_ROW_HEIGHT, _MOST_ROWS_IN_VIEW = 32, 13
+_COLUMNS = {
+    "Feature": st.column_config.TextColumn(width=230),
+    "Role": st.column_config.SelectboxColumn(options=list(_ROLE_NAMES), required=True, width=125),
+    "Criterion": st.column_config.CheckboxColumn(help="Rows are compared on the ticked features."),
+    "Mean class": st.column_config.LineChartColumn(
+        help="Along the feature, from its lowest values to its highest.",
+        y_min=0,
+        y_max=1,
+        color=AFTER,
+        width=100,
+    ),
+    "Correlation": st.column_config.NumberColumn(
+        help="The rank correlation with the class, by itself.", format="%+.2f"
+    ),
+    "Gaps": st.column_config.NumberColumn(format="localized"),
+    "What the data suggests": st.column_config.TextColumn(width=350),
+    "Values": st.column_config.TextColumn(help="An ordered column's levels run lowest first."),
+}
 
 
 def mark_features(space: Workspace) -> None:
-    draft = space.draft
-    st.subheader("Features", anchor=False)
     st.caption(_ROLES)
-    evidence = result_of(
-        "evidence",
-        (draft.table.digest, repr(replace(draft.schema, roles={}, fill_gaps=False, edits=()))),
-        lambda: _evidence(draft),
-        doing="Looking for trends",
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        frame = _matching(features_frame(space))
+        _bulk_edit(space, frame["Feature"].tolist())
+    if frame.empty:
+        st.caption("No feature matches.")
+        return
+    key = _grid_key(space, frame)
+    st.data_editor(
+        frame,
+        key=key,
+        on_change=partial(_take_edits, space, key, frame),
+        hide_index=True,
+        column_config=_COLUMNS,
+        disabled=[name for name in frame if name not in ("Role", "Criterion")],
+        placeholder="",
+        row_height=_ROW_HEIGHT,
+        height=38 + _ROW_HEIGHT * min(len(frame), _MOST_ROWS_IN_VIEW),
     )
-    columns = [column for column in draft.table.columns if column.name != draft.schema.target]
-    with st.container(key="feature-headings"):
-        headings = ("Feature", "Role", "Mean class", "What the data suggests")
-        for cell, heading in zip(st.columns(_WIDTHS), headings, strict=True):
-            cell.caption(heading)
-    for column in _shown(columns):
-        _feature_row(space, column, (evidence or {}).get(column.name))
-
-    suggested = {c.name: evidence[c.name].suggested for c in columns} if evidence else {}
-    st.button(
-        "Use the suggested roles",
-        on_click=lambda: space.edit(lambda now: replace(now, roles={**now.roles, **suggested})),
-        disabled=all(draft.schema.roles[name] is role for name, role in suggested.items()),
-        help="The data only hints at a role; what you know of the subject comes first.",
-    )
-    if len(draft.table) > MOST_ROWS:
-        st.caption(f"Trends come from a random {MOST_ROWS:,} rows; the counts use every row.")
+    if refusal := space.choices.pop("grid-refusal", None):
+        st.warning(refusal)
 
 
-def choose_gap_handling(space: Workspace) -> None:
+def features_frame(space: Workspace) -> pd.DataFrame:
+    """In the file's order, so that no row moves when it is edited."""
     draft = space.draft
-    if any(column.gaps for column in draft.table.columns if column.name != draft.schema.target):
-        mirror(
-            st.toggle,
-            "Fill gaps instead of dropping their rows",
-            "fill-gaps",
-            draft.schema.fill_gaps,
-            lambda fill: space.edit(lambda now: replace(now, fill_gaps=fill)),
-            help="A gap gets its column's median, or its commonest category.",
+    schema, evidence = draft.schema, space.evidence_on(draft)
+    criteria, curves = schema.criteria_in_use, _sparklines(evidence)
+    rows = [
+        (
+            column.name,
+            schema.roles[column.name].capitalize(),
+            column.name in criteria,
+            curves.get(column.name),
+            found.correlation if found else None,
+            column.gaps,
+            f"{found.suggested.capitalize()}: {found.reason}".replace("`", "") if found else "",
+            " < ".join(schema.levels.get(column.name, ())) or _contents(column),
         )
-    if not space.unusable:
-        notes(space.study.dataset.notices)
+        for column in with_codes_as_gaps(draft.table, schema.missing).columns
+        for found in [evidence.get(column.name)]
+        if column.name != schema.target
+    ]
+    return pd.DataFrame(rows, columns=list(_COLUMNS)).astype({"Correlation": float})
 
 
-def _evidence(draft: Draft) -> dict[str, Evidence]:
-    try:
-        return gather_evidence(draft.table, draft.schema)
-    except InputError:  # The target is not usable yet, which the page already says.
-        return {}
-
-
-def _shown(columns: list[Column]) -> list[Column]:
-    if len(columns) <= _PER_PAGE:
-        return columns
-    first = remembered(
-        st.selectbox,
-        "Features shown",
-        "feature-page",
-        0,
-        options=range(0, len(columns), _PER_PAGE),
-        format_func=lambda at: f"{at + 1} to {min(at + _PER_PAGE, len(columns))} of {len(columns)}",
-        width=220,
-    )
-    return columns[first : first + _PER_PAGE]
-
-
-def _feature_row(space: Workspace, column: Column, evidence: Evidence | None) -> None:
-    draft = space.draft
-    role = draft.schema.roles[column.name]
-    with st.container(key=f"feature-{draft.table.names.index(column.name)}", gap="xsmall"):
-        name, control, trend, suggestion = st.columns(_WIDTHS, vertical_alignment="center")
-        gaps = counted(column.gaps, "gap") if column.gaps else "no gaps"
-        name.markdown(f"{quoted(column.name)}  \n:small[:gray[{_contents(column)}, {gaps}]]")
-        with control:
-            mirror(
-                st.segmented_control,
-                f"Role of {quoted(column.name)}",
-                f"role-{column.name}",
-                role.value,
-                lambda new: space.edit(lambda now: now.with_role(column.name, Role(new))),
-                options=[role.value for role in Role],
-                format_func=str.capitalize,
-                required=True,
-                label_visibility="collapsed",
-            )
-        if evidence:
-            if len(evidence.mean_classes) > 1:
-                trend.image(_sparkline(evidence.mean_classes), width=84)
-            rank = (
-                ""
-                if evidence.correlation is None
-                else f" Rank correlation by itself: {evidence.correlation:+z.2f}."
-            )
-            suggestion.caption(f"**{evidence.suggested.capitalize()}**: {evidence.reason}.{rank}")
-        if role is not Role.IGNORE:
-            _under_the_row(space, column, role, evidence)
-
-
-def _under_the_row(space: Workspace, column: Column, role: Role, evidence: Evidence | None) -> None:
-    draft = space.draft
-    is_ordered = column.name in draft.schema.levels
-    if column.kind is Kind.WORDS:
-        if is_ordered or role.direction or not is_identifier(draft.table, column):
-            with st.columns([_WIDTHS[0], sum(_WIDTHS[1:])])[1]:
-                optional = "" if is_ordered or role.direction else " (if they have an order)"
-                level_order(space, column, f"Levels, lowest first{optional}")
-    elif column.faults and column.faults.flag == "--ignore" and column.text.nunique() <= 20:
-        # Such as 2, 3, 4, "5 or more": numbers and words that make one scale.
-        with st.columns([_WIDTHS[0], sum(_WIDTHS[1:])])[1]:
-            level_order(space, word_column(column.name, column.text), "Or order them as levels")
-    if draft.problem:
-        try:
-            feature_values(column, draft.schema)
-        except InputError as problem:
-            st.error(str(problem))
-    if evidence and evidence.contradicts(role):
-        st.warning(f"{quoted(column.name)} is marked {role}, but in this table {evidence.reason}.")
+def _sparklines(evidence: Mapping[str, Evidence]) -> dict[str, list[float]]:
+    """On one scale, so that flat looks flat. A leak would flatten all the others."""
+    curves = {name: found for name, found in evidence.items() if found.mean_classes}
+    fair = [h for e in curves.values() if e.finding is not Finding.LEAK for h in e.mean_classes]
+    ends = [min(fair, default=0), max(fair, default=1)]
+    return {name: np.interp(e.mean_classes, ends, [0, 1]).tolist() for name, e in curves.items()}
 
 
 def _contents(column: Column) -> str:
-    return {Kind.NUMBER: "numbers", Kind.DATE: "dates"}.get(
-        column.kind, counted(len(column.levels), "level")
+    words = f"{counted(len(column.levels), 'word')}, in no order"
+    return {Kind.NUMBER: "numbers", Kind.DATE: "dates"}.get(column.kind, words)
+
+
+def _matching(frame: pd.DataFrame) -> pd.DataFrame:
+    meaning = "Part of a name, or of what the data suggests, such as “names” or “no clear”."
+    wanted = remembered(st.text_input, "Search", "feature-search", "", help=meaning, width=240)
+    kinds = [_ALL, _CRITERIA, *_ROLE_NAMES]
+    kind = remembered(st.selectbox, "Show", "feature-kind", _ALL, options=kinds, width=170)
+    text = (frame["Feature"] + " " + frame["What the data suggests"]).map(folded).astype("str")
+    is_of_kind = (
+        frame["Criterion"] if kind == _CRITERIA else (frame["Role"] == kind) | (kind == _ALL)
     )
+    return frame[text.str.contains(folded(wanted), regex=False) & is_of_kind]
 
 
-def _sparkline(heights: tuple[float, ...]) -> str:
-    """Every feature on one scale, from the lowest class to the highest, so that flat looks flat."""
-    across = np.linspace(3, 81, len(heights))
-    points = " ".join(f"{x:.1f},{33 - 30 * y:.1f}" for x, y in zip(across, heights, strict=True))
-    return (
-        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 84 36">'
-        '<rect width="84" height="36" rx="4" fill="#808080" fill-opacity="0.1"/>'
-        f'<polyline points="{points}" fill="none" stroke="{AFTER}" stroke-width="2"/></svg>'
+def _bulk_edit(space: Workspace, names: list[str]) -> None:
+    def leave_to_proposals(schema: Schema) -> Schema:
+        return schema.proposing(roles=tuple(dict.fromkeys([*schema.proposed.roles, *names])))
+
+    label = f"Mark the {counted(len(names), 'feature')} shown as…"
+    choice = st.menu_button(label, [*_ROLE_NAMES, _PROPOSED], key="bulk-role", disabled=not names)
+    if choice:
+        roles = dict.fromkeys(names, _ROLE_NAMES.get(choice, Role.IGNORE))
+        space.edit(leave_to_proposals if choice == _PROPOSED else lambda now: now.with_roles(roles))
+        st.rerun()
+
+
+def _news(
+    edits: Mapping[int, Mapping[str, Any]], frame: pd.DataFrame, heading: str
+) -> dict[str, Any]:
+    """The browser sends every edit that it has seen, and not only the last."""
+    return {
+        frame["Feature"].iloc[row]: cells[heading]
+        for row, cells in edits.items()
+        if cells.get(heading) not in (None, frame[heading].iloc[row])
+    }
+
+
+def _grid_key(space: Workspace, frame: pd.DataFrame) -> str:
+    """The grid keeps its key, and so its sorting and place, until an old edit would mislead."""
+    stem = f"grid-{hash((space.draft.table.digest, *frame['Feature']))}"
+    edition = space.choices.get("grid-edition", 0)
+    edits = st.session_state.get(f"{stem}-{edition}", {}).get("edited_rows", {})
+    if _news(edits, frame, "Role") or _news(edits, frame, "Criterion"):
+        edition = space.choices["grid-edition"] = edition + 1
+    return f"{stem}-{edition}"
+
+
+def _take_edits(space: Workspace, key: str, frame: pd.DataFrame) -> None:
+    edits = st.session_state[key]["edited_rows"]
+    roles = {name: _ROLE_NAMES[role] for name, role in _news(edits, frame, "Role").items()}
+    edit_features(space, roles, _news(edits, frame, "Criterion"))
+
+
+def edit_features(space: Workspace, roles: Mapping[str, Role], ticks: Mapping[str, bool]) -> None:
+    schema = space.draft.schema.with_roles(roles)
+    if ticks:
+        named = [n for n in dict.fromkeys([*schema.criteria_in_use, *ticks]) if ticks.get(n, True)]
+        if not named:
+            space.choices["grid-refusal"] = "The order needs a criterion; tick another one first."
+            return
+        schema = _with_directions(schema, named, space.evidence_on(space.draft)).with_criteria(
+            named
+        )
+    space.edit(lambda _: schema)
+
+
+def _with_directions(schema: Schema, names: list[str], evidence: Mapping[str, Evidence]) -> Schema:
+    lacking = [name for name in names if not schema.roles[name].direction]
+    return schema.with_roles(
+        {n: evidence[n].if_criterion if evidence else Role.DIRECT for n in lacking}
     )

@@ -16,7 +16,7 @@ from lm3l.tables.table import Table
 from lm3l.ui.mirrors import mirror
 from lm3l.ui.state import Workspace
 from lm3l.ui.waiting import result_of
-from lm3l.ui.widgets import notes, save_button, uploader
+from lm3l.ui.widgets import save_button, uploader
 
 _ENCODINGS = ["utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac-roman", "shift-jis", "gb18030"]
 _PREVIEW_ROWS, _PREVIEW_CHARACTERS = 8, 80
@@ -51,7 +51,10 @@ def choose_table(space: Workspace) -> None:
         )
     if space.unread:
         _read(space, space.unread)
-    else:
+
+
+def show_reading(space: Workspace) -> None:
+    if not space.unread:
         _reading_details(space, space.draft.source, space.draft.table)
 
 
@@ -70,7 +73,6 @@ def _read(space: Workspace, source: Source) -> None:
 
 
 def _reading_details(space: Workspace, source: Source, table: Table | None) -> None:
-    # Closed at first, or it would push the target and its class order off the screen.
     with st.expander("How this file was read", expanded=source.options != GUESS):
         reading_controls(source, table, partial(setattr, space, "unread"))
         if table:
@@ -78,7 +80,6 @@ def _reading_details(space: Workspace, source: Source, table: Table | None) -> N
                 table.as_text().head(_PREVIEW_ROWS).map(lambda cell: cell[:_PREVIEW_CHARACTERS])
             )
             st.dataframe(preview.rename_axis("line"))
-    notes(table.notices if table else ())
 
 
 def reading_controls(

@@ -7,6 +7,10 @@ import streamlit as st
 
 from lm3l.errors import quoted
 from lm3l.limits import MAX_CLASSES
+from lm3l.tables.codes import with_codes_as_gaps
+from lm3l.tables.decisions import target_guess
+from lm3l.tables.proposals import target_candidates, with_target
+from lm3l.tables.samples import samples
 from lm3l.tables.schema import DEFAULT_BINS
 from lm3l.tables.table import Column, Kind
 from lm3l.ui.mirrors import mirror
@@ -22,7 +26,8 @@ _RISING, _FALLING, _BINNED = (
 
 def choose_target(space: Workspace) -> None:
     table, schema = space.draft.table, space.draft.schema
-    column = table[schema.target]
+    column = with_codes_as_gaps(table, schema.missing)[schema.target]
+    candidates = target_candidates(table)
     left, right = st.columns([1, 2])
     with left:
         mirror(
@@ -30,21 +35,35 @@ def choose_target(space: Workspace) -> None:
             "Target",
             "target",
             schema.target,
-            lambda name: space.edit(lambda now: now.with_target(table[name])),
-            options=table.names,
-            help="The column that holds each row's grade, or class.",
+            lambda name: space.edit(lambda now: with_target(table, now, name)),
+            options=list(dict.fromkeys([*candidates, *table.names])),
+            help="The column that holds each row's grade, or class. The likeliest come first.",
         )
     with right:
         if column.kind is Kind.WORDS:
-            level_order(space, column, "Class order, lowest first")
+            _worded_classes(space, column)
         else:
             _numeric_classes(space, column)
+    is_a_guess = table.name not in samples() and candidates[:1] == [schema.target]
+    sentences = [target_guess(table, schema)] if is_a_guess and schema.proposed.roles else []
     if not space.unusable:
         dataset = space.study.dataset
         sizes = zip(dataset.class_names, np.bincount(dataset.y), strict=True)
-        st.caption(
-            "Classes, lowest first, with their rows: "
-            + " < ".join(f"{quoted(name)} ({size:,})" for name, size in sizes)
+        classes = " < ".join(f"{quoted(name)} ({size:,})" for name, size in sizes)
+        sentences.append(f"Classes, lowest first, with their rows: {classes}")
+    st.caption(" ".join(sentences))
+
+
+def _worded_classes(space: Workspace, column: Column) -> None:
+    order = space.draft.schema.levels.get(column.name, ())
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        level_order(space, column, "Class order, lowest first")
+        st.button(
+            "Reverse",
+            on_click=space.edit,
+            args=(lambda now: now.with_levels(column.name, order[::-1]),),
+            disabled=not order,
+            help="Turns the order of the classes round. Proposed directions follow.",
         )
 
 

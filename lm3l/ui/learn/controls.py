@@ -7,6 +7,7 @@ from typing import Any
 import streamlit as st
 
 from lm3l.learners.training import Settings
+from lm3l.study.study import OPENING_SETTINGS
 from lm3l.study.verdict import MOST_NEIGHBOURS
 from lm3l.study.wording import FREE_WAYS, SETTING_NAMES, SOLVER_NAMES
 from lm3l.ui.mirrors import mirror
@@ -35,6 +36,7 @@ def settings_controls(space: Workspace) -> None:
         options = sorted({*stops, getattr(settings, field)})
         control(st.select_slider, field, meaning, options=options, format_func="{:g}".format)
 
+    presets = st.container()
     if settings.solver == "sgd":
         slider("eta0", _RATES, "How large the first steps are; the rate then adapts by itself.")
     slider(
@@ -51,12 +53,13 @@ def settings_controls(space: Workspace) -> None:
         _free_features_box(space)
     meaning = "Fixes the random choices, so that the same seed gives the same map."
     control(st.number_input, "seed", meaning, min_value=0, max_value=2**32 - 1)
-    st.button(
-        "Reset to the paper's values",
-        on_click=lambda: space.tune(**asdict(Settings())),
-        disabled=settings == Settings(),
-        width="stretch",
-    )
+    with presets:
+        is_papers = settings == Settings()
+        st.button(
+            "Back to the opening values" if is_papers else "Reset to the paper's values",
+            on_click=lambda: space.tune(**asdict(OPENING_SETTINGS if is_papers else Settings())),
+            width="stretch",
+        )
 
 
 def _keep_slider(space: Workspace) -> None:

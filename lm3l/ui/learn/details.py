@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import streamlit as st
 
 from lm3l.errors import counted
@@ -13,10 +12,10 @@ from lm3l.plots.trade_off import trade_off_figure
 from lm3l.plots.training import loss_figure, pair_figures, rate_figure
 from lm3l.study import costs
 from lm3l.study.runs import Run, counted_epochs, make_run, pairs_by_epoch
-from lm3l.study.views import view_rows
+from lm3l.study.views import telling_columns, view_rows
 from lm3l.study.wording import matrix_caption
 from lm3l.tables.dataset import Dataset
-from lm3l.tables.schema import row_names
+from lm3l.tables.names import row_names
 from lm3l.ui.mirrors import mirror, remembered
 from lm3l.ui.state import Workspace
 from lm3l.ui.waiting import result_of
@@ -48,8 +47,7 @@ def show_rows(space: Workspace, run: Run) -> None:
 
 def _chosen_columns(dataset: Dataset) -> tuple[int, int] | None:
     names = dataset.encoder.names
-    # Clashes can be seen only along the features that make the order.
-    usual = [names[at] for at in np.argsort(dataset.directions == 0, kind="stable")[:2]]
+    usual = [names[at] for at in telling_columns(dataset)[:2]]
     way, across, up = st.columns(3)
     with way:
         meaning = "Principal components are the two directions in which the rows differ most."
@@ -120,7 +118,7 @@ def show_trade_off(space: Workspace, run: Run) -> None:
     curve = result_of(
         "keep-curve",
         (run.digest, seed),
-        lambda: keep_curve(dataset.X, dataset.y, dataset.directions, seed),
+        lambda: keep_curve(dataset.recorded(), dataset.y, dataset.directions, seed),
         doing="Tracing the curve",
         button="Trace the curve",
         seconds=1.5 + 50 * costs.counting_seconds(dataset),

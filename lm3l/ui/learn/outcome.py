@@ -9,6 +9,7 @@ from lm3l.evaluation.distances import USUAL_KEEP
 from lm3l.learners.training import Settings
 from lm3l.plots.fate import fate_figure
 from lm3l.study import costs, wording
+from lm3l.study.history import settings_sentence
 from lm3l.study.runs import Run
 from lm3l.study.verdict import (
     Tone,
@@ -18,6 +19,7 @@ from lm3l.study.verdict import (
     learned_nothing,
     side_notices,
 )
+from lm3l.ui.data.counts import offer_criteria
 from lm3l.ui.runs import with_errors
 from lm3l.ui.state import Workspace
 from lm3l.ui.waiting import result_of
@@ -28,17 +30,19 @@ _COLUMNS = {"before": "Before", "after": "After", "control": "Control"}
 
 def show_outcome(space: Workspace, run: Run) -> Run:
     """Returns the run, with its errors if they have come in."""
-    verdict_area = st.container(key="verdict")
-    numbers, bars = st.columns([6, 5], gap="medium")
+    verdict_area = st.container(key="verdict", gap="xsmall")
+    numbers, bars = st.columns([13, 9], gap="medium")
     with numbers:
         table_area = st.container()
         run = with_errors(space, run)
         table_area.html(_measures_table(run))
     with verdict_area:
         _verdict(space, run)
+        st.caption(_settings_line(run))
     with bars:
         chart(fate_figure(run.fate, run.control), "fate", toolbar=False)
-    notes([wording.CONTROL_MEANING, *space.study.dataset.notices, *side_notices(run)])
+        st.caption(wording.CONTROL_MEANING)
+    notes([*space.study.dataset.notices, *side_notices(run)])
     return run
 
 
@@ -51,7 +55,9 @@ def _verdict(space: Workspace, run: Run) -> None:
             f"This is the map after epoch {run.epoch}. Go back to the best one",
             on_click=lambda: setattr(space.study, "chosen_epoch", None),
         )
-    if has_collapsed(run.fate) and (run.settings.keep or 0) < USUAL_KEEP:
+    if run.fate.before.is_sparse:
+        offer_criteria(space)
+    elif has_collapsed(run.fate) and (run.settings.keep or 0) < USUAL_KEEP:
         st.button(
             f"Keep at least {USUAL_KEEP:.0%} of the consistent pairs",
             type="primary",
@@ -60,6 +66,14 @@ def _verdict(space: Workspace, run: Run) -> None:
         )
     elif learned_nothing(run):
         _offer_remedy(space, run)
+
+
+def _settings_line(run: Run) -> str:
+    whose = "The paper's" if run.settings == Settings() else "Not the paper's"
+    line = f"{whose} settings: {settings_sentence(run.settings, without=['seed'])}. "
+    if run.settings.keep is not None:
+        line += "That share sets the pairs; the rest move the MAE and the loss. "
+    return f"{line}The loss is at {run.loss_ratio:.1%} of its start."
 
 
 def _offer_remedy(space: Workspace, run: Run) -> None:
@@ -81,7 +95,9 @@ def _offer_remedy(space: Workspace, run: Run) -> None:
 def _measures_table(run: Run) -> str:
     measures = wording.measures(run)
     if run.errors is None:
-        measures.append(wording.Measure(wording.MAE, "…", "…", "…"))
+        measures += [
+            wording.Measure(label, "…", "…", "…") for label in (wording.HELD_OUT, wording.MAE)
+        ]
     head = "".join(f'<th class="{name}">{title}</th>' for name, title in _COLUMNS.items())
     rows = "".join(
         f'<tr><th scope="row">{measure.label}<small>{wording.MEANINGS[measure.label]}</small></th>'

@@ -86,7 +86,10 @@ def show_answer(question: Question) -> None:
         why = ["The prediction is the middle of the chances, not the likeliest class."] * bool(
             median
         )
-        notes([origin, promise, *why, *question.model.notices])
+        gaps = (
+            f"The row lacks {listed(case.gaps)}, so typical values stand in." if case.gaps else ""
+        )
+        notes([f"{origin} {gaps}", promise, *why, *question.model.notices])
     with chances:
         chart(plots.probabilities_figure(dataset, found.probabilities), "chances", toolbar=False)
 
@@ -158,7 +161,7 @@ def show_warps(question: Question) -> None:
 def show_profile(question: Question) -> None:
     model, case = question.model, question.case.values
     names = [feature.name for feature in model.dataset.features]
-    usual = min(model.dataset.features, key=lambda feature: feature.direction == 0).name
+    usual = min(model.dataset.features, key=lambda feature: not feature.is_criterion).name
     meaning = "The other features stay as they are in this case."
     name = remembered(
         st.selectbox, "Move", "profile", usual, options=names, help=meaning, width=420

@@ -12,7 +12,7 @@ from lm3l.errors import quoted
 from lm3l.numerics.arrays import Floats
 from lm3l.study.whatif.case import decimals_of
 from lm3l.study.whatif.model import RECOMMENDED, ModelChoice
-from lm3l.tables.schema import row_names
+from lm3l.tables.names import row_names
 from lm3l.tables.table import Kind
 from lm3l.ui.mirrors import mirror, remembered
 from lm3l.ui.state import Workspace
@@ -27,6 +27,7 @@ class Case:
     row: int  # Of the data set, which the case started from.
     values: Floats
     is_changed: bool
+    gaps: list[str]  # Features that the row lacks, and nobody has typed.
 
 
 def choose_model(space: Workspace) -> ModelChoice:
@@ -47,7 +48,7 @@ def choose_model(space: Workspace) -> ModelChoice:
         help=CLASSIFIERS[choice.classifier].about,
     )
     is_paper_monotone = choice.uses_the_map and choice.classifier not in ("median", "majority")
-    if is_paper_monotone and not study.dataset.directions.all():
+    if is_paper_monotone and not study.dataset.trends.all():
         st.caption("With non-monotonic features, the median vote is a better choice than this one.")
     return choice
 
@@ -76,13 +77,18 @@ def edit_case(space: Workspace) -> Case:
         space.choices |= {"case-owner": owner, "case": {}}
     changes: dict[int, float] = space.choices["case"]
     values = np.array([changes.get(place, value) for place, value in enumerate(start)])
-    for place in range(len(values)):
+    for place in np.argsort([not f.is_criterion for f in dataset.features], kind="stable").tolist():
         _feature_input(space, place, float(values[place]), partial(changes.__setitem__, place))
+    gaps = [
+        f.name
+        for at, f in enumerate(dataset.features)
+        if np.isnan(dataset.values[row, at]) and at not in changes
+    ]
     is_changed = bool((values != start).any())
     st.button(
         "Back to the row's values", on_click=changes.clear, disabled=not is_changed, width="stretch"
     )
-    return Case(row, values, is_changed)
+    return Case(row, values, is_changed, gaps)
 
 
 def _starting_row(space: Workspace) -> int:
