@@ -32,7 +32,9 @@ def pair_counts(X, y, directions):
         "clashing": sum(y[high] < y[low] for high, low in comparable),
         "identical": len(twins),
         "conflicting": len(conflicting),
-        "inseparable": sum((X[i] == X[j]).all() for i, j in conflicting),
+        "inseparable": sum(np.array_equal(X[i], X[j], equal_nan=True) for i, j in conflicting),
+        "unequal": sum(a != b for a, b in combinations(y, 2)),
+        "agreeing": sum(y[high] > y[low] for high, low in comparable),
     }
 
 
@@ -65,3 +67,11 @@ def graded_tables(draw, most_rows=40, most_features=5):
     merit = X @ directions + random.normal(0, draw(st.sampled_from([0.01, 0.3, 10])), n_rows)
     y = merit.argsort().argsort() * draw(st.integers(2, 5)) // n_rows
     return X, y, directions
+
+
+@st.composite
+def tables_with_gaps(draw, **sizes):
+    X, y, directions = draw(graded_tables(**sizes))
+    random = np.random.default_rng(draw(st.integers(0, 2**32 - 1)))
+    gaps = random.random(X.shape) < draw(st.sampled_from([0.05, 0.2, 0.9]))
+    return np.where(gaps, np.nan, X), y, directions

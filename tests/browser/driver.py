@@ -110,8 +110,10 @@ class Visitor:
         expect(self.page.locator(f".{key}")).to_have_count(0)
         return self.settle()
 
-    def mark(self, column, role):
-        self.control(f"role-{column}").get_by_text(role, exact=True).click()
+    def mark(self, search, role):
+        """Every feature that the search finds."""
+        self.type_into("feature-search", search).press("shown as", wait=False)
+        self.page.get_by_role("menuitem", name=role, exact=True).click()
         return self.settle()
 
     def download(self, name, folder):

@@ -3,7 +3,8 @@ from playwright.sync_api import expect
 
 from lm3l.study.audit import audit
 from lm3l.study.study import Study
-from lm3l.tables.schema import row_names
+from lm3l.tables.names import row_names
+from lm3l.tables.samples import FIRST_SAMPLE
 from tests import hostile
 from tests.conftest import INPUTS
 
@@ -17,7 +18,8 @@ def click_table_row(visitor, place):
 
 def test_the_whole_job_from_a_european_file_to_a_reopened_study(new_visitor, tmp_path):
     visitor = new_visitor().open("data").upload(INPUTS / "semicolons_cp1252.csv")
-    visitor.mark("city", "Ignore").mark("debt", "Inverse").go_to("Learn").nudge("eta0", 4)
+    visitor.mark("city", "Ignore").mark("debt", "Inverse").mark("years", "Direct")
+    visitor.go_to("Learn").nudge("eta0", -1)
     numbers = [visitor.measure(label) for label in MEASURES]
     assert [row[0] for row in numbers[:2]] == ["215", "3"]
 
@@ -36,7 +38,7 @@ def test_the_whole_job_from_a_european_file_to_a_reopened_study(new_visitor, tmp
         assert f"predicted to get {grade}" in visitor.text
     visitor.tab("Score a file").upload(INPUTS / "gaps.csv")
     scored = pd.read_csv(visitor.download("Download the scored cases", tmp_path))
-    assert (len(scored), scored["predicted"].count()) == (40, 37)
+    assert (len(scored), scored["predicted"].count()) == (40, 40)
 
     saved = visitor.go_to("Export").download("Save the study", tmp_path)
     colleague = new_visitor().open("export").upload(saved).go_to("Learn")
@@ -45,7 +47,7 @@ def test_the_whole_job_from_a_european_file_to_a_reopened_study(new_visitor, tmp
 
 
 def test_clicking_a_row_opens_its_clashes(visitor):
-    study = Study.of_sample("machine_cpu")
+    study = Study.of_sample(FIRST_SAMPLE)
     found = audit(study.table, study.dataset)
     rows = found.ranked_rows()[[2]]
     heading = f"{row_names(study.table, rows)[0]} clashes with {found.clashes[rows[0]]} rows"
@@ -62,7 +64,7 @@ def test_users_text_shows_as_typed_on_pages_in_plots_and_in_the_report(visitor, 
     )
     page, dialogs = visitor.page, []
     page.on("dialog", lambda dialog: dialogs.append(dialog.message))
-    text = visitor.open("data").upload(path).text
+    text = visitor.open("data").upload(path).mark("", "Direct").text
     assert all(name in text for name in hostile.NAMES[:-1])  # The target is in an input box.
     visitor.go_to("Learn")
     expect(page.locator(".xtitle").first).to_have_text(hostile.NAMES[0])

@@ -25,9 +25,11 @@ def test_upload_mark_tune_and_find_the_librarys_counts(visitor, tmp_path):
     assert after != counts_at(0.1)[1]
 
     visitor.open("data").upload(path)
-    visitor.mark("cycle_time_ns", "Inverse").mark("cache_kb", "Non-monotonic")
+    visitor.mark("cache_kb", "Non-monotonic").tab("Gaps and scaling")
+    visitor.page.get_by_text("By range").click()
+    visitor.settle()
     assert visitor.metric("Comparable pairs") == f"{before.comparable:,}"
-    visitor.go_to("Learn").nudge("margin", 2)
+    visitor.go_to("Learn").press("Reset to the paper").nudge("margin", 2)
     assert visitor.measure("Comparable pairs")[:2] == [
         f"{before.comparable:,}",
         f"{after.comparable:,}",
@@ -39,16 +41,16 @@ def test_upload_mark_tune_and_find_the_librarys_counts(visitor, tmp_path):
     assert np.allclose(download.iloc[:, 7:], mapped)
 
 
-def test_opens_on_a_finished_result_and_auto_mpg_gets_its_warning(visitor):
-    assert visitor.open().measure("Comparable pairs")[0] == "10,739"
-    assert visitor.measure("Mean absolute error")[0] == "0.340"
-    visitor.go_to("Data").choose("table", "auto_mpg").go_to("Learn")
+def test_opens_on_a_finished_result_and_the_papers_values_get_their_warning(visitor):
+    assert visitor.open().measure("Comparable pairs")[0] == "30,727"
+    assert visitor.measure("Mean absolute error")[0] == "0.319"
+    visitor.press("Reset to the paper")
     assert "Predictions improve, but no comparable pair is left." in visitor.text
 
 
 def test_a_large_table_shows_progress_stays_responsive_and_stops(visitor):
     page = visitor.open("data").choose("table", "diamonds").go_to("Learn").page
-    visitor.nudge("n_neighbors", 13).press("Learn the map", wait=False)
+    visitor.press("Reset to the paper").nudge("n_neighbors", 13).press("Learn the map", wait=False)
     expect(page.get_by_test_id("stProgress")).to_contain_text("learning the map")
     page.get_by_test_id("stTopNavLink").filter(has_text="Data").click()
     assert visitor.metric("Rows used") == "53,940"
@@ -62,14 +64,14 @@ def test_controls_that_load_late_keep_their_values(visitor):
     """On a slow line, a page reruns before the code of its controls has arrived."""
     held = []
     late = re.compile(r"/static/js/(Slider|ButtonGroup|Selectbox|Radio)")
-    for path, expected in (("", "6,260"), ("compare", "The lowest error")):
+    for path, expected in (("", "21,589"), ("compare", "The lowest error")):
         visitor.page.route(late, lambda route: held.append(route))
         visitor.page.goto(f"{visitor.address}/{path}")
-        expect(visitor.page.get_by_test_id("stMain")).to_contain_text("0.340")
+        expect(visitor.page.get_by_test_id("stMain")).to_contain_text("0.319")
         assert held
         while held:
             held.pop().continue_()
         visitor.page.unroute(late)
         visitor.settle().page.get_by_role("tab").nth(1).click()
         assert expected in visitor.settle().text
-    expect(visitor.go_to("Learn").page.get_by_role("button", name="Reset to")).to_be_disabled()
+    assert "η0 = 0.001, λ = 0.1, K = 20, 20 epochs, keeping 70%" in visitor.go_to("Learn").text

@@ -8,6 +8,7 @@ from lm3l.learners.cone_moves import LEVELS
 from lm3l.learners.cones import ConeSearch
 from lm3l.learners.keep import keep_curve
 from lm3l.learners.pair_sample import Differences, sample_differences
+from lm3l.order.order import Order
 from tests import literal
 from tests.conftest import sample_dataset
 
@@ -70,7 +71,7 @@ def test_a_sample_with_room_for_all_holds_each_pair_once(table, clashing):
         p for p in literal.ordered_pairs(X, [1] * X.shape[1]) if (y[p[0]] < y[p[1]]) == clashing
     ]
     below = np.bincount([higher for higher, _ in pairs], minlength=len(X))
-    sample = sample_differences(X, y, below, clashing, 10**6)
+    sample = sample_differences(Order(X), y, below, clashing, 10**6)
     spans = np.where(np.ptp(X, axis=0) > 0, np.ptp(X, axis=0), 1)
     assert sample.pairs.sum() == len(pairs)
     assert np.allclose(sample.values @ sample.pairs, sum((X[a] - X[b]) / spans for a, b in pairs))

@@ -10,7 +10,7 @@ from lm3l import InputError, clashes_per_row, count_pairs
 from lm3l.learners.control import control_map
 from lm3l.numerics.linear import apply_map
 from lm3l.order.fate import trace_pairs
-from lm3l.order.pairs import list_clashes
+from lm3l.order.order import Order
 from tests import literal
 from tests.conftest import sample_dataset
 
@@ -39,12 +39,12 @@ def test_samples_have_the_reference_counts(name):
     assert (*found, nudged.comparable, nudged.clashing)[: len(REFERENCE[name])] == REFERENCE[name]
 
 
-@given(literal.graded_tables())
+@given(literal.graded_tables() | literal.tables_with_gaps())
 def test_counts_agree_with_brute_force(table):
     X, y, directions = table
     assert asdict(count_pairs(X, y, directions)) == literal.pair_counts(X, y, directions)
     clashes = {(a, b) for a, b in literal.ordered_pairs(X, directions) if y[a] < y[b]}
-    assert set(map(tuple, list_clashes(X, y, directions))) == clashes
+    assert set(map(tuple, Order.of(X, directions).list_clashes(y))) == clashes
     per_row = [sum(row in pair for pair in clashes) for row in range(len(X))]
     assert clashes_per_row(X, y, directions).tolist() == per_row
 

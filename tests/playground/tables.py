@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from lm3l.study.source import Source
+from lm3l.tables.building import outline_schema
 from lm3l.tables.dataset import prepare
-from lm3l.tables.schema import Role, propose_schema
+from lm3l.tables.schema import Role
 
 MARKUP = "<a href=x>**pay**</a>"
 ROLES = {
@@ -34,6 +35,6 @@ def awkward_csv(n_rows):
 
 def awkward_dataset(n_rows, only=None):
     table = Source("awkward.csv", awkward_csv(n_rows)).read()
-    schema = propose_schema(table)
+    schema = outline_schema(table, table.names[-1])[0]
     roles = {name: role if only in (None, name) else Role.IGNORE for name, role in ROLES.items()}
     return prepare(table, replace(schema, target="grade", roles=dict(schema.roles) | roles))

@@ -1,7 +1,7 @@
 import io
 import json
 import zipfile
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,7 @@ def busy_study():
     content = (INPUTS / "gaps.csv").read_bytes()
     study = study_of(content, Settings(eta0=1e-3, epochs=12), "gaps.csv", "rating", fill_gaps=True)
     study.fit()
-    study.set_schema(study.schema.with_role("debt", Role.INVERSE))
+    study.set_schema(study.schema.with_roles({"debt": Role.INVERSE}))
     study.record_errors(study.fit(), cross_validated_errors(study.dataset, study.settings))
     plan = Comparison({"gaps.csv": study.dataset}, classifiers=("median",), settings=study.settings)
     study.experiments["compare"] = Trial(Experiment(plan).run(), study.schema)
@@ -90,7 +90,22 @@ def test_the_version_1_file_opens_whole():
     assert (old.dataset.y != old.dataset.given_y).any()
     for run in old.runs:  # Today's preparation must still give the counts that were stored.
         old.restore(run)
-        assert fate_under(old.dataset, run.components, count_before(old.dataset)) == run.fate
+        recounted = fate_under(old.dataset, run.components, count_before(old.dataset))
+        assert asdict(recounted) == asdict(run.fate)  # With the counts that format 1 lacks.
+    again = load_study(study_bytes(old))
+    pd.testing.assert_frame_equal(history_table(again.runs), history_table(old.runs))
+
+
+def test_the_version_2_file_opens_whole():
+    old = load_study(VERSION_1.with_stem("version_2").read_bytes())
+    schema, run = old.schema, old.current_run
+    assert (len(old.table), len(old.dataset), len(old.runs)) == (150, 150, 2)
+    assert (schema.keep_gaps, schema.scaling, schema.missing) == (True, "rank", {"tenure": ("-9",)})
+    assert (len(schema.criteria), schema.proposed.steps) == (2, 2)
+    assert run.errors.agreements[0] > 0.7
+    assert old.experiments["compare"].experiment.records()["agreement_held_out"].notna().any()
+    recounted = fate_under(old.dataset, run.components, count_before(old.dataset))
+    assert asdict(recounted) == asdict(run.fate)
 
 
 def altered(study, change=None, **members):
@@ -125,6 +140,8 @@ def pickled_maps():
         lambda s: altered(s, lambda m: m["settings"].update(solver="adam")),
         lambda s: altered(s, lambda m: m["runs"][0]["before"].update(clashing="<b>")),
         lambda s: altered(s, lambda m: m["schemas"][0].update(target="absent")),
+        lambda s: altered(s, lambda m: m["schemas"][0].update(scaling="log")),
+        lambda s: altered(s, lambda m: m["schemas"][0]["proposed"].update(roles=["absent"])),
         lambda s: altered(s, lambda m: m["schemas"][0]["edits"][0].update(rows=[10**6])),
     ],
 )
@@ -134,7 +151,7 @@ def test_a_damaged_study_is_refused(study, damage):
 
 
 def test_a_newer_or_swollen_study_is_refused(study):
-    with pytest.raises(InputError, match=r"version 2.*update lm3l"):
-        load_study(altered(study, lambda manifest: manifest.update(version=2)))
+    with pytest.raises(InputError, match=r"version 3.*update lm3l"):
+        load_study(altered(study, lambda manifest: manifest.update(version=3)))
     with pytest.raises(InputError, match="1 GB"):
         load_study(zipped(**{"study.json": [bytes(2**24)] * 65}))

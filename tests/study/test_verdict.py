@@ -64,7 +64,7 @@ def test_history_finds_and_restores_runs_without_refitting():
     first = study.fit()
     early = study.record(run_at_epoch(study.dataset, first, 0))
     assert early.fate.after == first.fate.before
-    study.set_schema(study.schema.with_role("cache_kb", Role.FREE))
+    study.set_schema(study.schema.with_roles({"cache_kb": Role.FREE}))
     study.set_settings(replace(study.settings, margin=1.0))
     assert study.current_run is None
     for run in (early, first):

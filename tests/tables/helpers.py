@@ -2,9 +2,9 @@ import io
 
 import openpyxl
 
+from lm3l.tables.building import build_schema
 from lm3l.tables.dataset import prepare
 from lm3l.tables.reading import read_table
-from lm3l.tables.schema import build_schema
 from lm3l.tables.table import ReadOptions
 
 

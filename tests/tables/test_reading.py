@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from lm3l import InputError
-from lm3l.tables.schema import proposed_order
+from lm3l.tables.scales import proposed_order
 from tests.tables.helpers import read, saved, workbook
 
 ROWS = [

@@ -6,7 +6,10 @@ from streamlit.testing.v1 import AppTest
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.learners.training import Settings
 from lm3l.study.study import Study
+from lm3l.tables.building import outline_schema
+from lm3l.tables.schema import Role
 from lm3l.ui import waiting
+from lm3l.ui.data.features import edit_features
 from lm3l.ui.state import Workspace
 from tests.conftest import ROOT
 
@@ -81,10 +84,27 @@ class Dashboard:
         self.app.session_state[key] = label
         return self.run()
 
-    def upload(self, name, content):
+    def upload(self, name, content, place=0):
         data = content.encode() if isinstance(content, str) else content
-        self.app.file_uploader[0].set_value((name, data, "application/octet-stream"))
+        self.app.file_uploader[place].set_value((name, data, "application/octet-stream"))
         return self.run()
+
+    def upload_plain(self, name, content):
+        """With the command line's defaults, for a table too small to suggest its own roles."""
+        draft = self.upload(name, content).space.draft
+        self.space.edit(lambda now: outline_schema(draft.table, now.target)[0])
+        return self.run()
+
+    def mark(self, column, role=None, *, criterion=None):
+        """What an edit in the grid does, which AppTest cannot make."""
+        roles = {column: Role(role)} if role else {}
+        edit_features(self.space, roles, {} if criterion is None else {column: criterion})
+        return self.run()
+
+    @property
+    def text(self):
+        kinds = ("markdown", "caption", "info", "success", "warning", "error")
+        return " ".join(element.value for kind in kinds for element in getattr(self.app, kind))
 
     def metric(self, label):
         return next(metric.value for metric in self.app.metric if metric.label == label)

@@ -5,6 +5,7 @@ import weakref
 import pytest
 
 from lm3l import count_pairs
+from lm3l.learners.training import Settings
 from lm3l.tables.samples import samples
 from tests.conftest import INPUTS, sample_dataset
 
@@ -20,14 +21,20 @@ def visit_learn_tabs(dashboard):
 def test_opens_on_a_finished_result(first_visit):
     study = first_visit.space.study
     run = study.current_run
-    assert (study.table.name, run.fate.before.comparable) == ("machine_cpu", 10_739)
-    assert f"{run.errors.after:.3f}" in first_visit.app.info[0].value
+    assert (study.table.name, run.fate.before.comparable) == ("auto_mpg", 30_727)
+    assert f"{run.errors.after:.3f}" in first_visit.app.success[0].value
+    assert run.errors.after < run.errors.before - 0.01
+    assert run.fate.removed_share >= run.control.removed_share
+    assert run.fate.kept_share > 1.5 * run.control.kept_share
+    assert "Not the paper's settings: η0 = 0.001, λ = 0.1, K = 20, 20 epochs" in first_visit.text
+    assert first_visit.press("Reset to the paper").space.study.settings == Settings()
+    assert first_visit.press("Back to the opening").space.study.current_run is run
 
 
 @pytest.mark.parametrize("name", samples())
 def test_every_sample_works_on_both_pages(dashboard, name):
     data = sample_dataset(name)
-    counts = count_pairs(data.X, data.y, data.directions)
+    counts = count_pairs(data.recorded(), data.y, data.directions)
     dashboard.go_to("data").set("selectbox", "table", name)
     assert dashboard.metric("Clashing pairs") == f"{counts.clashing:,}"
     assert dashboard.errors == []
@@ -43,12 +50,12 @@ def test_every_sample_works_on_both_pages(dashboard, name):
 def test_free_and_ignored_give_the_same_counts_and_a_wrong_role_is_warned_of(dashboard):
     dashboard.go_to("data")
     found = [
-        dashboard.set("segmented_control", "role-cycle_time_ns", role).metric("Comparable pairs")
+        dashboard.mark("cycle_time_ns", role).metric("Comparable pairs")
         for role in ("non-monotonic", "ignore", "direct")
     ]
     assert found[0] == found[1] != found[2]
-    assert "`cycle_time_ns` is marked direct" in dashboard.app.warning[0].value
-    assert dashboard.press("Use the suggested roles").metric("Comparable pairs") == "10,739"
+    assert "`cycle_time_ns` is marked direct" in dashboard.text
+    assert dashboard.press("Mark it inverse").metric("Comparable pairs") == "10,739"
 
 
 def test_settings_history_and_epoch_outlast_a_change_of_page(dashboard):
@@ -71,7 +78,7 @@ def test_settings_history_and_epoch_outlast_a_change_of_page(dashboard):
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a table"),
         ("x,grade\n1,low\n2,low\n", "same `grade`"),
         ("x,grade\n1,0\ninf,1\n3,1\n", "`inf` on line 3"),
-        ("x,grade\na,0\nb,1\na,1\n", "No feature is direct"),
+        ("x,grade\na,0\nb,1\na,1\n", "No feature clearly follows `grade`"),
     ],
 )
 def test_a_bad_upload_is_one_sentence_and_loses_nothing(dashboard, content, cause):
@@ -85,7 +92,9 @@ def test_a_bad_upload_is_one_sentence_and_loses_nothing(dashboard, content, caus
 def test_a_table_that_leaves_the_shelf_leaves_the_memory(dashboard):
     columns = []
     for number in range(6):
-        dashboard.go_to("data").upload(f"{number}.csv", f"score {number},grade\n5,0\n9,1\n7,1\n")
+        dashboard.go_to("data").upload_plain(
+            f"{number}.csv", f"score {number},grade\n5,0\n9,1\n7,1\n"
+        )
         columns.append(weakref.ref(dashboard.space.study.table.columns[0]))
     gc.collect()
     assert [column() is None for column in columns] == [True] * 3 + [False] * 3
@@ -99,17 +108,17 @@ def test_unknown_class_order_is_asked_for_and_then_used(dashboard):
 
 
 def test_reading_can_be_corrected_and_roles_stay(dashboard):
-    dashboard.go_to("data").upload("t.csv", "a;b;grade\n1.234;1;0\n950;2;1\n3;7;1\n")
-    dashboard.set("segmented_control", "role-b", "inverse")
+    dashboard.go_to("data").upload_plain("t.csv", "a;b;grade\n1.234;1;0\n950;2;1\n3;7;1\n")
+    dashboard.mark("b", "inverse")
     assert "decimals or for thousands" in dashboard.errors[0]
     study = dashboard.set("selectbox", "reading-decimal", ",").space.study
     assert (study.dataset.values[0, 0], study.dataset.directions.tolist()) == (1234, [1, -1])
 
 
 def test_gaps_and_numeric_class_order(dashboard):
-    dashboard.go_to("data").upload("t.csv", "a,grade\n1,3\n,2\n3,1\n5,1\n")
+    dashboard.go_to("data").upload_plain("t.csv", "a,grade\n1,3\n,2\n3,1\n5,1\n")
     assert (dashboard.metric("Rows used"), dashboard.metric("Clashing pairs")) == ("3", "2")
-    dashboard.set("toggle", "fill-gaps", True).set(
+    dashboard.tab("data-tab", "Gaps and scaling").set("radio", "gaps", "filled").set(
         "selectbox", "classes", "Each value, high to low"
     )
     assert (dashboard.metric("Rows used"), dashboard.metric("Clashing pairs")) == ("4", "0")
@@ -124,7 +133,7 @@ def test_gaps_and_numeric_class_order(dashboard):
     ],
 )
 def test_tiny_and_constant_tables_get_a_result(dashboard, content):
-    dashboard.go_to("data").upload("t.csv", content).go_to("learn")
+    dashboard.go_to("data").upload_plain("t.csv", content).go_to("learn")
     for label in TABS:
         dashboard.tab("learn-tab", label)
     assert dashboard.space.study.table.name == "t.csv"
@@ -141,13 +150,14 @@ def test_saved_files_give_their_result_through_the_upload(dashboard, name):
     if "refusal_names" in expected:
         assert expected["refusal_names"].lstrip("-") in dashboard.errors[0]
         return
-    columns = dashboard.space.draft.table
+    columns = dashboard.upload_plain(name, (INPUTS / name).read_bytes()).space.draft.table
     for flag, value in zip(expected["flags"][2::2], expected["flags"][3::2], strict=True):
         column, _, levels = value.partition("=")
         if levels:
+            dashboard.set("selectbox", "one-column", column)
             dashboard.set("multiselect", f"levels-{column}", levels.split(","))
         else:
-            dashboard.set("segmented_control", f"role-{columns[column].name}", flag[2:])
+            dashboard.mark(columns[column].name, flag[2:])
     found = [
         dashboard.metric(label) for label in ("Rows used", "Comparable pairs", "Clashing pairs")
     ]

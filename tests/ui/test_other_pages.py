@@ -98,7 +98,7 @@ def test_controls_that_a_solver_ignores_are_hidden(dashboard, idle_experiments):
 
 def test_free_features_offer_separate_blocks(dashboard):
     assert not dashboard.go_to("learn").shows("selectbox", "free_learner")
-    dashboard.go_to("data").set("segmented_control", "role-cache_kb", "non-monotonic")
+    dashboard.go_to("data").mark("cache_kb", "non-monotonic")
     assert dashboard.go_to("learn").shows("selectbox", "free_learner")
     assert dashboard.space.study.current_run.components[3, :3].any()
     run = dashboard.set("selectbox", "free_learner", "Separate blocks: NCA").space.study.current_run

@@ -18,7 +18,7 @@ ONE_FEATURE = "score,passed\n" + "".join(
 
 @pytest.fixture
 def firms(dashboard):
-    return dashboard.go_to("data").upload("firms.csv", FIRMS)
+    return dashboard.go_to("data").upload_plain("firms.csv", FIRMS)
 
 
 def captions(dashboard):
@@ -75,7 +75,7 @@ def test_new_cases_do_not_follow_to_another_table(firms):
 
 
 def test_a_list_is_told_when_only_the_words_of_its_choice_change(dashboard):
-    dashboard.go_to("data").upload("one.csv", "score,passed\n" + "1,no\n2,no\n9,yes\n" * 3)
+    dashboard.go_to("data").upload_plain("one.csv", "score,passed\n" + "1,no\n2,no\n9,yes\n" * 3)
     dashboard.go_to("playground").set("selectbox", "scene-class", 0)
     assert not dashboard.run().control("selectbox", "scene-class").proto.set_value
     box = dashboard.set("selectbox", "scene-data", "table").control("selectbox", "scene-class")
@@ -83,6 +83,8 @@ def test_a_list_is_told_when_only_the_words_of_its_choice_change(dashboard):
 
 
 def test_the_verdict_explains_a_single_feature(dashboard):
-    verdict = dashboard.go_to("data").upload("one.csv", ONE_FEATURE).go_to("learn").app.info[0]
-    assert "only one direct or inverse feature" in verdict.value
+    verdict = (
+        dashboard.go_to("data").upload_plain("one.csv", ONE_FEATURE).go_to("learn").app.info[0]
+    )
+    assert "only one criterion" in verdict.value
     assert "stays at" in verdict.value

@@ -17,9 +17,10 @@ _QUESTIONS_IN_VIEW = 4
 
 
 def show_summary(space: Workspace, counts: PairCounts | None) -> None:
-    if space.unusable:
-        return
     draft = space.draft
+    if space.unusable:
+        _offer_direct(space)
+        return
     words, action = st.columns([3, 1], vertical_alignment="center")
     with action:
         label = (
@@ -30,6 +31,19 @@ def show_summary(space: Workspace, counts: PairCounts | None) -> None:
         agreement = wording.agreement_sentence(counts, held_out(space)) if counts else ""
     sentences = [decisions.criteria_sentence(draft.schema), agreement, _set_aside(space)]
     words.info(" ".join(filter(None, sentences)))
+
+
+def _offer_direct(space: Workspace) -> None:
+    """A table of a few rows can show no trend, though its owner knows of one."""
+    draft = space.draft
+    ordered = [name for name, found in space.evidence_on(draft).items() if found.mean_classes]
+    if ordered and not draft.schema.monotone:
+        st.button(
+            "Mark every ordered column direct, and go on",
+            on_click=space.edit,
+            args=(lambda now: now.with_roles(dict.fromkeys(ordered, Role.DIRECT)),),
+            help="You can then change each one under Features.",
+        )
 
 
 def _set_aside(space: Workspace) -> str:

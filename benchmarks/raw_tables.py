@@ -1,0 +1,49 @@
+"""Seeded tables of the kind that analysts own, for benchmarks and tests."""
+
+import numpy as np
+import pandas as pd
+
+GRADES = list("EDCBA")
+
+
+def raw_table(rows: int = 600, trends: int = 10, noise: int = 5, seed: int = 0) -> pd.DataFrame:
+    """Firms graded E to A, with names, gaps, a code for unknown, long tails and two leaks.
+
+    The grade rises with each `up_n`, `income` and `tenure`, falls with each `down_n`, peaks
+    along `age`, and differs by `sector`.
+    """
+    random = np.random.default_rng(seed)
+    health = random.normal(size=rows)
+    signals = 0.55 * health[:, None] + random.normal(size=(rows, trends + 2))
+    age, sector = random.uniform(20, 70, rows), random.integers(4, size=rows)
+    merit = signals.mean(axis=1) - ((age - 45) / 22) ** 2 + 0.5 * (sector == 1)
+    height = (merit + random.normal(0, 0.3, rows)).argsort().argsort() / rows
+    grade = np.array(GRADES)[(5 * height).astype(int)]
+    notch = (3 - (15 * height).astype(int) % 3).astype(str)
+
+    def with_gaps(values: np.ndarray, share: float) -> pd.Series:
+        return pd.Series(values).mask(random.random(rows) < share)
+
+    monotone = {
+        f"{'down' if at % 2 else 'up'}_{at}": with_gaps(
+            (signals[:, at] * (-1) ** at).round(3), 0.3 * (at % 4 == 3)
+        )
+        for at in range(trends)
+    }
+    tenure = (60 + 10 * signals[:, -1]).round()
+    return pd.DataFrame(
+        {
+            "firm": [f"Firm {number}" for number in random.integers(rows // 2, size=rows)],
+            "remark": with_gaps(np.array([f"see file {row}" for row in range(rows)]), 0.4),
+            "sector": with_gaps(np.array(["mining", "retail", "energy", "farming"])[sector], 0.06),
+            "income": np.exp(8 + 1.5 * signals[:, -2]).round(),
+            "tenure": np.where(random.random(rows) < 0.05, -9, tenure),
+            "age": age.round(),
+            **monotone,
+            **{f"noise_{at}": random.normal(size=rows).round(3) for at in range(noise)},
+            "joint_income": with_gaps(random.integers(1_000, 9_000, rows), 0.93),
+            "notch": np.char.add(grade, notch),
+            "rate": (20 - 15 * height).round(2),
+            "grade": grade,
+        }
+    )

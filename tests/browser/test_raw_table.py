@@ -1,0 +1,29 @@
+from benchmarks.raw_tables import raw_table
+
+
+def test_from_a_raw_file_to_figures_that_move(visitor, tmp_path):
+    raw_table().to_csv(tmp_path / "raw.csv", index=False)
+    visitor.open().go_to("Data").upload(tmp_path / "raw.csv").press("Confirm the target")
+    assert int(visitor.measure("Coverage")[0].rstrip("%")) >= 20
+    seen = [visitor.measure("Mean absolute error")[1]]
+    for setting in ("eta0", "margin", "n_neighbors", "epochs"):
+        seen.append(visitor.nudge(setting, -2).measure("Mean absolute error")[1])
+        assert seen[-1] != seen[-2]
+
+
+def test_the_grid_takes_a_tick_and_a_role(visitor):
+    page = visitor.open("data").type_into("feature-search", "weight").page
+    grid, counts = page.get_by_test_id("stDataFrame").first, [visitor.metric("Comparable pairs")]
+    tick, role = {"x": 405, "y": 50}, {"x": 290, "y": 50}
+    for _ in range(2):
+        grid.click(position=tick)
+        counts.append(visitor.settle().metric("Comparable pairs"))
+    assert counts[0] == counts[2] != counts[1]
+    grid.dblclick(position=role)
+    page.get_by_role("option", name="Direct").click()
+    assert "is marked direct" in visitor.settle().text
+    # The grid's own memory of that edit must not undo the next change.
+    grid = visitor.press("Mark it inverse").page.get_by_test_id("stDataFrame").first
+    grid.click(position=tick)
+    assert visitor.settle().metric("Comparable pairs") == counts[1]
+    assert "is marked direct" not in visitor.text
