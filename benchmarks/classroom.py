@@ -18,10 +18,11 @@ import psutil
 from benchmarks.common import print_table
 from benchmarks.server import DASHBOARD, serving
 from benchmarks.wire import WireVisitor
-from lm3l import LM3L, count_pairs
+from lm3l import LM3L, count_pairs, load_table
 
 MARGINS = (0.02, 0.05, 0.2, 0.4, 0.6, 0.8, 1, 1.5, 2, 3)
 PAGES = ("data", "", "clashes", "what_if", "compare", "tune", "playground", "export")
+_PAPERS_VALUES = "Reset to the paper's values"
 _LEFT_UNPRESSED = ("Run the", "Measure", "Check every", "Trace")
 
 
@@ -43,10 +44,10 @@ def invented_table(seed: int, rows: int, features: int) -> pd.DataFrame:
 
 
 def _expected_counts(frame: pd.DataFrame, margin: float) -> list[str]:
-    X, y = frame.drop(columns="grade"), frame["grade"]
-    X = ((X - X.min()) / (X.max() - X.min())).round(12)
-    mapped = LM3L(margin=margin, random_state=0).fit_transform(X, y)
-    return [f"{count_pairs(part, y).comparable:,}" for part in (X, mapped)]
+    table = load_table(frame, auto=True)
+    X, y, directions = table.X, table.y, table.directions
+    mapped = LM3L(directions, margin=margin, random_state=0).fit_transform(X, y)
+    return [f"{count_pairs(part, y, directions).comparable:,}" for part in (X, mapped)]
 
 
 def crowd(address: str, size: int = 30) -> list[Visit]:
@@ -61,7 +62,7 @@ def crowd(address: str, size: int = 30) -> list[Visit]:
                 "marks.csv", tables[seat].to_csv(index=False).encode()
             ).wait()
             own_columns = visitor.text
-            visitor.open("").set("margin", ["10"])  # Superseded at once.
+            visitor.open("").press(_PAPERS_VALUES).set("margin", ["10"])  # Superseded at once.
             started = time.perf_counter()
             visitor.set("margin", [f"{margins[seat]:g}"]).wait(
                 lambda: visitor.measure("Comparable")
@@ -79,7 +80,7 @@ def _memory(address: str, server: psutil.Process) -> None:
         return f"{server.memory_info().rss / 2**20:.0f}"
 
     with closing(WireVisitor(address)) as visitor:
-        visitor.open("").wait()
+        visitor.open("").press(_PAPERS_VALUES).wait()
         refits, uploads = [megabytes()], []
         for done, (k, margin) in enumerate(product(range(5, 101, 5), MARGINS), 1):
             if margin == MARGINS[0]:

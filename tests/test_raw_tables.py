@@ -73,18 +73,10 @@ def test_a_sparse_order_says_so_before_its_nmi_and_offers_criteria(run, path, co
     out = run(*command, path, *PLAIN)[1]
     assert out.startswith("This order says next to nothing")
     assert out.index("to use them, give --auto.") < out.index("NMI")
-    named = [word for at in (1, 3, 5, 7, 9) for word in ("--criterion", f"down_{at}")]
-    _, out, err = run(
-        *command,
-        path,
-        "--auto",
-        *named,
-        "--criterion",
-        "noise_0",
-        "--criterion",
-        "noise_1",
-        "--json",
-    )
+    named = [
+        f"--criterion={name}" for name in ("down_3", "down_7", *map("noise_{}".format, range(5)))
+    ]
+    _, out, err = run(*command, path, "--auto", *named, "--json")
     assert json.loads(out)["coverage"] < 0.01
     assert "to use them, leave out --criterion." in err
 

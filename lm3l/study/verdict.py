@@ -107,8 +107,6 @@ def _collapse(run: Run, against_control: str) -> tuple[str, str]:
 
 def _on_pairs(fate: Fate) -> str:
     before = fate.before
-    if before.comparable == 0:
-        return "No two rows were comparable, so there was no order to keep or to mend."
     if before.consistent == 0:
         cost = "there was no consistent pair to lose"
     elif fate.consistent_lost == 0:
@@ -123,8 +121,6 @@ def _on_pairs(fate: Fate) -> str:
 
 
 def _against_control(fate: Fate, control: Fate) -> tuple[str, bool]:
-    if fate.before.comparable == 0:
-        return "", False
     if has_collapsed(control) and not has_collapsed(fate):
         return _against_chance(fate)
     shares = [

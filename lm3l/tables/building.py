@@ -7,12 +7,11 @@ from typing import Any
 from lm3l.errors import InputError, listed, quoted
 from lm3l.limits import MAX_FEATURES
 from lm3l.tables.codes import with_codes_as_gaps
-from lm3l.tables.dataset import no_order
 from lm3l.tables.decisions import describe_proposals
 from lm3l.tables.encoding import USUAL_MOST_LEVELS, Scaling
-from lm3l.tables.evidence import Finding, gather_evidence
+from lm3l.tables.evidence import gather_evidence
 from lm3l.tables.names import holds_names, is_identifier
-from lm3l.tables.proposals import target_candidates, with_proposals, with_target
+from lm3l.tables.proposals import require_order, target_candidates, with_proposals, with_target
 from lm3l.tables.scales import proposed_order
 from lm3l.tables.schema import Proposed, Role, Schema
 from lm3l.tables.table import Column, Kind, Table
@@ -41,8 +40,7 @@ def build_schema(
         return schema, notices
     evidence = gather_evidence(table, schema)
     schema = with_proposals(table, schema, evidence=evidence)
-    if not schema.monotone:
-        raise no_order(schema, [n for n, e in evidence.items() if e.finding is Finding.LEAK])
+    require_order(schema, evidence)
     return schema, notices + describe_proposals(table, schema, evidence, is_guess=target is None)
 
 

@@ -111,7 +111,9 @@ def read_features(
         if schema.feature_roles.get(name, Role.IGNORE) is not Role.IGNORE
     ]
     if not (criteria := schema.criteria_in_use):
-        raise no_order(schema)
+        raise InputError(
+            "No feature is direct or inverse, so the rows have no order; mark at least one so."
+        )
     if len(names) > MAX_FEATURES:
         raise InputError(
             f"There are {len(names):,} features, past the limit of {MAX_FEATURES}; ignore some "
@@ -140,19 +142,6 @@ def feature_values(column: Column, schema: Schema) -> tuple[Feature, Floats]:
     if direction != 0 and len(column.levels) > 1:
         raise missing_order(column, is_target=False)
     return Feature(column.name, direction, Kind.WORDS, column.levels, direction == 0), column.values
-
-
-def no_order(schema: Schema, leaks: Sequence[str] = ()) -> InputError:
-    if not schema.proposed.roles:
-        return InputError(
-            "No feature is direct or inverse, so the rows have no order; mark at least one so."
-        )
-    aside = f", once {listed(leaks)} is set aside as a leak" if leaks else ""
-    return InputError(
-        f"No feature clearly follows {quoted(schema.target)} one way{aside}, so the data suggests "
-        "no order; choose another target, or mark a feature that you know to be monotone.",
-        "--direct or --inverse",
-    )
 
 
 def _rows_to_keep(

@@ -1,10 +1,12 @@
 """Filling in the parts of a schema that are left to the data."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from lm3l.errors import InputError, listed, quoted
 from lm3l.limits import MAX_CLASSES
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.order.frontier import Frontier, trace_frontier
@@ -12,7 +14,7 @@ from lm3l.order.order import Order
 from lm3l.tables.codes import with_codes_as_gaps
 from lm3l.tables.dataset import feature_values
 from lm3l.tables.encoding import Scaling
-from lm3l.tables.evidence import Evidence, gather_evidence, graded_sample
+from lm3l.tables.evidence import Evidence, Finding, gather_evidence, graded_sample
 from lm3l.tables.names import is_identifier
 from lm3l.tables.scales import letter_order, proposed_order
 from lm3l.tables.schema import DEFAULT_BINS, Role, Schema
@@ -24,26 +26,33 @@ _SURE_NAMES = {"class", "target", "label", "grade", "rating", "outcome", "decisi
 _LIKELY_NAMES = {"y", "quality", "risk", "severity", "tier", "band", "stage", "result", "score"}
 
 
+def _words(column: Column) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", column.name).lower())
+
+
+def _last_word(column: Column) -> str:
+    return "".join(_words(column)[-1:])
+
+
 def target_candidates(table: Table) -> list[str]:
     """The columns that could hold the classes, likeliest first."""
     usable = [
         column
         for column in table.columns
-        if column.distinct > 1
+        if (column.distinct > 1 or _last_word(column) in _SURE_NAMES)
         and column.kind is not Kind.DATE
         and len(column.levels) <= _MOST_NOTCHES
         and not is_identifier(table, column)
     ]
 
     def likelihood(column: Column) -> float:
-        words = re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", column.name).lower())
-        last = words[-1] if words else ""
+        last = _last_word(column)
         name = 3 * (last in _SURE_NAMES) + 1.5 * (last in _LIKELY_NAMES)
         place = 2.75 * (column is usable[-1]) + 0.5 * (column is usable[0])
         few = 1 if column.distinct == 2 else 2 if _is_a_scale(column) else 0
         is_ordered = proposed_order(column) or letter_order(column.levels)
         order = 0 if column.kind is Kind.NUMBER else 0.5 if is_ordered else -1.5
-        bare_name = 0.5 * (bool(name) and len(words) == 1)
+        bare_name = 0.5 * (bool(name) and len(_words(column)) == 1)
         return name + bare_name + place + few + order - 4 * column.gaps / len(table)
 
     return [column.name for column in sorted(usable, key=likelihood)[::-1]]
@@ -94,6 +103,22 @@ def with_proposals(
             schema, scaling=Scaling.RANK if squashed(table, schema, among) else Scaling.RANGE
         )
     return schema
+
+
+def require_order(schema: Schema, evidence: Mapping[str, Evidence]) -> None:
+    """Refuse proposals that found no monotone feature, for the likeliest cause."""
+    if schema.monotone or not schema.proposed.roles:
+        return
+    found = {name: evidence[name] for name in schema.proposed.roles if name != schema.target}
+    if unreadable := [e.reason for e in found.values() if e.finding is Finding.UNREADABLE]:
+        raise InputError(unreadable[0])
+    leaks = [name for name, e in found.items() if e.finding is Finding.LEAK]
+    aside = f", with {listed(leaks)} set aside for giving the class away" if leaks else ""
+    raise InputError(
+        f"No feature clearly follows {quoted(schema.target)} one way{aside}, so the data suggests "
+        "no order; choose another target, or mark a feature that you know to be monotone.",
+        "--direct or --inverse",
+    )
 
 
 def frontier_of(

@@ -12,7 +12,7 @@ from lm3l.study.source import Source
 from lm3l.study.study import OPENING_SETTINGS, Study
 from lm3l.tables.building import outline_schema
 from lm3l.tables.evidence import Evidence, gather_evidence
-from lm3l.tables.proposals import with_proposals
+from lm3l.tables.proposals import require_order, with_proposals
 from lm3l.tables.samples import FIRST_SAMPLE, samples
 from lm3l.tables.schema import Schema
 from lm3l.tables.table import Table
@@ -129,6 +129,7 @@ class Workspace:
             if draft.schema.proposed:
                 schema = with_proposals(draft.table, draft.schema, None, self.evidence_on(draft))
                 draft = replace(draft, schema=schema)
+                require_order(schema, self.evidence_on(draft))
             study = self.shelf.get(draft.source.name)
             if study is not None and study.table.digest == draft.table.digest:
                 study.set_schema(draft.schema)

@@ -58,7 +58,7 @@ def test_the_script_reproduces_the_run(make, tmp_path, monkeypatch, capsys):
     imports = [
         node for node in ast.walk(ast.parse(script.read_bytes())) if isinstance(node, ast.Import)
     ]
-    assert {alias.name for node in imports for alias in node.names} == {"sys", "lm3l"}
+    assert {alias.name for node in imports for alias in node.names} == {"sys", "numpy", "lm3l"}
 
 
 def report_of(study):

@@ -42,7 +42,7 @@ def test_verdicts(name, tone, words):
 def test_a_table_with_no_comparable_pair():
     rows = "".join(f"{n},{9 - n},{n % 3}\n" for n in (3, 1, 4, 2, 5, 9, 7))
     verdict = judge(study_of("a,b,grade\n" + rows, Settings(eta0=1e-3)).fit())
-    assert verdict.headline.startswith("No two rows were comparable")
+    assert verdict.headline.endswith("it ranks none of the pairs with different classes.")
 
 
 def test_the_remedy_for_no_triplets_really_learns():

@@ -59,7 +59,7 @@ def test_the_criteria_are_few_and_the_other_trends_stay(raw):
     counts = count_pairs(raw.values, raw.y, raw.directions)
     assert counts.coverage >= 0.2
     assert counts.agreement >= 0.7
-    assert count_pairs(raw.values, raw.y, raw.trends).is_sparse
+    assert count_pairs(raw.values, raw.y, raw.trends).coverage < 0.02
     assert set(raw.X.columns[np.flatnonzero(raw.directions)]) == set(raw.criteria)
     assert np.count_nonzero(raw.trends) == 12
     assert all(sign in (0, trend) for sign, trend in zip(raw.directions, raw.trends, strict=True))

@@ -52,7 +52,7 @@ def test_each_page_works_from_a_cold_link(dashboard, page):
 
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_tables_crash_no_page(dashboard, name):
-    dashboard.go_to("data").upload("t.csv", AWKWARD[name])
+    dashboard.go_to("data").upload_plain("t.csv", AWKWARD[name])
     dashboard.space.edit(lambda schema: replace(schema, fill_gaps=True))
     dashboard.space.tune(epochs=5)
     for page in TABS:
@@ -62,7 +62,10 @@ def test_awkward_tables_crash_no_page(dashboard, name):
 
 def test_users_text_reaches_markdown_only_in_code_spans(dashboard):
     dashboard.go_to("data").upload("![f](g).csv", hostile.table_text())
+    dashboard.set("selectbox", "target", hostile.NAMES[-1])
     dashboard.set("multiselect", f"levels-{hostile.NAMES[-1]}", hostile.LEVELS)
+    dashboard.mark(hostile.NAMES[0], "direct").mark(hostile.NAMES[1], "inverse")
+    assert dashboard.space.study.table.name == "![f](g).csv"
     for page in ("data", *TABS):
         key, labels = TABS.get(page, ("", []))
         for label in labels or [None]:
@@ -80,6 +83,7 @@ def test_users_text_reaches_markdown_only_in_code_spans(dashboard):
 
 def test_the_collapse_warning_offers_keep_and_it_helps(dashboard):
     dashboard.go_to("data").set("selectbox", "table", "auto_mpg").go_to("learn")
+    dashboard.press("Reset to the paper")
     fate = dashboard.press("Keep at least 75%").space.study.current_run.fate
     assert dashboard.control("select_slider", "keep").value == 0.75
     assert fate.kept_share >= 0.75

@@ -38,7 +38,7 @@ class _Stage:
         line = 1.35 * look.font
         self.side, self.top = look.gutter, 2 * look.font
         self.player = 36 + 2 * look.font
-        self.table = round((7.5 if look.is_narrow else 5.5) * line)
+        self.table = round((9.5 if look.is_narrow else 5.5) * line)
         self.bottom = self.side + self.player + self.table
         self.height = round(2.1 * look.height) + self.bottom if look.is_narrow else look.height
         self.inner = self.height - self.top - self.bottom
@@ -167,7 +167,7 @@ def _counts(outcome: TrainingOutcome, epoch: int, stage: _Stage) -> list[dict[st
     else:
         first = [" <br> ", *names]
         columns = [list(column) for column in zip(_HEADINGS.values(), *rows, strict=True)]
-        places, size = [0.22, 0.36, 0.58, 0.7, 0.87, 1.0], look.font
+        places, size = [0.18, 0.28, 0.45, 0.54, 0.65, 0.79, 0.92, 1.0], look.font - 1
 
     def column(cells: list[str], x: float, side: str, **style: Any) -> dict[str, Any]:
         at = np.array([x, stage.below(stage.player)])
