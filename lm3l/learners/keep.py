@@ -1,5 +1,7 @@
 """`keep`: remove clashes, but leave a promised share of the consistent pairs comparable."""
 
+import hashlib
+from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -31,6 +33,10 @@ class Cone(NamedTuple):
     matrix: Floats
     consistent_kept: int
     clashes_kept: int
+
+
+# The search is half of a fit, and η0, λ, K and the epochs have no bearing on it.
+_recent_cones: deque[tuple[bytes, Cone]] = deque(maxlen=64)
 
 
 class Promise:
@@ -77,6 +83,17 @@ class Promise:
             budget = found.lost
             doubt = (self.consistent - cone.consistent_kept - allowed + 1) * 2 ** (attempt + 1)
         return Cone(np.eye(self._width), self.consistent, self.clashing)
+
+    def remembered_cone(self, keep: float) -> Cone:
+        """`cone`, which is searched for once while a table's other settings are tried."""
+        digest = hashlib.sha256(repr((keep, self._width, self._block[1].tolist())).encode())
+        for array in (self._X, self._classes):
+            digest.update(array.tobytes())
+        if known := dict(_recent_cones.copy()).get(digest.digest()):
+            return known
+        cone = self.cone(keep)
+        _recent_cones.append((digest.digest(), cone))
+        return cone
 
     def holds(self, L: Floats, keep: float) -> bool:
         return self._is_enough(self._kept(L)[0], keep)

@@ -145,8 +145,13 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         y: Any,
         neighbors: ArrayLike | None = None,
         gaps: ArrayLike | None = None,
+        *,
+        reuse: bool = False,
     ) -> Self:
-        """For worker threads, where warnings cannot safely be caught."""
+        """For worker threads, where warnings cannot safely be caught.
+
+        With `reuse`, an earlier fit's choice of the pairs to keep may serve again.
+        """
         self._check_parameters()
         classes, ranks = rank_classes(y)
         rows = self._checked_rows(X, reset=True)
@@ -171,7 +176,8 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
                     recorded = with_gaps(rows * signs, filled)
                     promise = Promise(recorded, ranks, self.directions_ != 0, shuffle)
                 with stage(0.3, 1):
-                    cone = promise.cone(float(self.keep)).matrix
+                    search = promise.remembered_cone if reuse else promise.cone
+                    cone = search(float(self.keep)).matrix
         with stage(start, start + 0.1, "finding neighbours"):
             anchors = self._anchors(shuffle)
             neighbours = self._neighbourhoods(rows, anchors, neighbors, shuffle)

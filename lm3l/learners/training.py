@@ -136,6 +136,9 @@ def _fit(
     learner = settings.learner(directions[seen]).set_params(callback=pass_on)
     with stage(share, 1):
         learner._fit_quietly(
-            X[:, seen] if in_blocks else X, y, gaps=None if gaps is None else gaps[:, seen]
+            X[:, seen] if in_blocks else X,
+            y,
+            gaps=None if gaps is None else gaps[:, seen],
+            reuse=True,
         )
     return whole(learner.components_), learner.best_epoch_, (*learner.notices_, *free.notices)

@@ -122,7 +122,9 @@ def _on_pairs(fate: Fate) -> str:
 
 def _against_control(fate: Fate, control: Fate) -> tuple[str, bool]:
     if has_collapsed(control) and not has_collapsed(fate):
-        return _against_chance(fate)
+        return _against_chance(fate, "leaves almost no pair")
+    if _is_idle(control) and not _is_idle(fate) and not has_collapsed(fate):
+        return _against_chance(fate, "changes almost no pair")
     shares = [
         (words, mine, theirs)
         for words, mine, theirs in (
@@ -145,9 +147,13 @@ def _against_control(fate: Fate, control: Fate) -> tuple[str, bool]:
     return f"A control that learns nothing does better: it {does}.", False
 
 
-def _against_chance(fate: Fate) -> tuple[str, bool]:
-    """A control that leaves nothing to compare is no yardstick."""
-    sentence = "A control that learns nothing leaves almost no pair"
+def _is_idle(fate: Fate) -> bool:
+    return max(1 - (fate.kept_share or 0), fate.removed_share or 0) <= _SAME_SHARE
+
+
+def _against_chance(fate: Fate, control_does: str) -> tuple[str, bool]:
+    """A control that leaves nothing to compare, or everything as it was, is no yardstick."""
+    sentence = f"A control that learns nothing {control_does}"
     if fate.kept_share is None or fate.removed_share is None:
         return f"{sentence}.", False
     by_chance = 1 - fate.kept_share

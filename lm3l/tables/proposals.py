@@ -52,7 +52,7 @@ def target_candidates(table: Table) -> list[str]:
         few = 1 if column.distinct == 2 else 2 if _is_a_scale(column) else 0
         is_ordered = proposed_order(column) or letter_order(column.levels)
         order = 0 if column.kind is Kind.NUMBER else 0.5 if is_ordered else -1.5
-        bare_name = 0.5 * (bool(name) and len(_words(column)) == 1)
+        bare_name = 0.5 * (last in _SURE_NAMES and len(_words(column)) == 1)
         return name + bare_name + place + few + order - 4 * column.gaps / len(table)
 
     return [column.name for column in sorted(usable, key=likelihood)[::-1]]

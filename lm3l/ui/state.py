@@ -46,7 +46,9 @@ class Workspace:
         self.choices: dict[str, Any] = {}  # What widgets show, where the study has no say.
         # By widget: its edition, and what it shows, or None once the visitor has changed that.
         self.mirrored: dict[str, tuple[int, object]] = {}
-        self.handlers: dict[str, Callable[[Any], object]] = {}  # By widget, until a file comes in.
+        self.handlers: dict[
+            str, Callable[[Any], object]
+        ] = {}  # By widget, until the table changes.
         self._evidence: tuple[object, dict[str, Evidence]] = (None, {})
 
     @property
@@ -79,6 +81,8 @@ class Workspace:
     def open(self, study: Study) -> None:
         self.discard_draft()
         self.jobs.stop_running()
+        if study is not self.study:
+            self.handlers.clear()
         if study.source.name != self.study.source.name:
             self.choices.pop("cases", None)  # They have the other table's columns.
         self.study = self.shelf[study.source.name] = study
@@ -87,7 +91,6 @@ class Workspace:
 
     def reopen(self, study: Study) -> None:
         """Open a saved study, with the Compare page set to its comparison."""
-        self.handlers.clear()
         self.open(study)
         if trial := study.experiments.get("compare"):
             plan = trial.experiment.plan
@@ -99,6 +102,8 @@ class Workspace:
             }
 
     def receive(self, name: str, data: bytes) -> None:
+        # The browser still sends the last table's controls, and one of them would bring it back.
+        self.handlers.clear()
         self.unread = Source(f"{name} (uploaded)" if name in samples() else name, data)
 
     def accept(self, source: Source, table: Table) -> None:

@@ -1,3 +1,5 @@
+import pandas as pd
+
 from benchmarks.raw_tables import raw_table
 
 
@@ -11,10 +13,18 @@ def test_from_a_raw_file_to_figures_that_move(visitor, tmp_path):
         assert seen[-1] != seen[-2]
 
 
+def test_a_slow_upload_is_not_displaced_by_the_table_before_it(visitor, tmp_path):
+    dates = pd.date_range("2020-01-01", periods=600).strftime("%m/%d/%Y")
+    raw_table().assign(day=dates).to_csv(tmp_path / "dated.csv", index=False)
+    raw_table(20_000).to_csv(tmp_path / "large.csv", index=False)
+    visitor.open("data").upload(tmp_path / "dated.csv").upload(tmp_path / "large.csv")
+    assert visitor.metric("Rows used") == "20,000"
+
+
 def test_the_grid_takes_a_tick_and_a_role(visitor):
     page = visitor.open("data").type_into("feature-search", "weight").page
     grid, counts = page.get_by_test_id("stDataFrame").first, [visitor.metric("Comparable pairs")]
-    tick, role = {"x": 405, "y": 50}, {"x": 290, "y": 50}
+    tick, role = {"x": 441, "y": 50}, {"x": 300, "y": 50}
     for _ in range(2):
         grid.click(position=tick)
         counts.append(visitor.settle().metric("Comparable pairs"))

@@ -29,19 +29,19 @@ class Line:
 
 def test_controls_as_they_were_do_not_undo_an_upload(visitor):
     line = Line(visitor)
-    visitor.open("data").mark("cache_kb", "Ignore")
+    visitor.open("data").mark("weight", "Ignore")
     earlier = line.last
     visitor.upload(INPUTS / "clean.csv")
     shown = visitor.text
     assert line.deliver(earlier).text == shown
-    assert visitor.choose("table", "machine_cpu").metric("Rows used") == "209"
+    assert visitor.choose("table", "auto_mpg").metric("Rows used") == "392"
 
 
 def test_controls_as_they_were_do_not_undo_a_reset(visitor):
     line = Line(visitor)
-    at_first = visitor.open().measure("Comparable pairs")
-    moved, earlier = visitor.nudge("margin", 1).measure("Comparable pairs"), line.last
+    at_first = visitor.open().press("Reset to the paper").measure("Mean absolute error")
+    moved, earlier = visitor.nudge("margin", 1).measure("Mean absolute error"), line.last
     assert moved != at_first
     visitor.press("Reset to")
-    assert line.deliver(earlier).measure("Comparable pairs") == at_first
-    assert visitor.nudge("margin", 1).measure("Comparable pairs") == moved
+    assert line.deliver(earlier).measure("Mean absolute error") == at_first
+    assert visitor.nudge("margin", 1).measure("Mean absolute error") == moved

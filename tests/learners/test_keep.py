@@ -8,6 +8,7 @@ from lm3l.learners.cone_moves import LEVELS
 from lm3l.learners.cones import ConeSearch
 from lm3l.learners.keep import keep_curve
 from lm3l.learners.pair_sample import Differences, sample_differences
+from lm3l.learners.training import Settings, learn_map
 from lm3l.order.order import Order
 from tests import literal
 from tests.conftest import sample_dataset
@@ -75,3 +76,16 @@ def test_a_sample_with_room_for_all_holds_each_pair_once(table, clashing):
     spans = np.where(np.ptp(X, axis=0) > 0, np.ptp(X, axis=0), 1)
     assert sample.pairs.sum() == len(pairs)
     assert np.allclose(sample.values @ sample.pairs, sum((X[a] - X[b]) / spans for a, b in pairs))
+
+
+def test_a_remembered_search_gives_the_map_of_a_fresh_fit():
+    data = sample_dataset("machine_cpu")
+    for y, keep, margin in (
+        (data.y, 0.8, 1),
+        (data.y, 0.8, 2),
+        (data.y, 0.5, 2),
+        (data.y // 2, 0.5, 2),
+    ):
+        settings = Settings(eta0=1e-3, epochs=3, keep=keep, margin=margin)
+        fresh = settings.learner(data.directions).fit(data.X, y).components_
+        assert np.array_equal(learn_map(data.X, y, data.directions, settings), fresh)

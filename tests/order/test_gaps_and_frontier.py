@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given, settings
 
 from lm3l import LM3L, count_pairs, relabel
+from lm3l.classifiers.support import each_weight
 from lm3l.numerics.arrays import with_gaps
 from lm3l.order.fate import trace_pairs
 from lm3l.order.frontier import trace_frontier
-from lm3l.order.order import Order
+from lm3l.order.order import EVERY_ROW, Order
 from tests import literal
 
 
@@ -73,3 +74,11 @@ def test_a_sampled_frontier_is_close_to_the_exact_counts():
     assert exact.coverage >= 0.2
     found = (steps[-1].coverage, steps[-1].agreement)
     assert found == pytest.approx((exact.coverage, exact.agreement), abs=0.01)
+
+
+@given(literal.graded_tables())
+def test_the_precedents_soft_order_has_full_weight_where_the_order_holds(table):
+    order = Order.of(table[0].round(3), table[2])
+    weights = each_weight(order.points, order.points.shape[1], order.points[0], 1.0, 0.0)
+    assert np.array_equal(weights[0] == 1, order.at_least(0, EVERY_ROW))
+    assert np.array_equal(weights[1] == 1, order.at_least(EVERY_ROW, 0))

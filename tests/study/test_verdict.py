@@ -93,3 +93,10 @@ def test_shares_never_round_to_all_or_nothing():
     shares = (0, 0.001, 0.5, 0.999, 1, None)
     assert [wording.percent(share) for share in shares] == ["0%", "<1%", "50%", ">99%", "100%", "–"]
     assert wording.fine_percent(0.0000123456) == "0.00123%"
+
+
+def test_a_control_with_no_ties_to_drop_gives_way_to_chance():
+    random = np.random.default_rng(0)
+    rows = "".join(f"{a},{b},{int(2 * (a + b) + e)}\n" for a, b, e in random.random((150, 3)))
+    verdict = judge(study_of("a,b,grade\n" + rows, Settings(keep=0.7)).fit())
+    assert "changes almost no pair, and dropping as many pairs at random" in verdict.detail

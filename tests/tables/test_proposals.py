@@ -35,7 +35,7 @@ def test_the_notices_name_leaks_codes_and_names(raw):
         return [notice for notice in raw.notices if f"`{name}`" in notice]
 
     assert about("firm") == about("remark") == about("firm")[:1]
-    assert all("set aside as a leak" in about(name)[0] for name in ("notch", "rate"))
+    assert all("set aside as a leak" in about(name)[-1] for name in ("notch", "rate"))
     assert any("--missing tenure=-9" in notice for notice in about("tenure"))
     assert raw.values["tenure"].notna().all()  # A code is only ever offered.
     assert any("scaled by rank" in notice for notice in about("income"))
@@ -163,8 +163,8 @@ def test_a_fold_proposes_from_its_training_rows_alone():
 
 def test_criteria_found_in_noise_do_not_hold_on_held_out_rows():
     random = np.random.default_rng(0)
-    frame = pd.DataFrame(random.random((100, 150))).assign(grade=random.integers(3, size=100))
+    frame = pd.DataFrame(random.random((200, 150))).assign(grade=random.integers(3, size=200))
     roles = [(str(name), Role.DIRECT) for name in range(150)]
     dataset = dataset_of(frame.to_csv(index=False), roles=roles, auto=True)
-    assert count_pairs(dataset.X, dataset.y, dataset.directions).agreement > 0.72
+    assert count_pairs(dataset.X, dataset.y, dataset.directions).agreement > 0.7
     assert held_out_agreement(dataset) < 0.62

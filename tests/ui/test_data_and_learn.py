@@ -104,6 +104,8 @@ def test_unknown_class_order_is_asked_for_and_then_used(dashboard):
     dashboard.go_to("data").upload("birds.csv", (INPUTS / "refuse_unknown_order.csv").read_bytes())
     assert "is not known" in dashboard.errors[0]
     dashboard.set("multiselect", "levels-rating", ["otter", "heron", "finch"])
+    assert "No feature clearly follows" in dashboard.errors[0]
+    dashboard.press("Mark every ordered column direct")
     assert dashboard.space.study.dataset.class_names == ("otter", "heron", "finch")
 
 

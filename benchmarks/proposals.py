@@ -1,0 +1,90 @@
+"""What proposals cost and what they find.
+
+`python -m benchmarks.proposals FILE ...` measures your own tables, each with its guessed target.
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+from benchmarks.common import best_seconds, print_table
+from benchmarks.raw_tables import raw_table
+from lm3l import load_table
+from lm3l.evaluation.error_rate import cross_validated_errors
+from lm3l.learners.training import Settings
+from lm3l.study.runs import count_before
+from lm3l.study.study import OPENING_SETTINGS
+from lm3l.study.wording import percent
+from lm3l.tables.building import build_schema
+from lm3l.tables.dataset import prepare
+from lm3l.tables.reading import read_frame, read_table
+from lm3l.tables.samples import load_sample
+from lm3l.tables.table import ReadOptions, Table
+
+NOISE_COLUMNS, NOISE_SEEDS = 50, 10
+FITS = {
+    "opening": OPENING_SETTINGS,
+    "paper's": Settings(),
+    "lbfgs": replace(Settings(), solver="lbfgs"),
+}
+
+
+def speed() -> None:
+    frame = raw_table(10_000, trends=25, noise=25)
+    table, prepared = read_frame(frame, ReadOptions()), load_table(frame, auto=True)
+    numbers = frame.select_dtypes("number")
+    boosting = HistGradientBoostingRegressor()
+    ours = best_seconds(lambda: build_schema(table, None, auto=True), 5)
+    theirs = best_seconds(lambda: boosting.fit(numbers, prepared.ranks), 5)
+    size = "{:,} × {}".format(*frame.shape)
+    print_table(
+        ["Table", "Proposals, s", "Boosting fit, s", "Ratio"],
+        [(size, ours, theirs, f"{ours / theirs:.2f}×")],
+    )
+
+
+def directions_in_noise(table: Table) -> str:
+    found = 0
+    for seed in range(NOISE_SEEDS):
+        noise = np.random.default_rng(seed).normal(size=(len(table), NOISE_COLUMNS))
+        added = pd.DataFrame(noise, table.lines).add_prefix("added noise ")
+        wider = read_frame(pd.concat([added, table.as_text()], axis=1), ReadOptions())
+        found += len(set(build_schema(wider, None, auto=True)[0].monotone) & set(added))
+    return f"{found} of {NOISE_COLUMNS * NOISE_SEEDS}"
+
+
+def findings(table: Table) -> list[object]:
+    schema = build_schema(table, None, auto=True)[0]
+    dataset = prepare(table, schema)
+    counts = count_before(dataset)
+    errors = [cross_validated_errors(dataset, settings) for settings in FITS.values()]
+    return [
+        f"{len(schema.criteria)} of {len(schema.monotone)}",
+        *map(percent, (counts.coverage, counts.agreement, errors[0].agreements[0])),
+        directions_in_noise(table),
+        errors[0].before,
+        *(error.after for error in errors),
+    ]
+
+
+def report(tables: dict[str, Table]) -> None:
+    header = ["Table", "Criteria", "Coverage", "Agreement", "Held out", "Noise with a direction"]
+    print_table(
+        [*header, "MAE, no map", *FITS], ([name, *findings(t)] for name, t in tables.items())
+    )
+
+
+def main() -> None:
+    speed()
+    generated = read_frame(raw_table(2_000), ReadOptions())
+    report({"`heart`": load_sample("heart")[0], "Generated": generated})
+
+
+if __name__ == "__main__":
+    report(
+        {path.stem: read_table(path.read_bytes(), path.name) for path in map(Path, sys.argv[1:])}
+    )
