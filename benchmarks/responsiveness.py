@@ -59,7 +59,8 @@ def main() -> None:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS
         )
-        visitor = Visitor(browser, address).open()
+        visitor = Visitor(browser, address).open("data").choose("table", "machine_cpu")
+        visitor.go_to("Learn").press("Reset to the paper")
         fresh = statistics.median(_timed(visitor, _WATCH, 1) for _ in MARGINS)
         back = statistics.median(_timed(visitor, _WATCH, -1) for _ in MARGINS)
         idle = statistics.median(_timed(visitor, _WATCH_RERUN, step) for step in (1, -1) * 4)

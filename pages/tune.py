@@ -43,6 +43,7 @@ notes(
         f"training rows. {spread} one standard deviation over the folds.",
         "MAE is by how many classes a prediction misses. The C-index is the share of pairs that "
         "the predictions put in the right order.",
+        *([] if sweep.settings.keep is None else [wording.KEEP_SETS_THE_PAIRS]),
         wording.CONTROL_MEANING,
         *fold_notices(sweep.dataset),
     ]

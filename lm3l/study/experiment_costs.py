@@ -1,5 +1,7 @@
 """Rough running times of comparisons and sweeps."""
 
+from dataclasses import replace
+
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.evaluation.comparison import Comparison
 from lm3l.evaluation.distances import DISTANCES, EUCLIDEAN
@@ -33,11 +35,8 @@ def comparison_seconds(plan: Comparison) -> float:
 
 def sweep_seconds(plan: Sweep) -> float:
     scoring = classifier_seconds(plan.dataset, "median") + 4 * counting_seconds(plan.dataset)
-    return (
-        sum(
-            validation_seconds(plan.dataset, plan.settings_at(points[-1]))
-            + FOLDS * scoring * len(points)
-            for points in plan.fits()
-        )
-        / core_count()
-    )
+    fits = [plan.settings_at(points[-1]) for points in plan.fits()]
+    # The pairs to keep are searched for once, and serve the later fits too.
+    fits[1:] = [replace(settings, keep=None) for settings in fits[1:]]
+    fitting = sum(validation_seconds(plan.dataset, settings) for settings in fits)
+    return (fitting + FOLDS * scoring * sum(map(len, plan.fits()))) / core_count()

@@ -49,6 +49,9 @@ CONTROL_MEANING = (
     "The control is a map that learns nothing: it nudges every row by a millionth, which is "
     "enough to drop each pair that is tied in a feature. A learned map should do better."
 )
+KEEP_SETS_THE_PAIRS = (
+    "The share to keep sets the pairs; turn it off to see η0, λ, K and the epochs move them too."
+)
 AFTER_THE_MAP = (
     "The map removes a clash by making its two rows incomparable, not by correcting a label."
 )

@@ -25,6 +25,7 @@ _ROLES = (
 _ALL, _CRITERIA, _PROPOSED = "All", "Criteria", "As proposed"
 _ROLE_NAMES = {role.capitalize(): role for role in Role}
 _ROW_HEIGHT, _MOST_ROWS_IN_VIEW = 32, 13
+_LEAST_SPARKLINE_SPAN = 0.5  # Of the classes, so that noise is not blown up into a trend.
 _COLUMNS = {
     "Feature": st.column_config.TextColumn(width=230),
     "Role": st.column_config.SelectboxColumn(options=list(_ROLE_NAMES), required=True, width=125),
@@ -96,7 +97,9 @@ def _sparklines(evidence: Mapping[str, Evidence]) -> dict[str, list[float]]:
     """On one scale, so that flat looks flat. A leak would flatten all the others."""
     curves = {name: found for name, found in evidence.items() if found.mean_classes}
     fair = [h for e in curves.values() if e.finding is not Finding.LEAK for h in e.mean_classes]
-    ends = [min(fair, default=0), max(fair, default=1)]
+    low, high = min(fair, default=0), max(fair, default=1)
+    room = max(0, _LEAST_SPARKLINE_SPAN - (high - low)) / 2
+    ends = [low - room, high + room]
     return {name: np.interp(e.mean_classes, ends, [0, 1]).tolist() for name, e in curves.items()}
 
 

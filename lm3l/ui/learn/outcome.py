@@ -71,9 +71,8 @@ def _verdict(space: Workspace, run: Run) -> None:
 def _settings_line(run: Run) -> str:
     whose = "The paper's" if run.settings == Settings() else "Not the paper's"
     line = f"{whose} settings: {settings_sentence(run.settings, without=['seed'])}. "
-    if run.settings.keep is not None:
-        line += "That share sets the pairs; the rest move the MAE and the loss. "
-    return f"{line}The loss is at {run.loss_ratio:.1%} of its start."
+    line += f"The loss is at {run.loss_ratio:.1%} of its start."
+    return line if run.settings.keep is None else f"{line} {wording.KEEP_SETS_THE_PAIRS}"
 
 
 def _offer_remedy(space: Workspace, run: Run) -> None:
