@@ -39,9 +39,10 @@ def test_controls_as_they_were_do_not_undo_an_upload(visitor):
 
 def test_controls_as_they_were_do_not_undo_a_reset(visitor):
     line = Line(visitor)
-    at_first = visitor.open().press("Reset to the paper").measure("Mean absolute error")
-    moved, earlier = visitor.nudge("margin", 1).measure("Mean absolute error"), line.last
+    visitor.open("data").choose("table", "machine_cpu").go_to("Learn")
+    at_first = visitor.press("Reset to the paper").measure("Comparable pairs")
+    moved, earlier = visitor.nudge("margin", 1).measure("Comparable pairs"), line.last
     assert moved != at_first
     visitor.press("Reset to")
-    assert line.deliver(earlier).measure("Mean absolute error") == at_first
-    assert visitor.nudge("margin", 1).measure("Mean absolute error") == moved
+    assert line.deliver(earlier).measure("Comparable pairs") == at_first
+    assert visitor.nudge("margin", 1).measure("Comparable pairs") == moved
