@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from lm3l.ui.frame import apologise, dress_page, page_path
-from lm3l.ui.launcher import lifespan
+from lm3l.ui.shell.frame import apologise, dress_page, page_path
+from lm3l.ui.shell.launcher import lifespan
 
 
 def main() -> None:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from lm3l.data.dataset import Dataset
+from lm3l.data.samples import benchmark_names, sample_dataset
 from lm3l.numerics.arrays import Floats, Integers
-from lm3l.tables.dataset import Dataset
-from lm3l.tables.samples import benchmark_names, sample_dataset
 
 
 def benchmark_sets() -> dict[str, Dataset]:

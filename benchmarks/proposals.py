@@ -14,16 +14,16 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from benchmarks.common import best_seconds, print_table
 from benchmarks.raw_tables import raw_table
 from lm3l import load_table
+from lm3l.data.building import build_schema
+from lm3l.data.dataset import prepare
+from lm3l.data.samples import load_sample
 from lm3l.evaluation.error_rate import cross_validated_errors
-from lm3l.learners.training import Settings
-from lm3l.study.runs import count_before
+from lm3l.evaluation.runs import count_before
+from lm3l.files.reading import read_frame, read_table
+from lm3l.files.table import ReadOptions, Table
+from lm3l.fitting.training import Settings
+from lm3l.present.wording import percent
 from lm3l.study.study import OPENING_SETTINGS
-from lm3l.study.wording import percent
-from lm3l.tables.building import build_schema
-from lm3l.tables.dataset import prepare
-from lm3l.tables.reading import read_frame, read_table
-from lm3l.tables.samples import load_sample
-from lm3l.tables.table import ReadOptions, Table
 
 NOISE_COLUMNS, NOISE_SEEDS = 50, 10
 FITS = {

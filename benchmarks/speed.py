@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.baselines import numpy_count, numpy_epoch
 from benchmarks.common import graded_rows, print_table, sample_dataset
 from lm3l import LM3L, count_pairs
-from lm3l.learners.neighbourhoods import find_neighbourhoods
+from lm3l.learners.lm3l.neighbourhoods import find_neighbourhoods
 from lm3l.numerics import cores
 
 _ROUNDS, _EPOCHS = 7, 300

@@ -8,20 +8,20 @@ from functools import partial
 
 from benchmarks.classroom import invented_table
 from benchmarks.common import print_table
+from lm3l.analysis.audit import audit
 from lm3l.classifiers.registry import CLASSIFIERS
+from lm3l.core.progress import Cancelled, watching
+from lm3l.data.source import Source
 from lm3l.evaluation.comparison import Comparison
 from lm3l.evaluation.distances import DISTANCES, fit_distance
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.experiment import Experiment
+from lm3l.evaluation.runs import make_run
 from lm3l.evaluation.sweeps import Sweep
-from lm3l.learners.keep import keep_curve
-from lm3l.learners.training import Settings
-from lm3l.progress import Cancelled, watching
-from lm3l.study.audit import audit
-from lm3l.study.runs import make_run
-from lm3l.study.source import Source
+from lm3l.fitting.training import Settings
+from lm3l.learners.lm3l.keep import keep_curve
+from lm3l.prediction.model import ModelChoice, fit_model
 from lm3l.study.study import Study
-from lm3l.study.whatif.model import ModelChoice, fit_model
 
 _FOLLOWED_SECONDS = 12
 

@@ -9,7 +9,8 @@ from lm3l.classifiers.knn import MajorityKNN, MedianKNN
 from lm3l.classifiers.monotonic import MonotonicKNN
 from lm3l.classifiers.monotonicity import check_monotonicity
 from lm3l.classifiers.precedents import PrecedentClassifier
-from lm3l.errors import FitWarning, InputError
+from lm3l.core.errors import FitWarning, InputError
+from lm3l.data.loading import load_table
 from lm3l.evaluation.bayes import bayesian_sign_test, correlated_t_test
 from lm3l.evaluation.scores import c_index
 from lm3l.learners.block import BlockLearner
@@ -21,10 +22,9 @@ from lm3l.learners.classic.lsml import LSML_Supervised
 from lm3l.learners.classic.mlkr import MLKR
 from lm3l.learners.classic.mmc import MMC_Supervised
 from lm3l.learners.classic.nca import NCA
-from lm3l.learners.lm3l import LM3L, Epoch
+from lm3l.learners.lm3l.estimator import LM3L, Epoch
 from lm3l.order.pairs import PairCounts, clashes_per_row, count_pairs
 from lm3l.order.relabel import relabel
-from lm3l.tables.loading import load_table
 
 __version__ = "0.1.0"
 

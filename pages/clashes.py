@@ -4,14 +4,14 @@ from functools import partial
 
 import streamlit as st
 
-from lm3l.study import wording
-from lm3l.study.audit import grouping_columns
-from lm3l.ui import clashes
-from lm3l.ui.frame import page_heading
-from lm3l.ui.mirrors import remembered
-from lm3l.ui.runs import audit_of, current_run
-from lm3l.ui.state import workspace
-from lm3l.ui.widgets import notes, open_tab
+from lm3l.analysis.audit import grouping_columns
+from lm3l.present import wording
+from lm3l.ui.clashes import parts as clashes
+from lm3l.ui.shell.frame import page_heading
+from lm3l.ui.shell.mirrors import remembered
+from lm3l.ui.shell.runs import audit_of, current_run
+from lm3l.ui.shell.widgets import notes, open_tab
+from lm3l.ui.shell.workspace import workspace
 
 space = workspace()
 study = space.study

@@ -4,18 +4,18 @@ from functools import partial
 
 import streamlit as st
 
+from lm3l.evaluation.costs import comparison_seconds
 from lm3l.evaluation.folds import fold_notices
 from lm3l.evaluation.summary import notes as run_notes
 from lm3l.evaluation.summary import table_means
-from lm3l.study.comparison_tables import titled
-from lm3l.study.experiment_costs import comparison_seconds
+from lm3l.present.comparison_tables import titled
 from lm3l.ui.compare.choices import choose_comparison
 from lm3l.ui.compare.results import show_bayes, show_checks, show_lead, show_order, show_ranks
 from lm3l.ui.data.counts import counts_before, warn_if_sparse
-from lm3l.ui.experiments import follow
-from lm3l.ui.frame import page_heading
-from lm3l.ui.state import workspace
-from lm3l.ui.widgets import download_csv, notes, open_tab
+from lm3l.ui.shell.experiments import follow
+from lm3l.ui.shell.frame import page_heading
+from lm3l.ui.shell.widgets import download_csv, notes, open_tab
+from lm3l.ui.shell.workspace import workspace
 
 space = workspace()
 with st.sidebar:

@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from lm3l.study.wording import ties_sentence
+from lm3l.present.wording import ties_sentence
 from lm3l.ui.data.counts import live_counts
 from lm3l.ui.data.criteria import choose_criteria
 from lm3l.ui.data.features import mark_features
@@ -12,8 +12,8 @@ from lm3l.ui.data.options import choose_options, edit_one_column, save_and_apply
 from lm3l.ui.data.source import choose_table, show_reading
 from lm3l.ui.data.summary import show_notices, show_summary
 from lm3l.ui.data.target import choose_target
-from lm3l.ui.state import workspace
-from lm3l.ui.widgets import open_tab
+from lm3l.ui.shell.widgets import open_tab
+from lm3l.ui.shell.workspace import workspace
 
 space = workspace()
 st.title("Your table, and which way each feature points", anchor=False)

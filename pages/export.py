@@ -6,17 +6,17 @@ from pathlib import PurePath
 
 import streamlit as st
 
-from lm3l.errors import counted, quoted
-from lm3l.limits import MAX_UNPACKED_BYTES
-from lm3l.reports.script import script_text
-from lm3l.reports.study_report import report_html
-from lm3l.study.saving.loading import load_study
-from lm3l.study.source import Source
-from lm3l.ui.frame import page_heading
-from lm3l.ui.runs import audit_of, current_run, with_errors
-from lm3l.ui.state import workspace
-from lm3l.ui.waiting import result_of
-from lm3l.ui.widgets import save_button, uploader
+from lm3l.core.limits import MAX_UNPACKED_BYTES
+from lm3l.core.text import counted, quoted
+from lm3l.data.source import Source
+from lm3l.present.reports.script import script_text
+from lm3l.present.reports.study_report import report_html
+from lm3l.study.opening import load_study
+from lm3l.ui.shell.frame import page_heading
+from lm3l.ui.shell.runs import audit_of, current_run, with_errors
+from lm3l.ui.shell.waiting import result_of
+from lm3l.ui.shell.widgets import save_button, uploader
+from lm3l.ui.shell.workspace import workspace
 
 space = workspace()
 with st.container():

@@ -4,17 +4,17 @@ from functools import partial
 
 import streamlit as st
 
-from lm3l.study.costs import QUICK_SECONDS, run_seconds
+from lm3l.fitting.costs import QUICK_SECONDS, run_seconds
 from lm3l.study.study import with_adjusted_scores
 from lm3l.ui.data.counts import counts_before, show_counts
-from lm3l.ui.frame import page_heading
 from lm3l.ui.learn.controls import settings_controls
 from lm3l.ui.learn.details import show_matrix, show_rows, show_trade_off, show_training
 from lm3l.ui.learn.history import show_history
 from lm3l.ui.learn.outcome import show_outcome
-from lm3l.ui.runs import current_run
-from lm3l.ui.state import workspace
-from lm3l.ui.widgets import download_csv, open_tab
+from lm3l.ui.shell.frame import page_heading
+from lm3l.ui.shell.runs import current_run
+from lm3l.ui.shell.widgets import download_csv, open_tab
+from lm3l.ui.shell.workspace import workspace
 
 space = workspace()
 study = space.study

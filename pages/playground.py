@@ -2,16 +2,16 @@
 
 import streamlit as st
 
-from lm3l.study.playground.points import preset_points, table_points
-from lm3l.study.playground.scene import OWN_TABLE
-from lm3l.study.playground.texts import LESSONS, PLANES_NOTE, link_notice
-from lm3l.study.wording import CONTROL_MEANING
+from lm3l.playground.points import preset_points, table_points
+from lm3l.playground.scene import OWN_TABLE
+from lm3l.playground.texts import LESSONS, PLANES_NOTE, link_notice
+from lm3l.present.wording import CONTROL_MEANING
 from lm3l.ui.playground.address import current_scene
 from lm3l.ui.playground.controls import data_controls, lesson_controls, lesson_picker
 from lm3l.ui.playground.screen import dress
 from lm3l.ui.playground.stage import outcome_of, show_outcome
-from lm3l.ui.state import workspace
-from lm3l.ui.widgets import notes
+from lm3l.ui.shell.widgets import notes
+from lm3l.ui.shell.workspace import workspace
 
 space = workspace()
 scene = current_scene(space)

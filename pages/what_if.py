@@ -4,13 +4,13 @@ from functools import partial
 
 import streamlit as st
 
-from lm3l.study.whatif.model import RECOMMENDED
-from lm3l.ui.frame import page_heading
-from lm3l.ui.state import workspace
+from lm3l.prediction.model import RECOMMENDED
+from lm3l.ui.shell.frame import page_heading
+from lm3l.ui.shell.widgets import open_tab
+from lm3l.ui.shell.workspace import workspace
 from lm3l.ui.whatif import answer
 from lm3l.ui.whatif.controls import choose_model, edit_case
 from lm3l.ui.whatif.scoring import show_scoring
-from lm3l.ui.widgets import open_tab
 
 space = workspace()
 with st.sidebar:

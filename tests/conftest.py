@@ -2,7 +2,7 @@ from pathlib import Path
 
 from hypothesis import HealthCheck, settings
 
-from lm3l.tables.samples import sample_dataset
+from lm3l.data.samples import sample_dataset
 
 __all__ = ["INPUTS", "ROOT", "sample_dataset"]
 

@@ -8,7 +8,7 @@ import pytest
 
 from lm3l import LM3L, MedianKNN, PrecedentClassifier, count_pairs
 from lm3l.cli import main
-from lm3l.study.saving.loading import load_study
+from lm3l.study.opening import load_study
 from tests.conftest import INPUTS, ROOT, sample_dataset
 
 CPU = [ROOT / "sample_data" / "machine_cpu.csv", "--target", "Performance", "--bins", 4]

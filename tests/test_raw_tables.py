@@ -10,16 +10,16 @@ import pytest
 
 from benchmarks.raw_tables import raw_table
 from lm3l import LM3L, count_pairs, load_table
+from lm3l.analysis.audit import audit
+from lm3l.analysis.views import view_rows
 from lm3l.evaluation.error_rate import cross_validated_errors
-from lm3l.plots.rows import plane_figure
-from lm3l.reports.script import script_text
-from lm3l.reports.study_report import report_html
-from lm3l.study.audit import audit
-from lm3l.study.saving.loading import load_study
-from lm3l.study.saving.saving import study_bytes
+from lm3l.prediction.model import ModelChoice, fit_model
+from lm3l.present.plots.rows import plane_figure
+from lm3l.present.reports.script import script_text
+from lm3l.present.reports.study_report import report_html
+from lm3l.study.opening import load_study
 from lm3l.study.study import OPENING_SETTINGS
-from lm3l.study.views import view_rows
-from lm3l.study.whatif.model import ModelChoice, fit_model
+from lm3l.study.writing import study_bytes
 from tests.study.helpers import study_of
 from tests.test_cli import run
 

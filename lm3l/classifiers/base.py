@@ -10,8 +10,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lm3l.errors import InputError, quoted
-from lm3l.limits import MAX_CLASSES
+from lm3l.core.errors import InputError
+from lm3l.core.limits import MAX_CLASSES
+from lm3l.core.text import quoted
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.order.classes import rank_classes
 from lm3l.order.directions import Directions, resolve_directions

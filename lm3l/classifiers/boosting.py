@@ -11,10 +11,10 @@ from threadpoolctl import ThreadpoolController
 
 from lm3l.classifiers.curves import logistic
 from lm3l.classifiers.thresholds import ThresholdClassifier, value_order
+from lm3l.core.progress import chunks, stage
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.strata import sample_rows
 from lm3l.order.directions import Directions
-from lm3l.progress import chunks, stage
 
 MAX_BOOSTED_ROWS = 100_000
 MAX_BOOSTED_CELLS = 2_000_000

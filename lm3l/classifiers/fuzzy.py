@@ -12,11 +12,11 @@ from lm3l.classifiers.base import check_number
 from lm3l.classifiers.neighbours import NeighbourClassifier, Voters
 from lm3l.classifiers.ranged_search import ClassIndex, check_variant, in_range
 from lm3l.classifiers.votes import median_vote
+from lm3l.core.progress import stage
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.nearest import PointIndex
 from lm3l.order.directions import Directions
 from lm3l.order.intervals import class_intervals
-from lm3l.progress import stage
 
 
 class MonotonicFuzzyKNN(NeighbourClassifier):

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
+from lm3l.core.progress import report
 from lm3l.numerics.arrays import Flags, Floats, Integers
-from lm3l.progress import report
 
 _MOST_EVALUATIONS = 1000
 

@@ -12,10 +12,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_scalar
 
 from lm3l.classifiers.base import OrderedClassifier
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
+from lm3l.core.progress import stage
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.order.directions import Directions, resolve_directions
-from lm3l.progress import stage
 
 
 @dataclass(frozen=True)

@@ -20,10 +20,10 @@ from lm3l.classifiers.thresholds import (
     value_order,
 )
 from lm3l.classifiers.warps import fit_warps
+from lm3l.core.progress import stage
 from lm3l.numerics.arrays import Flags, Floats, Integers
 from lm3l.numerics.strata import sample_rows
 from lm3l.order.directions import Directions
-from lm3l.progress import stage
 
 MAX_WARP_ROWS = 10_000
 MAX_LEFT_OUT_ROWS = 2_000

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from lm3l.classifiers.neighbours import Voters
-from lm3l.errors import InputError, quoted
+from lm3l.core.errors import InputError
+from lm3l.core.progress import chunks, stage
+from lm3l.core.text import quoted
 from lm3l.numerics.arrays import Flags, Floats, Integers
 from lm3l.numerics.nearest import TIE_TOLERANCE, PointIndex
-from lm3l.progress import chunks, stage
 
 VARIANTS = ("in-range", "out-range")
 _QUERIES_PER_BATCH = 1024

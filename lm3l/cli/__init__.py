@@ -6,7 +6,7 @@ import click
 
 from lm3l import __version__
 from lm3l.cli import audit, fit, predict, reproduce
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
 
 USER_MISTAKE = 2
 
@@ -18,7 +18,7 @@ USER_MISTAKE = 2
 def command(context: click.Context, port: int | None) -> None:
     """Metric learning for monotonic classification. With no command, opens the dashboard."""
     if context.invoked_subcommand is None:
-        from lm3l.ui.launcher import launch  # Only the dashboard needs Streamlit.
+        from lm3l.ui.shell.launcher import launch  # Only the dashboard needs Streamlit.
 
         launch(port)
 

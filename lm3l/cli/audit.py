@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from lm3l.analysis.audit import audit as audit_rows
 from lm3l.cli.console import (
     check_output,
     count_fields,
@@ -15,13 +16,12 @@ from lm3l.cli.console import (
     warn,
 )
 from lm3l.cli.table_flags import criteria_offer, open_study, table_flags
+from lm3l.core.progress import stage
 from lm3l.evaluation.folds import held_out_agreement
-from lm3l.progress import stage
-from lm3l.study import wording
-from lm3l.study.audit import audit as audit_rows
-from lm3l.study.row_tables import ranked_file, ranked_table
-from lm3l.study.runs import count_before
-from lm3l.tables.writing import csv_bytes, write_file
+from lm3l.evaluation.runs import count_before
+from lm3l.files.writing import csv_bytes, write_file
+from lm3l.present import wording
+from lm3l.present.row_tables import ranked_file, ranked_table
 
 _ROWS_PRINTED = 10
 

@@ -9,10 +9,11 @@ from typing import Any
 import click
 from tqdm import tqdm
 
-from lm3l.errors import InputError, quoted
+from lm3l.core.errors import InputError
+from lm3l.core.progress import watching
+from lm3l.core.text import quoted
+from lm3l.data.schema import Schema
 from lm3l.order.pairs import PairCounts
-from lm3l.progress import watching
-from lm3l.tables.schema import Schema
 
 _NEVER_WRITTEN = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
 _COUNT_FIELDS = (

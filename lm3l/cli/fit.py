@@ -18,16 +18,16 @@ from lm3l.cli.console import (
     warn,
 )
 from lm3l.cli.table_flags import criteria_offer, open_study, table_flags
+from lm3l.core.progress import stage
 from lm3l.evaluation.folds import held_out_agreement
-from lm3l.learners.lm3l import SOLVERS
+from lm3l.evaluation.runs import Run
+from lm3l.files.writing import write_file
+from lm3l.fitting.training import Settings
+from lm3l.learners.lm3l.estimator import SOLVERS
 from lm3l.learners.registry import CLASSIC_LEARNERS
-from lm3l.learners.training import Settings
-from lm3l.progress import stage
-from lm3l.study import wording
-from lm3l.study.runs import Run
-from lm3l.study.saving.saving import study_bytes
-from lm3l.study.verdict import judge, side_notices
-from lm3l.tables.writing import write_file
+from lm3l.present import wording
+from lm3l.present.verdict import judge, side_notices
+from lm3l.study.writing import study_bytes
 
 _PAPER = Settings()
 

@@ -9,13 +9,13 @@ import click
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.cli.console import check_output, notify, progress_bar
 from lm3l.cli.table_flags import reading_flags, source_of
-from lm3l.limits import MAX_UNPACKED_BYTES
-from lm3l.progress import stage
-from lm3l.study.saving.loading import load_study
-from lm3l.study.whatif.model import ModelChoice, fit_model
-from lm3l.study.whatif.scoring import read_cases, score_cases
-from lm3l.tables.reading import file_bytes
-from lm3l.tables.writing import csv_bytes, write_file
+from lm3l.core.limits import MAX_UNPACKED_BYTES
+from lm3l.core.progress import stage
+from lm3l.files.reading import file_bytes
+from lm3l.files.writing import csv_bytes, write_file
+from lm3l.prediction.model import ModelChoice, fit_model
+from lm3l.prediction.scoring import read_cases, score_cases
+from lm3l.study.opening import load_study
 
 
 @click.command()

@@ -7,10 +7,11 @@ import click
 
 from lm3l.cli.console import notify, progress_bar
 from lm3l.cli.table_flags import open_study, table_flags
-from lm3l.errors import InputError, quoted
+from lm3l.core.errors import InputError
+from lm3l.core.text import quoted
+from lm3l.data.samples import benchmark_names, sample_dataset
 from lm3l.evaluation.summary import notes
-from lm3l.tables.samples import benchmark_names, sample_dataset
-from lm3l.tables.writing import write_file
+from lm3l.files.writing import write_file
 
 
 @click.command()
@@ -20,7 +21,7 @@ from lm3l.tables.writing import write_file
 @table_flags
 def reproduce(file: Path | None, out: Path, scheduler: str | None, **flags: Any) -> None:
     """Redo the paper's tables and figures on the ten benchmark sets, or on FILE."""
-    from lm3l.reports import paper  # Plotly is slow to load, and other commands do without.
+    from lm3l.present.reports import paper  # Plotly is slow to load, and other commands do without.
 
     if file is not None:
         datasets = {file.stem: open_study(file, flags).dataset}

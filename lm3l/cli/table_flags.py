@@ -10,17 +10,18 @@ from typing import Any, TypeVar
 import click
 
 from lm3l.cli.console import notify, progress_bar
-from lm3l.errors import InputError, listed, quoted
-from lm3l.study.source import Source
+from lm3l.core.errors import InputError
+from lm3l.core.text import listed, quoted
+from lm3l.data.building import build_schema, stated_arguments
+from lm3l.data.codes import with_codes_as_gaps
+from lm3l.data.decisions import levels_text
+from lm3l.data.encoding import Scaling
+from lm3l.data.schema import Role, Schema
+from lm3l.data.source import Source
+from lm3l.files.reading import file_bytes
+from lm3l.files.scales import proposed_order
+from lm3l.files.table import ReadOptions, Table
 from lm3l.study.study import Study
-from lm3l.tables.building import build_schema, stated_arguments
-from lm3l.tables.codes import with_codes_as_gaps
-from lm3l.tables.decisions import levels_text
-from lm3l.tables.encoding import Scaling
-from lm3l.tables.reading import file_bytes
-from lm3l.tables.scales import proposed_order
-from lm3l.tables.schema import Role, Schema
-from lm3l.tables.table import ReadOptions, Table
 
 Command = TypeVar("Command", bound=Callable[..., None])
 

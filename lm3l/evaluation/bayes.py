@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn.utils import check_random_state
 
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
 from lm3l.numerics.arrays import Floats
 
 ROPE = 0.01

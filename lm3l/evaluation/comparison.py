@@ -8,17 +8,17 @@ from functools import partial
 import numpy as np
 
 from lm3l.classifiers.registry import CLASSIFIERS
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
+from lm3l.core.progress import stage
+from lm3l.data.dataset import Dataset
 from lm3l.evaluation.distances import CONTROL, EUCLIDEAN, LEARNED, fit_distance
 from lm3l.evaluation.experiment import Record, Task
 from lm3l.evaluation.folds import Fold, count_test_pairs, make_fold, split_rows
 from lm3l.evaluation.scores import c_index
-from lm3l.learners.training import Settings
+from lm3l.fitting.training import Settings
 from lm3l.numerics.arrays import Integers
 from lm3l.order.fate import Fate, trace_pairs
 from lm3l.order.pairs import PairCounts, count_pairs
-from lm3l.progress import stage
-from lm3l.tables.dataset import Dataset
 
 PAPER_CLASSIFIERS = tuple(name for name, entry in CLASSIFIERS.items() if entry.in_paper)
 MEASURES = (

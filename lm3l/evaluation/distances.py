@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from lm3l.fitting.training import Settings, train
 from lm3l.learners.control import control_map
 from lm3l.learners.registry import CLASSIC_LEARNERS, classic_map
-from lm3l.learners.training import Settings, train
 from lm3l.numerics.arrays import Flags, Floats, Integers
 
 EUCLIDEAN, LEARNED, CONTROL = "Euclidean", "LM3L", "Control"

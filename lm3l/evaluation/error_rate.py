@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lm3l.classifiers.knn import MedianKNN
+from lm3l.core.progress import stage
+from lm3l.data.dataset import Dataset
 from lm3l.evaluation.folds import (
     Fold,
     count_test_pairs,
@@ -13,13 +15,11 @@ from lm3l.evaluation.folds import (
     pooled_agreement,
     split_rows,
 )
+from lm3l.fitting.training import Settings, learn_map, train
 from lm3l.learners.control import control_map
-from lm3l.learners.training import Settings, learn_map, train
 from lm3l.numerics.arrays import Floats
 from lm3l.numerics.linear import apply_map
 from lm3l.order.pairs import PairCounts
-from lm3l.progress import stage
-from lm3l.tables.dataset import Dataset
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import pandas as pd
 
+from lm3l.core.progress import stage
 from lm3l.evaluation.parallel import run_tasks
-from lm3l.progress import stage
 
 Record = dict[str, Any]
 Task = Callable[[], list[Record]]

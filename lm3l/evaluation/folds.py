@@ -8,14 +8,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
-from lm3l.errors import InputError, listed
+from lm3l.core.errors import InputError
+from lm3l.core.progress import stage
+from lm3l.core.text import listed
+from lm3l.data.dataset import Dataset, fit_encoder, read_features
+from lm3l.data.proposals import with_proposals
+from lm3l.data.schema import Schema
 from lm3l.numerics.arrays import Flags, Floats, Integers, with_gaps
 from lm3l.numerics.linear import apply_map
 from lm3l.order.pairs import PairCounts, count_pairs
-from lm3l.progress import stage
-from lm3l.tables.dataset import Dataset, fit_encoder, read_features
-from lm3l.tables.proposals import with_proposals
-from lm3l.tables.schema import Schema
 
 FOLDS = 5
 

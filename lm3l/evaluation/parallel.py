@@ -9,9 +9,10 @@ from typing import TypeVar
 
 from joblib import Parallel, delayed, parallel_config
 
-from lm3l.errors import InputError, quoted
+from lm3l.core.errors import InputError
+from lm3l.core.progress import report, watching
+from lm3l.core.text import quoted
 from lm3l.numerics.cores import core_count
-from lm3l.progress import report, watching
 
 Result = TypeVar("Result")
 

@@ -7,7 +7,8 @@ import pandas as pd
 from scipy.stats import kendalltau
 from sklearn.utils import check_consistent_length
 
-from lm3l.errors import InputError, quoted
+from lm3l.core.errors import InputError
+from lm3l.core.text import quoted
 from lm3l.numerics.arrays import Integers
 from lm3l.order.classes import rank_classes
 

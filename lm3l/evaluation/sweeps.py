@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lm3l.core.progress import stage
+from lm3l.data.dataset import Dataset
 from lm3l.evaluation.comparison import predict_test_rows, prediction_scores, training_fate
 from lm3l.evaluation.distances import CONTROL, EUCLIDEAN, LEARNED, fit_distance
 from lm3l.evaluation.experiment import Record, Task
 from lm3l.evaluation.folds import Fold, make_fold, split_rows
-from lm3l.learners.training import Settings, best_maps_by
+from lm3l.fitting.training import Settings, best_maps_by
 from lm3l.numerics.arrays import Floats, Integers
-from lm3l.progress import stage
-from lm3l.tables.dataset import Dataset
 
 PAPER_GRIDS: dict[str, tuple[float, ...]] = {
     "eta0": (1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1),

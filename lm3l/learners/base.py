@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
 from lm3l.numerics.arrays import Flags, Floats
 from lm3l.numerics.linear import apply_map
 

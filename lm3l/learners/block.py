@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin, clone
 from sklearn.utils import check_consistent_length, check_scalar
 
-from lm3l.errors import FitWarning, InputError
+from lm3l.core.errors import FitWarning, InputError
 from lm3l.learners.base import MetricLearner, checked_gaps
 from lm3l.learners.classic.nca import NCA
-from lm3l.learners.lm3l import LM3L
+from lm3l.learners.lm3l.estimator import LM3L
 from lm3l.numerics.arrays import Flags, Floats, Integers
 from lm3l.numerics.linear import apply_map
 from lm3l.numerics.strata import sample_rows

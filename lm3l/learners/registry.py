@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
+from lm3l.core.limits import MAX_ROWS
 from lm3l.learners.classic.base import ClassicLearner
 from lm3l.learners.classic.itml import ITML_Supervised
 from lm3l.learners.classic.lfda import LFDA
@@ -12,7 +13,6 @@ from lm3l.learners.classic.lsml import LSML_Supervised
 from lm3l.learners.classic.mlkr import MLKR
 from lm3l.learners.classic.mmc import MMC_Supervised
 from lm3l.learners.classic.nca import NCA
-from lm3l.limits import MAX_ROWS
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.strata import sample_rows
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
+from lm3l.core.progress import chunks
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.cores import core_count, on_all_cores
 from lm3l.numerics.scan import Scan
-from lm3l.progress import chunks
 
 TIE_TOLERANCE = 1e-9
 _LARGEST_VALUE = 1e150  # Squares of anything larger overflow.

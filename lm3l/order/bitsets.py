@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lm3l.core.progress import chunks, report
 from lm3l.numerics.arrays import Integers
 from lm3l.numerics.compiled import hot_subroutine, kernel, subroutine
 from lm3l.numerics.cores import on_all_cores
 from lm3l.numerics.lanes import LANES, aligned_zeros, count_bits, load, store, total
 from lm3l.order.ranks import cores_for, order_in_boxes
-from lm3l.progress import chunks, report
 
 BLOCK = 64 * LANES
 _MOST_BLOCKS_IN_A_GROUP = 16

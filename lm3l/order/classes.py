@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import assert_all_finite, column_or_1d
 
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
 from lm3l.numerics.arrays import Integers
 
 _NUMERIC_KINDS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty"}

@@ -4,7 +4,8 @@ from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
-from lm3l.errors import InputError, listed
+from lm3l.core.errors import InputError
+from lm3l.core.text import listed
 from lm3l.numerics.arrays import Floats, Integers
 
 Directions = Sequence[int] | Mapping[str, int] | np.ndarray | None

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lm3l.core.progress import stage
 from lm3l.numerics.arrays import Floats, Integers, with_gaps
 from lm3l.order.order import Order
 from lm3l.order.pairs import PairCounts, count_pairs
-from lm3l.progress import stage
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import entr
 
+from lm3l.core.progress import report
 from lm3l.numerics.arrays import Flags, Integers
 from lm3l.order.order import Order
 from lm3l.order.pairs import CHANCE
-from lm3l.progress import report
 
 LEAST_COVERAGE = 0.2
 _MOST_PAIRS = 150_000

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lm3l.core.progress import chunks, report, stage
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.order.dominance import (
     QUERIES_PER_CALL,
@@ -11,7 +12,6 @@ from lm3l.order.dominance import (
     remove_members,
 )
 from lm3l.order.order import Order
-from lm3l.progress import chunks, report, stage
 
 
 def class_intervals(

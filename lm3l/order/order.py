@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lm3l.core.progress import stage
 from lm3l.numerics.arrays import Flags, Floats, Integers, group_rows
 from lm3l.order.bitsets import count_below
 from lm3l.order.ranks import rank_columns
-from lm3l.progress import stage
 
 EVERY_ROW = slice(None)
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from lm3l.core.progress import chunks
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.compiled import kernel
 from lm3l.order.order import Order
-from lm3l.progress import chunks
 
 _COMPARISONS_PER_CHUNK = 200_000_000
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from lm3l.core.progress import report
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.cores import core_count, on_all_cores
-from lm3l.progress import report
 
 _ROWS_WORTH_A_THREAD = 8_000
 _ROWS_LOOKED_AT = 64

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
+from lm3l.core.progress import chunks, report, stage
 from lm3l.numerics.arrays import Floats, Integers, distinct_rows
 from lm3l.order.antichain import heaviest_antichain
 from lm3l.order.directions import Directions
@@ -14,7 +15,6 @@ from lm3l.order.dominance import QUERIES_PER_CALL, Block, all_members, block_siz
 from lm3l.order.intervals import class_intervals, highest_class_below
 from lm3l.order.order import Order
 from lm3l.order.pairs import checked_table, count_pairs
-from lm3l.progress import chunks, report, stage
 
 MAX_VIOLATING_PAIRS = 10_000_000
 _FIRST_LOOK_ROWS = 20_000

@@ -1,1 +1,1 @@
-"""A table, its schema and its runs: what the dashboard and the command line both work on."""
+"""A table with all the work on it, and its file."""

@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lm3l.data.dataset import Dataset, prepare
+from lm3l.data.samples import load_sample, samples
+from lm3l.data.schema import LabelEdit, Schema
+from lm3l.data.source import Source
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.evaluation.experiment import Experiment
-from lm3l.learners.training import Settings
+from lm3l.evaluation.runs import Run, make_run
+from lm3l.files.table import Table
+from lm3l.files.writing import unused_name
+from lm3l.fitting.training import Settings
 from lm3l.numerics.arrays import Integers
 from lm3l.numerics.linear import apply_map
 from lm3l.order.fate import Fate
-from lm3l.study.runs import Run, make_run
-from lm3l.study.source import Source
-from lm3l.study.whatif.model import ModelChoice
-from lm3l.tables.dataset import Dataset, prepare
-from lm3l.tables.samples import load_sample, samples
-from lm3l.tables.schema import LabelEdit, Schema
-from lm3l.tables.table import Table
-from lm3l.tables.writing import unused_name
+from lm3l.prediction.model import ModelChoice
 
 MOST_RUNS = 100
 # Quick on a wide table, where the paper's take a minute and leave no pair comparable.

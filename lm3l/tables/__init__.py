@@ -1,1 +1,1 @@
-"""From a file to a table, and with a schema on to arrays."""
+"""Kept for pickles that name it."""

@@ -1,10 +1,10 @@
 import pandas as pd
 from playwright.sync_api import expect
 
-from lm3l.study.audit import audit
+from lm3l.analysis.audit import audit
+from lm3l.data.names import row_names
+from lm3l.data.samples import FIRST_SAMPLE
 from lm3l.study.study import Study
-from lm3l.tables.names import row_names
-from lm3l.tables.samples import FIRST_SAMPLE
 from tests import hostile
 from tests.conftest import INPUTS
 

@@ -5,7 +5,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from lm3l.classifiers import boosting
 from lm3l.classifiers.boosting import MonotoneBoosting
-from lm3l.progress import watching
+from lm3l.core.progress import watching
 from tests.classifiers.tables import noisy_table
 
 TABLE = noisy_table(0, 150, [1, -1, 0], 4)

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.utils.estimator_checks import check_estimator
 
 from lm3l.classifiers.registry import CLASSIFIERS
-from lm3l.errors import InputError
-from lm3l.progress import Cancelled, watching
+from lm3l.core.errors import InputError
+from lm3l.core.progress import Cancelled, watching
 from tests.classifiers.tables import noisy_table
 
 pytestmark = pytest.mark.parametrize("name", CLASSIFIERS)

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 from lm3l.classifiers.fuzzy import MonotonicFuzzyKNN
 from lm3l.classifiers.ranged_search import VARIANTS
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
 from tests.classifiers import literal
 from tests.classifiers.tables import tables
 

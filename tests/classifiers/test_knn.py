@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from lm3l.classifiers.knn import MajorityKNN, MedianKNN
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
 from tests.classifiers import literal
 from tests.classifiers.tables import tables
 

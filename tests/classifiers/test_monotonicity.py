@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 
 from lm3l.classifiers.knn import MedianKNN
 from lm3l.classifiers.monotonicity import MonotonicityCheck, check_monotonicity
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
 from tests.classifiers.tables import noisy_table, tables
 
 

@@ -13,7 +13,7 @@ from lm3l.classifiers.boosting import MonotoneBoosting
 from lm3l.classifiers.calibration import BANDWIDTHS
 from lm3l.classifiers.precedents import PrecedentClassifier
 from lm3l.classifiers.warps import fit_warps
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
 from lm3l.numerics.strata import sample_rows
 from tests.classifiers.tables import noisy_table, tables
 

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lm3l import LM3L, count_pairs
-from lm3l.learners.cone_moves import LEVELS
-from lm3l.learners.cones import ConeSearch
-from lm3l.learners.keep import keep_curve
-from lm3l.learners.pair_sample import Differences, sample_differences
-from lm3l.learners.training import Settings, learn_map
+from lm3l.fitting.training import Settings, learn_map
+from lm3l.learners.lm3l.cone_moves import LEVELS
+from lm3l.learners.lm3l.cones import ConeSearch
+from lm3l.learners.lm3l.keep import keep_curve
+from lm3l.learners.lm3l.pair_sample import Differences, sample_differences
 from lm3l.order.order import Order
 from tests import literal
 from tests.conftest import sample_dataset

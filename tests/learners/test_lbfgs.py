@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lm3l import LM3L
-from lm3l.learners.batch import loss_and_gradient
-from lm3l.learners.lbfgs import Form
-from lm3l.learners.triplets import gather_triplets, triplet_loss
+from lm3l.learners.lm3l.batch import loss_and_gradient
+from lm3l.learners.lm3l.lbfgs import Form
+from lm3l.learners.lm3l.triplets import gather_triplets, triplet_loss
 from lm3l.numerics import cores
 from tests import literal
 from tests.conftest import sample_dataset

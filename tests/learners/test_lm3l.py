@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
 from lm3l import LM3L, FitWarning, InputError, MedianKNN
-from lm3l.progress import Cancelled, watching
+from lm3l.core.progress import Cancelled, watching
 from tests import literal
 from tests.conftest import ROOT, sample_dataset
 

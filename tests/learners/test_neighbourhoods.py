@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from lm3l import LM3L, FitWarning, InputError
-from lm3l.learners.neighbourhoods import find_neighbourhoods
+from lm3l.learners.lm3l.neighbourhoods import find_neighbourhoods
 from tests import literal
 
 

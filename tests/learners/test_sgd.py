@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from numba import njit
 
 from lm3l import LM3L
-from lm3l.learners.sgd import descend
-from lm3l.learners.spectral import radius_or_floor
-from lm3l.learners.triplets import anchor_gradient, gather_triplets, new_scratch, triplet_loss
+from lm3l.learners.lm3l.sgd import descend
+from lm3l.learners.lm3l.spectral import radius_or_floor
+from lm3l.learners.lm3l.triplets import anchor_gradient, gather_triplets, new_scratch, triplet_loss
 from tests import literal
 from tests.conftest import sample_dataset
 

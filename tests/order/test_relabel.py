@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import maximum_bipartite_matching
 
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
 from lm3l.order import relabel as module
 from lm3l.order.pairs import count_pairs
 from lm3l.order.relabel import relabel

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from lm3l.study.source import Source
-from lm3l.tables.building import outline_schema
-from lm3l.tables.dataset import prepare
-from lm3l.tables.schema import Role
+from lm3l.data.building import outline_schema
+from lm3l.data.dataset import prepare
+from lm3l.data.schema import Role
+from lm3l.data.source import Source
 
 MARKUP = "<a href=x>**pay**</a>"
 ROLES = {

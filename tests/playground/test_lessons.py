@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from lm3l.classifiers.registry import CLASSIFIERS
-from lm3l.study.playground import maps
-from lm3l.study.playground.lessons import work_out
-from lm3l.study.playground.points import preset_points
-from lm3l.study.playground.presets import PRESETS
-from lm3l.study.playground.regions import CENTRES, order_breaks
-from lm3l.study.playground.scene import Scene
-from lm3l.study.playground.triplets import anchor_at
+from lm3l.playground import maps
+from lm3l.playground.outcomes import work_out
+from lm3l.playground.points import preset_points
+from lm3l.playground.presets import PRESETS
+from lm3l.playground.regions import CENTRES, order_breaks
+from lm3l.playground.scene import Scene
+from lm3l.playground.triplets import anchor_at
 from tests import literal
 
 DIRECTIONS = [np.array(pair) for pair in ((1, 1), (1, 0), (0, 1))]

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lm3l.study.playground.presets import PRESETS, draw_preset
-from lm3l.study.playground.scene import RANGES, Scene, read_scene, write_scene
-from lm3l.study.playground.texts import LESSONS
+from lm3l.playground.presets import PRESETS, draw_preset
+from lm3l.playground.scene import RANGES, Scene, read_scene, write_scene
+from lm3l.playground.texts import LESSONS
 from tests.conftest import ROOT
 
 NAMES = [field.name for field in fields(Scene)]

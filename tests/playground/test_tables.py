@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from lm3l.order.pairs import count_pairs
-from lm3l.plots.playground.pictures import picture_of
-from lm3l.plots.playground.plane import Look
-from lm3l.study.playground.lessons import work_out
-from lm3l.study.playground.points import chosen_columns, preset_points, table_points
-from lm3l.study.playground.scene import MOST_POINTS, Scene
-from lm3l.study.playground.texts import LESSONS
+from lm3l.playground.outcomes import work_out
+from lm3l.playground.painters import picture_of
+from lm3l.playground.plane import Look
+from lm3l.playground.points import chosen_columns, preset_points, table_points
+from lm3l.playground.scene import MOST_POINTS, Scene
+from lm3l.playground.texts import LESSONS
 from tests.playground.tables import MARKUP, awkward_dataset
 
 LOOK = Look(400, 14)

@@ -1,6 +1,6 @@
-from lm3l.study.source import Source
+from lm3l.data.building import build_schema
+from lm3l.data.source import Source
 from lm3l.study.study import Study
-from lm3l.tables.building import build_schema
 
 
 def study_of(content, settings=None, name="table.csv", target="grade", **choices):

@@ -3,14 +3,14 @@ from pathlib import Path
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from lm3l.data.building import outline_schema
+from lm3l.data.schema import Role
 from lm3l.evaluation.error_rate import cross_validated_errors
-from lm3l.learners.training import Settings
+from lm3l.fitting.training import Settings
 from lm3l.study.study import Study
-from lm3l.tables.building import outline_schema
-from lm3l.tables.schema import Role
-from lm3l.ui import waiting
 from lm3l.ui.data.features import edit_features
-from lm3l.ui.state import Workspace
+from lm3l.ui.shell import waiting
+from lm3l.ui.shell.workspace import Workspace
 from tests.conftest import ROOT
 
 # Where page tests start, whatever the app opens on: the paper's settings.
@@ -120,12 +120,12 @@ def patient_pages(monkeypatch):
 @pytest.fixture
 def idle_experiments(monkeypatch):
     """Tune and Compare wait for their button, however quick the work."""
-    monkeypatch.setattr("lm3l.ui.experiments.QUICK_SECONDS", -1)
+    monkeypatch.setattr("lm3l.ui.shell.experiments.QUICK_SECONDS", -1)
 
 
 @pytest.fixture
 def dashboard(patient_pages, monkeypatch):
-    monkeypatch.setattr("lm3l.ui.runs.cross_validated_errors", shared_errors)
+    monkeypatch.setattr("lm3l.ui.shell.runs.cross_validated_errors", shared_errors)
     return Dashboard(papers_workspace())
 
 

@@ -5,8 +5,8 @@ import weakref
 import pytest
 
 from lm3l import count_pairs
-from lm3l.learners.training import Settings
-from lm3l.tables.samples import samples
+from lm3l.data.samples import samples
+from lm3l.fitting.training import Settings
 from tests.conftest import INPUTS, sample_dataset
 
 TABS = ("Training", "Matrix", "History", "Rows")

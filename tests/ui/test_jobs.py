@@ -3,8 +3,8 @@ import time
 
 import pytest
 
-from lm3l.progress import Cancelled, report
-from lm3l.ui.jobs import JobBoard
+from lm3l.core.progress import Cancelled, report
+from lm3l.ui.shell.jobs import JobBoard
 
 
 def start_long_job(board):
@@ -30,7 +30,7 @@ def test_superseded_work_is_cancelled():
 
 
 def test_work_is_cancelled_when_its_visitor_is_gone(monkeypatch):
-    monkeypatch.setattr("lm3l.ui.jobs.GRACE_SECONDS", 0.05)
+    monkeypatch.setattr("lm3l.ui.shell.jobs.GRACE_SECONDS", 0.05)
     left = threading.Event()
     job = start_long_job(JobBoard(lambda: not left.is_set()))
     left.set()

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from lm3l.classifiers.registry import CLASSIFIERS
-from lm3l.study.saving.saving import study_bytes
 from lm3l.study.study import Study
+from lm3l.study.writing import study_bytes
 from tests import hostile
 from tests.conftest import INPUTS
 from tests.study.test_saving import VERSION_1

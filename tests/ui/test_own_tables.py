@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from lm3l.study.views import view_rows
+from lm3l.analysis.views import view_rows
 
 LONG_NAME = "Annual turnover in the last financial year before tax (GBP)"
 FIRMS = f"region,{LONG_NAME},years,grade\n" + "".join(

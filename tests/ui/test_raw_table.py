@@ -3,8 +3,8 @@
 import pytest
 
 from benchmarks.raw_tables import raw_table
-from lm3l.tables.saved_roles import roles_bytes
-from lm3l.tables.schema import Role
+from lm3l.data.saved_roles import roles_bytes
+from lm3l.data.schema import Role
 
 RAW = raw_table(300).to_csv(index=False)
 

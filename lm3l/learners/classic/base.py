@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils import check_consistent_length
 
-from lm3l.errors import FitWarning, InputError
+from lm3l.core.errors import FitWarning, InputError
 from lm3l.learners.base import MetricLearner
 from lm3l.learners.classic.labels import class_codes
 from lm3l.numerics.arrays import Floats

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import check_random_state
 
-from lm3l.errors import FitWarning, counted
+from lm3l.core.errors import FitWarning
+from lm3l.core.text import counted
 from lm3l.learners.classic.base import ClassicLearner, checked_count
 from lm3l.learners.classic.labels import UNKNOWN, class_codes, class_sizes
 from lm3l.numerics.arrays import Floats, Integers

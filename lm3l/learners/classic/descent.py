@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
+from lm3l.core.progress import report, stage
 from lm3l.numerics.arrays import Floats
-from lm3l.progress import report, stage
 
 Objective = Callable[[Floats], tuple[float, Floats]]  # A matrix to its loss and gradient.
 

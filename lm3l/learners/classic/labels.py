@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
 from lm3l.numerics.arrays import Integers
 
 UNKNOWN = -1

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
+from lm3l.core.progress import stage
 from lm3l.learners.classic.all_pairs import distance_blocks
 from lm3l.learners.classic.base import ClassicLearner
 from lm3l.learners.classic.labels import class_sizes
@@ -13,7 +14,6 @@ from lm3l.learners.classic.starts import output_size
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.compiled import kernel
 from lm3l.numerics.strata import rows_by_class
-from lm3l.progress import stage
 
 EMBEDDINGS = ("weighted", "orthonormalized", "plain")
 _USUAL_K = 7

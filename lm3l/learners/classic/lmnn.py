@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import check_random_state
 
-from lm3l.errors import counted
+from lm3l.core.progress import stage
+from lm3l.core.text import counted
 from lm3l.learners.classic.all_pairs import PairScatter, distance_blocks, own_entries
 from lm3l.learners.classic.base import UNUSED_ALIAS, ClassicLearner
 from lm3l.learners.classic.descent import descend
@@ -15,7 +16,6 @@ from lm3l.learners.classic.starts import initial_map
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.compiled import kernel
 from lm3l.numerics.strata import rows_by_class
-from lm3l.progress import stage
 
 NO_TARGET = -1
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
 from lm3l.learners.classic.base import UNUSED_ALIAS
 from lm3l.learners.classic.constraints import PairLearner, known_rows
 from lm3l.learners.classic.descent import descend

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
 from lm3l.learners.classic.all_pairs import PairScatter, distance_blocks, own_entries
 from lm3l.learners.classic.base import ClassicLearner
 from lm3l.learners.classic.descent import descend

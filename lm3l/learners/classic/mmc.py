@@ -5,13 +5,13 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import check_random_state
 
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
+from lm3l.core.progress import report
 from lm3l.learners.classic.base import UNUSED_ALIAS
 from lm3l.learners.classic.constraints import PairLearner, known_rows
 from lm3l.learners.classic.matrices import NEGLIGIBLE, square_root, whitening
 from lm3l.learners.classic.starts import initial_metric
 from lm3l.numerics.arrays import Floats, Integers
-from lm3l.progress import report
 
 
 class MMC_Supervised(PairLearner):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.datasets import make_spd_matrix
 
-from lm3l.errors import InputError
+from lm3l.core.errors import InputError
 from lm3l.learners.classic.base import checked_count
 from lm3l.learners.classic.matrices import (
     NEGLIGIBLE,

@@ -5,12 +5,12 @@ from typing import Any
 import streamlit as st
 
 from lm3l.classifiers.registry import CLASSIFIERS
+from lm3l.data.samples import benchmark_names, sample_dataset
 from lm3l.evaluation.comparison import PAPER_CLASSIFIERS, Comparison
 from lm3l.evaluation.distances import CONTROL, DISTANCES, EUCLIDEAN, LEARNED
-from lm3l.study.history import settings_sentence
-from lm3l.tables.samples import benchmark_names, sample_dataset
-from lm3l.ui.mirrors import remembered
-from lm3l.ui.state import Workspace
+from lm3l.present.history import settings_sentence
+from lm3l.ui.shell.mirrors import remembered
+from lm3l.ui.shell.workspace import Workspace
 
 _SCOPES = {False: "This table", True: "Benchmark sets"}
 

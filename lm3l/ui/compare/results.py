@@ -5,20 +5,20 @@ from dataclasses import replace
 import pandas as pd
 import streamlit as st
 
+from lm3l.data.samples import load_sample
 from lm3l.evaluation.comparison import Comparison
+from lm3l.evaluation.costs import comparison_seconds
 from lm3l.evaluation.summary import method_name, pairwise_tests, ranking
-from lm3l.plots.bayes import pairwise_figure, posterior_bars, posterior_figure
-from lm3l.plots.comparison import scores_figure
-from lm3l.study import comparison_tables as tables
-from lm3l.study import wording
-from lm3l.study.experiment_costs import comparison_seconds
-from lm3l.study.whatif import sentences
-from lm3l.study.whatif.checks import check_methods
-from lm3l.tables.samples import load_sample
-from lm3l.ui.mirrors import remembered
-from lm3l.ui.state import Workspace
-from lm3l.ui.waiting import result_of
-from lm3l.ui.widgets import chart, charts_in_columns, show_table
+from lm3l.prediction.checks import check_methods
+from lm3l.present import comparison_tables as tables
+from lm3l.present import prediction_sentences as sentences
+from lm3l.present import wording
+from lm3l.present.plots.bayes import pairwise_figure, posterior_bars, posterior_figure
+from lm3l.present.plots.comparison import scores_figure
+from lm3l.ui.shell.mirrors import remembered
+from lm3l.ui.shell.waiting import result_of
+from lm3l.ui.shell.widgets import chart, charts_in_columns, show_table
+from lm3l.ui.shell.workspace import Workspace
 
 
 def show_lead(records: pd.DataFrame, is_complete: bool) -> None:

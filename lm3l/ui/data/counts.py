@@ -2,15 +2,15 @@
 
 import streamlit as st
 
-from lm3l.errors import quoted
+from lm3l.core.text import quoted
+from lm3l.data.schema import Schema
 from lm3l.evaluation.folds import held_out_agreement
+from lm3l.evaluation.runs import count_before
+from lm3l.fitting.costs import counting_seconds, proposing_seconds
 from lm3l.order.pairs import PairCounts
-from lm3l.study import wording
-from lm3l.study.costs import counting_seconds, proposing_seconds
-from lm3l.study.runs import count_before
-from lm3l.tables.schema import Schema
-from lm3l.ui.state import Workspace
-from lm3l.ui.waiting import result_of
+from lm3l.present import wording
+from lm3l.ui.shell.waiting import result_of
+from lm3l.ui.shell.workspace import Workspace
 
 _SHORT_LABELS = {wording.NMI: "Non-monotonicity (NMI)", wording.AGREEMENT: "Agreement (chance 50%)"}
 

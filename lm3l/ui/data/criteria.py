@@ -2,14 +2,14 @@
 
 import streamlit as st
 
+from lm3l.data.proposals import frontier_of
+from lm3l.data.schema import Schema
 from lm3l.order.frontier import LEAST_COVERAGE
-from lm3l.plots.frontier import frontier_figure
-from lm3l.tables.proposals import frontier_of
-from lm3l.tables.schema import Schema
-from lm3l.ui.mirrors import mirror
-from lm3l.ui.state import Workspace
-from lm3l.ui.waiting import result_of
-from lm3l.ui.widgets import chart
+from lm3l.present.plots.frontier import frontier_figure
+from lm3l.ui.shell.mirrors import mirror
+from lm3l.ui.shell.waiting import result_of
+from lm3l.ui.shell.widgets import chart
+from lm3l.ui.shell.workspace import Workspace
 
 
 def choose_criteria(space: Workspace) -> None:

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from lm3l.errors import counted
-from lm3l.plots.style import AFTER
-from lm3l.tables.codes import with_codes_as_gaps
-from lm3l.tables.evidence import Evidence, Finding
-from lm3l.tables.schema import Role, Schema
-from lm3l.tables.table import Column, Kind, folded
-from lm3l.ui.mirrors import remembered
-from lm3l.ui.state import Workspace
+from lm3l.core.text import counted
+from lm3l.data.codes import with_codes_as_gaps
+from lm3l.data.evidence import Evidence, Finding
+from lm3l.data.schema import Role, Schema
+from lm3l.files.table import Column, Kind, folded
+from lm3l.present.plots.style import AFTER
+from lm3l.ui.shell.mirrors import remembered
+from lm3l.ui.shell.workspace import Workspace
 
 _ROLES = (
     "**Direct**: more of it should never lower the class. **Inverse**: more of it should never "

@@ -6,18 +6,19 @@ from pathlib import PurePath
 
 import streamlit as st
 
-from lm3l.errors import InputError, quoted
-from lm3l.tables.codes import suspicious_codes, with_codes_as_gaps
-from lm3l.tables.columns import word_column
-from lm3l.tables.dataset import feature_values
-from lm3l.tables.encoding import Scaling
-from lm3l.tables.saved_roles import apply_roles, roles_bytes
-from lm3l.tables.schema import Role
-from lm3l.tables.table import Column, Kind
+from lm3l.core.errors import InputError
+from lm3l.core.text import quoted
+from lm3l.data.codes import suspicious_codes, with_codes_as_gaps
+from lm3l.data.dataset import feature_values
+from lm3l.data.encoding import Scaling
+from lm3l.data.saved_roles import apply_roles, roles_bytes
+from lm3l.data.schema import Role
+from lm3l.files.columns import word_column
+from lm3l.files.table import Column, Kind
 from lm3l.ui.data.target import MOST_LEVELS_TO_ORDER, level_order
-from lm3l.ui.mirrors import mirror, remembered
-from lm3l.ui.state import Draft, Workspace
-from lm3l.ui.widgets import uploader
+from lm3l.ui.shell.mirrors import mirror, remembered
+from lm3l.ui.shell.widgets import uploader
+from lm3l.ui.shell.workspace import Draft, Workspace
 
 _GAP_WAYS = {
     "kept": "Keep them; count recorded values only",

@@ -7,16 +7,16 @@ from typing import Any
 
 import streamlit as st
 
-from lm3l.errors import quoted
-from lm3l.study.source import Source
-from lm3l.tables.formats.delimited import SEPARATORS
-from lm3l.tables.reading import GUESS
-from lm3l.tables.samples import samples
-from lm3l.tables.table import Table
-from lm3l.ui.mirrors import mirror
-from lm3l.ui.state import Workspace
-from lm3l.ui.waiting import result_of
-from lm3l.ui.widgets import save_button, uploader
+from lm3l.core.text import quoted
+from lm3l.data.samples import samples
+from lm3l.data.source import Source
+from lm3l.files.formats.delimited import SEPARATORS
+from lm3l.files.reading import GUESS
+from lm3l.files.table import Table
+from lm3l.ui.shell.mirrors import mirror
+from lm3l.ui.shell.waiting import result_of
+from lm3l.ui.shell.widgets import save_button, uploader
+from lm3l.ui.shell.workspace import Workspace
 
 _ENCODINGS = ["utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac-roman", "shift-jis", "gb18030"]
 _PREVIEW_ROWS, _PREVIEW_CHARACTERS = 8, 80

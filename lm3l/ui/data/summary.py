@@ -2,16 +2,16 @@
 
 import streamlit as st
 
-from lm3l.errors import counted, listed
+from lm3l.core.text import counted, listed
+from lm3l.data import decisions
+from lm3l.data.evidence import MOST_ROWS, Finding
+from lm3l.data.schema import Role
 from lm3l.order.pairs import PairCounts
-from lm3l.study import wording
-from lm3l.tables import decisions
-from lm3l.tables.evidence import MOST_ROWS, Finding
-from lm3l.tables.schema import Role
+from lm3l.present import wording
 from lm3l.ui.data.counts import held_out
-from lm3l.ui.frame import page_path
-from lm3l.ui.state import Workspace
-from lm3l.ui.widgets import notes
+from lm3l.ui.shell.frame import page_path
+from lm3l.ui.shell.widgets import notes
+from lm3l.ui.shell.workspace import Workspace
 
 _QUESTIONS_IN_VIEW = 4
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 import streamlit as st
 
-from lm3l.errors import quoted
-from lm3l.limits import MAX_CLASSES
-from lm3l.tables.codes import with_codes_as_gaps
-from lm3l.tables.decisions import target_guess
-from lm3l.tables.proposals import target_candidates, with_target
-from lm3l.tables.samples import samples
-from lm3l.tables.schema import DEFAULT_BINS
-from lm3l.tables.table import Column, Kind
-from lm3l.ui.mirrors import mirror
-from lm3l.ui.state import Workspace
+from lm3l.core.limits import MAX_CLASSES
+from lm3l.core.text import quoted
+from lm3l.data.codes import with_codes_as_gaps
+from lm3l.data.decisions import target_guess
+from lm3l.data.proposals import target_candidates, with_target
+from lm3l.data.samples import samples
+from lm3l.data.schema import DEFAULT_BINS
+from lm3l.files.table import Column, Kind
+from lm3l.ui.shell.mirrors import mirror
+from lm3l.ui.shell.workspace import Workspace
 
 MOST_LEVELS_TO_ORDER = 100
 _RISING, _FALLING, _BINNED = (

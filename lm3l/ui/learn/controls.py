@@ -6,12 +6,12 @@ from typing import Any
 
 import streamlit as st
 
-from lm3l.learners.training import Settings
+from lm3l.fitting.training import Settings
+from lm3l.present.verdict import MOST_NEIGHBOURS
+from lm3l.present.wording import FREE_WAYS, SETTING_NAMES, SOLVER_NAMES
 from lm3l.study.study import OPENING_SETTINGS
-from lm3l.study.verdict import MOST_NEIGHBOURS
-from lm3l.study.wording import FREE_WAYS, SETTING_NAMES, SOLVER_NAMES
-from lm3l.ui.mirrors import mirror
-from lm3l.ui.state import Workspace
+from lm3l.ui.shell.mirrors import mirror
+from lm3l.ui.shell.workspace import Workspace
 
 _RATES = [float(f"{digit}e{power}") for power in range(-7, -1) for digit in (1, 3)] + [0.1]
 _MARGINS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1.0, 1.5, 2, 3, 4, 5, 10, 20, 30, 40, 50]

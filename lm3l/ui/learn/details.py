@@ -4,22 +4,22 @@ from dataclasses import replace
 
 import streamlit as st
 
-from lm3l.errors import counted
-from lm3l.learners.keep import keep_curve
-from lm3l.plots.matrix import matrix_figure
-from lm3l.plots.rows import plane_figure
-from lm3l.plots.trade_off import trade_off_figure
-from lm3l.plots.training import loss_figure, pair_figures, rate_figure
-from lm3l.study import costs
-from lm3l.study.runs import Run, counted_epochs, make_run, pairs_by_epoch
-from lm3l.study.views import telling_columns, view_rows
-from lm3l.study.wording import matrix_caption
-from lm3l.tables.dataset import Dataset
-from lm3l.tables.names import row_names
-from lm3l.ui.mirrors import mirror, remembered
-from lm3l.ui.state import Workspace
-from lm3l.ui.waiting import result_of
-from lm3l.ui.widgets import chart, charts_in_columns
+from lm3l.analysis.views import telling_columns, view_rows
+from lm3l.core.text import counted
+from lm3l.data.dataset import Dataset
+from lm3l.data.names import row_names
+from lm3l.evaluation.runs import Run, counted_epochs, make_run, pairs_by_epoch
+from lm3l.fitting import costs
+from lm3l.learners.lm3l.keep import keep_curve
+from lm3l.present.plots.matrix import matrix_figure
+from lm3l.present.plots.rows import plane_figure
+from lm3l.present.plots.trade_off import trade_off_figure
+from lm3l.present.plots.training import loss_figure, pair_figures, rate_figure
+from lm3l.present.wording import matrix_caption
+from lm3l.ui.shell.mirrors import mirror, remembered
+from lm3l.ui.shell.waiting import result_of
+from lm3l.ui.shell.widgets import chart, charts_in_columns
+from lm3l.ui.shell.workspace import Workspace
 
 _FEATURES, _COMPONENTS = "Two features", "Two principal components"
 

@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from lm3l.study.history import history_table, side_by_side
-from lm3l.study.runs import Run
+from lm3l.evaluation.runs import Run
+from lm3l.present.history import history_table, side_by_side
 from lm3l.study.study import MOST_RUNS
-from lm3l.ui.mirrors import remembered
-from lm3l.ui.state import Workspace
-from lm3l.ui.widgets import show_table
+from lm3l.ui.shell.mirrors import remembered
+from lm3l.ui.shell.widgets import show_table
+from lm3l.ui.shell.workspace import Workspace
 
 
 def show_history(space: Workspace) -> None:

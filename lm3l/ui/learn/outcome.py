@@ -6,12 +6,13 @@ from html import escape
 import streamlit as st
 
 from lm3l.evaluation.distances import USUAL_KEEP
-from lm3l.learners.training import Settings
-from lm3l.plots.fate import fate_figure
-from lm3l.study import costs, wording
-from lm3l.study.history import settings_sentence
-from lm3l.study.runs import Run
-from lm3l.study.verdict import (
+from lm3l.evaluation.runs import Run
+from lm3l.fitting import costs
+from lm3l.fitting.training import Settings
+from lm3l.present import wording
+from lm3l.present.history import settings_sentence
+from lm3l.present.plots.fate import fate_figure
+from lm3l.present.verdict import (
     Tone,
     find_remedy,
     has_collapsed,
@@ -20,10 +21,10 @@ from lm3l.study.verdict import (
     side_notices,
 )
 from lm3l.ui.data.counts import offer_criteria
-from lm3l.ui.runs import with_errors
-from lm3l.ui.state import Workspace
-from lm3l.ui.waiting import result_of
-from lm3l.ui.widgets import chart, notes
+from lm3l.ui.shell.runs import with_errors
+from lm3l.ui.shell.waiting import result_of
+from lm3l.ui.shell.widgets import chart, notes
+from lm3l.ui.shell.workspace import Workspace
 
 _COLUMNS = {"before": "Before", "after": "After", "control": "Control"}
 

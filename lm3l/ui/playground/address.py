@@ -5,10 +5,10 @@ from typing import Any
 
 import streamlit as st
 
-from lm3l.study.playground.points import chosen_columns
-from lm3l.study.playground.scene import OWN_TABLE, Scene, read_scene, write_scene
-from lm3l.tables.samples import samples
-from lm3l.ui.state import Workspace, workspace
+from lm3l.data.samples import samples
+from lm3l.playground.points import chosen_columns
+from lm3l.playground.scene import OWN_TABLE, Scene, read_scene, write_scene
+from lm3l.ui.shell.workspace import Workspace, workspace
 
 _SCENE, _ADDRESS, _TABLE = "playground-scene", "playground-address", "playground-table"
 

@@ -6,15 +6,15 @@ from typing import Any
 import streamlit as st
 
 from lm3l.classifiers.registry import CLASSIFIERS
-from lm3l.study.playground.points import Points
-from lm3l.study.playground.presets import PRESETS
-from lm3l.study.playground.scene import MOST_POINTS, OWN_TABLE, RANGES, Scene
-from lm3l.study.playground.texts import LESSONS
-from lm3l.study.playground.triplets import anchor_at
-from lm3l.study.wording import SETTING_NAMES
-from lm3l.tables.dataset import Dataset
-from lm3l.ui.mirrors import mirror
+from lm3l.data.dataset import Dataset
+from lm3l.playground.points import Points
+from lm3l.playground.presets import PRESETS
+from lm3l.playground.scene import MOST_POINTS, OWN_TABLE, RANGES, Scene
+from lm3l.playground.texts import LESSONS
+from lm3l.playground.triplets import anchor_at
+from lm3l.present.wording import SETTING_NAMES
 from lm3l.ui.playground.address import change
+from lm3l.ui.shell.mirrors import mirror
 
 _RATES = [float(f"{digit}e{power}") for power in range(-6, 0) for digit in (1, 3)] + [1.0]
 _MARGINS = [0.0, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0]

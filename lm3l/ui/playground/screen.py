@@ -4,8 +4,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from lm3l.plots.playground.plane import Look
-from lm3l.study.playground.scene import Scene
+from lm3l.playground.plane import Look
+from lm3l.playground.scene import Scene
 
 _USUAL = {"width": 1280, "height": 720}
 _PHONE_WIDTH = 760  # As in style.css.

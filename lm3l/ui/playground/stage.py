@@ -7,17 +7,17 @@ from typing import Any
 
 import streamlit as st
 
-from lm3l.plots.playground.lessons import Key, Picture
-from lm3l.plots.playground.pictures import picture_of
-from lm3l.plots.playground.plane import Look
-from lm3l.plots.style import class_colours, label
-from lm3l.study.playground import counts
-from lm3l.study.playground.lessons import Outcome, TrainingOutcome, expected_seconds, work_out
-from lm3l.study.playground.points import Points, preset_points
-from lm3l.study.playground.scene import OWN_TABLE, Scene
-from lm3l.tables.dataset import Dataset
+from lm3l.data.dataset import Dataset
+from lm3l.playground import counts
+from lm3l.playground.outcomes import Outcome, TrainingOutcome, expected_seconds, work_out
+from lm3l.playground.painters import picture_of
+from lm3l.playground.pictures import Key, Picture
+from lm3l.playground.plane import Look
+from lm3l.playground.points import Points, preset_points
+from lm3l.playground.scene import OWN_TABLE, Scene
+from lm3l.present.plots.style import class_colours, label
 from lm3l.ui.playground.address import change
-from lm3l.ui.waiting import result_of
+from lm3l.ui.shell.waiting import result_of
 
 _SHARED_SCENES = 64
 _MOST_CLASSES_IN_KEY = 7

@@ -9,20 +9,20 @@ import streamlit as st
 
 from lm3l.classifiers.neighbours import NeighbourClassifier
 from lm3l.classifiers.precedents import PrecedentClassifier
-from lm3l.errors import counted, listed, quoted
-from lm3l.plots import whatif as plots
-from lm3l.study.experiment_costs import classifier_seconds
-from lm3l.study.row_tables import rows_table, with_case_on_top
-from lm3l.study.whatif import sentences
-from lm3l.study.whatif.case import Answer, answer, profile, smallest_changes
-from lm3l.study.whatif.model import Model, ModelChoice, fit_model
-from lm3l.study.wording import percent
-from lm3l.ui.mirrors import remembered
-from lm3l.ui.runs import current_run
-from lm3l.ui.state import Workspace
-from lm3l.ui.waiting import result_of
+from lm3l.core.text import counted, listed, quoted
+from lm3l.evaluation.costs import classifier_seconds
+from lm3l.prediction.case import Answer, answer, profile, smallest_changes
+from lm3l.prediction.model import Model, ModelChoice, fit_model
+from lm3l.present import prediction_sentences as sentences
+from lm3l.present.plots import whatif as plots
+from lm3l.present.row_tables import rows_table, with_case_on_top
+from lm3l.present.wording import percent
+from lm3l.ui.shell.mirrors import remembered
+from lm3l.ui.shell.runs import current_run
+from lm3l.ui.shell.waiting import result_of
+from lm3l.ui.shell.widgets import chart, charts_in_columns, notes, show_rows_table, show_table
+from lm3l.ui.shell.workspace import Workspace
 from lm3l.ui.whatif.controls import Case, choose_blend
-from lm3l.ui.widgets import chart, charts_in_columns, notes, show_rows_table, show_table
 
 _PRECEDENTS, _MOST_NEIGHBOURS, _MOST_WARPS, _WARPS_ACROSS = 5, 100, 12, 3
 

@@ -8,14 +8,14 @@ import numpy as np
 import streamlit as st
 
 from lm3l.classifiers.registry import CLASSIFIERS
-from lm3l.errors import quoted
+from lm3l.core.text import quoted
+from lm3l.data.names import row_names
+from lm3l.files.table import Kind
 from lm3l.numerics.arrays import Floats
-from lm3l.study.whatif.case import decimals_of
-from lm3l.study.whatif.model import RECOMMENDED, ModelChoice
-from lm3l.tables.names import row_names
-from lm3l.tables.table import Kind
-from lm3l.ui.mirrors import mirror, remembered
-from lm3l.ui.state import Workspace
+from lm3l.prediction.case import decimals_of
+from lm3l.prediction.model import RECOMMENDED, ModelChoice
+from lm3l.ui.shell.mirrors import mirror, remembered
+from lm3l.ui.shell.workspace import Workspace
 
 _MOST_ROWS_LISTED = 5_000
 _FIRST_DAY = date(1970, 1, 1)

@@ -4,14 +4,14 @@ from functools import partial
 
 import streamlit as st
 
-from lm3l.errors import listed, quoted
-from lm3l.study.source import Source
-from lm3l.study.whatif.scoring import Scored, read_cases, score_cases
-from lm3l.tables.table import Table
+from lm3l.core.text import listed, quoted
+from lm3l.data.source import Source
+from lm3l.files.table import Table
+from lm3l.prediction.scoring import Scored, read_cases, score_cases
 from lm3l.ui.data.source import reading_controls
-from lm3l.ui.waiting import result_of
+from lm3l.ui.shell.waiting import result_of
+from lm3l.ui.shell.widgets import download_csv, notes, show_table, uploader
 from lm3l.ui.whatif.answer import Question
-from lm3l.ui.widgets import download_csv, notes, show_table, uploader
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 200, 100
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from lm3l import LFDA, MLKR, FitWarning, InputError
+from lm3l.core.progress import Cancelled, watching
 from lm3l.learners.classic import nca
-from lm3l.progress import Cancelled, watching
 from tests.learners.classic.shared import NAMES, PAIR_LEARNERS, make, toy_table
 
 pytestmark = pytest.mark.filterwarnings("error")

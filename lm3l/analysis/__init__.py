@@ -1,0 +1,1 @@
+"""What can be found out about a data set or a run."""

@@ -1,0 +1,1 @@
+"""Errors, text, limits, progress and parameters, which every other package uses."""

@@ -1,0 +1,26 @@
+"""Users' text and counts inside a sentence."""
+
+import re
+from collections.abc import Sequence
+
+LONGEST_QUOTE = 60
+
+
+def quoted(text: object) -> str:
+    """Users' text as a Markdown code span, which also reads well in a terminal."""
+    line = re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", str(text)) or " "
+    if len(line) > LONGEST_QUOTE:
+        line = line[: LONGEST_QUOTE - 1] + "…"
+    longest_run = max(map(len, re.findall("`+", line)), default=0)
+    fence = "`" * (longest_run + 1)
+    padding = " " if longest_run else ""
+    return f"{fence}{padding}{line}{padding}{fence}"
+
+
+def listed(texts: Sequence[str], most: int = 6) -> str:
+    shown = ", ".join(quoted(text) for text in texts[:most])
+    return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -1,0 +1,208 @@
+"""From what the user said to a whole schema, and back."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from lm3l.core.errors import InputError
+from lm3l.core.limits import MAX_FEATURES
+from lm3l.core.text import listed, quoted
+from lm3l.data.codes import with_codes_as_gaps
+from lm3l.data.decisions import describe_proposals
+from lm3l.data.encoding import USUAL_MOST_LEVELS, Scaling
+from lm3l.data.evidence import gather_evidence
+from lm3l.data.names import holds_names, is_identifier
+from lm3l.data.proposals import require_order, target_candidates, with_proposals, with_target
+from lm3l.data.schema import Proposed, Role, Schema
+from lm3l.files.scales import proposed_order
+from lm3l.files.table import Column, Kind, Table
+
+Lists = Iterable[tuple[str, Sequence[str]]]
+
+_DIRECT = "Taken as direct"
+
+
+def build_schema(
+    table: Table,
+    target: str | None,
+    roles: Sequence[tuple[str, Role]] = (),
+    levels: Lists = (),
+    bins: int | None = None,
+    fill_gaps: bool = False,
+    *,
+    auto: bool = False,
+    **choices: Any,
+) -> tuple[Schema, list[str]]:
+    """Complete what the user said with defaults or, under `auto`, proposals. Each gets a notice."""
+    schema, notices = outline_schema(
+        table, target, roles, levels, bins, fill_gaps, auto=auto, **choices
+    )
+    if not auto:
+        return schema, notices
+    evidence = gather_evidence(table, schema)
+    schema = with_proposals(table, schema, evidence=evidence)
+    require_order(schema, evidence)
+    return schema, notices + describe_proposals(table, schema, evidence, is_guess=target is None)
+
+
+def outline_schema(
+    table: Table,
+    target: str | None,
+    roles: Sequence[tuple[str, Role]] = (),
+    levels: Lists = (),
+    bins: int | None = None,
+    fill_gaps: bool = False,
+    *,
+    auto: bool = False,
+    keep_gaps: bool = False,
+    criteria: Sequence[str] = (),
+    missing: Lists = (),
+    scaling: str | None = None,
+    most_levels: int | None = None,
+) -> tuple[Schema, list[str]]:
+    """Under `auto`, the parts that were not stated hold defaults until they are proposed."""
+    _check_options(fill_gaps and keep_gaps, scaling, most_levels)
+    codes: dict[str, tuple[str, ...]] = {}
+    for given, more in missing:
+        codes[table[given].name] = tuple(dict.fromkeys([*codes.get(table[given].name, ()), *more]))
+    table = with_codes_as_gaps(table, codes)
+    if target is None and not auto:
+        raise InputError("No target is named; say which column holds the classes.", "--target")
+    stated = _stated_roles(table, roles)
+    named = tuple(dict.fromkeys(table[name].name for name in criteria))
+    if target is None:
+        candidates = (n for n in target_candidates(table) if n not in stated and n not in named)
+        target = next(candidates, table.names[-1])
+    target = table[target].name
+    _check_roles(target, stated, named)
+
+    orders, notices = _level_orders(table, levels, stated, target if bins else None)
+    defaults = _default_roles(table, target, orders, stated)
+    all_roles = {name: stated.get(name, role) for name, (role, _) in defaults.items()}
+    all_roles |= {name: Role.DIRECT for name in named if name not in stated}
+    schema = Schema(
+        target,
+        all_roles,
+        {name: order for name, order in orders.items() if order},
+        bins,
+        fill_gaps,
+        keep_gaps=keep_gaps or (auto and not fill_gaps),
+        criteria=named,
+        missing={name: listed_codes for name, listed_codes in codes.items() if listed_codes},
+        scaling=Scaling(scaling or Scaling.RANGE),
+        most_levels=most_levels or (USUAL_MOST_LEVELS if auto else None),
+    )
+    unstated = tuple(name for name in table.names if name not in stated)
+    if auto:
+        schema = schema if bins is not None else with_target(table, schema, target)
+        proposed = Proposed(unstated, criteria=not named, scaling=scaling is None)
+        return replace(schema, proposed=proposed), notices
+    by_reason: dict[str, list[str]] = {}
+    for name in unstated:
+        if name != target:
+            by_reason.setdefault(_DIRECT if name in named else defaults[name][1], []).append(name)
+    return schema, notices + [f"{why}: {listed(names, 12)}." for why, names in by_reason.items()]
+
+
+def stated_arguments(table: Table, schema: Schema) -> dict[str, Any]:
+    """The arguments of `load_table` that give this schema with nothing left to a default."""
+    roles = schema.feature_roles
+    coded = with_codes_as_gaps(table, schema.missing)
+    arguments = {
+        "target": schema.target,
+        **{role.flag: [name for name in roles if roles[name] is role] for role in Role},
+        "criteria": schema.criteria and schema.criteria_in_use,
+        # An empty order stops a well-known scale that the user took off from coming back.
+        "levels": {
+            column.name: list(schema.levels.get(column.name, ()))
+            for column in coded.columns
+            if column.name in schema.levels or proposed_order(column)
+        },
+        "missing": {name: list(codes) for name, codes in schema.missing.items()},
+        "bins": schema.bins,
+        "fill_gaps": schema.fill_gaps,
+        "keep_gaps": schema.keep_gaps,
+        "scaling": schema.scaling.value if schema.scaling is not Scaling.RANGE else None,
+        "most_levels": schema.most_levels,
+    }
+    return {name: value for name, value in arguments.items() if value}
+
+
+def _check_options(both_gap_ways: bool, scaling: str | None, most_levels: int | None) -> None:
+    if both_gap_ways:
+        raise InputError("Gaps cannot be both kept and filled; choose one.", "--keep-gaps")
+    if scaling not in (None, *Scaling):
+        raise InputError(f"The scaling is range or rank, not {quoted(scaling)}.", "--scaling")
+    if most_levels is not None and most_levels < 1:
+        raise InputError("A category must keep at least one level.", "--most-levels")
+
+
+def _stated_roles(table: Table, roles: Sequence[tuple[str, Role]]) -> dict[str, Role]:
+    stated: dict[str, Role] = {}
+    for given, role in roles:
+        name = table[given].name
+        if stated.setdefault(name, role) is not role:
+            raise InputError(f"{quoted(name)} is marked both {stated[name]} and {role}; keep one.")
+    return stated
+
+
+def _check_roles(target: str, stated: Mapping[str, Role], criteria: Sequence[str]) -> None:
+    if target in stated or target in criteria:
+        raise InputError(f"{quoted(target)} is the target, so it cannot be given a role too.")
+    for name in criteria:
+        if not stated.get(name, Role.DIRECT).direction:
+            raise InputError(
+                f"{quoted(name)} is marked {stated[name]}, so it cannot be a criterion; mark it "
+                "direct or inverse, or leave it out of the criteria.",
+                "--criterion",
+            )
+
+
+def _level_orders(
+    table: Table, levels: Lists, stated: Mapping[str, Role], binned: str | None
+) -> tuple[dict[str, tuple[str, ...]], list[str]]:
+    orders: dict[str, tuple[str, ...]] = {}
+    for given, stated_order in levels:
+        if orders.setdefault(table[given].name, tuple(stated_order)) != tuple(stated_order):
+            raise InputError(f"{quoted(given)} is given two orders; keep one.", "--levels")
+    if binned and orders.get(binned):
+        raise InputError(f"{quoted(binned)} is given both bins and levels; keep one.")
+    notices = []
+    for column in table.columns:
+        if column.name not in orders and (order := proposed_order(column)):
+            orders[column.name] = order
+            if stated.get(column.name) is not Role.IGNORE:
+                is_declared = column.has_declared_order and order == column.levels
+                source = "as the file declares" if is_declared else "as is usual"
+                notices.append(f"Ordered {quoted(column.name)} {source}: {listed(order, 10)}.")
+    return orders, notices
+
+
+def _default_roles(
+    table: Table, target: str, orders: Mapping[str, Sequence[str]], stated: Mapping[str, Role]
+) -> dict[str, tuple[Role, str]]:
+    """Each with its reason. Names are left out only where their columns would pass the limit."""
+    roles = {c.name: _default_role(table, c, bool(orders.get(c.name))) for c in table.columns}
+    used = [
+        column
+        for column in table.columns
+        if column.name != target
+        and stated.get(column.name, roles[column.name][0]) is not Role.IGNORE
+    ]
+    widths = (1 if orders.get(column.name) else max(1, len(column.levels)) for column in used)
+    if sum(widths) > MAX_FEATURES:
+        names = (c.name for c in used if not orders.get(c.name) and holds_names(c))
+        roles |= dict.fromkeys(names, (Role.IGNORE, "Ignored as names or free text"))
+    return roles
+
+
+def _default_role(table: Table, column: Column, is_ordered: bool) -> tuple[Role, str]:
+    if is_ordered:
+        return Role.DIRECT, _DIRECT
+    if column.gaps == len(table):
+        return Role.IGNORE, "Ignored as empty"
+    if is_identifier(table, column):
+        return Role.IGNORE, "Ignored as row numbers or identifiers"
+    if column.kind is Kind.WORDS:
+        return Role.FREE, "Taken as non-monotonic, having no order"
+    return Role.DIRECT, _DIRECT

@@ -1,0 +1,99 @@
+"""A run: one map of one data set, and what it does to the pairs."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from lm3l.core.progress import stage
+from lm3l.data.dataset import Dataset
+from lm3l.data.schema import Schema
+from lm3l.evaluation.error_rate import MeanErrors
+from lm3l.fitting.costs import counting_seconds, fitting_seconds
+from lm3l.fitting.training import Settings, Training, train
+from lm3l.learners.control import control_map
+from lm3l.numerics.arrays import Floats
+from lm3l.numerics.linear import apply_map
+from lm3l.order.fate import Fate, trace_pairs
+from lm3l.order.pairs import PairCounts, count_pairs
+
+_COUNTED_EPOCHS = (8, 100)  # Fewest and most, by what a second of counting allows.
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    schema: Schema
+    settings: Settings
+    digest: str  # The data set's.
+    training: Training
+    epoch: int
+    fate: Fate
+    control: Fate
+    errors: MeanErrors | None = None
+    number: int = 0  # Its place in a study's history, from 1.
+
+    @property
+    def components(self) -> Floats:
+        return self.training.maps[self.epoch]
+
+    @property
+    def chosen_epoch(self) -> int | None:
+        """The epoch, if it is not the one that the solver would keep."""
+        return None if self.epoch == self.training.best_epoch else self.epoch
+
+    @property
+    def loss_ratio(self) -> float:
+        first = self.training.losses[0]
+        return self.training.losses[self.epoch] / first if first else 1.0
+
+
+def count_before(dataset: Dataset) -> PairCounts:
+    return count_pairs(dataset.recorded(), dataset.y, dataset.directions)
+
+
+def fate_under(dataset: Dataset, components: Floats, before: PairCounts) -> Fate:
+    mapped = apply_map(dataset.X, components)
+    return trace_pairs(dataset.recorded(), mapped, dataset.y, dataset.directions, before)
+
+
+def make_run(
+    dataset: Dataset, schema: Schema, settings: Settings, control: Fate | None = None
+) -> Run:
+    """Fit and count. `control` may come from an earlier run on the same data set."""
+    fitting, counting = fitting_seconds(dataset, settings), 3 * counting_seconds(dataset)
+    fitted = fitting / (fitting + counting * (1 if control else 2))
+    halfway = 1 if control else (1 + fitted) / 2
+    with stage(0, fitted):
+        training = train(dataset.X, dataset.y, dataset.directions, settings, dataset.gaps)
+    with stage(fitted, halfway, "counting pairs"):
+        with stage(0, 0.25):
+            before = control.before if control else count_before(dataset)
+        with stage(0.25, 1):
+            fate = fate_under(dataset, training.maps[training.best_epoch], before)
+    with stage(halfway, 1, "counting pairs for the control"):
+        control = control or fate_under(dataset, control_map(dataset.directions), before)
+    return Run(schema, settings, dataset.digest, training, training.best_epoch, fate, control)
+
+
+def run_at_epoch(dataset: Dataset, run: Run, epoch: int) -> Run:
+    fate = fate_under(dataset, run.training.maps[epoch], run.fate.before)
+    return replace(run, epoch=epoch, fate=fate, errors=None, number=0)
+
+
+def counted_epochs(dataset: Dataset, training: Training) -> list[int]:
+    """The epochs to count pairs at: closer together early on, when most changes."""
+    recorded = np.array(list(training.maps))
+    wanted = int(np.clip(1 / counting_seconds(dataset), *_COUNTED_EPOCHS))
+    places = np.ceil(np.linspace(0, 1, wanted) ** 2 * (len(recorded) - 1)).astype(int)
+    return sorted({*recorded[:2].tolist(), *recorded[places].tolist(), training.best_epoch})
+
+
+def pairs_by_epoch(dataset: Dataset, training: Training) -> pd.DataFrame:
+    epochs = counted_epochs(dataset, training)
+    rows = []
+    for done, epoch in enumerate(epochs):
+        with stage(done / len(epochs), (done + 1) / len(epochs)):
+            mapped = dataset.recorded(training.maps[epoch])
+            counts = count_pairs(mapped, dataset.y, dataset.directions)
+        rows.append((epoch, counts.comparable, counts.clashing))
+    return pd.DataFrame(rows, columns=["epoch", "comparable", "clashing"])

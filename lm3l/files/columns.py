@@ -1,0 +1,161 @@
+"""Deciding what each column holds."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from lm3l.core.errors import InputError
+from lm3l.core.progress import report
+from lm3l.core.text import counted, listed, quoted
+from lm3l.files.dates import MONTH_AND_YEAR, looks_like_date, read_dates
+from lm3l.files.gaps import is_gap
+from lm3l.files.grid import Grid
+from lm3l.files.layout import Layout
+from lm3l.files.numbers import PLAIN, Readings, commonest, read_numbers, settle, unit_keys
+from lm3l.files.table import Column, Kind, ReadOptions, level_key
+
+_SAMPLE_CELLS = 2_000
+
+
+@dataclass(frozen=True)
+class Typed:
+    columns: tuple[Column, ...]
+    reading: ReadOptions
+    notices: tuple[str, ...]
+
+
+def type_columns(grid: Grid, layout: Layout) -> Typed:
+    given = grid.reading
+    if given.decimal not in (None, ".", ","):
+        raise InputError("The decimal mark must be a point or a comma.", "--decimal")
+    columns: dict[int, Column] = {}
+    numeric: dict[int, Readings] = {}
+    notices: list[str] = []
+    day_first = given.day_first
+    for done, (place, name) in enumerate(layout.names.items()):
+        report(0.8 * done / len(layout.names))
+        text = layout.body[place]
+        filled = text[~is_gap(text, among_numbers=True)]
+        kind = kind_of(filled)
+        if kind is Kind.NUMBER:
+            stored = None if grid.stored_numbers is None else grid.stored_numbers[place]
+            numeric[place] = read_numbers(filled, None if stored is None else stored[filled.index])
+        elif kind is Kind.DATE:
+            dates = read_dates(filled, given.day_first)
+            days = dates.days.reindex(text.index).to_numpy()
+            columns[place] = Column(name, kind, text, days, faults=dates.faults)
+            if not dates.faults:
+                notices.append(f"Read {quoted(name)} as dates{dates.guesses}.")
+                day_first = dates.day_first if day_first is None else day_first
+        else:
+            columns[place] = word_column(name, text, grid.declared_levels.get(place, ()))
+            notices += _merged_spellings(columns[place])
+
+    file_mark = given.decimal or _voted_mark(list(numeric.values()))
+    for done, (place, readings) in enumerate(numeric.items()):
+        report(0.8 + 0.2 * done / len(numeric))
+        name, text = layout.names[place], layout.body[place]
+        mark = given.decimal or _voted_mark([readings]) or file_mark or _usual_mark(readings, given)
+        values, unit, faults = settle(readings, mark)
+        numbers = values.reindex(text.index).to_numpy()
+        columns[place] = Column(name, Kind.NUMBER, text, numbers, unit=unit, faults=faults)
+        if unit and not faults:
+            notices.append(f"Read {quoted(name)} as numbers in {quoted(unit)}.")
+
+    in_order = tuple(columns[place] for place in layout.names)
+    notices += [notice for column in in_order for notice in _spelled_gaps(column)]
+    reading = replace(given, header_row=layout.header_row, decimal=file_mark, day_first=day_first)
+    return Typed(in_order, reading, tuple(notices))
+
+
+def read_as(kind: Kind, name: str, text: pd.Series, reading: ReadOptions) -> Column:
+    """A column that is known to hold numbers or dates, whatever most of its cells look like."""
+    filled = text[~is_gap(text, among_numbers=True)]
+    if filled.empty:
+        return Column(name, kind, text, np.full(len(text), np.nan))
+    if kind is Kind.DATE:
+        dates = read_dates(filled, reading.day_first)
+        values, unit, faults = dates.days, "", dates.faults
+    else:
+        readings = read_numbers(filled)
+        values, unit, faults = settle(readings, reading.decimal or _voted_mark([readings]))
+    return Column(name, kind, text, values.reindex(text.index).to_numpy(), unit=unit, faults=faults)
+
+
+def word_column(name: str, text: pd.Series, declared: tuple[str, ...] = ()) -> Column:
+    """Levels come in the declared order, then as they first appear, in their usual spelling.
+
+    A declared level is a level even if it is spelled like a gap.
+    """
+    codes, spellings = pd.factorize(text)
+    found = pd.DataFrame({"spelling": spellings, "count": np.bincount(codes)})
+    found["key"] = [level_key(spelling) for spelling in found["spelling"].tolist()]
+    declared_levels = {level_key(level): level for level in declared}
+    real = found[~is_gap(found["spelling"]) | found["key"].isin(declared_levels)]
+    usual = real.sort_values("count", ascending=False, kind="stable").drop_duplicates("key")
+    first_seen = usual.set_index("key")["spelling"][real["key"].unique()]
+    levels = declared_levels | {k: v for k, v in first_seen.items() if k not in declared_levels}
+    places = pd.Index(list(levels), dtype=object).get_indexer(found["key"].astype(object))
+    values = np.where(places < 0, np.nan, places)[codes]
+    return Column(name, Kind.WORDS, text, values, tuple(levels.values()), bool(declared))
+
+
+def kind_of(filled: pd.Series) -> Kind:
+    """What most cells are. The others become faults, so a typo cannot retype a column."""
+    sample = filled.iloc[:: max(1, len(filled) // _SAMPLE_CELLS)]
+    if len(sample) == 0:
+        return Kind.WORDS
+    is_plain = sample.str.fullmatch(PLAIN).to_numpy()
+    if (is_plain & ~sample.str.fullmatch(MONTH_AND_YEAR).to_numpy()).mean() > 0.5:
+        return Kind.NUMBER  # Spares most columns the slow tests below.
+    if looks_like_date(sample).mean() > 0.5:
+        return Kind.DATE
+    readings = read_numbers(sample)
+    units = unit_keys(readings.units)
+    usual_unit = commonest(units[units != ""])
+    is_number = readings.is_number & units.isin(["", usual_unit])
+    return Kind.NUMBER if is_number.mean() > 0.5 else Kind.WORDS
+
+
+def _voted_mark(columns: list[Readings]) -> str | None:
+    point, comma = (sum(readings.votes_for(mark) for readings in columns) for mark in ".,")
+    return None if point == comma == 0 else "." if point >= comma else ","
+
+
+def _usual_mark(readings: Readings, reading: ReadOptions) -> str | None:
+    """The mark for a column such as 1.234, 5.678 in a file that shows it nowhere else."""
+    doubtful = readings.text[readings.is_ambiguous]
+    if reading.separator == ";":
+        return None
+    if doubtful.str.contains(",", regex=False).any():
+        return "." if reading.separator == "," else None
+    # Beside 950, 1.234 is likelier to be a larger number than a tiny one.
+    beside_hundreds = (readings.by_mark["."][~readings.is_ambiguous].abs() >= 100).any()
+    return None if beside_hundreds else "."
+
+
+def _merged_spellings(column: Column) -> list[str]:
+    spellings = column.text[~np.isnan(column.values)].unique()
+    levels = set(column.levels)
+    merged = [spelling for spelling in spellings.tolist() if spelling not in levels]
+    if not merged:
+        return []
+    return [
+        f"In {quoted(column.name)}, {listed(merged, 3)} matched a level that differs only in "
+        "case, spaces or a full stop."
+    ]
+
+
+def _spelled_gaps(column: Column) -> list[str]:
+    if not (is_missing := np.isnan(column.values)).any():
+        return []
+    gaps = column.text[is_missing & (column.text != "")]
+    if column.faults:
+        gaps = gaps.drop(list(column.faults.lines))
+    if gaps.empty:
+        return []
+    return [
+        f"In {quoted(column.name)}, {listed(gaps.unique().tolist(), 3)} was read as a gap "
+        f"({counted(len(gaps), 'cell')})."
+    ]

@@ -1,0 +1,94 @@
+"""The one place where a file becomes a table."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import chardet
+import pandas as pd
+
+from lm3l.core.errors import InputError
+from lm3l.core.limits import MAX_FILE_BYTES
+from lm3l.core.progress import stage
+from lm3l.core.text import quoted
+from lm3l.files.archives import check_file_size
+from lm3l.files.columns import type_columns
+from lm3l.files.formats.arff import is_arff, read_arff
+from lm3l.files.formats.delimited import read_delimited
+from lm3l.files.formats.parquet import frame_grid, read_parquet
+from lm3l.files.formats.workbook import read_workbook
+from lm3l.files.grid import Grid
+from lm3l.files.layout import find_layout
+from lm3l.files.table import ReadOptions, Table
+
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_NOT_A_TABLE = "The file is not a table; choose a CSV, workbook, Parquet, ARFF or KEEL file."
+GUESS = ReadOptions()
+
+
+def file_bytes(path: str | Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    try:
+        check_file_size(Path(path).stat().st_size, limit)
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"{quoted(Path(path).name)} cannot be read ({error.strerror}); check the path."
+        ) from error
+
+
+def read_table(
+    data: bytes, name: str, options: ReadOptions = GUESS, *, expected: Sequence[str] = ()
+) -> Table:
+    """Read a file by its content. Its name and extension play no part.
+
+    `expected` names columns that the file should have, which helps to find its header.
+    """
+    check_file_size(len(data))
+    with stage(0, 0.55, "reading the file"):
+        grid = _read_grid(data, options, expected)
+    digest = hashlib.sha256(data)
+    digest.update(repr(options).encode())
+    return _table_in(grid, name, digest.hexdigest(), expected)
+
+
+def read_frame(frame: pd.DataFrame, options: ReadOptions = GUESS) -> Table:
+    """Its lines count the frame's rows from 1. It is never cached, so it has no digest."""
+    return _table_in(frame_grid(frame, options), "DataFrame", "", ())
+
+
+def _table_in(grid: Grid, name: str, digest: str, expected: Sequence[str]) -> Table:
+    with stage(0.55, 0.6, "finding the table"):
+        layout = find_layout(grid, expected)
+    with stage(0.6, 1, "reading the columns"):
+        typed = type_columns(grid, layout)
+    notices = grid.notices + layout.notices + typed.notices
+    return Table(name, typed.columns, typed.reading, digest, grid.sheets, notices)
+
+
+def _read_grid(data: bytes, options: ReadOptions, expected: Sequence[str]) -> Grid:
+    if data.startswith(_WORKBOOK_SIGNATURES):
+        return read_workbook(data, options)
+    if data.startswith(b"PAR1"):
+        return read_parquet(data, options)
+    encoding = options.encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
+    if encoding is None:
+        raise InputError(_NOT_A_TABLE)
+    text = _decoded(data, encoding)
+    options = replace(options, sheet=None, encoding=encoding)
+    if is_arff(text):
+        return read_arff(text, options)
+    if text.lstrip()[:2].replace("\n", " ") in ("{ ", '{"', "[ ", "[{", "[[", "<?", "<!", "<h"):
+        raise InputError(_NOT_A_TABLE)
+    return read_delimited(text, options, expected)
+
+
+def _decoded(data: bytes, encoding: str) -> str:
+    try:
+        text = data.decode(encoding)
+    except (LookupError, UnicodeError) as error:
+        raise InputError(
+            f"The file cannot be read as {quoted(encoding)} text; choose another encoding.",
+            "--encoding",
+        ) from error
+    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,321 @@
+"""The LM3L estimator."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import OneToOneFeatureMixin
+from sklearn.utils import check_consistent_length, check_random_state, check_scalar
+
+from lm3l.core.errors import FitWarning, InputError
+from lm3l.core.progress import stage
+from lm3l.learners.base import MetricLearner, checked_gaps
+from lm3l.learners.lm3l.keep import Promise
+from lm3l.learners.lm3l.lbfgs import minimise
+from lm3l.learners.lm3l.neighbourhoods import checked_neighbourhoods, find_neighbourhoods
+from lm3l.learners.lm3l.sgd import Step, descend
+from lm3l.learners.lm3l.triplets import Triplets, gather_triplets, triplet_loss
+from lm3l.numerics.arrays import Floats, Integers, with_gaps
+from lm3l.numerics.linear import apply_map
+from lm3l.order.classes import rank_classes
+from lm3l.order.directions import Directions, flips, resolve_directions
+
+SOLVERS = ("sgd", "lbfgs")
+MOST_ANCHORS = 20_000
+_WIDEST_RANGE, _NARROWEST_RANGE = 10.0, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Epoch:
+    """The state of a fit after an epoch. Epoch 0 is the identity map.
+
+    With "lbfgs" an epoch is one iteration. With `keep`, epoch 1 chooses the pairs that
+    survive (if any clash can be removed), and the later ones leave that choice alone.
+
+    Attributes
+    ----------
+    loss : the loss at `components`.
+    eta : the learning rate that the epoch ran with. 0 with "lbfgs", which has none.
+    components : the map, laid out like `LM3L.components_`.
+    undone : the epoch overshot, so `components` is the best map before it.
+    """
+
+    number: int
+    loss: float
+    eta: float
+    components: Floats
+    undone: bool
+
+
+class LM3L(OneToOneFeatureMixin, MetricLearner):
+    """Large margin monotonic metric learning.
+
+    Learns a linear map that draws rows of nearby classes together and never makes two
+    rows comparable that were not. It may well make comparable rows incomparable. It
+    does not scale: put a `MinMaxScaler` before it.
+
+    Parameters
+    ----------
+    directions : 1 (direct), -1 (inverse) or 0 (free) for each column, or a dict by column
+        name in which unnamed columns are free. None means that all are direct.
+    eta0 : the first learning rate, η0.
+    margin : λ, by how much a far neighbour's squared distance should exceed a near one's.
+    n_neighbors : K, the rows around each anchor that its triplets are drawn from.
+    max_iter : the most epochs.
+    tol : stop after ten epochs in a row that improve the best loss by less than this
+        share. "lbfgs" stops after five that together gain less than 10·tol, or twenty
+        that gain less than √tol. 0 never stops early.
+    solver : "sgd", the paper's, or "lbfgs", which is quicker and ignores `eta0`.
+    keep : the least share of the consistent training pairs that stays comparable. The
+        rest may be spent on removing clashes. None, the paper's, promises nothing.
+    max_anchors : a larger table learns from this many of its rows, drawn at random, whose
+        neighbours are still sought among all the rows. None makes every row an anchor.
+    random_state : seeds the order of the anchors and the ties among neighbours.
+    callback : called with an `Epoch` at the start and after each epoch. Returning True
+        ends the fit with the best map so far.
+    preprocessor : an array or a callable, for giving rows by reference.
+
+    Attributes
+    ----------
+    components_ : the map; `transform(X)` is `X @ components_.T` up to rounding.
+    L_ : the paper's matrix, which acts on features with the inverse ones flipped.
+    loss_curve_ : the loss at the identity, then after each epoch.
+    n_iter_ : the epochs that ran.
+    best_epoch_ : the epoch whose map was kept; 0 if nothing was learned. With `keep`,
+        its loss may be above the identity's, which removes no clash.
+    directions_ : one direction for each column.
+    classes_ : the labels, lowest first.
+    notices_ : the sentences that were issued as `FitWarning`.
+    """
+
+    def __init__(
+        self,
+        directions: Directions = None,
+        *,
+        eta0: float = 1e-6,
+        margin: float = 0.1,
+        n_neighbors: int = 50,
+        max_iter: int = 300,
+        tol: float = 1e-6,
+        solver: str = "sgd",
+        keep: float | None = None,
+        max_anchors: int | None = MOST_ANCHORS,
+        random_state: int | np.random.RandomState | None = None,
+        callback: Callable[[Epoch], bool | None] | None = None,
+        preprocessor: Any = None,
+    ) -> None:
+        self.directions = directions
+        self.eta0 = eta0
+        self.margin = margin
+        self.n_neighbors = n_neighbors
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+        self.keep = keep
+        self.max_anchors = max_anchors
+        self.random_state = random_state
+        self.callback = callback
+        self.preprocessor = preprocessor
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: Any,
+        neighbors: ArrayLike | None = None,
+        *,
+        gaps: ArrayLike | None = None,
+    ) -> Self:
+        """Learn the map. `y` is numeric or an ordered Categorical.
+
+        `neighbors`, of shape (n_samples, K), gives each row's neighbourhood as row
+        numbers, in place of the Euclidean search and of `n_neighbors`. `gaps`, shaped like
+        X, flags the cells that were filled in, so that `keep` counts recorded values only.
+        """
+        for notice in self._fit_quietly(X, y, neighbors, gaps).notices_:
+            warnings.warn(notice, FitWarning, stacklevel=2)
+        return self
+
+    def _fit_quietly(
+        self,
+        X: ArrayLike,
+        y: Any,
+        neighbors: ArrayLike | None = None,
+        gaps: ArrayLike | None = None,
+        *,
+        reuse: bool = False,
+    ) -> Self:
+        """For worker threads, where warnings cannot safely be caught.
+
+        With `reuse`, an earlier fit's choice of the pairs to keep may serve again.
+        """
+        self._check_parameters()
+        classes, ranks = rank_classes(y)
+        rows = self._checked_rows(X, reset=True)
+        check_consistent_length(rows, ranks)
+        if len(classes) < 2:
+            raise InputError("y holds only one class, and LM3L needs two or more to order.")
+        filled = checked_gaps(gaps, rows)
+        names = getattr(self, "feature_names_in_", getattr(X, "columns", None))
+        self.directions_ = resolve_directions(self.directions, rows.shape[1], names)
+        self.classes_ = classes
+        self.notices_ = _scale_notices(rows)
+
+        signs = flips(self.directions_)
+        random = check_random_state(self.random_state)
+        # Drawn either way, so that passing the same neighbourhoods gives the same epochs.
+        shuffle = random.permutation(len(rows))
+        promise = None
+        start = 0.0 if self.keep is None else 0.3
+        if self.keep is not None:
+            with stage(0, start, "choosing the pairs to keep"):
+                with stage(0, 0.3):
+                    recorded = with_gaps(rows * signs, filled)
+                    promise = Promise(recorded, ranks, self.directions_ != 0, shuffle)
+                with stage(0.3, 1):
+                    search = promise.remembered_cone if reuse else promise.cone
+                    cone = search(float(self.keep)).matrix
+        with stage(start, start + 0.1, "finding neighbours"):
+            anchors = self._anchors(shuffle)
+            neighbours = self._neighbourhoods(rows, anchors, neighbors, shuffle)
+        triplets = gather_triplets(rows * signs, ranks, neighbours, self.margin, anchors)
+        self.loss_curve_: list[float] = []
+        if promise is None:
+            with stage(0.1, 1, "learning the map"):
+                self._solve(triplets, self.max_iter, random, self._record, mixing=True)
+        else:
+            with stage(start + 0.1, 0.9, "learning the map"):
+                self._solve_within(cone, triplets, random)
+            with stage(0.9, 1, "checking the pairs kept"):
+                self._hold_to(promise, cone)
+        if self.best_epoch_ == 0:
+            self.notices_.append(f"Nothing was learned: {self._why_nothing(triplets)}.")
+        return self
+
+    def _anchors(self, shuffle: Integers) -> Integers:
+        anchors = np.sort(shuffle[: self.max_anchors])
+        if len(anchors) < len(shuffle):
+            self.notices_.append(
+                f"The map was learned from {len(anchors):,} of the {len(shuffle):,} rows, drawn "
+                "at random, and their neighbours among all the rows."
+            )
+        return anchors
+
+    def _neighbourhoods(
+        self, rows: Floats, anchors: Integers, given: ArrayLike | None, shuffle: Integers
+    ) -> Integers:
+        if given is not None:
+            return checked_neighbourhoods(given, len(rows))[anchors]
+        k = min(int(self.n_neighbors), len(rows) - 1)
+        if k < self.n_neighbors:
+            self.notices_.append(
+                f"K was cut from {self.n_neighbors} to {k}, as there are only {len(rows)} rows."
+            )
+        return find_neighbourhoods(rows, k, shuffle, anchors)
+
+    def _solve(
+        self,
+        triplets: Triplets,
+        epochs: int,
+        random: np.random.RandomState,
+        record: Callable[[Step], bool],
+        mixing: bool,
+    ) -> None:
+        monotone = self.directions_ != 0
+        if self.solver == "lbfgs":
+            minimise(triplets, monotone, epochs, self.tol, record, mixing)
+            return
+        for step in descend(triplets, monotone, float(self.eta0), epochs, self.tol, random, mixing):
+            if record(step):
+                return
+
+    def _solve_within(
+        self, cone: Floats, triplets: Triplets, random: np.random.RandomState
+    ) -> None:
+        """Fit the weights of the cone's rows, which do not change the pairs that survive."""
+        identity = np.eye(len(cone))
+        if self.max_iter == 0 or np.array_equal(cone, identity):
+            self._solve(triplets, self.max_iter, random, self._record, mixing=False)
+            return
+        eta = float(self.eta0) if self.solver == "sgd" else 0.0
+        with stage(0, 0):
+            if self._record(Step(identity, triplet_loss(triplets, identity), eta, undone=False)):
+                return
+            inside = triplets._replace(X=apply_map(triplets.X, cone))
+
+        def record(step: Step) -> bool:
+            # The identity removes no clash, so it is no rival to the later epochs.
+            return self._record(step._replace(L=apply_map(step.L, cone.T)), first_rival=1)
+
+        self._solve(inside, self.max_iter - 1, random, record, mixing=False)
+
+    def _record(self, step: Step, first_rival: int = 0) -> bool:
+        """Note an epoch. True if the callback ends the fit."""
+        number = self.n_iter_ = len(self.loss_curve_)
+        if number == 0 and not np.isfinite(step.loss):
+            raise InputError("The loss overflows; lower the margin λ, or scale the features.")
+        self.loss_curve_.append(step.loss)
+        if number <= first_rival or step.loss < self.loss_curve_[self.best_epoch_]:
+            self.best_epoch_: int = number
+            self.L_, self.components_ = step.L, self._unflipped(step.L)
+        epoch = Epoch(number, step.loss, step.eta, self._unflipped(step.L), step.undone)
+        return self.callback is not None and bool(self.callback(epoch))
+
+    def _hold_to(self, promise: Promise, cone: Floats) -> None:
+        """The cone keeps the promise, but its weighted rows round differently."""
+        if self.best_epoch_ == 0 or promise.holds(self.L_, float(self.keep or 0)):
+            return
+        self.L_ = promise.with_exact_weights(self.L_, cone)
+        self.components_ = self._unflipped(self.L_)
+        if np.array_equal(self.L_, np.eye(len(cone))):
+            self.best_epoch_ = 0
+        self.notices_.append(
+            "Some rows differ only in their last digits, so the map's weights were rounded to "
+            "powers of two to keep those pairs; round the features to avoid this."
+        )
+
+    def _unflipped(self, L: Floats) -> Floats:
+        signs = flips(self.directions_)
+        return L * np.outer(signs, signs) + 0.0
+
+    def _why_nothing(self, triplets: Triplets) -> str:
+        if len(triplets.anchors) == 0:
+            return (
+                "there are no triplets, because no row has both a nearer and a farther class "
+                "among its K neighbours"
+            )
+        if self.loss_curve_[0] == 0:
+            return "every triplet already meets the margin λ"
+        return "no epoch lowered the loss"
+
+    def _check_parameters(self) -> None:
+        check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
+        check_scalar(self.max_iter, "max_iter", Integral, min_val=0)
+        if self.max_anchors is not None:
+            check_scalar(self.max_anchors, "max_anchors", Integral, min_val=1)
+        for name, closed in (("eta0", "neither"), ("margin", "left"), ("tol", "left")):
+            value = getattr(self, name)
+            check_scalar(value, name, Real, min_val=0, max_val=np.inf, include_boundaries=closed)
+            if np.isnan(value):
+                raise InputError(f"{name} must be a number, not NaN.")
+        if self.keep is not None:
+            check_scalar(self.keep, "keep", Real)
+            if not 0 <= self.keep <= 1:
+                raise InputError(f"keep must be a share from 0 to 1, or None, not {self.keep}.")
+        if self.solver not in SOLVERS:
+            raise InputError(f"solver must be one of {SOLVERS}, not {self.solver!r}.")
+        if self.callback is not None and not callable(self.callback):
+            raise InputError("callback must be a function or None.")
+
+
+def _scale_notices(rows: Floats) -> list[str]:
+    widest = float(np.ptp(rows, axis=0).max())
+    if widest == 0 or _NARROWEST_RANGE <= widest <= _WIDEST_RANGE:
+        return []
+    return [
+        f"The widest feature spans {widest:.3g}, but the default eta0 and margin suit features "
+        "in [0, 1]; scale them first, for example with MinMaxScaler."
+    ]

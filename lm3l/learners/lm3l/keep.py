@@ -1,0 +1,152 @@
+"""`keep`: remove clashes, but leave a promised share of the consistent pairs comparable."""
+
+import hashlib
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import check_random_state
+
+from lm3l.core.errors import InputError
+from lm3l.core.progress import stage
+from lm3l.learners.lm3l.cone_moves import LEVELS
+from lm3l.learners.lm3l.cones import ConeSearch
+from lm3l.learners.lm3l.pair_sample import sample_differences
+from lm3l.numerics.arrays import Flags, Floats, Integers
+from lm3l.numerics.linear import apply_map
+from lm3l.order.directions import Directions, flips
+from lm3l.order.order import Order
+from lm3l.order.pairs import checked_table
+
+CURVE_KEEPS = (1.0, 0.98, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.35, 0.2, 0.0)
+_FEWEST_PAIRS, _MOST_PAIRS = 2_000, 40_000
+_OPERATIONS_PER_SWEEP = 8_000_000
+_TRIES = 5
+
+
+class Cone(NamedTuple):
+    """A map with ones on its diagonal, and its exact counts."""
+
+    matrix: Floats
+    consistent_kept: int
+    clashes_kept: int
+
+
+# The search is half of a fit, and η0, λ, K and the epochs have no bearing on it.
+_recent_cones: deque[tuple[bytes, Cone]] = deque(maxlen=64)
+
+
+class Promise:
+    """The pairs of one table, whose inverse features are already flipped. Gaps are NaN."""
+
+    def __init__(self, X: Floats, classes: Integers, is_monotone: Flags, shuffle: Integers) -> None:
+        self._block, self._width = np.ix_(is_monotone, is_monotone), len(is_monotone)
+        order = Order.of(X, is_monotone)
+        rows = shuffle[order.placed[shuffle]]
+        self._order, self._classes = order.take(rows), classes[rows]
+        self._X = self._order.points
+        with stage(0, 0.8):
+            below, clashes, _ = self._order.count_below(self._classes)
+        self.consistent, self.clashing = int((below - clashes).sum()), int(clashes.sum())
+
+        affordable = _OPERATIONS_PER_SWEEP // self._X.shape[1] ** 2
+        self._most = most = int(np.clip(affordable, _FEWEST_PAIRS, _MOST_PAIRS))
+        with stage(0.8, 0.9):
+            to_keep = sample_differences(self._order, self._classes, below - clashes, False, most)
+        with stage(0.9, 1):
+            to_remove = sample_differences(self._order, self._classes, clashes, True, most // 2)
+        self._search = ConeSearch(to_keep, to_remove)
+
+    def cone(self, keep: float) -> Cone:
+        """A cone that keeps the share `keep`, as exact counts of its output confirm."""
+        allowed = (1 - keep) * self.consistent
+        budget, doubt = allowed, 0.0
+        if self.consistent > self._most:  # One standard error, so that most checks pass.
+            doubt = self.consistent * np.sqrt(keep * (1 - keep) / self._most)
+        for attempt in range(_TRIES):
+            budget = max(budget - doubt, 0.0)
+            start, end = 1 - 0.3**attempt, 1 - 0.3 ** (attempt + 1)
+            with stage(start, (start + end) / 2):
+                found = self._search.best_within(budget)
+            if not found.levels.any():
+                break
+            matrix = self._in_own_units(LEVELS[found.levels])
+            with stage((start + end) / 2, end):
+                cone = Cone(matrix, *self._kept(matrix))
+            if self._is_enough(cone.consistent_kept, keep):
+                return cone
+            if found.lost == 0:
+                break
+            budget = found.lost
+            doubt = (self.consistent - cone.consistent_kept - allowed + 1) * 2 ** (attempt + 1)
+        return Cone(np.eye(self._width), self.consistent, self.clashing)
+
+    def remembered_cone(self, keep: float) -> Cone:
+        """`cone`, which is searched for once while a table's other settings are tried."""
+        digest = hashlib.sha256(repr((keep, self._width, self._block[1].tolist())).encode())
+        for array in (self._X, self._classes):
+            digest.update(array.tobytes())
+        if known := dict(_recent_cones.copy()).get(digest.digest()):
+            return known
+        cone = self.cone(keep)
+        _recent_cones.append((digest.digest(), cone))
+        return cone
+
+    def holds(self, L: Floats, keep: float) -> bool:
+        return self._is_enough(self._kept(L)[0], keep)
+
+    def with_exact_weights(self, L: Floats, cone: Floats) -> Floats:
+        """L with each monotone row's weight moved to a power of two, which rounds nothing."""
+        weights = 2.0 ** np.round(np.log2(np.diag(L[self._block])))
+        exact = L.copy()
+        exact[self._block] = weights[:, None] * cone[self._block]
+        return exact
+
+    def _is_enough(self, kept: int, keep: float) -> bool:
+        # However the caller rounds: as a share or as a product.
+        return kept >= keep * self.consistent and (kept == 0 or kept / self.consistent >= keep)
+
+    def _kept(self, L: Floats) -> tuple[int, int]:
+        """The consistent pairs and the clashes that survive the very sums of `transform`."""
+        below = Order(apply_map(self._X, L[self._block])).count_below(self._classes, self._order)
+        kept, clashes = int(below.rows.sum()), int(below.clashing.sum())
+        return kept - clashes, clashes
+
+    def _in_own_units(self, C: Floats) -> Floats:
+        """The search sees each feature scaled to a span of 1."""
+        spans = np.ptp(self._X, axis=0)
+        spans[spans == 0] = 1
+        matrix = np.eye(self._width)
+        matrix[self._block] -= C * spans[:, None] / spans
+        return matrix
+
+
+def keep_curve(
+    X: ArrayLike,
+    y: Any,
+    directions: Directions = None,
+    seed: int = 0,
+    keeps: Sequence[float] = CURVE_KEEPS,
+) -> pd.DataFrame:
+    """What `LM3L(keep=..., random_state=seed)` does to the pairs, for each of `keeps`.
+
+    The columns are `keep`, `kept_share` (of the consistent pairs) and `removed_share` (of
+    the clashes), from exact counts. A share is NaN if there are no such pairs.
+    """
+    if not all(0 <= keep <= 1 for keep in keeps):
+        raise InputError("Each of keeps must be a share from 0 to 1.")
+    values, classes, signs = checked_table(X, y, directions)
+    shuffle = check_random_state(seed).permutation(len(values))
+    steps = len(keeps) + 1
+    with stage(0, 1 / steps):
+        promise = Promise(values * flips(signs), classes, signs != 0, shuffle)
+    rows = []
+    for done, keep in enumerate(keeps, start=1):
+        with stage(done / steps, (done + 1) / steps):
+            cone = promise.cone(keep)
+        kept = cone.consistent_kept / (promise.consistent or np.nan)
+        rows.append((keep, kept, 1 - cone.clashes_kept / (promise.clashing or np.nan)))
+    return pd.DataFrame(rows, columns=["keep", "kept_share", "removed_share"])

@@ -1,0 +1,126 @@
+"""Our solver: L-BFGS on all anchors at once, in a form that never leaves the M-matrices."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import Bounds, OptimizeResult, minimize
+
+from lm3l.core.progress import stage
+from lm3l.learners.lm3l.batch import loss_and_gradient
+from lm3l.learners.lm3l.sgd import RADIUS_SHARE, SMALLEST_SCALE, Step
+from lm3l.learners.lm3l.triplets import Triplets
+from lm3l.numerics.arrays import Flags, Floats
+from lm3l.numerics.blas import one_blas_thread
+
+# In a row whose entries lie further apart, rounding could hide a feature's 12th decimal.
+_COLUMN_SCALES = (0.03, 30.0)
+_LARGEST_RATIO = 1e30  # Stands in for a loss that overflowed, so the line search steps back.
+_REMEMBERED_STEPS = 20
+_TRIES_PER_STEP = 10
+
+
+class Form:
+    """L = diag(a)(I - C)diag(b) on the monotone block, with C = 0.99·W / (1 + W's row sums).
+
+    C's rows add up to less than 1, so any a, b > 0 and W ≥ 0 give a non-singular M-matrix.
+    The parameters are a², b, W without its diagonal, and the free rows of L, in one vector.
+    The loss is convex in a², while in a itself a row that reaches 0 has no slope to return by.
+    Without `mixing`, b and W are left out and the block is diagonal.
+    """
+
+    def __init__(self, is_monotone: Flags, mixing: bool) -> None:
+        self._free, self._block = ~is_monotone, np.ix_(is_monotone, is_monotone)
+        self._size = size = int(is_monotone.sum())
+        self._mixing = mixing
+        self._links = ~np.eye(size, dtype=bool) & mixing
+        free_rows = np.eye(len(is_monotone))[self._free].ravel()
+        lengths = [size, size * mixing, int(self._links.sum()), len(free_rows)]
+        self._ends = np.cumsum(lengths)
+        self.start = np.concatenate([np.repeat([1.0, 1.0, 0.0], lengths[:3]), free_rows])
+        self.bounds = Bounds(
+            np.repeat([SMALLEST_SCALE**2, _COLUMN_SCALES[0], 0.0, -np.inf], lengths),
+            np.repeat([np.inf, _COLUMN_SCALES[1], np.inf, np.inf], lengths),
+        )
+
+    def matrix(self, parameters: Floats) -> Floats:
+        a, b, C, _ = self._factors(parameters)
+        L = np.zeros((len(self._free), len(self._free)))
+        L[self._block] = a * (np.eye(self._size) - C) * b
+        L[self._free] = parameters[self._ends[2] :].reshape(-1, len(L))
+        return L
+
+    def gradient(self, parameters: Floats, by_matrix: Floats) -> Floats:
+        """The chain rule, from a gradient with respect to L."""
+        a, b, C, divisors = self._factors(parameters)
+        block = by_matrix[self._block]
+        by_scales, by_C = block * (np.eye(self._size) - C), -a * block * b
+        by_W = (RADIUS_SHARE * by_C - (by_C * C).sum(axis=1, keepdims=True)) / divisors
+        by_a, by_b = (by_scales * b / (2 * a)).sum(axis=1), (a * by_scales).sum(axis=0)
+        by_free = by_matrix[self._free].ravel()
+        return np.concatenate([by_a, by_b if self._mixing else [], by_W[self._links], by_free])
+
+    def _factors(self, parameters: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        # A line search can end a rounding error outside a bound.
+        inside = np.maximum(parameters, self.bounds.lb)
+        a_end, b_end, w_end, _ = self._ends
+        W = np.zeros((self._size, self._size))
+        W[self._links] = inside[b_end:w_end]
+        divisors = 1 + W.sum(axis=1, keepdims=True)
+        b = inside[a_end:b_end] if self._mixing else np.ones(self._size)
+        return np.sqrt(inside[:a_end, None]), b, RADIUS_SHARE * W / divisors, divisors
+
+
+@one_blas_thread()
+def minimise(
+    triplets: Triplets,
+    is_monotone: Flags,
+    max_iter: int,
+    tol: float,
+    record: Callable[[Step], bool],
+    mixing: bool = True,
+) -> None:
+    """Give `record` the identity, then the map after each iteration, until it returns True."""
+    form, identity = Form(is_monotone, mixing), np.eye(len(is_monotone))
+    with stage(0, 0):
+        first_loss = loss_and_gradient(triplets, identity)[0]
+    if record(Step(identity, first_loss, 0.0, undone=False)):
+        return
+    if max_iter > 0 and first_loss == 0:  # One iteration confirms that there is nothing to do.
+        record(Step(identity, first_loss, 0.0, undone=False))
+    if max_iter == 0 or not 0 < first_loss < np.inf:
+        return
+    ratios = [1.0]  # The loss as a share of the first, which frees the steps from its scale.
+
+    def objective(parameters: Floats) -> tuple[float, Floats]:
+        done = (len(ratios) - 1) / max_iter
+        with stage(done, done), np.errstate(over="ignore", invalid="ignore"):
+            loss, by_matrix = loss_and_gradient(triplets, form.matrix(parameters))
+            gradient = form.gradient(parameters, by_matrix / first_loss)
+        if loss / first_loss < _LARGEST_RATIO and np.isfinite(gradient).all():
+            return loss / first_loss, gradient
+        return _LARGEST_RATIO, np.zeros_like(parameters)
+
+    def after_iteration(intermediate_result: OptimizeResult) -> None:  # SciPy goes by the name.
+        ratios.append(float(intermediate_result.fun))
+        step = Step(form.matrix(intermediate_result.x), ratios[-1] * first_loss, 0.0, undone=False)
+        if record(step) or (tol > 0 and _has_settled(ratios, tol)):
+            raise StopIteration
+
+    options = {"maxiter": max_iter, "maxcor": _REMEMBERED_STEPS, "maxls": _TRIES_PER_STEP}
+    minimize(
+        objective,
+        form.start,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=form.bounds,
+        callback=after_iteration,
+        options=options | {"ftol": 0, "gtol": 0},
+    )
+
+
+def _has_settled(losses: list[float], tol: float) -> bool:
+    """At a standstill, or crawling for longer than it takes to leave the best diagonal map."""
+    return any(
+        len(losses) > iterations and losses[-1] >= losses[-iterations - 1] * (1 - least_gain)
+        for iterations, least_gain in ((5, 10 * tol), (20, tol**0.5))
+    )

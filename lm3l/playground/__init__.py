@@ -1,0 +1,1 @@
+"""Monotonic metric learning in two dimensions."""

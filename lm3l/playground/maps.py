@@ -1,0 +1,78 @@
+"""Maps of the plane, their cones, and what they do to the pairs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lm3l.fitting.training import Settings, Training, train
+from lm3l.learners.control import control_map
+from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.linear import apply_map
+from lm3l.order.fate import Fate, trace_pairs
+from lm3l.order.order import Order
+from lm3l.playground.points import Points
+
+LEAST_GAP = 1e-6  # Between s and ρ(B), where the map would be singular.
+IDENTITY = np.eye(2)
+
+
+@dataclass(frozen=True, eq=False)
+class Mapped:
+    matrix: Floats
+    X: Floats
+    fate: Fate
+
+
+@dataclass(frozen=True, eq=False)
+class MMatrix:
+    matrix: Floats
+    radius: float  # ρ(B), over the monotone features.
+    at_limit: bool  # s was raised to just above ρ(B).
+
+
+def mapped_by(points: Points, matrix: Floats) -> Mapped:
+    X = apply_map(points.X, matrix)
+    return Mapped(matrix, X, trace_pairs(points.X, X, points.y, points.directions, points.counts))
+
+
+def control_fate(points: Points) -> Fate:
+    return mapped_by(points, control_map(points.directions)).fate
+
+
+def fit(points: Points, settings: Settings) -> Training:
+    if np.ptp(points.y) == 0:  # Relabelling or sampling can leave one class, which LM3L refuses.
+        notice = "Nothing was learned: every point has the same class."
+        return Training((0.0,), (settings.eta0,), (False,), {0: IDENTITY}, 0, (notice,), 0.0)
+    return train(points.X, points.y, points.directions, settings)
+
+
+def rotation(degrees: float) -> Floats:
+    # Rounded, because a cosine of 6e-17 at 90° would break ties.
+    cos, sin = np.round([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))], 15)
+    return np.array([[cos, -sin], [sin, cos]])
+
+
+def m_matrix(s: float, B: Floats, directions: Integers) -> MMatrix:
+    """sI - B under LM3L's rules: s exceeds ρ(B), and no free feature enters a monotone one."""
+    monotone = directions != 0
+    allowed = np.where(np.outer(monotone, ~monotone), 0.0, B)
+    radius = float(np.abs(np.linalg.eigvals(allowed[np.ix_(monotone, monotone)])).max())
+    least = radius + LEAST_GAP
+    return MMatrix(max(s, least) * IDENTITY - allowed, radius, s < least)
+
+
+def cone_angles(matrix: Floats, directions: Integers) -> tuple[float, float]:
+    """The edges of {δ : the monotone part of Lδ is at least 0}, anticlockwise in radians.
+
+    Each monotone row allows the half turn around itself. L must not mirror the plane.
+    """
+    rows = matrix[directions != 0]
+    first = np.arctan2(rows[0, 1], rows[0, 0])
+    between = np.arctan2(abs(np.linalg.det(rows)), rows[0] @ rows[1]) if len(rows) == 2 else 0.0
+    return float(first + between - np.pi / 2), float(first + np.pi / 2)
+
+
+def false_pairs(points: Points, mapped: Mapped) -> Integers:
+    """Each as (higher point, lower point) after the map."""
+    before, after = (Order.of(X, points.directions).matrix() for X in (points.X, mapped.X))
+    return np.argwhere(after & ~before)

@@ -1,0 +1,1 @@
+"""A fitted model, and the cases that are put to it."""

@@ -1,0 +1,131 @@
+"""A comparison as tables for people, and in a sentence."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from lm3l.classifiers.registry import CLASSIFIERS
+from lm3l.core.text import counted
+from lm3l.evaluation.bayes import Posterior
+from lm3l.evaluation.distances import EUCLIDEAN
+from lm3l.evaluation.summary import (
+    METHOD,
+    method_name,
+    pairwise_tests,
+    ranking,
+    score_table,
+    table_means,
+)
+from lm3l.present.wording import AGREEMENT, COVERAGE, HELD_OUT, UNDEFINED, fine_percent, percent
+
+SCORE_NAMES = {"mae": "MAE", "c_index": "C-index"}
+SCORES_MEANING = (
+    "MAE is by how many classes a prediction misses, so lower is better. The C-index is the share "
+    "of pairs that the predictions put in the right order, so higher is better. Rank 1 is the best "
+    "of all methods, and the rank within a classifier compares the distances alone."
+)
+_COUNTS = {
+    "cp_train": "Comparable pairs",
+    "cp_test": "Comparable pairs",
+    "false_pairs": "False comparable pairs",
+}
+_SHARES = {
+    "kept_share": "Consistent pairs kept",
+    "coverage_train": COVERAGE,
+    "agreement_train": AGREEMENT,
+    "agreement_held_out": HELD_OUT,
+}
+_SMALL_SHARES = {
+    "nmi_train": "NMI",
+    "nmi_test": "NMI",
+    "clash_share_train": "Clash share",
+    "clash_share_test": "Clash share",
+}
+
+
+def titled(frame: pd.DataFrame) -> pd.DataFrame:
+    """Index levels as columns, under the names that people see."""
+    flat = frame.reset_index()
+    if "classifier" in flat:
+        flat["classifier"] = [CLASSIFIERS[name].title for name in flat["classifier"]]
+    return flat.rename(columns={name: name.capitalize() for name in ("table", *METHOD)})
+
+
+def ranking_table(records: pd.DataFrame) -> pd.DataFrame:
+    names = {
+        f"{score}_{part}": title
+        for score, name in SCORE_NAMES.items()
+        for part, title in (
+            ("mean", name),
+            ("rank_overall", f"{name} rank"),
+            ("rank_within", f"{name} rank within classifier"),
+        )
+    }
+    return titled(ranking(records).rename(columns=names).round(3))
+
+
+def scores_by_table(records: pd.DataFrame, score: str) -> pd.DataFrame:
+    return titled(score_table(records, score).T.round(3))
+
+
+def _order_table(means: pd.DataFrame, by: list[str], columns: list[str]) -> pd.DataFrame:
+    averaged = means.groupby(level=by, sort=False)[columns].mean()
+    shown = pd.DataFrame(index=averaged.index)
+    form: Callable[[float], str]
+    for column, values in averaged.items():
+        if column in _COUNTS:
+            title, form = _COUNTS[column], "{:,.0f}".format
+        elif column in _SHARES:
+            title, form = _SHARES[column], percent
+        elif column in _SMALL_SHARES:
+            title, form = _SMALL_SHARES[column], fine_percent
+        else:
+            title, form = "Fit time", "{:.2f} s".format
+        shown[title] = [UNDEFINED if pd.isna(value) else form(value) for value in values]
+    return titled(shown)
+
+
+def training_order_table(records: pd.DataFrame) -> pd.DataFrame:
+    columns = ["false_pairs", "cp_train", "kept_share", "nmi_train", "clash_share_train"]
+    columns += ["coverage_train", "agreement_train", "agreement_held_out", "fit_seconds"]
+    return _order_table(table_means(records), ["distance"], columns)
+
+
+def prediction_order_table(records: pd.DataFrame) -> pd.DataFrame:
+    columns = ["cp_test", "nmi_test", "clash_share_test", "kept_share"]
+    return _order_table(table_means(records), METHOD, columns)
+
+
+def posterior_sentence(a: str, b: str, posterior: Posterior) -> str:
+    return (
+        f"The chance that {a} is better is {percent(posterior.p_a)}, that {b} is better "
+        f"{percent(posterior.p_b)}, and that they are practically equal "
+        f"{percent(posterior.p_rope)}."
+    )
+
+
+def conclusion(records: pd.DataFrame) -> tuple[str, str]:
+    """The leader, and how sure its lead is over the plainest method that ran."""
+    ranks = ranking(records)
+    if ranks.empty:
+        return "No method could be scored.", ""
+    leader, mae = method_name(*ranks.index[0]), ranks["mae_mean"].iloc[0]
+    n_tables = len(score_table(records, "mae"))
+    lead = f"The best rank over {n_tables} tables" if n_tables > 1 else "The lowest error"
+    headline = f"{lead} goes to {leader} (MAE {mae:.3f})."
+    if n_tables == 1 and (equals := int(np.isclose(ranks["mae_mean"].iloc[1:], mae).sum())):
+        headline = f"{headline[:-1]}, level with {counted(equals, 'other method')}."
+    if records.loc[records["distance"] == ranks.index[0][0], "false_pairs"].any():
+        headline += " But that distance invents order: it makes false comparable pairs."
+    rivals = sorted(ranks.index[1:], key=lambda method: method != (EUCLIDEAN, "median"))
+    posteriors = pairwise_tests(records, "mae").posteriors
+    if not rivals or not posteriors:
+        return headline, ""
+    rival = method_name(*rivals[0])
+    posterior = posteriors[leader, rival]
+    sure = "That is a clear lead" if posterior.p_a >= 0.95 else "That is no clear lead"
+    return headline, (
+        f"{sure} over {rival} ({ranks['mae_mean'][rivals[0]]:.3f}): the chance that it is "
+        f"better by more than 0.01 is {percent(posterior.p_a)}."
+    )

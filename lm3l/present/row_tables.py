@@ -1,0 +1,142 @@
+"""Rows as people know them: by name, in their own units, with their class."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lm3l.analysis.audit import Audit
+from lm3l.core.text import counted, quoted
+from lm3l.data.dataset import Dataset
+from lm3l.data.names import row_names
+from lm3l.files.table import Table
+from lm3l.files.writing import unused_name
+from lm3l.numerics.arrays import Floats, Integers
+from lm3l.present.wording import sparse_warning
+
+MOST_PARTNERS_NAMED = 10
+ROWS_WITH_PARTNERS = 1_000
+
+
+def rows_table(
+    table: Table, dataset: Dataset, rows: Integers, facts: Mapping[str, Any] | None = None
+) -> pd.DataFrame:
+    """Name, class, the `facts` about each row, and then its features as the file has them.
+
+    The criteria come first, as a wide table shows only its start.
+    """
+    positions = dataset.rows[rows]
+    names = [f.name for f in sorted(dataset.features, key=lambda f: not f.is_criterion)]
+    features = {name: table[name].text.iloc[positions].tolist() for name in names}
+    classes = np.array(dataset.class_names, object)[dataset.y[rows]]
+    taken = [dataset.target, *features]
+    named = {unused_name("Row", taken): row_names(table, positions), dataset.target: classes}
+    named |= {unused_name(name, taken): values for name, values in (facts or {}).items()}
+    return pd.DataFrame(named | features)
+
+
+def with_case_on_top(
+    frame: pd.DataFrame, dataset: Dataset, case: Floats, grade: str
+) -> pd.DataFrame:
+    values = {f.name: f.text(value) for f, value in zip(dataset.features, case, strict=True)}
+    top = {frame.columns[0]: "This case", dataset.target: grade} | values
+    return pd.concat([pd.DataFrame([top], columns=frame.columns), frame], ignore_index=True).fillna(
+        ""
+    )
+
+
+def clashes_summary(
+    table: Table, dataset: Dataset, audit: Audit, within: str | None = None
+) -> tuple[str, str]:
+    """A headline and its detail."""
+    counts = audit.counts
+    pairs = counted(counts.comparable, "comparable pair")
+    scope = "" if within is None else f" with the same {quoted(within)}"
+    if counts.is_sparse:
+        headline, detail = sparse_warning(counts)
+        return headline, f"{counts.clashing:,} of {pairs}{scope} clash. {detail}"
+    if counts.clashing == 0:
+        conflicts = counted(
+            counts.conflicting, "pair of identical rows has", "pairs of identical rows have"
+        )
+        detail = f"But {conflicts} different classes." if counts.conflicting else ""
+        return f"No two rows clash, among {pairs}{scope}.", detail
+    worst = audit.ranked_rows()[:1]
+    name = row_names(table, dataset.rows[worst])[0]
+    return (
+        f"{counts.clashing:,} of {pairs}{scope} {'clashes' if counts.clashing == 1 else 'clash'}.",
+        (
+            "In a clash, one row is at least as good on every criterion, yet has the lower class. "
+            f"They involve {np.count_nonzero(audit.clashes):,} of the {counts.rows:,} rows; "
+            f"the worst, {quoted(name)}, is in {audit.clashes[worst[0]]:,}."
+        ),
+    )
+
+
+def ranked_table(
+    table: Table, dataset: Dataset, before: Audit, after: Audit | None, rows: Integers
+) -> pd.DataFrame:
+    facts = {"Clashes": before.clashes[rows]}
+    if after is not None:
+        facts["After the map"] = after.clashes[rows]
+    if before.counts.conflicting:
+        facts["Conflicts"] = before.conflicts[rows]
+    return rows_table(table, dataset, rows, facts)
+
+
+def ranked_file(table: Table, dataset: Dataset, before: Audit, after: Audit | None) -> pd.DataFrame:
+    """Every row with a clash or a conflict. The worst also name rows that they clash with."""
+    rows = before.ranked_rows()
+    frame = ranked_table(table, dataset, before, after, rows)
+    partners = [_partners(before, row)[:MOST_PARTNERS_NAMED] for row in rows[:ROWS_WITH_PARTNERS]]
+    names = iter(row_names(table, dataset.rows[np.concatenate([[], *partners]).astype(int)]))
+    named = ["; ".join(next(names) for _ in group) for group in partners]
+    frame[unused_name("Clashes with", frame)] = named + [""] * (len(rows) - len(named))
+    return frame
+
+
+def _partners(audit: Audit, row: int) -> Integers:
+    """The widest gap in class first, and then the most alike."""
+    others = np.flatnonzero(audit.clashes_with(row))
+    apart = np.linalg.norm(audit.order.points[others] - audit.order.points[row], axis=1)
+    return others[np.lexsort((apart, -np.abs(audit.y[others] - audit.y[row])))]
+
+
+def partners_table(
+    table: Table, dataset: Dataset, before: Audit, after: Audit | None, row: int, most: int
+) -> pd.DataFrame:
+    """The row, then those that it clashes with. ▲ and ▼ mark a better or worse criterion."""
+    rows = np.append(row, _partners(before, row)[:most])
+    higher = dataset.y[rows[1:]] > dataset.y[row]
+    problem = np.where(higher, "Worse, yet graded higher", "Better, yet graded lower")
+    facts: dict[str, Sequence[str]] = {"Against the chosen row": ["The chosen row", *problem]}
+    if after is not None:
+        stays = after.clashes_with(row)[rows[1:]]
+        facts["After the map"] = ["", *np.where(stays, "Still clashes", "Not comparable")]
+    frame = rows_table(table, dataset, rows, facts)
+    values = dataset.encoder.filled(dataset.values[rows])
+    for feature, column in zip(dataset.features, values.T, strict=True):
+        if not feature.is_criterion:
+            continue
+        lead = np.sign(column - column[0]) * feature.direction
+        marks = np.array(["", " ▲", " ▼"])[lead.astype(int)]
+        frame[feature.name] = frame[feature.name].replace("", "(filled)") + marks
+    return frame
+
+
+def conflicts_table(table: Table, dataset: Dataset, audit: Audit, most: int) -> pd.DataFrame:
+    """Identical rows with different classes, set by set, the largest sets first."""
+    rows = np.flatnonzero(audit.conflicts)
+    sizes = np.bincount(audit.twins)[audit.twins[rows]]
+    rows = rows[np.lexsort((dataset.y[rows], audit.twins[rows], -sizes))][:most]
+    return rows_table(table, dataset, rows, {"Set": pd.factorize(audit.twins[rows])[0] + 1})
+
+
+def changes_table(
+    table: Table, dataset: Dataset, audit: Audit, ranks: Integers, most: int | None = None
+) -> pd.DataFrame:
+    rows = np.flatnonzero(ranks != dataset.y)
+    rows = rows[np.argsort(-audit.clashes[rows], kind="stable")][:most]
+    new = np.array(dataset.class_names, object)[ranks[rows]]
+    return rows_table(table, dataset, rows, {"Change to": new, "Clashes": audit.clashes[rows]})

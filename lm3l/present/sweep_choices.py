@@ -1,0 +1,70 @@
+"""Reading a user's own grid, and what a sweep found."""
+
+import math
+import re
+
+import pandas as pd
+
+from lm3l.core.errors import InputError
+from lm3l.core.text import quoted
+from lm3l.evaluation.distances import EUCLIDEAN, LEARNED
+from lm3l.evaluation.sweeps import Sweep
+from lm3l.present.verdict import MOST_NEIGHBOURS
+from lm3l.present.wording import SETTING_NAMES, percent
+
+MOST_VALUES = 60
+# Lowest, highest, and whether whole.
+_RANGES = {
+    "eta0": (1e-12, 10, False),
+    "margin": (0, 1_000, False),
+    "n_neighbors": (2, MOST_NEIGHBOURS, True),
+    "epochs": (1, 5_000, True),
+}
+
+
+def parse_grid(field: str, text: str) -> tuple[float, ...]:
+    lowest, highest, is_whole = _RANGES[field]
+    if doubtful := re.search(r"(?<![\d.,])0,\d+", text):
+        raise InputError(
+            f"{quoted(doubtful[0])} may be one value or two; write decimals with a point."
+        )
+    values: set[float] = set()
+    for word in re.findall(r"[^\s,;]+", text):
+        value = float(pd.to_numeric(word, errors="coerce"))
+        if math.isnan(value) or not lowest <= value <= highest or (is_whole and value % 1):
+            kind = "a whole number" if is_whole else "a number"
+            raise InputError(f"{quoted(word)} is not {kind} from {lowest:g} to {highest:,}.")
+        values.add(int(value) if is_whole else value)
+    if not 1 <= len(values) <= MOST_VALUES:
+        raise InputError(f"Give from 1 to {MOST_VALUES} values, with commas between them.")
+    return tuple(sorted(values))
+
+
+def point_name(sweep: Sweep, point: pd.Series) -> str:
+    return ", ".join(
+        f"{SETTING_NAMES[field].split()[-1]} = {point[field]:g}" for field in sweep.grids
+    )
+
+
+def learned_points(summary: pd.DataFrame) -> pd.DataFrame:
+    """Lowest error first."""
+    return summary[summary["distance"] == LEARNED].sort_values("mae", kind="stable")
+
+
+def sweep_conclusion(sweep: Sweep, summary: pd.DataFrame) -> tuple[str, str]:
+    points = learned_points(summary)
+    best = points.iloc[0]
+    headline = f"The lowest error, {best['mae']:.3f}, is at {point_name(sweep, best)}."
+    sentences = [
+        f"The Euclidean distance gives {mae:.3f}."
+        for mae in summary.loc[summary["distance"] == EUCLIDEAN, "mae"]
+    ]
+    if pd.notna(best["kept_share"]):
+        sentences.append(f"That point keeps {percent(best['kept_share'])} of the consistent pairs.")
+    if len(points) > 1:
+        sentences.append(
+            "The points differ by less than the folds do, so the choice may matter little."
+            if points["mae"].iloc[-1] - best["mae"] < best["mae_spread"]
+            else "The best of many tries looks a little better than it will be on new rows."
+        )
+    return headline, " ".join(sentences)

@@ -1,0 +1,160 @@
+"""One spelling for each measure and each kind of number, wherever it is shown."""
+
+from dataclasses import dataclass
+
+from lm3l.data.dataset import Dataset
+from lm3l.evaluation.runs import Run
+from lm3l.learners.registry import CLASSIC_LEARNERS
+from lm3l.order.pairs import CHANCE, PairCounts
+
+UNDEFINED = "\N{EN DASH}"
+
+COMPARABLE = "Comparable pairs"
+CLASHING = "Clashing pairs"
+NMI = "Non-monotonicity index (NMI)"
+CLASH_SHARE = "Clash share"
+COVERAGE = "Coverage"
+AGREEMENT = "Agreement"
+HELD_OUT = "Held-out agreement"
+KEPT = "Consistent pairs kept"
+MAE = "Mean absolute error (MAE)"
+
+SETTING_NAMES = {
+    "eta0": "Learning rate η0",
+    "margin": "Margin λ",
+    "n_neighbors": "Neighbours K",
+    "epochs": "Epochs",
+    "seed": "Seed",
+    "solver": "Solver",
+    "keep": "Consistent pairs to keep",
+    "free_learner": "Features outside the order",
+}
+SOLVER_NAMES = {"sgd": "The paper's (SGD)", "lbfgs": "Faster, no rate (L-BFGS)"}
+FREE_WAYS: dict[str | None, str] = {None: "L0: all in one map"} | {
+    name: f"Separate blocks: {name}" for name in CLASSIC_LEARNERS
+}
+
+MEANINGS = {
+    COMPARABLE: "One row is better, and worse on no criterion.",
+    CLASHING: "Comparable, but the better row has the lower class.",
+    NMI: "The share of all pairs of rows that clash.",
+    CLASH_SHARE: "The share of comparable pairs that clash.",
+    COVERAGE: "The comparable share of pairs whose classes differ.",
+    AGREEMENT: f"Of those, the share in the right order. Chance is {CHANCE:.0%}.",
+    HELD_OUT: "Agreement on rows that nothing was learned from.",
+    KEPT: "Pairs that did not clash, and are still comparable.",
+    MAE: "By how many classes a prediction misses, on unseen rows.",
+}
+CONTROL_MEANING = (
+    "The control is a map that learns nothing: it nudges every row by a millionth, which is "
+    "enough to drop each pair that is tied in a feature. A learned map should do better."
+)
+KEEP_SETS_THE_PAIRS = (
+    "The share to keep sets the pairs; turn it off to see η0, λ, K and the epochs move them too."
+)
+AFTER_THE_MAP = (
+    "The map removes a clash by making its two rows incomparable, not by correcting a label."
+)
+
+
+def percent(share: float | None) -> str:
+    """Rounded, but never to 0% or 100% unless it is exactly so."""
+    if share is None:
+        return UNDEFINED
+    if 0 < share < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def fine_percent(share: float | None) -> str:
+    """Three significant digits, for shares that are often tiny."""
+    if share is None:
+        return UNDEFINED
+    if share == 0:
+        return "0%"
+    decimals = max(0, 2 - int(f"{100 * share:e}".split("e")[1]))
+    return f"{100 * share:.{decimals}f}%"
+
+
+def float_format(column: str) -> str:
+    """For a table's column of scores or of ranks."""
+    return "%.2f" if "rank" in column else "%.3f"
+
+
+def count_texts(counts: PairCounts) -> dict[str, str]:
+    return {
+        COMPARABLE: f"{counts.comparable:,}",
+        CLASHING: f"{counts.clashing:,}",
+        NMI: fine_percent(counts.nmi),
+        CLASH_SHARE: fine_percent(counts.clash_share),
+        COVERAGE: percent(counts.coverage),
+        AGREEMENT: percent(counts.agreement),
+    }
+
+
+def sparse_warning(counts: PairCounts) -> tuple[str, str]:
+    """A headline and its detail, to stand before any NMI of an order that `is_sparse`."""
+    ranked = f"only {fine_percent(counts.coverage)}" if counts.coverage else "none"
+    return (
+        f"This order says next to nothing: it ranks {ranked} of the pairs with different classes.",
+        "Few clashes are then no sign of good grading. Each criterion roughly halves the pairs "
+        "that can be compared, and a row with a gap on one is in no pair.",
+    )
+
+
+def agreement_sentence(counts: PairCounts, held_out: float | None = None) -> str:
+    if counts.agreement is None:
+        return ""
+    unseen = "" if held_out is None else f"{percent(held_out)} on held-out rows; "
+    return (
+        f"The order ranks {percent(counts.coverage)} of the pairs with different classes, and "
+        f"agrees with the classes in {percent(counts.agreement)} of those ({unseen}chance is "
+        f"{CHANCE:.0%})."
+    )
+
+
+@dataclass(frozen=True)
+class Measure:
+    label: str
+    before: str
+    after: str
+    control: str
+
+
+def measures(run: Run) -> list[Measure]:
+    """The before-and-after table. What needs folds is left out until it is known."""
+    columns = [count_texts(c) for c in (run.fate.before, run.fate.after, run.control.after)]
+    rows = [Measure(label, *(column[label] for column in columns)) for label in columns[0]]
+    whole = 1.0 if run.fate.before.consistent else None
+    rows.append(Measure(KEPT, *map(percent, (whole, run.fate.kept_share, run.control.kept_share))))
+    if run.errors:
+        errors = (run.errors.before, run.errors.after, run.errors.control)
+        rows.append(Measure(HELD_OUT, *map(percent, run.errors.agreements)))
+        rows.append(Measure(MAE, *(f"{error:.3f}" for error in errors)))
+    return rows
+
+
+def matrix_caption(run: Run, dataset: Dataset) -> str:
+    caption = (
+        "Each row is the recipe for one adjusted score: its own feature, less a little of the "
+        "others. A score only subtracts the others, and never so much that an order is invented."
+    )
+    if (dataset.directions < 0).any():
+        caption += " Inverse criteria are flipped first, so that more is always better."
+    if not dataset.directions.all():
+        learner = run.settings.free_learner
+        mix = "mix only among themselves" if learner else "may mix freely"
+        caption += f" The outlined {learner or 'L0'} rows are no criteria, and {mix}."
+    return caption
+
+
+def ties_sentence(counts: PairCounts) -> str:
+    if counts.identical == 0:
+        return "No two rows are identical on the criteria."
+    sentence = (
+        f"Pairs identical on every criterion are not comparable: there are "
+        f"{counts.identical:,}, and {counts.conflicting:,} of them conflict by having different "
+        "classes."
+    )
+    throughout = f"In {counts.inseparable:,} of those, every other feature is equal too"
+    return f"{sentence} {throughout}, so no map can part them." if counts.inseparable else sentence

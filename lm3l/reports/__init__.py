@@ -1,1 +1,0 @@
-"""Things to hand over: offline HTML pages and scripts."""

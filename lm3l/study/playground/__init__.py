@@ -1,1 +1,0 @@
-"""The Playground's scenes and lessons, as numbers and sentences."""

@@ -1,1 +1,0 @@
-"""Predictions for new cases, and the reasons behind them."""

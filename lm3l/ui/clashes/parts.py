@@ -1,0 +1,162 @@
+"""The parts of the Clashes page."""
+
+import numpy as np
+import streamlit as st
+
+from lm3l.analysis.audit import Audit
+from lm3l.core.text import counted, listed, quoted
+from lm3l.data.names import row_names
+from lm3l.fitting.costs import counting_seconds
+from lm3l.numerics.arrays import Integers
+from lm3l.present import row_tables, wording
+from lm3l.ui.data.counts import offer_criteria
+from lm3l.ui.shell.waiting import result_of
+from lm3l.ui.shell.widgets import download_csv, rows_that_fit, show_rows_table
+from lm3l.ui.shell.workspace import Workspace
+
+_LARGE_SHARE = 0.1
+_MOST_PARTNERS = 100
+
+
+def show_summary(space: Workspace, before: Audit, within: str | None) -> None:
+    headline, detail = row_tables.clashes_summary(
+        space.study.table, space.study.dataset, before, within
+    )
+    counts = before.counts
+    if counts.is_sparse:
+        st.warning(f"**{headline}** {detail}")
+        offer_criteria(space)
+    else:
+        box = st.info if counts.clashing or counts.conflicting else st.success
+        box(f"**{headline}** {detail} {wording.agreement_sentence(counts)}")
+
+
+def show_ranking(space: Workspace, before: Audit, after: Audit | None) -> None:
+    table, dataset = space.study.table, space.study.dataset
+    ranked = before.ranked_rows()
+    rows = ranked[before.clashes[ranked] > 0][: rows_that_fit(dataset)]
+    if len(rows) == 0:
+        st.caption("There are no clashes to list.")
+        return
+    more = (
+        f" These are the worst {len(rows):,}."
+        if np.count_nonzero(before.clashes) > len(rows)
+        else ""
+    )
+    conflicts = " A conflict is with an identical row." if before.counts.conflicting else ""
+    st.caption(f"Click a row to see the rows that it clashes with.{more}{conflicts}")
+    chosen = show_rows_table(
+        row_tables.ranked_table(table, dataset, before, after, rows),
+        key=f"ranking-{hash((dataset.digest, before.counts))}",
+        height=min(220, 38 + 33 * len(rows)),
+        on_select="rerun",
+        selection_mode="single-cell",
+    ).selection.cells
+    memory = f"clash-row-{hash((dataset.digest, before.counts))}"
+    if chosen:
+        space.choices[memory] = chosen[0][0]
+    row = int(rows[space.choices.get(memory, 0)])
+    name = row_names(table, dataset.rows[[row]])[0]
+    st.markdown(f"##### {quoted(name)} clashes with {counted(int(before.clashes[row]), 'row')}")
+    st.caption(
+        "▲ marks a criterion on which a row beats the chosen one, and ▼ the reverse. The widest "
+        f"gaps in class come first, up to {_MOST_PARTNERS} rows."
+    )
+    show_rows_table(row_tables.partners_table(table, dataset, before, after, row, _MOST_PARTNERS))
+    download_csv(
+        "Download every row that clashes or conflicts",
+        "clashes.csv",
+        lambda: row_tables.ranked_file(table, dataset, before, after),
+    )
+
+
+def show_conflicts(space: Workspace, before: Audit) -> None:
+    table, dataset = space.study.table, space.study.dataset
+    st.markdown(wording.ties_sentence(before.counts))
+    if involved := np.count_nonzero(before.conflicts):
+        shown = row_tables.conflicts_table(table, dataset, before, rows_that_fit(dataset))
+        more = (
+            f" These are the first {len(shown):,} of {involved:,}." if involved > len(shown) else ""
+        )
+        st.caption(f"Rows of one set are identical, yet were not all given the same class.{more}")
+        show_rows_table(shown)
+        download_csv(
+            "Download the conflicting rows",
+            "conflicts.csv",
+            lambda: row_tables.conflicts_table(table, dataset, before, len(dataset)),
+        )
+
+
+def show_relabelling(space: Workspace, before: Audit, within: str | None) -> None:
+    table, dataset = space.study.table, space.study.dataset
+    violating = before.counts.clashing + before.counts.conflicting
+    if violating == 0:
+        st.markdown("No label needs to change: no rows clash or conflict.")
+        return
+    ranks = result_of(
+        "relabel",
+        (table.digest, dataset.digest, within),
+        before.fewest_changes,
+        doing="Finding the fewest changes",
+        button="Find the fewest changes",
+        seconds=10 * counting_seconds(dataset) + 3e-6 * violating,
+    )
+    if ranks is None:
+        return
+    changed = int((ranks != dataset.y).sum())
+    st.markdown(
+        f"**Changing {counted(changed, 'label')} ({wording.percent(changed / len(dataset))} of the "
+        "rows) leaves no clash and no conflict.** No smaller change does, though others of this "
+        "size may. Your file itself is never altered."
+    )
+    _warn(space, changed, within)
+    with st.container(horizontal=True):
+        st.button(
+            f"Apply {counted(changed, 'change')}",
+            type="primary",
+            on_click=_apply,
+            args=(space, ranks),
+        )
+        download_csv(
+            "Download the changes",
+            "label_changes.csv",
+            lambda: row_tables.changes_table(table, dataset, before, ranks),
+        )
+    shown = row_tables.changes_table(table, dataset, before, ranks, rows_that_fit(dataset))
+    show_rows_table(shown)
+    if len(shown) < changed:
+        st.caption(f"These are the first {len(shown):,}; the download has them all.")
+
+
+def _warn(space: Workspace, changed: int, within: str | None) -> None:
+    dataset = space.study.dataset
+    free = [f.name for f in dataset.features if not f.is_criterion and f.name != within]
+    cause = (
+        f"The order leaves out {listed(free)}, which may well explain these clashes."
+        if free
+        else "A missing feature or a wrong role is a likelier cause than so many wrong labels."
+    )
+    if changed > _LARGE_SHARE * len(dataset):
+        st.warning(f"**That is a large part of the table.** {cause}")
+    elif free:
+        st.caption(cause)
+
+
+def _apply(space: Workspace, ranks: Integers) -> None:
+    space.discard_draft()
+    space.edit(lambda _: space.study.relabelled(ranks))
+
+
+def offer_undo(space: Workspace) -> None:
+    dataset = space.study.dataset
+    if rounds := sum(edit.target == dataset.target for edit in space.study.schema.edits):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            changed = counted(int((dataset.y != dataset.given_y).sum()), "label")
+            st.caption(f"Every page now uses the table with {changed} changed.")
+            label = "Undo the label changes" if rounds == 1 else "Undo the latest label changes"
+            st.button(label, on_click=_undo, args=(space,))
+
+
+def _undo(space: Workspace) -> None:
+    space.discard_draft()
+    space.edit(lambda schema: schema.without_last_edit())

@@ -1,0 +1,82 @@
+"""Running an experiment from a page, with its results appearing as they finish."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from lm3l.core.errors import InputError
+from lm3l.data.schema import Schema
+from lm3l.evaluation.experiment import AnyPlan, Experiment
+from lm3l.evaluation.folds import split_rows
+from lm3l.fitting.costs import QUICK_SECONDS
+from lm3l.study.study import Trial
+from lm3l.ui.shell import waiting
+from lm3l.ui.shell.workspace import Workspace
+
+_REDRAW_SECONDS = 1.5
+
+
+def follow(
+    space: Workspace,
+    slot: str,
+    name: str,
+    plan: AnyPlan,
+    schema: Schema | None,
+    seconds: Callable[[AnyPlan], float],
+) -> Experiment[AnyPlan] | None:
+    """The experiment to show. Until `plan` is started it is the earlier one, and says so.
+
+    An experiment runs on while its page is closed, and is replaced only by another.
+    """
+    trials = space.study.experiments
+    if schema is not None:
+        try:
+            split_rows(space.study.dataset.y)
+        except InputError as problem:
+            st.error(str(problem))
+            return None
+
+    def start() -> None:
+        trials[slot] = Trial(Experiment(plan), schema)
+        _carry_on(space, slot, trials[slot].experiment)
+
+    earlier = trials[slot].experiment.plan if slot in trials else None
+    if earlier is None or earlier.key != plan.key:
+        # Quick work starts by itself, unless that would throw away something slow.
+        if max(seconds(plan), seconds(earlier or plan)) <= QUICK_SECONDS:
+            start()
+        else:
+            waiting.start_button(slot, f"Run the {name}", waiting.duration(seconds(plan)), start)
+            if earlier is None:
+                return None
+            st.warning(f"What follows is the earlier {name}, not one for the choices now made.")
+    experiment = trials[slot].experiment
+    _watch(space, slot, experiment, name)
+    return experiment if experiment.finished_groups else None
+
+
+def _carry_on(space: Workspace, slot: str, experiment: Experiment[Any]) -> None:
+    space.experiment_jobs.forget(slot)
+    space.experiment_jobs.start(slot, experiment, experiment.run, is_slow=True)
+
+
+def _watch(space: Workspace, slot: str, experiment: Experiment[Any], name: str) -> None:
+    if experiment.is_complete:
+        return
+    job = space.experiment_jobs.find(slot, experiment)
+    if job is None or job.is_stopped:
+        carry_on = partial(_carry_on, space, slot, experiment)
+        waiting.start_button(f"{slot}-again", "Carry on", "Stopped before the end.", carry_on)
+    elif waiting.wait([job.future], 0).done:
+        job.future.result()
+    else:
+        drawn, drawn_at = len(experiment.finished_groups), time.monotonic()
+
+        def has_news() -> bool:
+            is_due = time.monotonic() - drawn_at > _REDRAW_SECONDS
+            return is_due and len(experiment.finished_groups) > drawn
+
+        waiting.show_progress(slot, job, f"Running the {name}", has_news)

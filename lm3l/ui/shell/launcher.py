@@ -1,0 +1,60 @@
+"""Starting and stopping the server."""
+
+import socket
+import sys
+import threading
+import time
+import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import streamlit as st
+from streamlit.web import cli
+
+from lm3l.core.errors import InputError
+from lm3l.core.locations import APP_FOLDER
+from lm3l.data.samples import FIRST_SAMPLE
+from lm3l.study.study import OPENING_SETTINGS, Study
+from lm3l.ui.shell.jobs import cancel_everything
+
+_HOST = "127.0.0.1"
+_TRIES, _PAUSE_SECONDS = 100, 0.1
+_SWITCH_SECONDS = 0.0005
+
+
+def launch(port: int | None) -> None:
+    """Serve until interrupted. With no port, Streamlit takes the first free one from 8501."""
+    if port is not None:
+        try:
+            socket.create_server((_HOST, port)).close()
+        except OSError as error:
+            raise InputError(f"Port {port} is not free; choose another.", "--port") from error
+    flags = [] if port is None else ["--server.port", str(port)]
+    cli.main(["run", str(APP_FOLDER / "app.py"), *flags], prog_name="streamlit")
+
+
+@asynccontextmanager
+async def lifespan(app: st.App) -> AsyncIterator[None]:
+    # A fit takes the GIL back after every kernel, and would wait 5 ms for it each time.
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    threading.Thread(target=_warm_up, daemon=True).start()
+    if not st.get_option("server.headless"):  # Streamlit opens no browser for an st.App.
+        threading.Thread(target=_open_browser, daemon=True).start()
+    yield
+    cancel_everything()
+
+
+def _warm_up() -> None:
+    """Compile the first page's kernels, or load them from disk, while the browser starts."""
+    study = Study.of_sample(FIRST_SAMPLE)
+    study.set_settings(OPENING_SETTINGS)
+    study.fit()
+
+
+def _open_browser() -> None:
+    port = st.get_option("server.port")
+    for _ in range(_TRIES):
+        with suppress(OSError), socket.create_connection((_HOST, port), timeout=1):
+            webbrowser.open(f"http://{_HOST}:{port}")
+            return
+        time.sleep(_PAUSE_SECONDS)

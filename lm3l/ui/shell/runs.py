@@ -1,0 +1,67 @@
+"""Getting the run for the current settings, for any page that needs it."""
+
+from lm3l.analysis.audit import Audit, audit
+from lm3l.evaluation.error_rate import cross_validated_errors
+from lm3l.evaluation.runs import Run, make_run, run_at_epoch
+from lm3l.fitting import costs
+from lm3l.ui.shell.waiting import result_of
+from lm3l.ui.shell.workspace import Workspace
+
+
+def current_run(space: Workspace, button: str = "Learn the map") -> Run | None:
+    """None until it is ready, so that an earlier run is never taken for the current one."""
+    study = space.study
+    if run := study.current_run:
+        return run
+    dataset, schema, settings = study.dataset, study.schema, study.settings
+    control, chosen = study.known_control, study.chosen_epoch
+    sibling = next(iter(study.runs_with_current_settings()), None)
+
+    def work() -> Run:
+        run = sibling or make_run(dataset, schema, settings, control)
+        epoch = run.training.best_epoch if chosen is None else chosen
+        return run if run.epoch == epoch else run_at_epoch(dataset, run, epoch)
+
+    run = result_of(
+        "fit",
+        (study.table.digest, dataset.digest, settings, chosen),
+        work,
+        doing="Working",
+        button=button,
+        seconds=0 if sibling else costs.run_seconds(dataset, settings),
+    )
+    if run is None:
+        return None
+    recorded = study.current_run or study.record(run)
+    space.jobs.forget("fit")
+    return recorded
+
+
+def with_errors(space: Workspace, run: Run) -> Run:
+    """The run, with its cross-validated errors once they are ready."""
+    if run.errors is not None:
+        return run
+    dataset = space.study.dataset
+    errors = result_of(
+        "errors",
+        (run.digest, run.settings, run.chosen_epoch),
+        lambda: cross_validated_errors(dataset, run.settings, run.chosen_epoch),
+        doing="Testing predictions",
+        button="Measure the error",
+        seconds=costs.validation_seconds(dataset, run.settings),
+        patience=0,
+    )
+    return run if errors is None else space.study.record_errors(run, errors)
+
+
+def audit_of(space: Workspace, within: str | None, run: Run | None = None) -> Audit | None:
+    """The clashes row by row, before any map or after the run's."""
+    table, dataset = space.study.table, space.study.dataset
+    return result_of(
+        "audit-after" if run else "audit",
+        (table.digest, dataset.digest, within, run and (run.settings, run.epoch)),
+        lambda: audit(table, dataset, within, run.components if run else None),
+        doing="Finding the clashes",
+        button="Find the clashes after the map" if run else "Find the clashes",
+        seconds=3 * costs.counting_seconds(dataset),
+    )

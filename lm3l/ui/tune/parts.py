@@ -1,0 +1,101 @@
+"""The parts of the Tune page."""
+
+from dataclasses import asdict
+
+import pandas as pd
+import streamlit as st
+
+from lm3l.core.errors import InputError
+from lm3l.evaluation.sweeps import PAPER_GRIDS, Sweep
+from lm3l.present.history import settings_sentence
+from lm3l.present.sweep_choices import learned_points, parse_grid, point_name
+from lm3l.present.wording import SETTING_NAMES, percent
+from lm3l.ui.shell.frame import page_path
+from lm3l.ui.shell.mirrors import remembered
+from lm3l.ui.shell.workspace import Workspace
+
+_NOTHING = "Nothing else"
+_COARSE_VALUES = 7
+
+
+def choose_sweep(space: Workspace) -> Sweep | None:
+    settings = space.study.settings
+    fields = [field for field in PAPER_GRIDS if field != "eta0" or settings.solver == "sgd"]
+    names = SETTING_NAMES | {_NOTHING: _NOTHING}
+    first = remembered(
+        st.selectbox,
+        "Sweep",
+        "sweep-first",
+        fields[0],
+        options=fields,
+        format_func=names.get,
+        help="The setting to try at several values.",
+    )
+    first_area = st.container()
+    second = remembered(
+        st.selectbox,
+        "Together with",
+        "sweep-second",
+        _NOTHING,
+        options=[_NOTHING, *(field for field in fields if field != first)],
+        format_func=names.get,
+        help="A second setting makes the result a heatmap of every combination.",
+    )
+    is_pair = second != _NOTHING
+    with first_area:
+        grids = {first: _grid(space, first, is_pair)}
+    if is_pair:
+        grids[second] = _grid(space, second, is_pair)
+    st.caption(f"The rest stay as set on Learn: {settings_sentence(settings, without=grids)}.")
+    return Sweep(space.study.dataset, grids, settings) if all(grids.values()) else None
+
+
+def _grid(space: Workspace, field: str, is_pair: bool) -> tuple[float, ...]:
+    """Two full grids would make hundreds of fits, so a pair starts from thinned ones."""
+    paper = PAPER_GRIDS[field]
+    start = paper[:: -(-len(paper) // _COARSE_VALUES)] if is_pair else paper
+    key = f"grid-{field}{'-paired' if is_pair else ''}"
+    text = remembered(
+        st.text_area,
+        f"Values of {SETTING_NAMES[field].split()[-1]}",
+        key,
+        _written(start),
+        height="content",
+        help="Type your own, with commas between them.",
+    )
+    if text != _written(paper):
+        reset = {key: _written(paper)}
+        st.button(
+            "Use the paper's grid", key=f"reset-{key}", on_click=space.choices.update, args=(reset,)
+        )
+    try:
+        return parse_grid(field, text)
+    except InputError as problem:
+        st.error(str(problem))
+        return ()
+
+
+def _written(grid: tuple[float, ...]) -> str:
+    return ", ".join(f"{value:g}" for value in grid)
+
+
+def offer_point(space: Workspace, sweep: Sweep, summary: pd.DataFrame) -> None:
+    points = {point_name(sweep, point): point for _, point in learned_points(summary).iterrows()}
+
+    def described(name: str) -> str:
+        kept = points[name]["kept_share"]
+        pairs = "" if pd.isna(kept) else f", {percent(kept)} of consistent pairs kept"
+        return f"{name}: MAE {points[name]['mae']:.3f}{pairs}"
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = remembered(
+            st.selectbox,
+            "Point, lowest error first",
+            "sweep-point",
+            next(iter(points)),
+            options=list(points),
+            format_func=described,
+        )
+        if st.button("Use these settings", type="primary", help="Opens Learn with this point."):
+            space.tune(**asdict(sweep.settings_at(points[name])))
+            st.switch_page(page_path("learn"))
