@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: run test quick check bench
+.PHONY: run test quick check bench first-study
 
 run: $(READY)
 	$(BIN)/lm3l $(if $(PORT),--port $(PORT))
@@ -23,6 +23,9 @@ check: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks $(ONLY)
+
+first-study: $(READY)
+	$(BIN)/python -m lm3l.study.first
 
 $(READY): pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "lm3l needs Python 3.11 or later; name one with PYTHON=...")'

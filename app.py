@@ -2,11 +2,15 @@
 
 import streamlit as st
 
-from lm3l.ui.shell.frame import apologise, dress_page, page_path
-from lm3l.ui.shell.launcher import lifespan
+from lm3l.core.estimators import load_estimators
+from lm3l.ui.shell.launcher import apologise, lifespan, load_first_page, page_drawn
 
 
 def main() -> None:
+    load_first_page()  # Not above, where it would hold up the server's start.
+    from lm3l.ui.shell.frame import dress_page, page_path
+    from lm3l.ui.shell.workspace import has_workspace
+
     dress_page()
     pages = [
         st.Page(page_path("data"), title="Data"),
@@ -18,7 +22,13 @@ def main() -> None:
         st.Page(page_path("playground"), title="Playground"),
         st.Page(page_path("export"), title="Export"),
     ]
-    st.navigation(pages, position="top").run()
+    page = st.navigation(pages, position="top")
+    if page.url_path or has_workspace():  # A visit to Learn opens on a finished run.
+        load_estimators()
+    try:
+        page.run()
+    finally:
+        page_drawn.set()
 
 
 app = st.App(main, lifespan=lifespan, on_script_error=apologise)

@@ -21,9 +21,9 @@ from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.runs import count_before
 from lm3l.files.reading import read_frame, read_table
 from lm3l.files.table import ReadOptions, Table
-from lm3l.fitting.training import Settings
+from lm3l.learners.settings import Settings
 from lm3l.present.wording import percent
-from lm3l.study.study import OPENING_SETTINGS
+from lm3l.study.first import OPENING_SETTINGS
 
 NOISE_COLUMNS, NOISE_SEEDS = 50, 10
 FITS = {

@@ -18,8 +18,8 @@ from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.runs import make_run
 from lm3l.evaluation.sweeps import Sweep
-from lm3l.fitting.training import Settings
 from lm3l.learners.lm3l.keep import keep_curve
+from lm3l.learners.settings import Settings
 from lm3l.prediction.model import ModelChoice, fit_model
 from lm3l.study.study import Study
 

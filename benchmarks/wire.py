@@ -102,7 +102,7 @@ class WireVisitor:
 
     def measure(self, label: str) -> list[str]:
         """Before, after and control, from the table on Learn."""
-        row = re.search(rf'"row">{label}.*?</tr>', self.text)
+        row = re.search(rf'"row"[^>]*>{label}.*?</tr>', self.text)
         return re.findall(r"<td[^>]*>([^<]*)", row[0]) if row else []
 
     def _of(self, kind: str) -> list[Any]:

@@ -29,19 +29,20 @@ with opening:
     uploader(
         "A .lm3l file that you or a colleague saved",
         "study",
-        lambda name, data: space.choices.update(study=Source(name, data)),
+        lambda name, data: setattr(space.state, "study_file", Source(name, data)),
         max_upload_size=MAX_UNPACKED_BYTES // 2**20,
     )
-    if file := space.choices.get("study"):
+    if file := space.state.study_file:
         opened = result_of("open", file, partial(load_study, file.data), doing="Opening the study")
         if opened is not None:
             space.jobs.forget("open")
             space.reopen(opened)
-            space.choices.update(study=None, opened=file.name)
+            space.state.study_file, space.messages.opened_study = None, file.name
             st.rerun()
         st.caption(f"{quoted(space.study.table.name)} is still open, just as it was.")
-    elif name := space.choices.pop("opened", None):
-        st.toast(f"Opened {quoted(name)}.")
+    elif space.messages.opened_study:
+        st.toast(f"Opened {quoted(space.messages.opened_study)}.")
+        space.messages.opened_study = ""
 
 with reporting:
     st.subheader("Report", anchor=False)

@@ -2,9 +2,10 @@
 
 import streamlit as st
 
+from lm3l.playground.lessons import LESSONS
+from lm3l.playground.links import link_notice
 from lm3l.playground.points import preset_points, table_points
 from lm3l.playground.scene import OWN_TABLE
-from lm3l.playground.texts import LESSONS, PLANES_NOTE, link_notice
 from lm3l.present.wording import CONTROL_MEANING
 from lm3l.ui.playground.address import current_scene
 from lm3l.ui.playground.controls import data_controls, lesson_controls, lesson_picker
@@ -12,6 +13,8 @@ from lm3l.ui.playground.screen import dress
 from lm3l.ui.playground.stage import outcome_of, show_outcome
 from lm3l.ui.shell.widgets import notes
 from lm3l.ui.shell.workspace import workspace
+
+PLANES_NOTE = "The grid is the same square in both planes, each zoomed to fit."
 
 space = workspace()
 scene = current_scene(space)
@@ -27,7 +30,7 @@ with st.container(key="prose"):
 
 with st.container(key="board"):
     with st.container(key="lesson-controls"):
-        lesson_controls(scene, points)
+        lesson_controls(lesson, scene, points)
     stage = st.container(key="stage")
     with st.container(key="data-controls"):
         data_controls(scene, dataset)

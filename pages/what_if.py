@@ -4,7 +4,6 @@ from functools import partial
 
 import streamlit as st
 
-from lm3l.prediction.model import RECOMMENDED
 from lm3l.ui.shell.frame import page_heading
 from lm3l.ui.shell.widgets import open_tab
 from lm3l.ui.shell.workspace import workspace
@@ -23,11 +22,12 @@ if question is None:
     st.stop()
 
 answer.show_answer(question)
+has_effects = bool(question.model.estimator.effects())
 tabs = {
     "Why": answer.show_reasons,
     "Move one feature": answer.show_profile,
     "Reach the next class": answer.show_next_class,
-    **({"What each feature does": answer.show_warps} if choice.classifier == RECOMMENDED else {}),
+    **({"What each feature does": answer.show_effects} if has_effects else {}),
     "Can it break the order?": answer.show_check,
     "Score a file": show_scoring,
 }

@@ -17,8 +17,8 @@ from lm3l.prediction.model import ModelChoice, fit_model
 from lm3l.present.plots.rows import plane_figure
 from lm3l.present.reports.script import script_text
 from lm3l.present.reports.study_report import report_html
+from lm3l.study.first import OPENING_SETTINGS
 from lm3l.study.opening import load_study
-from lm3l.study.study import OPENING_SETTINGS
 from lm3l.study.writing import study_bytes
 from tests.study.helpers import study_of
 from tests.test_cli import run

@@ -1,6 +1,5 @@
 """What every classifier of ordered classes does with its input."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,19 +9,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from lm3l.classifiers.curves import Curve
+from lm3l.classifiers.reasons import Reasons
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_CLASSES
-from lm3l.core.text import quoted
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.order.classes import rank_classes
 from lm3l.order.directions import Directions, resolve_directions
-
-
-def check_number(name: str, value: Any, low: float, high: float, above: bool = False) -> None:
-    """Refuse a setting outside [low, high], or outside (low, high] with `above`. NaN is too."""
-    if not (isinstance(value, Real) and low <= float(value) <= high) or (above and value == low):
-        span = f"above {low} and at most {high}" if above else f"from {low} to {high}"
-        raise InputError(f"{name} is a number {span}, not {quoted(value)}.")
 
 
 class OrderedClassifier(ClassifierMixin, BaseEstimator):
@@ -44,6 +37,14 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         predicted, true = self.predict(X), column_or_1d(np.asarray(y))
         check_consistent_length(predicted, true, sample_weight)
         return float(np.average(predicted == true, weights=sample_weight))
+
+    def reasons(self, x: ArrayLike) -> Reasons:
+        """What lies behind the prediction for the single row `x`, for the dashboard."""
+        return Reasons()
+
+    def effects(self) -> list[Curve]:
+        """Each column's pull toward a higher class in log odds, if known, for the dashboard."""
+        return []
 
     def _predict_ranks(self, queries: Floats) -> Integers:
         raise NotImplementedError

@@ -1,16 +1,15 @@
 """Monotone gradient boosting for ordered classes."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.utils import check_scalar
 from threadpoolctl import ThreadpoolController
 
 from lm3l.classifiers.curves import logistic
 from lm3l.classifiers.thresholds import ThresholdClassifier, value_order
+from lm3l.core.parameters import COUNT
 from lm3l.core.progress import chunks, stage
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.strata import sample_rows
@@ -33,13 +32,27 @@ class MonotoneBoosting(ThresholdClassifier):
 
     Parameters
     ----------
-    directions : 1, -1 or 0 for each column, or a dict by name. None means all direct.
-    n_trees, learning_rate, max_leaf_nodes, min_samples_leaf : of each threshold's model.
-    random_state : seeds the sample that a large table is fitted on.
+    directions : array-like, dict or None, default=None
+        1 (direct), -1 (inverse) or 0 (free) for each column, or by name. None means all direct.
+    n_trees : int, default=150
+        Of each threshold's model, as are the next three.
+    learning_rate : float, default=0.05
+    max_leaf_nodes : int, default=8
+    min_samples_leaf : int, default=5
+    random_state : int, RandomState or None, default=0
+        Seeds the sample that a large table is fitted on.
 
     Attributes
     ----------
-    sampled_steps_ : {"trees": rows used} if the fit used a sample, and else empty.
+    sampled_steps_ : dict
+        {"trees": rows used} if the fit used a sample, and else empty.
+
+    Examples
+    --------
+    >>> from lm3l import MonotoneBoosting
+    >>> model = MonotoneBoosting(min_samples_leaf=1).fit([[1], [2], [3], [4]], [0, 0, 1, 1])
+    >>> model.predict([[0], [5]])
+    array([0, 1])
     """
 
     def __init__(
@@ -61,7 +74,7 @@ class MonotoneBoosting(ThresholdClassifier):
 
     def fit(self, X: ArrayLike, y: Any) -> Self:
         """Grow the trees. `y` is numeric or an ordered Categorical."""
-        check_scalar(self.n_trees, "n_trees", Integral, min_val=1)
+        COUNT.check("n_trees", self.n_trees)
         rows, ranks = self._training_rows(X, y)
         self.directions_ = self._resolved(self.directions)
         order = value_order(rows, ranks)
@@ -92,7 +105,7 @@ class MonotoneBoosting(ThresholdClassifier):
                 model.set_params(max_iter=trees.stop).fit(rows, is_above)
         return model
 
-    def _exceedance(self, queries: Floats) -> Floats:
+    def exceedance(self, queries: Floats) -> Floats:
         log_odds = np.empty((len(queries), len(self._models)))
         with _OPENMP.limit(limits=1):
             for threshold, model in enumerate(self._models):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lm3l.classifiers.curves import logarithm, logistic
-from lm3l.classifiers.logit import log_loss, minimise, thresholds_passed
+from lm3l.classifiers.logit import least_loss, log_loss, thresholds_passed
 from lm3l.classifiers.support import Support
 from lm3l.core.progress import stage
 from lm3l.numerics.arrays import Flags, Floats, Integers
@@ -66,4 +66,4 @@ def _fit_line(log_ratios: Floats, passed: Flags) -> tuple[float, Floats]:
         away = line - plain
         return loss + _PRIOR * away @ away, gradient + 2 * _PRIOR * away
 
-    return minimise(objective, plain, non_negative=plain > 0)
+    return least_loss(objective, plain, non_negative=plain > 0)

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from lm3l.classifiers.base import check_number
 from lm3l.classifiers.neighbours import NeighbourClassifier, Voters
-from lm3l.classifiers.ranged_search import ClassIndex, check_variant, in_range
+from lm3l.classifiers.ranged_search import VARIANTS, ClassIndex, in_range
 from lm3l.classifiers.votes import median_vote
+from lm3l.core.parameters import SHARE, Number
 from lm3l.core.progress import stage
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.nearest import PointIndex
@@ -27,18 +27,32 @@ class MonotonicFuzzyKNN(NeighbourClassifier):
 
     Parameters
     ----------
-    directions : 1, -1 or 0 for each column, or a dict by name. None means all direct.
-    n_neighbors : how many neighbours vote. Those tied with the last of them vote too.
-    variant : "in-range" takes the nearest rows whose class the order allows. "out-range"
-        takes the nearest of all and gives the others less weight.
-    class_relevance : the paper's RCr, the part of a row's membership that its own class
-        decides. Its neighbours decide the rest.
-    out_range_weight : the paper's pOR, the weight of a neighbour whose class is not allowed.
-    m : a neighbour weighs 1 / distance ** (m - 1).
+    directions : array-like, dict or None, default=None
+        1 (direct), -1 (inverse) or 0 (free) for each column, or by name. None means all direct.
+    n_neighbors : int, default=9
+        How many rows vote. Rows tied with the last of them vote too.
+    variant : {"in-range", "out-range"}, default="in-range"
+        The first takes the nearest rows whose class the order allows. The second takes the nearest
+        of all and gives the others less weight.
+    class_relevance : float, default=0.5
+        The paper's RCr, the part of a row's membership that its own class decides. Its neighbours
+        decide the rest.
+    out_range_weight : float, default=0.5
+        The paper's pOR, the weight of a neighbour whose class is not allowed.
+    m : float, default=2.0
+        A neighbour weighs 1 / distance ** (m - 1).
 
     Attributes
     ----------
-    labels_ : the class of each training row after its memberships were worked out.
+    labels_ : ndarray of shape (n_samples,)
+        The class of each training row after its memberships were worked out.
+
+    Examples
+    --------
+    >>> from lm3l import MonotonicFuzzyKNN
+    >>> model = MonotonicFuzzyKNN([1]).fit([[1], [2], [3], [4]], [0, 0, 1, 1])
+    >>> model.predict([[0], [5]])
+    array([0, 1])
     """
 
     def __init__(
@@ -60,10 +74,10 @@ class MonotonicFuzzyKNN(NeighbourClassifier):
 
     def fit(self, X: ArrayLike, y: Any) -> Self:
         """Work out each row's memberships. `y` is numeric or an ordered Categorical."""
-        check_variant(self.variant)
-        check_number("class_relevance", self.class_relevance, 0, 1)
-        check_number("out_range_weight", self.out_range_weight, 0, 1, above=True)
-        check_number("m", self.m, 1, 100)
+        VARIANTS.check("variant", self.variant)
+        SHARE.check("class_relevance", self.class_relevance)
+        Number(0, 1, above=True).check("out_range_weight", self.out_range_weight)
+        Number(1, 100).check("m", self.m)
         self._points, given = self._training_points(X, y)
         self.directions_ = self._resolved(self.directions)
 

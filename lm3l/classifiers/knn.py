@@ -35,20 +35,42 @@ class _NeighbourVote(NeighbourClassifier):
 
 
 class MedianKNN(_NeighbourVote):
-    """Predicts the lower median of the classes of the `n_neighbors` nearest rows.
+    """Predicts the lower median of the classes of the nearest rows.
 
-    Rows tied with the last of them vote too. The median suits ordered classes, and
-    need not be the most probable class.
+    The median suits ordered classes, and need not be the most probable class.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=9
+        How many rows vote. Rows tied with the last of them vote too.
+
+    Examples
+    --------
+    >>> from lm3l import MedianKNN
+    >>> model = MedianKNN(3).fit([[1], [2], [3]], [0, 1, 2])
+    >>> model.predict([[0]])
+    array([1])
     """
 
     _decide = staticmethod(median_vote)
 
 
 class MajorityKNN(_NeighbourVote):
-    """Predicts the commonest class among the `n_neighbors` nearest rows.
+    """Predicts the commonest class among the nearest rows.
 
-    Rows tied with the last of them vote too. A tied vote goes to the tied class nearest
-    the neighbours' median, then to the lower.
+    A tied vote goes to the tied class nearest the neighbours' median, then to the lower.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=9
+        How many rows vote. Rows tied with the last of them vote too.
+
+    Examples
+    --------
+    >>> from lm3l import MajorityKNN
+    >>> model = MajorityKNN(3).fit([[1], [2], [3], [4]], [0, 0, 1, 1])
+    >>> model.predict([[0], [5]])
+    array([0, 1])
     """
 
     _decide = staticmethod(majority_vote)

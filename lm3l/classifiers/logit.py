@@ -1,13 +1,11 @@
 """The cumulative logit: P(y > c) = σ(score + an intercept for c)."""
 
-from collections.abc import Callable
-
 import numpy as np
-from scipy.optimize import Bounds, minimize
+from scipy.optimize import Bounds
 from scipy.special import expit
 
-from lm3l.core.progress import report
 from lm3l.numerics.arrays import Flags, Floats, Integers
+from lm3l.numerics.descent import Objective, descend
 
 _MOST_EVALUATIONS = 1000
 
@@ -23,21 +21,8 @@ def log_loss(log_odds: Floats, passed: Flags) -> tuple[float, Floats]:
     return float(losses.sum()), expit(log_odds) - passed
 
 
-def minimise(
-    objective: Callable[[Floats], tuple[float, Floats]], start: Floats, non_negative: Flags
-) -> tuple[float, Floats]:
-    """The least value of a convex `objective`, which also gives its gradient, and where it is."""
-    evaluations = 0
-
-    def watched(parameters: Floats) -> tuple[float, Floats]:
-        nonlocal evaluations
-        evaluations += 1
-        report(evaluations / (evaluations + 100))
-        return objective(parameters)
-
+def least_loss(objective: Objective, start: Floats, non_negative: Flags) -> tuple[float, Floats]:
+    """The least value of a convex `objective`, and where it is."""
     lowest = np.where(non_negative, 0, -np.inf)
-    options = {"maxfun": _MOST_EVALUATIONS, "ftol": 1e-10}
-    result = minimize(
-        watched, start, jac=True, method="L-BFGS-B", bounds=Bounds(lowest), options=options
-    )
-    return float(result.fun), np.maximum(result.x, lowest)
+    found = descend(objective, start, bounds=Bounds(lowest), maxfun=_MOST_EVALUATIONS, ftol=1e-10)
+    return found.loss, np.maximum(found.point, lowest)

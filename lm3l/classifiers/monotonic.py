@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_random_state
 
 from lm3l.classifiers.neighbours import NeighbourClassifier, Voters
-from lm3l.classifiers.ranged_search import ClassIndex, check_variant, in_range
+from lm3l.classifiers.ranged_search import VARIANTS, ClassIndex, in_range
 from lm3l.classifiers.votes import majority_vote
 from lm3l.core.progress import stage
 from lm3l.numerics.arrays import Floats, Integers
@@ -28,16 +28,29 @@ class MonotonicKNN(NeighbourClassifier):
 
     Parameters
     ----------
-    directions : 1, -1 or 0 for each column, or a dict by name. None means all direct.
-    n_neighbors : how many rows vote. Rows tied with the last of them vote too.
-    variant : "in-range" takes the nearest rows whose class is allowed. "out-range" takes
-        the nearest of all and drops the others; if none is left it draws an allowed class.
-    random_state : seeds that draw, which is the same for a row alone or in any batch.
+    directions : array-like, dict or None, default=None
+        1 (direct), -1 (inverse) or 0 (free) for each column, or by name. None means all direct.
+    n_neighbors : int, default=9
+        How many rows vote. Rows tied with the last of them vote too.
+    variant : {"in-range", "out-range"}, default="in-range"
+        The first takes the nearest rows whose class is allowed. The second takes the nearest of all
+        and drops the others; if none is left it draws an allowed class.
+    random_state : int, RandomState or None, default=0
+        Seeds that draw, which is the same for a row alone or in any batch.
 
     Attributes
     ----------
-    labels_ : the training labels after relabelling.
-    n_relabelled_ : how many of them changed.
+    labels_ : ndarray of shape (n_samples,)
+        The training labels after relabelling.
+    n_relabelled_ : int
+        How many of them changed.
+
+    Examples
+    --------
+    >>> from lm3l import MonotonicKNN
+    >>> model = MonotonicKNN([1]).fit([[1], [2], [3], [4]], [0, 0, 1, 1])
+    >>> model.predict([[0], [5]])
+    array([0, 1])
     """
 
     def __init__(
@@ -55,7 +68,7 @@ class MonotonicKNN(NeighbourClassifier):
 
     def fit(self, X: ArrayLike, y: Any) -> Self:
         """Relabel the rows and remember them. `y` is numeric or an ordered Categorical."""
-        check_variant(self.variant)
+        VARIANTS.check("variant", self.variant)
         points, given = self._training_points(X, y)
         self.directions_ = self._resolved(self.directions)
         ranks = monotone_ranks(Order.of(points[self._point_of], self.directions_), given)

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_array, check_scalar
+from sklearn.utils import check_array
 
 from lm3l.classifiers.base import OrderedClassifier
 from lm3l.core.errors import InputError
+from lm3l.core.parameters import COUNT
 from lm3l.core.progress import stage
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.order.directions import Directions, resolve_directions
@@ -64,15 +64,35 @@ def check_monotonicity(
 ) -> MonotonicityCheck:
     """Improve one monotone feature of each case, and count how often the prediction falls.
 
-    `model` is a fitted classifier, or a function from a table like X to class ranks.
+    Finding no fall is evidence, not proof. A gap (NaN) is never moved.
 
-    Up to `n_cases` cases are rows of X, drawn with replacement, and as many again take each
-    column's value at random. Values come from `allowed_values`, one entry a column, or else
-    from the column itself, so levels stay levels. A gap (NaN) is never moved. Finding no
-    fall is evidence, not proof.
+    Parameters
+    ----------
+    model : estimator or callable
+        A fitted classifier, or a function from a table like X to class ranks.
+    X : array-like of shape (n_samples, n_features)
+    directions : array-like, dict or None, default=None
+        1 (direct), -1 (inverse) or 0 (free) for each column, or by name. None means all direct.
+    n_cases : int, default=1000
+        Up to this many cases are rows of X, drawn with replacement, and as many again take each
+        column's value at random.
+    random_state : int, RandomState or None, default=0
+    allowed_values : list or None, default=None
+        For each column, the values to try. None takes the column's own, so levels stay levels.
+
+    Returns
+    -------
+    MonotonicityCheck
+        The trials and falls among real and random cases, and an `example` of a fall.
+
+    Examples
+    --------
+    >>> from lm3l import check_monotonicity
+    >>> check_monotonicity(lambda rows: rows[:, 0], [[1], [2], [3]]).falls
+    0
     """
     predict = model if callable(model) else _predicting_ranks(model)
-    check_scalar(n_cases, "n_cases", Integral, min_val=1)
+    COUNT.check("n_cases", n_cases)
     rows = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", input_name="X")
     names = getattr(X, "columns", None)
     signs = resolve_directions(directions, rows.shape[1], names)

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
-from sklearn.utils import check_scalar
 
 from lm3l.classifiers.base import OrderedClassifier
+from lm3l.classifiers.reasons import Reasons
+from lm3l.core.parameters import COUNT
 from lm3l.numerics.arrays import Flags, Floats, Integers, distinct_rows
 from lm3l.numerics.nearest import Matches
 
@@ -56,12 +56,15 @@ class NeighbourClassifier(OrderedClassifier):
         rows = rows[np.argsort(distances[rows], kind="stable")]
         return Neighbours(rows, distances[rows])
 
+    def reasons(self, x: ArrayLike) -> Reasons:
+        return Reasons(*self.neighbours(x))
+
     def _voters(self, queries: Floats) -> Iterator[Voters]:
         raise NotImplementedError
 
     def _training_points(self, X: ArrayLike, y: Any) -> tuple[Floats, Integers]:
         """The distinct rows, and the class rank of every row."""
-        check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
+        COUNT.check("n_neighbors", self.n_neighbors)
         rows, ranks = self._training_rows(X, y)
         points, self._point_of = distinct_rows(rows)
         return points, ranks

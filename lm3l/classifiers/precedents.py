@@ -1,17 +1,16 @@
 """A classifier that argues from precedents and can never break the order."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_random_state
 
-from lm3l.classifiers.base import check_number
 from lm3l.classifiers.boosting import MonotoneBoosting
 from lm3l.classifiers.calibration import calibrate
 from lm3l.classifiers.curves import Curve
+from lm3l.classifiers.reasons import Reasons
 from lm3l.classifiers.support import Support, each_weight
 from lm3l.classifiers.thresholds import (
     ThresholdClassifier,
@@ -20,6 +19,7 @@ from lm3l.classifiers.thresholds import (
     value_order,
 )
 from lm3l.classifiers.warps import fit_warps
+from lm3l.core.parameters import COUNT, SHARE
 from lm3l.core.progress import stage
 from lm3l.numerics.arrays import Flags, Floats, Integers
 from lm3l.numerics.strata import sample_rows
@@ -27,6 +27,7 @@ from lm3l.order.directions import Directions
 
 MAX_WARP_ROWS = 10_000
 MAX_LEFT_OUT_ROWS = 2_000
+_REASONS_A_SIDE = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,19 +73,34 @@ class PrecedentClassifier(ThresholdClassifier):
 
     Parameters
     ----------
-    directions : 1, -1 or 0 for each column, or a dict by name. None means all direct.
-    blend : the weight, from 0 to 1, of `MonotoneBoosting` in the probabilities.
-    n_trees : the boosted trees for each threshold between classes.
-    random_state : seeds the samples that some steps take from a large table.
+    directions : array-like, dict or None, default=None
+        1 (direct), -1 (inverse) or 0 (free) for each column, or by name. None means all direct.
+    blend : float, default=0.5
+        The weight, from 0 to 1, of `MonotoneBoosting` in the probabilities.
+    n_trees : int, default=150
+        The boosted trees for each threshold between classes.
+    random_state : int, RandomState or None, default=0
+        Seeds the samples that some steps take from a large table.
 
     Attributes
     ----------
-    warps_ : a `Curve` for each column, with `knots` in the column's units and `heights` in
-        log odds of a higher class. It falls for an inverse feature.
-    calibration_ : the bandwidth, weight of the free features, slope and intercepts.
-    boosting_ : the fitted `MonotoneBoosting`, or None when `blend` is 0.
-    sampled_steps_ : the rows used by each of "warps", "calibration" and "trees" that took
-        a sample. Every row is a precedent all the same.
+    warps_ : list of Curve
+        One for each column, with `knots` in the column's units and `heights` in log odds of a
+        higher class. It falls for an inverse feature.
+    calibration_ : Calibration
+        The bandwidth, weight of the free features, slope and intercepts.
+    boosting_ : MonotoneBoosting or None
+        None when `blend` is 0.
+    sampled_steps_ : dict
+        The rows used by each of "warps", "calibration" and "trees" that took a sample. Every row is
+        a precedent all the same.
+
+    Examples
+    --------
+    >>> from lm3l import PrecedentClassifier
+    >>> model = PrecedentClassifier([1]).fit([[1], [2], [3], [4]], [0, 0, 1, 1])
+    >>> model.predict([[0], [5]])
+    array([0, 1])
     """
 
     def __init__(
@@ -102,7 +118,7 @@ class PrecedentClassifier(ThresholdClassifier):
 
     def fit(self, X: ArrayLike, y: Any) -> Self:
         """Learn the warps and remember the rows. `y` is numeric or an ordered Categorical."""
-        check_number("blend", self.blend, 0, 1)
+        SHARE.check("blend", self.blend)
         rows, ranks = self._training_rows(X, y)
         self.directions_ = self._resolved(self.directions)
         self._blend = float(self.blend)
@@ -120,7 +136,7 @@ class PrecedentClassifier(ThresholdClassifier):
 
     def explain(self, x: ArrayLike, n_precedents: int = 10) -> Explanation:
         """The heaviest precedents for and against the class of the single row `x`."""
-        check_scalar(n_precedents, "n_precedents", Integral, min_val=1)
+        COUNT.check("n_precedents", n_precedents)
         query = self._one_query_row(x)
         argued, boosted, blended = self._parts(query)
         rank = int(median_rank(blended)[0])
@@ -148,6 +164,18 @@ class PrecedentClassifier(ThresholdClassifier):
             probabilities=class_probabilities(blended)[0],
             blend=self._blend,
         )
+
+    def reasons(self, x: ArrayLike) -> Reasons:
+        why = self.explain(x, _REASONS_A_SIDE)
+        parts = {"Precedents": (1 - why.blend, why.precedent_probabilities)}
+        if why.boosted_probabilities is not None:
+            parts["Boosted trees"] = why.blend, why.boosted_probabilities
+        rows = np.append(why.supporting.rows, why.opposing.rows)
+        weights = np.append(why.supporting.weights, why.opposing.weights)
+        return Reasons(rows, weights=weights, parts=parts)
+
+    def effects(self) -> list[Curve]:
+        return list(self.warps_)
 
     def _fit_precedents(self, rows: Floats, ranks: Integers) -> None:
         random, order = check_random_state(self.random_state), value_order(rows, ranks)
@@ -187,8 +215,8 @@ class PrecedentClassifier(ThresholdClassifier):
         if self.boosting_ is None:
             return argued, None, argued
         with stage(0.8, 1):
-            boosted = self.boosting_._exceedance(queries)
+            boosted = self.boosting_.exceedance(queries)
         return argued, boosted, np.minimum((1 - self._blend) * argued + self._blend * boosted, 1)
 
-    def _exceedance(self, queries: Floats) -> Floats:
+    def exceedance(self, queries: Floats) -> Floats:
         return self._parts(queries)[2]

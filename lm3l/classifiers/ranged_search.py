@@ -5,19 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from lm3l.classifiers.neighbours import Voters
-from lm3l.core.errors import InputError
+from lm3l.core.parameters import OneOf
 from lm3l.core.progress import chunks, stage
-from lm3l.core.text import quoted
 from lm3l.numerics.arrays import Flags, Floats, Integers
 from lm3l.numerics.nearest import TIE_TOLERANCE, PointIndex
 
-VARIANTS = ("in-range", "out-range")
+VARIANTS = OneOf(("in-range", "out-range"))
 _QUERIES_PER_BATCH = 1024
-
-
-def check_variant(variant: object) -> None:
-    if variant not in VARIANTS:
-        raise InputError(f'variant is "in-range" or "out-range", not {quoted(variant)}.')
 
 
 def in_range(voters: Voters, ranks: Integers, low: Integers, high: Integers) -> Flags:

@@ -17,15 +17,15 @@ class ThresholdClassifier(OrderedClassifier):
         tags.classifier_tags.poor_score = True  # On blobs whose classes follow no order.
         return tags
 
-    def _exceedance(self, queries: Floats) -> Floats:
+    def exceedance(self, queries: Floats) -> Floats:
         """P(y > c), with one column for each class rank c but the last, never rising in c."""
         raise NotImplementedError
 
     def _predict_ranks(self, queries: Floats) -> Integers:
-        return median_rank(self._exceedance(queries))
+        return median_rank(self.exceedance(queries))
 
     def _probabilities(self, queries: Floats) -> Floats:
-        return class_probabilities(self._exceedance(queries))
+        return class_probabilities(self.exceedance(queries))
 
 
 def median_rank(exceedance: Floats) -> Integers:

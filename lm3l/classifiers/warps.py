@@ -3,7 +3,7 @@
 import numpy as np
 
 from lm3l.classifiers.curves import Curve
-from lm3l.classifiers.logit import log_loss, minimise, thresholds_passed
+from lm3l.classifiers.logit import least_loss, log_loss, thresholds_passed
 from lm3l.numerics.arrays import Floats, Integers
 
 RAMPS = 6
@@ -47,4 +47,4 @@ def _ramp_weights(
         return loss + penalty, np.append(slopes.sum(axis=1) @ centred + pull, slopes.sum(axis=0))
 
     non_negative = np.append(is_monotone, np.zeros(passed.shape[1], bool))
-    return minimise(objective, np.zeros(len(non_negative)), non_negative)[1][: len(feature)]
+    return least_loss(objective, np.zeros(len(non_negative)), non_negative)[1][: len(feature)]

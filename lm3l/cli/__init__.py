@@ -1,17 +1,32 @@
 """The `lm3l` command."""
 
 import sys
+from pkgutil import resolve_name
 
 import click
 
 from lm3l import __version__
-from lm3l.cli import audit, fit, predict, reproduce
 from lm3l.core.errors import InputError
 
 USER_MISTAKE = 2
 
 
-@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+class _Commands(click.Group):
+    """Loads a command only when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return ["audit", "fit", "predict", "reproduce"]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        is_known = cmd_name in self.list_commands(ctx)
+        return resolve_name(f"lm3l.cli.{cmd_name}:{cmd_name}") if is_known else None
+
+
+@click.group(
+    cls=_Commands,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.option("--port", type=click.IntRange(1, 65535), help="The dashboard's port. [default: 8501]")
 @click.version_option(__version__, prog_name="lm3l")
 @click.pass_context
@@ -21,10 +36,6 @@ def command(context: click.Context, port: int | None) -> None:
         from lm3l.ui.shell.launcher import launch  # Only the dashboard needs Streamlit.
 
         launch(port)
-
-
-for subcommand in (fit.fit, audit.audit, predict.predict, reproduce.reproduce):
-    command.add_command(subcommand)
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -1,7 +1,6 @@
 """`lm3l fit`."""
 
 import json
-import math
 from dataclasses import astuple
 from pathlib import Path
 from typing import Any
@@ -17,51 +16,22 @@ from lm3l.cli.console import (
     progress_bar,
     warn,
 )
+from lm3l.cli.options import flags_for
 from lm3l.cli.table_flags import criteria_offer, open_study, table_flags
 from lm3l.core.progress import stage
 from lm3l.evaluation.folds import held_out_agreement
 from lm3l.evaluation.runs import Run
 from lm3l.files.writing import write_file
-from lm3l.fitting.training import Settings
-from lm3l.learners.lm3l.estimator import SOLVERS
-from lm3l.learners.registry import CLASSIC_LEARNERS
+from lm3l.learners.settings import SETTINGS, Settings
 from lm3l.present import wording
 from lm3l.present.verdict import judge, side_notices
 from lm3l.study.writing import study_bytes
-
-_PAPER = Settings()
-
-
-def _finite(context: click.Context, option: click.Parameter, value: float | None) -> float | None:
-    if value is not None and not math.isfinite(value):
-        raise click.BadParameter(f"{value} is not a finite number.")
-    return value
-
-
-def _setting(flag: str, field: str, kind: click.ParamType, meaning: str) -> Any:
-    default = getattr(_PAPER, field)
-    callback = _finite if isinstance(kind, click.FloatRange) else None
-    return click.option(
-        flag, field, type=kind, default=default, show_default=True, callback=callback, help=meaning
-    )
 
 
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @table_flags
-@_setting("--eta0", "eta0", click.FloatRange(0, min_open=True), "The first learning rate.")
-@_setting("--margin", "margin", click.FloatRange(0), "The margin between near and far classes.")
-@_setting("--neighbors", "n_neighbors", click.IntRange(1), "K, the rows each row learns from.")
-@_setting("--epochs", "epochs", click.IntRange(0), "The most passes over the table.")
-@_setting("--seed", "seed", click.IntRange(0, 2**32 - 1), "The same seed gives the same map.")
-@_setting("--solver", "solver", click.Choice(SOLVERS), "sgd is the paper's; lbfgs needs no rate.")
-@_setting("--keep", "keep", click.FloatRange(0, 1), "Keep this share of the consistent pairs.")
-@_setting(
-    "--free-learner",
-    "free_learner",
-    click.Choice(CLASSIC_LEARNERS, case_sensitive=False),
-    "Give the features outside the order a block of their own, learned by this.",
-)
+@flags_for(SETTINGS)
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="STUDY.lm3l", help="Save the study."
 )
@@ -70,7 +40,7 @@ def fit(file: Path, out: Path | None, as_json: bool, **flags: Any) -> None:
     """Learn a map for the table in FILE, and count its pairs before and after."""
     check_output(out, file)
     study = open_study(file, flags)
-    study.set_settings(Settings(**{name: flags[name] for name in vars(_PAPER)}))
+    study.set_settings(Settings(**{name: flags[name] for name in SETTINGS}))
     with progress_bar():
         with stage(0, 0.95):
             run = study.fit()

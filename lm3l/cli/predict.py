@@ -38,7 +38,7 @@ def predict(study_file: Path, file: Path, out: Path, classifier: str | None, **f
         with stage(0, 0.1):
             cases = read_cases(source_of(file, flags), study.dataset)
         with stage(0.1, 0.5):
-            run = (study.current_run or study.fit()) if choice.uses_the_map else None
+            run = (study.current_run or study.fit()) if choice.entry.uses_map else None
         with stage(0.5, 0.8, "fitting the classifier"):
             model = fit_model(study.dataset, choice, run.components if run else None)
         with stage(0.8, 1, "scoring"):

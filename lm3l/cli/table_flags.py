@@ -2,28 +2,25 @@
 
 import csv
 import shlex
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from lm3l.cli.console import notify, progress_bar
+from lm3l.cli.options import all_of, flags_for
 from lm3l.core.errors import InputError
 from lm3l.core.text import listed, quoted
 from lm3l.data.building import build_schema, stated_arguments
 from lm3l.data.codes import with_codes_as_gaps
 from lm3l.data.decisions import levels_text
-from lm3l.data.encoding import Scaling
-from lm3l.data.schema import Role, Schema
+from lm3l.data.schema import OPTIONS, Role, Schema
 from lm3l.data.source import Source
 from lm3l.files.reading import file_bytes
 from lm3l.files.scales import proposed_order
 from lm3l.files.table import ReadOptions, Table
 from lm3l.study.study import Study
-
-Command = TypeVar("Command", bound=Callable[..., None])
 
 _ROLE_FLAGS = {
     Role.DIRECT: "Higher means a higher class. The default for ordered columns.",
@@ -55,20 +52,8 @@ _SCHEMA_FLAGS = [
         metavar="COL=LOWEST,...,HIGHEST",
         help="The order of a worded column.",
     ),
-    click.option("--bins", type=int, metavar="N", help="Cut a numeric target at its quantiles."),
-    click.option("--fill-gaps", is_flag=True, help="Fill gaps instead of dropping their rows."),
-    click.option(
-        "--keep-gaps", is_flag=True, help="Keep rows with gaps; count recorded values only."
-    ),
     click.option("--missing", multiple=True, metavar="COL=A,B", help="Codes that stand for a gap."),
-    click.option(
-        "--scaling",
-        type=click.Choice([scaling.value for scaling in Scaling]),
-        help="Scale each feature by its range (the default), or by rank, which tames long tails.",
-    ),
-    click.option(
-        "--most-levels", type=int, metavar="N", help="Pool all but a category's N commonest levels."
-    ),
+    flags_for(OPTIONS, with_defaults=False),
 ]
 _READING_FLAGS = [
     click.option("--sheet", metavar="S", help="A workbook's sheet, by name or number."),
@@ -89,18 +74,8 @@ _READING_FLAGS = [
 ]
 
 
-def _with_flags(flags: list[Callable[[Any], Any]], command: Command) -> Command:
-    for flag in reversed(flags):
-        command = flag(command)
-    return command
-
-
-def reading_flags(command: Command) -> Command:
-    return _with_flags(_READING_FLAGS, command)
-
-
-def table_flags(command: Command) -> Command:
-    return _with_flags(_SCHEMA_FLAGS + _READING_FLAGS, command)
+reading_flags = all_of(_READING_FLAGS)
+table_flags = all_of(_SCHEMA_FLAGS + _READING_FLAGS)
 
 
 def source_of(path: Path, flags: dict[str, Any]) -> Source:
@@ -140,14 +115,13 @@ def criteria_offer(study: Study, flags: dict[str, Any]) -> str:
 
 
 def _schema_of(table: Table, flags: dict[str, Any]) -> tuple[Schema, list[str]]:
-    plain = ("bins", "fill_gaps", "auto", "keep_gaps", "criteria", "scaling", "most_levels")
     return build_schema(
         table,
         flags["target"],
         [(name, role) for role in Role for name in flags[role.flag]],
         [_column_and_words(table, text, "--levels") for text in flags["levels"]],
         missing=[_column_and_words(table, text, "--missing") for text in flags["missing"]],
-        **{name: flags[name] for name in plain},
+        **{name: flags[name] for name in ("auto", "criteria", *OPTIONS)},
     )
 
 

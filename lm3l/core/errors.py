@@ -1,11 +1,31 @@
 """What the package raises and warns with."""
 
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_collected: ContextVar[list[str] | None] = ContextVar("notices", default=None)
+
 
 class InputError(ValueError):
-    """A mistake that the user can mend, told in one sentence.
+    """A mistake that the user can mend.
 
-    `flag` is the command-line option that carries out the remedy. The dashboard
-    leaves it out and shows the sentence beside the matching control.
+    Parameters
+    ----------
+    sentence : str
+        The cause and the remedy.
+    flag : str or None, default=None
+        The command-line option that carries out the remedy. The dashboard leaves it out.
+
+    Examples
+    --------
+    >>> from lm3l import InputError, count_pairs
+    >>> try:
+    ...     count_pairs([[1], [2]], [0, 1], directions=[0])
+    ... except InputError as error:
+    ...     print(error)
+    No feature is monotone, so the rows have no order; ...
     """
 
     def __init__(self, sentence: str, flag: str | None = None) -> None:
@@ -13,5 +33,39 @@ class InputError(ValueError):
         self.flag = flag
 
 
+class ParameterError(InputError, TypeError):
+    """A parameter of the wrong type or out of range. Released callers catch either base."""
+
+
 class FitWarning(UserWarning):
-    """A fit finished, but not quite as it was asked for."""
+    """A fit finished, but not quite as it was asked for.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from lm3l import LM3L
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     _ = LM3L().fit([[0], [0.1], [1]], [0, 1, 2])
+    >>> caught[0].message
+    FitWarning('K was cut from 50 to 2, as there are only 3 rows.')
+    """
+
+
+def give_notices(notices: Iterable[str]) -> None:
+    """Issue each as a `FitWarning` to the caller's caller, unless they are being collected."""
+    for notice in notices:
+        if (collected := _collected.get()) is None:
+            warnings.warn(notice, FitWarning, stacklevel=3)
+        else:
+            collected.append(notice)
+
+
+@contextmanager
+def collecting_notices() -> Iterator[list[str]]:
+    """Unlike `warnings.catch_warnings`, this is safe on a worker thread."""
+    notices: list[str] = []
+    token = _collected.set(notices)
+    try:
+        yield notices
+    finally:
+        _collected.reset(token)

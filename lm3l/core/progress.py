@@ -5,11 +5,14 @@ scikit-learn estimators without an argument on every call. It stops the work by
 raising `Cancelled`.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import TypeVar
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 Listener = Callable[[str, float], None]
 
 
@@ -59,6 +62,15 @@ def stage(start: float, end: float, label: str = "") -> Iterator[None]:
 def report(fraction: float) -> None:
     span = _current.get()
     span.listener(span.label, span.start + fraction * span.width)
+
+
+def in_steps(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """`work` on each item, which gets an equal stretch of the progress."""
+    results = []
+    for done, item in enumerate(items):
+        with stage(done / len(items), (done + 1) / len(items)):
+            results.append(work(item))
+    return results
 
 
 def chunks(total: int, size: int) -> Iterator[slice]:

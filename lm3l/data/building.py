@@ -2,18 +2,20 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from enum import Enum
 from typing import Any
 
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_FEATURES
+from lm3l.core.parameters import SWITCH
 from lm3l.core.text import listed, quoted
 from lm3l.data.codes import with_codes_as_gaps
 from lm3l.data.decisions import describe_proposals
-from lm3l.data.encoding import USUAL_MOST_LEVELS, Scaling
+from lm3l.data.encoding import USUAL_MOST_LEVELS
 from lm3l.data.evidence import gather_evidence
 from lm3l.data.names import holds_names, is_identifier
 from lm3l.data.proposals import require_order, target_candidates, with_proposals, with_target
-from lm3l.data.schema import Proposed, Role, Schema
+from lm3l.data.schema import OPTIONS, Proposed, Role, Schema
 from lm3l.files.scales import proposed_order
 from lm3l.files.table import Column, Kind, Table
 
@@ -27,16 +29,12 @@ def build_schema(
     target: str | None,
     roles: Sequence[tuple[str, Role]] = (),
     levels: Lists = (),
-    bins: int | None = None,
-    fill_gaps: bool = False,
     *,
     auto: bool = False,
     **choices: Any,
 ) -> tuple[Schema, list[str]]:
     """Complete what the user said with defaults or, under `auto`, proposals. Each gets a notice."""
-    schema, notices = outline_schema(
-        table, target, roles, levels, bins, fill_gaps, auto=auto, **choices
-    )
+    schema, notices = outline_schema(table, target, roles, levels, auto=auto, **choices)
     if not auto:
         return schema, notices
     evidence = gather_evidence(table, schema)
@@ -50,18 +48,17 @@ def outline_schema(
     target: str | None,
     roles: Sequence[tuple[str, Role]] = (),
     levels: Lists = (),
-    bins: int | None = None,
-    fill_gaps: bool = False,
     *,
     auto: bool = False,
-    keep_gaps: bool = False,
     criteria: Sequence[str] = (),
     missing: Lists = (),
-    scaling: str | None = None,
-    most_levels: int | None = None,
+    **options: Any,
 ) -> tuple[Schema, list[str]]:
-    """Under `auto`, the parts that were not stated hold defaults until they are proposed."""
-    _check_options(fill_gaps and keep_gaps, scaling, most_levels)
+    """Under `auto`, the parts that were not stated hold defaults until they are proposed.
+
+    `options` are those of the schema's `OPTIONS`, where None means not stated.
+    """
+    options = _stated_options(options, auto)
     codes: dict[str, tuple[str, ...]] = {}
     for given, more in missing:
         codes[table[given].name] = tuple(dict.fromkeys([*codes.get(table[given].name, ()), *more]))
@@ -76,7 +73,7 @@ def outline_schema(
     target = table[target].name
     _check_roles(target, stated, named)
 
-    orders, notices = _level_orders(table, levels, stated, target if bins else None)
+    orders, notices = _level_orders(table, levels, stated, target if "bins" in options else None)
     defaults = _default_roles(table, target, orders, stated)
     all_roles = {name: stated.get(name, role) for name, (role, _) in defaults.items()}
     all_roles |= {name: Role.DIRECT for name in named if name not in stated}
@@ -84,18 +81,14 @@ def outline_schema(
         target,
         all_roles,
         {name: order for name, order in orders.items() if order},
-        bins,
-        fill_gaps,
-        keep_gaps=keep_gaps or (auto and not fill_gaps),
         criteria=named,
         missing={name: listed_codes for name, listed_codes in codes.items() if listed_codes},
-        scaling=Scaling(scaling or Scaling.RANGE),
-        most_levels=most_levels or (USUAL_MOST_LEVELS if auto else None),
+        **options,
     )
     unstated = tuple(name for name in table.names if name not in stated)
     if auto:
-        schema = schema if bins is not None else with_target(table, schema, target)
-        proposed = Proposed(unstated, criteria=not named, scaling=scaling is None)
+        schema = schema if schema.bins else with_target(table, schema, target)
+        proposed = Proposed(unstated, criteria=not named, scaling="scaling" not in options)
         return replace(schema, proposed=proposed), notices
     by_reason: dict[str, list[str]] = {}
     for name in unstated:
@@ -119,22 +112,29 @@ def stated_arguments(table: Table, schema: Schema) -> dict[str, Any]:
             if column.name in schema.levels or proposed_order(column)
         },
         "missing": {name: list(codes) for name, codes in schema.missing.items()},
-        "bins": schema.bins,
-        "fill_gaps": schema.fill_gaps,
-        "keep_gaps": schema.keep_gaps,
-        "scaling": schema.scaling.value if schema.scaling is not Scaling.RANGE else None,
-        "most_levels": schema.most_levels,
+        **{
+            name: value.value if isinstance(value, Enum) else value
+            for name, value in schema.options.items()
+            if value != OPTIONS[name].default
+        },
     }
     return {name: value for name, value in arguments.items() if value}
 
 
-def _check_options(both_gap_ways: bool, scaling: str | None, most_levels: int | None) -> None:
-    if both_gap_ways:
+def _stated_options(given: Mapping[str, Any], auto: bool) -> dict[str, Any]:
+    options = {}
+    for name, value in given.items():
+        about = OPTIONS[name]
+        if about.allowed is SWITCH:
+            value = bool(value) or None
+        if value is not None:
+            about.allowed.check(name, value, about.flag)
+            # As plain values, which a study can store.
+            options[name] = int(value) if about.default is None else type(about.default)(value)
+    if "keep_gaps" in options and "fill_gaps" in options:
         raise InputError("Gaps cannot be both kept and filled; choose one.", "--keep-gaps")
-    if scaling not in (None, *Scaling):
-        raise InputError(f"The scaling is range or rank, not {quoted(scaling)}.", "--scaling")
-    if most_levels is not None and most_levels < 1:
-        raise InputError("A category must keep at least one level.", "--most-levels")
+    under_auto = {"keep_gaps": "fill_gaps" not in options, "most_levels": USUAL_MOST_LEVELS}
+    return under_auto | options if auto else options
 
 
 def _stated_roles(table: Table, roles: Sequence[tuple[str, Role]]) -> dict[str, Role]:

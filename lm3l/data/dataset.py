@@ -1,7 +1,7 @@
 """A table and its schema as arrays, ready to learn from."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -36,6 +36,11 @@ class Dataset:
     table: Table  # With the schema's codes as gaps.
     schema: Schema
     fold_schemas: dict[int, Schema] = field(default_factory=dict, repr=False)  # A cache.
+
+    @property
+    def key(self) -> Hashable:
+        """Names it for a cache. Unlike `digest`, it covers the names that results show."""
+        return self.digest, self.table.digest, self.features, self.target, self.class_names
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -78,7 +83,7 @@ def prepare(table: Table, schema: Schema) -> Dataset:
 
     facts = [
         [(f.direction, len(f.levels), f.is_category, f.is_criterion) for f in features],
-        (schema.scaling, schema.most_levels, schema.keep_gaps),
+        schema.options,
         # Each fold makes its own proposals, from columns that may be out of use here.
         schema.proposed and (table.digest, replace(schema, edits=())),
     ]

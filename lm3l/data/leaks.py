@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy
 
 from lm3l.numerics.arrays import Floats, Integers
 
@@ -47,7 +47,7 @@ def giveaway(values: Floats, classes: Integers, direction: int) -> Giveaway:
     if direction:
         sizes = np.bincount(places)
         means = np.bincount(places, classes) / sizes
-        curve = isotonic_regression(means, weights=sizes, increasing=direction > 0).x
+        curve = scipy.optimize.isotonic_regression(means, weights=sizes, increasing=direction > 0).x
         right = max(right, int((curve.round()[places] == classes).sum()))
     gain = 1 - (len(classes) - right) / constant_misses
     return Giveaway(right / len(classes), float(gain), bool(follows))

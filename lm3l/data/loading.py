@@ -72,10 +72,46 @@ def load_table(
     encoding: str | None = None,
     day_first: bool | None = None,
 ) -> LoadedTable:
-    """Read and prepare a file or a DataFrame as `lm3l fit` does. The arguments are its flags.
+    """Read and prepare a table as `lm3l fit` does. The arguments are its flags.
 
-    With `auto`, whatever is not stated is proposed from the data, the target too, and gaps
-    are kept. `missing` gives, by column, the codes that stand for a gap.
+    Parameters
+    ----------
+    path : str, Path or DataFrame
+    target : str or None, default=None
+        The column of classes. Required, unless `auto` is to guess it.
+    auto : bool, default=False
+        Propose from the data whatever is not stated, and keep gaps.
+    direct, inverse, free, ignore : list of str, default=()
+        The columns with each role.
+    criteria : list of str, default=()
+        Compare rows on these alone, not on every direct and inverse column.
+    levels, missing : dict or None, default=None
+        By column: its words, lowest first; the codes that stand for a gap.
+    bins : int or None, default=None
+        Cut a numeric target at its quantiles.
+    fill_gaps, keep_gaps : bool, default=False
+        Keep rows with gaps, and count filled values too, or recorded values only.
+    scaling : {"range", "rank"} or None, default=None
+        None means by range, or as proposed.
+    most_levels : int or None, default=None
+        Pool all but this many of a category's commonest levels.
+    sheet, separator, decimal, encoding : str or None, default=None
+        How to read the file. None leaves each to the reader, as with the next two.
+    header_row : int or None, default=None
+        The header's line, counted from 1, or 0 for none.
+    day_first : bool or None, default=None
+        How to read a date such as 01/02/2024.
+
+    Returns
+    -------
+    LoadedTable
+
+    Examples
+    --------
+    >>> from lm3l import load_table
+    >>> table = load_table("sample_data/heart.csv", auto=True)
+    >>> table.y.name, len(table.X), table.roles["id"]
+    ('num', 920, 'ignored')
     """
     options = ReadOptions(sheet, header_row, separator, decimal, encoding, day_first)
     if isinstance(path, pd.DataFrame):
@@ -88,8 +124,8 @@ def load_table(
         None if target is None else str(target),
         [(name, role) for role, names in named for name in _texts(names)],
         [(str(name), [str(level) for level in order]) for name, order in (levels or {}).items()],
-        bins,
-        fill_gaps,
+        bins=bins,
+        fill_gaps=fill_gaps,
         auto=auto,
         keep_gaps=keep_gaps,
         criteria=_texts(criteria),

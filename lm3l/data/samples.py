@@ -43,7 +43,7 @@ def load_sample(name: str) -> tuple[Table, Schema]:
     roles = [(column, ROLE_OF_DIRECTION[sign]) for column, sign in sample.directions.items()]
     levels = list((sample.levels or {}).items())
     bins = sample.quantile_bins
-    return table, build_schema(table, sample.target, roles, levels, bins, auto=not roles)[0]
+    return table, build_schema(table, sample.target, roles, levels, bins=bins, auto=not roles)[0]
 
 
 def benchmark_names() -> list[str]:

@@ -9,12 +9,11 @@ from typing import Any
 from lm3l.core.errors import InputError
 from lm3l.core.text import listed, quoted
 from lm3l.data.building import outline_schema, stated_arguments
-from lm3l.data.schema import Role, Schema
+from lm3l.data.schema import OPTIONS, Role, Schema
 from lm3l.files.table import Table
 
 _NAME_LISTS = (*(role.flag for role in Role), "criteria")
 _WORDS_BY_COLUMN = ("levels", "missing")
-_OPTIONS = {"bins": int, "fill_gaps": bool, "keep_gaps": bool, "scaling": str, "most_levels": int}
 
 
 def roles_bytes(table: Table, schema: Schema) -> bytes:
@@ -39,7 +38,7 @@ def apply_roles(table: Table, content: bytes) -> tuple[Schema, list[str]]:
         for key in _WORDS_BY_COLUMN
     )
     options: dict[str, Any] = {"scaling": "range"} | {
-        key: saved[key] for key in _OPTIONS if key in saved
+        key: saved[key] for key in OPTIONS if key in saved
     }
     schema = outline_schema(
         table,
@@ -73,7 +72,9 @@ def _is_valid(entry: tuple[str, Any]) -> bool:
         return isinstance(value, dict) and all(map(_is_words, value.values()))
     if key in _NAME_LISTS:
         return _is_words(value)
-    return type(value) is (str if key == "target" else _OPTIONS.get(key))
+    if key in OPTIONS:
+        return value in OPTIONS[key].allowed
+    return key == "target" and isinstance(value, str)
 
 
 def _is_words(value: Any) -> bool:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
+from lm3l.core.limits import MAX_CLASSES
+from lm3l.core.parameters import SWITCH, Number, OneOf, setting, settings_of
 from lm3l.data.encoding import Scaling
 from lm3l.files.table import level_key
 
@@ -62,19 +64,43 @@ class Schema:
     target: str
     roles: Mapping[str, Role]
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Lowest first.
-    bins: int | None = None
-    fill_gaps: bool = False  # A filled value counts as if it were recorded.
-    edits: tuple[LabelEdit, ...] = ()  # Oldest first. Those for another target lie dormant.
-    keep_gaps: bool = False  # Only learners see filled values. With neither, rows are dropped.
     criteria: tuple[str, ...] = ()  # If empty, every monotone feature is one.
     missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Codes for a gap.
-    scaling: Scaling = Scaling.RANGE
-    most_levels: int | None = None
+    edits: tuple[LabelEdit, ...] = ()  # Oldest first. Those for another target lie dormant.
+    bins: int | None = setting(
+        None,
+        "Number of bins",
+        "Cut a numeric target at its quantiles, so that each bin has about as many rows.",
+        Number(2, MAX_CLASSES, whole=True, optional=True),
+    )
+    keep_gaps: bool = setting(
+        False, "Keep gaps", "Keep rows with gaps, and count recorded values only.", SWITCH
+    )
+    fill_gaps: bool = setting(
+        False, "Fill gaps", "Keep rows with gaps, and count filled values too.", SWITCH
+    )
+    scaling: Scaling = setting(
+        Scaling.RANGE,
+        "Scaling",
+        "How each feature is brought to [0, 1]. It changes the distances between rows, and no "
+        "count before the map.",
+        OneOf({Scaling.RANGE: "By range", Scaling.RANK: "By rank, which tames long tails"}),
+    )
+    most_levels: int | None = setting(
+        None,
+        "Most levels of a category",
+        "A category keeps this many of its commonest levels, and the rest are pooled.",
+        Number(1, whole=True, optional=True),
+    )
     proposed: Proposed = Proposed()
 
     @property
     def feature_roles(self) -> dict[str, Role]:
         return {name: role for name, role in self.roles.items() if name != self.target}
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in OPTIONS}
 
     @property
     def role_words(self) -> dict[str, str]:
@@ -125,6 +151,9 @@ class Schema:
 
     def proposing(self, **parts: Any) -> "Schema":
         return replace(self, proposed=replace(self.proposed, **parts))
+
+
+OPTIONS = settings_of(Schema)
 
 
 def _with_entry(

@@ -39,8 +39,6 @@ def too_few_graded(schema: Schema) -> InputError:
 
 def to_classes(target: Feature, values: Floats, bins: int | None) -> tuple[Integers, list[str]]:
     """Class ranks and names, for values with no gaps."""
-    if bins is not None and not 2 <= bins <= MAX_CLASSES:
-        raise InputError(f"The number of bins must be from 2 to {MAX_CLASSES}.", "--bins")
     distinct = len(pd.unique(values))
     if distinct == 1:
         raise InputError(

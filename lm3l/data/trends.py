@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, stats
+import scipy  # Each subpackage loads when it is first used.
 
 from lm3l.numerics.arrays import Floats, Integers
 
@@ -23,7 +23,7 @@ class Trend:
         if spare_rows < 1:
             return cls(correlation)
         t = abs(correlation) * np.sqrt(spare_rows / max(1 - correlation**2, 1e-12))
-        return cls(correlation, float(2 * stats.t.sf(t, spare_rows)))
+        return cls(correlation, float(2 * scipy.special.stdtr(spare_rows, -t)))
 
     @property
     def direction(self) -> int:
@@ -84,14 +84,14 @@ def bends(groups: Integers, heights: Floats) -> bool:
     if len(sizes) < 3:
         return False
     curves = (
-        optimize.isotonic_regression(means, weights=sizes, increasing=rising).x
+        scipy.optimize.isotonic_regression(means, weights=sizes, increasing=rising).x
         for rising in (True, False)
     )
     misfit = min(float(sizes @ (means - curve) ** 2) for curve in curves)
     if misfit <= _BEND_SHARE * (sizes @ (means - heights.mean()) ** 2):
         return False
     noise = np.var(heights - means[groups]) * len(groups) / (len(groups) - len(sizes))
-    return bool(misfit > noise * stats.chi2.isf(SIGNIFICANCE, len(sizes) - 1))
+    return bool(misfit > noise * scipy.special.chdtri(len(sizes) - 1, SIGNIFICANCE))
 
 
 def groups_differ(groups: Integers, heights: Floats) -> bool:
@@ -102,4 +102,4 @@ def groups_differ(groups: Integers, heights: Floats) -> bool:
         return False
     explained = sizes @ (means - heights.mean()) ** 2 / between
     noise = np.sum((heights - means[groups]) ** 2) / within
-    return bool(explained > max(noise, 1e-20) * stats.f.isf(SIGNIFICANCE, between, within))
+    return bool(scipy.special.fdtrc(between, within, explained / max(noise, 1e-20)) < SIGNIFICANCE)

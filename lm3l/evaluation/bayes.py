@@ -8,6 +8,7 @@ from scipy import stats
 from sklearn.utils import check_random_state
 
 from lm3l.core.errors import InputError
+from lm3l.core.parameters import FINITE, Number
 from lm3l.numerics.arrays import Floats
 
 ROPE = 0.01
@@ -48,7 +49,27 @@ def bayesian_sign_test(
 ) -> SignPosterior:
     """Compare two methods across data sets, from one score of each on every set.
 
-    A difference within ±`rope` counts as none. The prior is one more such data set.
+    The prior is one more data set on which the two are practically equal.
+
+    Parameters
+    ----------
+    a, b : array-like of shape (n_data_sets,)
+        Higher is better.
+    rope : float, default=0.01
+        A difference within ±`rope` counts as none.
+    random_state : int, RandomState or None, default=None
+        Seeds every random choice.
+
+    Returns
+    -------
+    SignPosterior
+        `p_a`, `p_rope` and `p_b`: that a is better, that neither is, and that b is.
+
+    Examples
+    --------
+    >>> from lm3l import bayesian_sign_test
+    >>> bayesian_sign_test([0.9] * 8, [0.8] * 8, random_state=0).p_a > 0.99
+    True
     """
     wins, ties, losses = sign_counts(a, b, rope)
     counts = (wins, ties + 1, losses)
@@ -71,6 +92,24 @@ def correlated_t_test(a: ArrayLike, b: ArrayLike, *, rope: float = ROPE) -> Mean
     """Compare two methods on one table, from one score of each on every fold.
 
     Folds share training rows, so their differences are taken to correlate by 1 / folds.
+
+    Parameters
+    ----------
+    a, b : array-like of shape (n_folds,)
+        Higher is better.
+    rope : float, default=0.01
+        A difference within ±`rope` counts as none.
+
+    Returns
+    -------
+    MeanPosterior
+        `p_a`, `p_rope` and `p_b`: that a is better, that neither is, and that b is.
+
+    Examples
+    --------
+    >>> from lm3l import correlated_t_test
+    >>> correlated_t_test([0.9, 0.88, 0.91], [0.8, 0.79, 0.8]).p_a > 0.99
+    True
     """
     differences = _differences(a, b, rope, fewest=2)
     folds, mean = len(differences), float(differences.mean())
@@ -88,6 +127,5 @@ def _differences(a: ArrayLike, b: ArrayLike, rope: float, fewest: int) -> Floats
         raise InputError(f"a and b must be lists of the same length, {fewest} or more.")
     if not (np.isfinite(first).all() and np.isfinite(second).all()):
         raise InputError("Every score in a and b must be a finite number.")
-    if not 0 <= rope < np.inf:
-        raise InputError("rope must be a number, 0 or more.")
+    Number(0, FINITE).check("rope", float(rope))
     return first - second

@@ -15,10 +15,10 @@ from lm3l.evaluation.distances import CONTROL, EUCLIDEAN, LEARNED, fit_distance
 from lm3l.evaluation.experiment import Record, Task
 from lm3l.evaluation.folds import Fold, count_test_pairs, make_fold, split_rows
 from lm3l.evaluation.scores import c_index
-from lm3l.fitting.training import Settings
+from lm3l.learners.settings import Settings
 from lm3l.numerics.arrays import Integers
 from lm3l.order.fate import Fate, trace_pairs
-from lm3l.order.pairs import PairCounts, count_pairs
+from lm3l.order.pairs import PairCounts, count_ranked
 
 PAPER_CLASSIFIERS = tuple(name for name, entry in CLASSIFIERS.items() if entry.in_paper)
 MEASURES = (
@@ -111,7 +111,7 @@ def _or_nan(share: float | None) -> float:
 
 def training_fate(fold: Fold, mapped: Fold) -> Fate:
     recorded = fold.recorded_train
-    before = count_pairs(recorded, fold.y_train, fold.directions)
+    before = count_ranked(recorded, fold.y_train, fold.directions)
     return trace_pairs(recorded, mapped.X_train, fold.y_train, fold.directions, before)
 
 
@@ -131,8 +131,8 @@ def _on_test_rows(fold: Fold, in_training: PairCounts, classifier: str, seed: in
     # The pairs of a training row and a test row are those in neither part alone.
     rows = np.vstack([fold.recorded_train, fold.recorded_test])
     classes = np.append(fold.y_train, predicted)
-    in_all = count_pairs(rows, classes, fold.directions)
-    in_test = count_pairs(fold.recorded_test, predicted, fold.directions)
+    in_all = count_ranked(rows, classes, fold.directions)
+    in_test = count_ranked(fold.recorded_test, predicted, fold.directions)
     clashes = in_all.clashing - in_training.clashing - in_test.clashing
     return prediction_scores(fold, predicted) | {
         "cp_test": in_all.comparable - in_training.comparable - in_test.comparable,

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from lm3l.classifiers.registry import CLASSIFIERS
+from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST
 from lm3l.data.dataset import Dataset
 from lm3l.evaluation.comparison import Comparison
 from lm3l.evaluation.distances import DISTANCES, EUCLIDEAN
@@ -13,11 +13,10 @@ from lm3l.numerics.cores import core_count
 
 
 def classifier_seconds(dataset: Dataset, classifier: str) -> float:
-    """To fit on most rows and predict the rest."""
-    if not CLASSIFIERS[classifier].in_paper:  # These grow trees for each class.
-        return len(dataset.class_names) * (0.15 + 3e-5 * len(dataset))
-    is_plain_vote = classifier in ("median", "majority")
-    return 5e-3 + 1e-5 * len(dataset) + (0 if is_plain_vote else 20 * counting_seconds(dataset))
+    cost, rows = CLASSIFIERS[classifier].cost, len(dataset)
+    per_class = cost.seconds_per_class + cost.seconds_per_class_and_row * rows
+    counting = cost.pair_counts * counting_seconds(dataset)
+    return 5e-3 + 1e-5 * rows + per_class * len(dataset.class_names) + counting
 
 
 def comparison_seconds(plan: Comparison) -> float:
@@ -26,15 +25,15 @@ def comparison_seconds(plan: Comparison) -> float:
         scoring = sum(classifier_seconds(dataset, name) for name in plan.classifiers)
         seconds += FOLDS * scoring * (len(plan.distances) + 1)
         for name in plan.distances:
-            if changed := DISTANCES[name].lm3l_settings:
-                seconds += validation_seconds(dataset, changed(plan.settings))
+            if (changes := DISTANCES[name].changes) is not None:
+                seconds += validation_seconds(dataset, replace(plan.settings, **changes))
             elif name != EUCLIDEAN:
                 seconds += FOLDS * CLASSIC_FIT_SECONDS
     return seconds / core_count()
 
 
 def sweep_seconds(plan: Sweep) -> float:
-    scoring = classifier_seconds(plan.dataset, "median") + 4 * counting_seconds(plan.dataset)
+    scoring = classifier_seconds(plan.dataset, PLAINEST) + 4 * counting_seconds(plan.dataset)
     fits = [plan.settings_at(points[-1]) for points in plan.fits()]
     # The pairs to keep are searched for once, and serve the later fits too.
     fits[1:] = [replace(settings, keep=None) for settings in fits[1:]]

@@ -1,67 +1,47 @@
 """The distances that can be compared. Each is a linear map, fitted on training rows."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import Any
 
 import numpy as np
 
-from lm3l.fitting.training import Settings, train
+from lm3l.fitting.training import Fitted, classic_map, train
 from lm3l.learners.control import control_map
-from lm3l.learners.registry import CLASSIC_LEARNERS, classic_map
+from lm3l.learners.registry import CLASSIC_LEARNERS
+from lm3l.learners.settings import Settings
 from lm3l.numerics.arrays import Flags, Floats, Integers
 
-EUCLIDEAN, LEARNED, CONTROL = "Euclidean", "LM3L", "Control"
 USUAL_KEEP = 0.75
-
-Fitted = tuple[Floats, tuple[str, ...]]  # The map, and notices.
 
 
 @dataclass(frozen=True)
 class DistanceEntry:
+    title: str
     about: str
-    fit: Callable[[Floats, Integers, Integers, Settings, Flags | None], Fitted]
-    lm3l_settings: Callable[[Settings], Settings] | None = None
+    changes: Mapping[str, Any] | None = None  # For a form of LM3L: how its settings differ.
 
 
-def _lm3l(about: str, **changes: object) -> DistanceEntry:
-    changed = partial(replace, **changes)
-
-    def fit(
-        X: Floats, y: Integers, directions: Integers, settings: Settings, gaps: Flags | None
-    ) -> Fitted:
-        training = train(X, y, directions, changed(settings), gaps)
-        return training.maps[training.best_epoch], training.notices
-
-    return DistanceEntry(about, fit, changed)
-
-
-def _classic(
-    name: str, X: Floats, y: Integers, directions: Integers, settings: Settings, gaps: Flags | None
-) -> Fitted:
-    fitted = classic_map(name, X, y, settings.seed)
-    return fitted.components, fitted.notices
-
-
+# The keys are stored in studies and result files, so they never change. Pages show the titles.
+EUCLIDEAN, LEARNED, CONTROL = "Euclidean", "LM3L", "Control"
 DISTANCES: dict[str, DistanceEntry] = {
-    EUCLIDEAN: DistanceEntry(
-        "The plain distance between scaled rows.", lambda X, *_: (np.eye(X.shape[1]), ())
+    EUCLIDEAN: DistanceEntry("Euclidean", "The plain distance between scaled rows."),
+    LEARNED: DistanceEntry("LM3L", "LM3L with the settings from Learn.", {}),
+    "LM3L (L-BFGS)": DistanceEntry(
+        "LM3L (L-BFGS)", "The same, with the solver that needs no rate.", {"solver": "lbfgs"}
     ),
-    LEARNED: _lm3l("LM3L with the settings from Learn."),
-    "LM3L (L-BFGS)": _lm3l("The same, with the solver that needs no rate.", solver="lbfgs"),
-    f"LM3L (keep {USUAL_KEEP:.0%})": _lm3l(
-        "The same, with a promise to keep most of the consistent pairs.", keep=USUAL_KEEP
+    "LM3L (keep 75%)": DistanceEntry(
+        f"LM3L (keep {USUAL_KEEP:.0%})",
+        "The same, with a promise to keep most of the consistent pairs.",
+        {"keep": USUAL_KEEP},
     ),
-    "Blocks (LM3L + NCA)": _lm3l(
-        "LM3L on the direct and inverse features, and NCA on any others.", free_learner="NCA"
+    "Blocks (LM3L + NCA)": DistanceEntry(
+        "Blocks (LM3L + NCA)",
+        "LM3L on the criteria, and NCA on any other features.",
+        {"free_learner": "NCA"},
     ),
-    **{
-        name: DistanceEntry(entry.about, partial(_classic, name))
-        for name, entry in CLASSIC_LEARNERS.items()
-    },
-    CONTROL: DistanceEntry(
-        "A map that learns nothing.", lambda X, y, directions, *_: (control_map(directions), ())
-    ),
+    **{name: DistanceEntry(name, entry.about) for name, entry in CLASSIC_LEARNERS.items()},
+    CONTROL: DistanceEntry("Control", "A map that learns nothing."),
 }
 
 
@@ -73,6 +53,11 @@ def fit_distance(
     settings: Settings,
     gaps: Flags | None = None,
 ) -> Fitted:
-    """A training fold may hold a single class, which teaches nothing."""
-    is_stuck = np.ptp(y) == 0 and name != CONTROL
-    return DISTANCES[EUCLIDEAN if is_stuck else name].fit(X, y, directions, settings, gaps)
+    if name == CONTROL:
+        return control_map(directions), ()
+    if name == EUCLIDEAN or np.ptp(y) == 0:  # A fold with a single class teaches nothing.
+        return np.eye(X.shape[1]), ()
+    if (changes := DISTANCES[name].changes) is None:
+        return classic_map(name, X, y, settings.seed)
+    training = train(X, y, directions, replace(settings, **changes), gaps)
+    return training.maps[training.best_epoch], training.notices

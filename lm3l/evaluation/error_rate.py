@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lm3l.classifiers.knn import MedianKNN
-from lm3l.core.progress import stage
+from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST
+from lm3l.core.progress import in_steps, stage
 from lm3l.data.dataset import Dataset
 from lm3l.evaluation.folds import (
     Fold,
@@ -15,8 +15,9 @@ from lm3l.evaluation.folds import (
     pooled_agreement,
     split_rows,
 )
-from lm3l.fitting.training import Settings, learn_map, train
+from lm3l.fitting.training import learn_map, train
 from lm3l.learners.control import control_map
+from lm3l.learners.settings import Settings
 from lm3l.numerics.arrays import Floats
 from lm3l.numerics.linear import apply_map
 from lm3l.order.pairs import PairCounts
@@ -37,11 +38,10 @@ def cross_validated_errors(
     dataset: Dataset, settings: Settings, epoch: int | None = None
 ) -> MeanErrors:
     """Each fold learns its own map: its best, or the one it has after `epoch`."""
-    splits = split_rows(dataset.y)
-    results = []
-    for done, split in enumerate(splits):
-        with stage(done / len(splits), (done + 1) / len(splits), f"fold {done + 1}"):
-            results.append(_fold_results(make_fold(dataset, *split), settings, epoch))
+    results = in_steps(
+        lambda split: _fold_results(make_fold(dataset, *split), settings, epoch),
+        split_rows(dataset.y),
+    )
     errors, counts = zip(*results, strict=True)
     agreements = tuple(map(pooled_agreement, zip(*counts, strict=True)))
     before, after, control = np.mean(errors, axis=0).tolist()
@@ -49,7 +49,11 @@ def cross_validated_errors(
 
 
 def median_vote_error(fold: Fold, components: Floats) -> float:
-    vote = MedianKNN().fit(apply_map(fold.X_train, components), fold.y_train)
+    vote = (
+        CLASSIFIERS[PLAINEST]
+        .make(fold.trends, None)
+        .fit(apply_map(fold.X_train, components), fold.y_train)
+    )
     return float(np.abs(vote.predict(apply_map(fold.X_test, components)) - fold.y_test).mean())
 
 

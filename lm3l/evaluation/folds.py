@@ -1,22 +1,21 @@
 """The folds that every method is scored on."""
 
-import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sklearn.model_selection import StratifiedKFold
+import pandas as pd
 
 from lm3l.core.errors import InputError
-from lm3l.core.progress import stage
+from lm3l.core.progress import in_steps, stage
 from lm3l.core.text import listed
 from lm3l.data.dataset import Dataset, fit_encoder, read_features
 from lm3l.data.proposals import with_proposals
 from lm3l.data.schema import Schema
 from lm3l.numerics.arrays import Flags, Floats, Integers, with_gaps
 from lm3l.numerics.linear import apply_map
-from lm3l.order.pairs import PairCounts, count_pairs
+from lm3l.order.pairs import PairCounts, count_ranked
 
 FOLDS = 5
 
@@ -48,16 +47,24 @@ class Fold:
 
 
 def split_rows(y: Integers) -> list[tuple[Integers, Integers]]:
-    """Stratified (training rows, test rows), the same whatever the method's seed."""
+    """Stratified (training rows, test rows), the same whatever the method's seed.
+
+    They are those of scikit-learn's shuffled `StratifiedKFold`, which takes a second to import.
+    """
     n_folds = min(FOLDS, int(np.bincount(y).max()))
     if n_folds < 2:
         raise InputError(
             "Every class has a single row, so predictions cannot be tested; cut the target into "
             "bins or add rows."
         )
-    with warnings.catch_warnings():  # `fold_notices` says the same in the user's terms.
-        warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
-        return list(StratifiedKFold(n_folds, shuffle=True, random_state=0).split(y, y))
+    fold_of, random = np.empty(len(y), np.int64), np.random.RandomState(0)
+    dealt = 0
+    for rank in pd.unique(y):
+        members = np.flatnonzero(y == rank)
+        folds = np.sort(np.arange(dealt, dealt + len(members)) % n_folds)
+        fold_of[members] = random.permutation(folds)
+        dealt += len(members)
+    return [(np.flatnonzero(fold_of != f), np.flatnonzero(fold_of == f)) for f in range(n_folds)]
 
 
 def make_fold(
@@ -93,18 +100,18 @@ def pooled_agreement(counts: Iterable[PairCounts]) -> float | None:
 
 
 def count_test_pairs(fold: Fold) -> PairCounts:
-    return count_pairs(fold.recorded_test, fold.y_test, fold.directions)
+    return count_ranked(fold.recorded_test, fold.y_test, fold.directions)
 
 
 def held_out_agreement(dataset: Dataset) -> float | None:
     """Among the rows of each test fold, under the order that the other rows suggest."""
     if np.bincount(dataset.y).max() < 2:
         return None
-    splits, counts = split_rows(dataset.y), []
-    for done, split in enumerate(splits):
-        with stage(done / len(splits), (done + 1) / len(splits)):
-            counts.append(count_test_pairs(make_fold(dataset, *split, criteria_only=True)))
-    return pooled_agreement(counts)
+
+    def counts_in(split: tuple[Integers, Integers]) -> PairCounts:
+        return count_test_pairs(make_fold(dataset, *split, criteria_only=True))
+
+    return pooled_agreement(in_steps(counts_in, split_rows(dataset.y)))
 
 
 def fold_notices(dataset: Dataset) -> tuple[str, ...]:

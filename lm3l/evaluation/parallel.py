@@ -10,6 +10,7 @@ from typing import TypeVar
 from joblib import Parallel, delayed, parallel_config
 
 from lm3l.core.errors import InputError
+from lm3l.core.estimators import load_estimators
 from lm3l.core.progress import report, watching
 from lm3l.core.text import quoted
 from lm3l.numerics.cores import core_count
@@ -23,6 +24,7 @@ def run_tasks(
     tasks: Sequence[Callable[[], Result]], scheduler: str | None = None
 ) -> Iterator[tuple[int, Result]]:
     """Yield (place in `tasks`, result) as each finishes. For Dask, tasks must pickle."""
+    load_estimators()
     done = [0.0] * len(tasks)
     callers_context = copy_context()
 

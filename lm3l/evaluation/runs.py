@@ -1,21 +1,23 @@
 """A run: one map of one data set, and what it does to the pairs."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from lm3l.core.progress import stage
+from lm3l.core.progress import in_steps, stage
 from lm3l.data.dataset import Dataset
 from lm3l.data.schema import Schema
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.fitting.costs import counting_seconds, fitting_seconds
-from lm3l.fitting.training import Settings, Training, train
+from lm3l.fitting.training import Training, train
 from lm3l.learners.control import control_map
+from lm3l.learners.settings import Settings
 from lm3l.numerics.arrays import Floats
 from lm3l.numerics.linear import apply_map
 from lm3l.order.fate import Fate, trace_pairs
-from lm3l.order.pairs import PairCounts, count_pairs
+from lm3l.order.pairs import PairCounts, count_ranked
 
 _COUNTED_EPOCHS = (8, 100)  # Fewest and most, by what a second of counting allows.
 
@@ -33,6 +35,11 @@ class Run:
     number: int = 0  # Its place in a study's history, from 1.
 
     @property
+    def key(self) -> Hashable:
+        """Names its map for a cache."""
+        return self.digest, self.settings, self.epoch
+
+    @property
     def components(self) -> Floats:
         return self.training.maps[self.epoch]
 
@@ -48,7 +55,7 @@ class Run:
 
 
 def count_before(dataset: Dataset) -> PairCounts:
-    return count_pairs(dataset.recorded(), dataset.y, dataset.directions)
+    return count_ranked(dataset.recorded(), dataset.y, dataset.directions)
 
 
 def fate_under(dataset: Dataset, components: Floats, before: PairCounts) -> Fate:
@@ -89,11 +96,9 @@ def counted_epochs(dataset: Dataset, training: Training) -> list[int]:
 
 
 def pairs_by_epoch(dataset: Dataset, training: Training) -> pd.DataFrame:
-    epochs = counted_epochs(dataset, training)
-    rows = []
-    for done, epoch in enumerate(epochs):
-        with stage(done / len(epochs), (done + 1) / len(epochs)):
-            mapped = dataset.recorded(training.maps[epoch])
-            counts = count_pairs(mapped, dataset.y, dataset.directions)
-        rows.append((epoch, counts.comparable, counts.clashing))
+    def counted_at(epoch: int) -> tuple[int, int, int]:
+        counts = count_ranked(dataset.recorded(training.maps[epoch]), dataset.y, dataset.directions)
+        return epoch, counts.comparable, counts.clashing
+
+    rows = in_steps(counted_at, counted_epochs(dataset, training))
     return pd.DataFrame(rows, columns=["epoch", "comparable", "clashing"])

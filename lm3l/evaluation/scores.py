@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import kendalltau
-from sklearn.utils import check_consistent_length
+import scipy
 
 from lm3l.core.errors import InputError
 from lm3l.core.text import quoted
@@ -16,9 +15,26 @@ from lm3l.order.classes import rank_classes
 def c_index(y_true: Any, y_pred: Any) -> float:
     """The share of pairs with different true classes that the predictions put in order.
 
-    A tied prediction counts one half. `y_pred` holds labels or any numeric score. The
-    result is NaN if every true class is the same, as there is then no such pair.
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,)
+        Numbers, or an ordered Categorical.
+    y_pred : array-like of shape (n_samples,)
+        Labels, or any numeric score. A tie counts one half.
+
+    Returns
+    -------
+    float
+        NaN if every true class is the same, as there is then no such pair.
+
+    Examples
+    --------
+    >>> from lm3l import c_index
+    >>> c_index([0, 0, 1], [1, 2, 2])
+    0.75
     """
+    from sklearn.utils import check_consistent_length
+
     true = rank_classes(y_true)[1]
     predicted = rank_classes(_on_the_same_scale(y_true, y_pred))[1]
     check_consistent_length(true, predicted)
@@ -28,7 +44,7 @@ def c_index(y_true: Any, y_pred: Any) -> float:
     if untied_predicted == 0:
         return 0.5
     # Kendall's τ-b is (concordant - discordant) / √(untied·untied), found in n log n.
-    tau = kendalltau(true, predicted).statistic
+    tau = scipy.stats.kendalltau(true, predicted).statistic
     surplus = round(tau * untied_true**0.5 * untied_predicted**0.5)
     return float((untied_true + surplus) / (2 * untied_true))
 

@@ -10,14 +10,14 @@ import pandas as pd
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.evaluation.bayes import Posterior, bayesian_sign_test, correlated_t_test, sign_counts
 from lm3l.evaluation.comparison import MEASURES
-from lm3l.evaluation.distances import CONTROL
+from lm3l.evaluation.distances import CONTROL, DISTANCES
 
 SCORES = {"mae": -1, "c_index": 1}  # The sign that makes higher better.
 METHOD = ["distance", "classifier"]
 
 
 def method_name(distance: str, classifier: str) -> str:
-    return f"{distance} + {CLASSIFIERS[classifier].title}"
+    return f"{DISTANCES[distance].title} + {CLASSIFIERS[classifier].title}"
 
 
 def table_means(records: pd.DataFrame) -> pd.DataFrame:
@@ -99,7 +99,7 @@ def notes(records: pd.DataFrame) -> list[str]:
     """Each distance's notices and refusals, once."""
     several = records["table"].nunique() > 1
     lines = (
-        f"{row.distance}{f' on {row.table}' if several else ''}: {line}"
+        f"{DISTANCES[row.distance].title}{f' on {row.table}' if several else ''}: {line}"
         for row in records.itertuples()
         for line in row.notes.splitlines()
     )

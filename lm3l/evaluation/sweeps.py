@@ -15,15 +15,10 @@ from lm3l.evaluation.comparison import predict_test_rows, prediction_scores, tra
 from lm3l.evaluation.distances import CONTROL, EUCLIDEAN, LEARNED, fit_distance
 from lm3l.evaluation.experiment import Record, Task
 from lm3l.evaluation.folds import Fold, make_fold, split_rows
-from lm3l.fitting.training import Settings, best_maps_by
+from lm3l.fitting.training import best_maps_by
+from lm3l.learners.settings import SETTINGS, Settings
 from lm3l.numerics.arrays import Floats, Integers
 
-PAPER_GRIDS: dict[str, tuple[float, ...]] = {
-    "eta0": (1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1),
-    "margin": (0.01, 0.05, 0.1, 0.2, 0.4, 0.6, 0.8, 1, 1.5, 2, 3, 4, 5, 10, 20, 30, 40, 50),
-    "n_neighbors": tuple(range(10, 101, 5)),
-    "epochs": tuple(range(10, 501, 10)),
-}
 SWEEP_MEASURES = ["mae", "c_index", "kept_share", "clashes_left"]
 
 
@@ -39,7 +34,7 @@ class Sweep:
         return self.dataset.digest, tuple(self.grids.items()), first_point
 
     def settings_at(self, point: Mapping[str, Any]) -> Settings:
-        typed = {field: type(getattr(Settings(), field))(point[field]) for field in self.grids}
+        typed = {field: type(SETTINGS[field].default)(point[field]) for field in self.grids}
         return replace(self.settings, **typed)
 
     def fits(self) -> list[list[Record]]:

@@ -22,8 +22,15 @@ from lm3l.files.grid import Grid
 from lm3l.files.layout import find_layout
 from lm3l.files.table import ReadOptions, Table
 
-_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_NOT_A_TABLE = "The file is not a table; choose a CSV, workbook, Parquet, ARFF or KEEL file."
+# By name: what a file starts with, or a test of its text, and its reader. Other text is CSV.
+_BINARY_FORMATS = {
+    "Excel, OpenDocument": ((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), read_workbook),
+    "Parquet": ((b"PAR1",), read_parquet),
+}
+_TEXT_FORMATS = {"ARFF, KEEL": (is_arff, read_arff)}
+FORMAT_NAMES = ", ".join([*_BINARY_FORMATS, *_TEXT_FORMATS]) + " or CSV"
+_NOT_A_TABLE = f"The file is not a table; choose one that is {FORMAT_NAMES}."
+_JSON_OR_MARKUP = ("{ ", '{"', "[ ", "[{", "[[", "<?", "<!", "<h")
 GUESS = ReadOptions()
 
 
@@ -67,18 +74,18 @@ def _table_in(grid: Grid, name: str, digest: str, expected: Sequence[str]) -> Ta
 
 
 def _read_grid(data: bytes, options: ReadOptions, expected: Sequence[str]) -> Grid:
-    if data.startswith(_WORKBOOK_SIGNATURES):
-        return read_workbook(data, options)
-    if data.startswith(b"PAR1"):
-        return read_parquet(data, options)
+    for signatures, read_bytes in _BINARY_FORMATS.values():
+        if data.startswith(signatures):
+            return read_bytes(data, options)
     encoding = options.encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
     if encoding is None:
         raise InputError(_NOT_A_TABLE)
     text = _decoded(data, encoding)
     options = replace(options, sheet=None, encoding=encoding)
-    if is_arff(text):
-        return read_arff(text, options)
-    if text.lstrip()[:2].replace("\n", " ") in ("{ ", '{"', "[ ", "[{", "[[", "<?", "<!", "<h"):
+    for is_it, read_text in _TEXT_FORMATS.values():
+        if is_it(text):
+            return read_text(text, options)
+    if text.lstrip()[:2].replace("\n", " ") in _JSON_OR_MARKUP:
         raise InputError(_NOT_A_TABLE)
     return read_delimited(text, options, expected)
 

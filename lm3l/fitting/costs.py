@@ -7,8 +7,8 @@ import numpy as np
 
 from lm3l.data.dataset import Dataset
 from lm3l.data.evidence import MOST_ROWS
-from lm3l.fitting.training import Settings
-from lm3l.learners.lm3l.estimator import MOST_ANCHORS
+from lm3l.fitting.training import has_blocks
+from lm3l.learners.settings import MOST_ANCHORS, Settings
 
 QUICK_SECONDS = 3.0
 CLASSIC_FIT_SECONDS = 0.5
@@ -35,7 +35,7 @@ def fitting_seconds(dataset: Dataset, settings: Settings) -> float:
         solving = min(settings.epochs, _USUAL_ITERATIONS) * (1e-9 * features * k + 4e-10 * k**2)
     searching = 2e-5 + 1e-10 * rows * features
     keeping = 0 if settings.keep is None else 0.3 + 4 * counting_seconds(dataset)
-    free_block = CLASSIC_FIT_SECONDS * settings.has_blocks(dataset.directions)
+    free_block = CLASSIC_FIT_SECONDS if has_blocks(settings, dataset.directions) else 0
     return min(rows, MOST_ANCHORS) * (solving + searching) + keeping + free_block
 
 

@@ -3,45 +3,26 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lm3l.core.progress import stage
-from lm3l.learners.block import join_blocks, with_same_spread
-from lm3l.learners.lm3l.estimator import LM3L, Epoch
-from lm3l.learners.registry import ClassicMap, classic_map
+from lm3l.core.errors import collecting_notices
+from lm3l.learners.registry import CLASSIC_LEARNERS, refusing_as
+from lm3l.learners.settings import Settings
 from lm3l.numerics.arrays import Flags, Floats, Integers
+from lm3l.numerics.strata import sample_rows
+
+if TYPE_CHECKING:
+    from lm3l.learners.lm3l import Epoch
+
+Fitted = tuple[Floats, tuple[str, ...]]  # A map, and the notices of its fit.
 
 _RECORDED_NUMBERS = 200_000
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The defaults are the paper's."""
-
-    eta0: float = 1e-6
-    margin: float = 0.1
-    n_neighbors: int = 50
-    epochs: int = 300
-    seed: int = 0
-    solver: str = "sgd"
-    keep: float | None = None
-    free_learner: str | None = None  # A classic learner for a block of their own, or None for L0.
-
-    def has_blocks(self, directions: Integers) -> bool:
-        return self.free_learner is not None and not directions.all()
-
-    def learner(self, directions: Integers) -> LM3L:
-        return LM3L(
-            directions,
-            eta0=self.eta0,
-            margin=self.margin,
-            n_neighbors=self.n_neighbors,
-            max_iter=self.epochs,
-            solver=self.solver,
-            keep=self.keep,
-            random_state=self.seed,
-        )
+def has_blocks(settings: Settings, directions: Integers) -> bool:
+    return settings.free_learner is not None and not directions.all()
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +36,7 @@ class Training:
     best_epoch: int
     notices: tuple[str, ...]
     seconds: float
+    why_nothing: str = ""  # The notice that says why nothing was learned, if that is so.
 
     @property
     def last_epoch(self) -> int:
@@ -69,7 +51,7 @@ def train(
     maps: dict[int, Floats] = {}
     latest: dict[int, Floats] = {}
 
-    def record(epoch: Epoch, best: Floats) -> None:
+    def record(epoch: "Epoch", best: Floats) -> None:
         nonlocal latest
         series.append((epoch.loss, epoch.eta, epoch.undone))
         latest = {epoch.number: epoch.components}
@@ -77,11 +59,13 @@ def train(
             maps.update(latest)
 
     started = time.perf_counter()
-    best, best_epoch, notices = _fit(X, y, directions, settings, gaps, record)
+    with collecting_notices() as notices:
+        best, learner = _fit(X, y, directions, settings, gaps, record)
     seconds = time.perf_counter() - started
+    best_epoch, why_nothing = learner.best_epoch_, learner.why_nothing_
     in_order = dict(sorted((maps | latest | {best_epoch: best}).items()))
     losses, rates, undone = zip(*series, strict=True)
-    return Training(losses, rates, undone, in_order, best_epoch, notices, seconds)
+    return Training(losses, rates, undone, in_order, best_epoch, (*notices,), seconds, why_nothing)
 
 
 def best_maps_by(
@@ -97,10 +81,11 @@ def best_maps_by(
         return [np.eye(X.shape[1])] * len(stops)
     found: dict[int, Floats] = {}
 
-    def record(epoch: Epoch, best: Floats) -> None:
+    def record(epoch: "Epoch", best: Floats) -> None:
         found.update({stop: best for stop in stops if epoch.number <= stop})
 
-    found[settings.epochs] = _fit(X, y, directions, settings, gaps, record)[0]
+    with collecting_notices():
+        found[settings.epochs] = _fit(X, y, directions, settings, gaps, record)[0]
     return [found[stop] for stop in stops]
 
 
@@ -110,35 +95,48 @@ def learn_map(
     return best_maps_by([settings.epochs], X, y, directions, settings, gaps)[0]
 
 
+def block_arguments(name: str, seed: int) -> dict[str, Any]:
+    """Those of `BlockLearner`, for the classic learner with this name."""
+    entry = CLASSIC_LEARNERS[name]
+    free = {"free": entry.make(seed), "rescale": True, "max_free_rows": entry.most_rows}
+    return free | {"random_state": seed}
+
+
+def classic_map(name: str, X: Floats, y: Integers, seed: int) -> Fitted:
+    """Fitted on a sample if the table is large."""
+    entry = CLASSIC_LEARNERS[name]
+    rows = sample_rows(y, entry.most_rows, seed)
+    is_sample = len(rows) < len(y)
+    with collecting_notices() as notices, refusing_as(name):
+        learner = entry.make(seed).fit(*((X[rows], y[rows]) if is_sample else (X, y)))
+    if is_sample:
+        notices.insert(0, f"{name} was fitted on a sample of {len(rows):,} of the {len(y):,} rows.")
+    return learner.components_, tuple(notices)
+
+
 def _fit(
     X: Floats,
     y: Integers,
     directions: Integers,
     settings: Settings,
     gaps: Flags | None,
-    record: Callable[[Epoch, Floats], None],
-) -> tuple[Floats, int, tuple[str, ...]]:
-    """The best map, its epoch and the notices. `record` gets each epoch and the best map so far."""
-    in_blocks = settings.has_blocks(directions)
-    seen = directions != 0 if in_blocks else np.ones(len(directions), bool)
-    free, share = ClassicMap(np.empty((0, 0)), ()), 0.3 * in_blocks
-    if in_blocks and settings.free_learner:
-        with stage(0, share, "learning the non-monotonic block"):
-            free = classic_map(settings.free_learner, X[:, ~seen], y, settings.seed)
-        free = replace(free, components=with_same_spread(free.components, X[:, ~seen]))
+    record: Callable[["Epoch", Floats], None],
+) -> tuple[Floats, Any]:
+    """The best map and the fitted LM3L. `record` gets each epoch and the best map so far."""
+    from lm3l.learners.block import BlockLearner
+    from lm3l.learners.lm3l import LM3L
+    from lm3l.learners.lm3l.keep import remembering_cones
 
-    def whole(block: Floats) -> Floats:
-        return join_blocks(seen, block, free.components) if in_blocks else block
+    def pass_on_whole(epoch: "Epoch") -> None:
+        whole = replace(epoch, components=blocks.joined(epoch.components))
+        record(whole, blocks.joined(blocks.monotone_.components_))
 
-    def pass_on(epoch: Epoch) -> None:
-        record(replace(epoch, components=whole(epoch.components)), whole(learner.components_))
-
-    learner = settings.learner(directions[seen]).set_params(callback=pass_on)
-    with stage(share, 1):
-        learner._fit_quietly(
-            X[:, seen] if in_blocks else X,
-            y,
-            gaps=None if gaps is None else gaps[:, seen],
-            reuse=True,
-        )
-    return whole(learner.components_), learner.best_epoch_, (*learner.notices_, *free.notices)
+    learner = LM3L(directions, **settings.arguments)
+    if settings.free_learner is None or directions.all():
+        learner.set_params(callback=lambda epoch: record(epoch, learner.components_))
+        with remembering_cones():
+            return learner.fit(X, y, gaps=gaps).components_, learner
+    free = block_arguments(settings.free_learner, settings.seed)
+    blocks = BlockLearner(directions, monotone=learner.set_params(callback=pass_on_whole), **free)
+    with remembering_cones(), refusing_as(settings.free_learner):
+        return blocks.fit(X, y, gaps=gaps).components_, blocks.monotone_

@@ -1,19 +1,19 @@
 """The paper's block approach to non-monotonic features."""
 
-import warnings
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin, clone
-from sklearn.utils import check_consistent_length, check_scalar
+from sklearn.utils import check_consistent_length
 
-from lm3l.core.errors import FitWarning, InputError
+from lm3l.core.errors import InputError, give_notices
+from lm3l.core.parameters import Number
+from lm3l.core.progress import stage
 from lm3l.learners.base import MetricLearner, checked_gaps
 from lm3l.learners.classic.nca import NCA
 from lm3l.learners.lm3l.estimator import LM3L
-from lm3l.numerics.arrays import Flags, Floats, Integers
+from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.linear import apply_map
 from lm3l.numerics.strata import sample_rows
 from lm3l.order.classes import rank_classes
@@ -28,23 +28,40 @@ class BlockLearner(OneToOneFeatureMixin, MetricLearner):
 
     Parameters
     ----------
-    directions : as for `LM3L`.
-    monotone : an `LM3L`, whose own `directions` are replaced. None means its defaults.
-    free : any learner that has `components_` once fitted. None means `NCA()`. It is given
-        the classes as ranks from 0. If it has fewer outputs than there are free features,
-        the remaining outputs are 0.
-    rescale : scale the free block so that the free features spread as widely after it as
-        before. Most learners leave their scale to chance, which can drown the other block.
-    max_free_rows : fit `free` on a stratified sample of at most this many rows.
-    random_state : seeds that sample, and each learner that has no seed of its own.
-    preprocessor : an array or a callable, for giving rows by reference.
+    directions : array-like, dict or None, default=None
+        1 (direct), -1 (inverse) or 0 (free) for each column, or by name. None means all direct.
+    monotone : LM3L or None, default=None
+        Its own `directions` are replaced. None means its defaults.
+    free : estimator or None, default=None
+        Any learner that has `components_` once fitted. None means `NCA()`. It is given the classes
+        as ranks from 0. If it has fewer outputs than there are free features, the remaining outputs
+        are 0.
+    rescale : bool, default=False
+        Scale the free block so that the free features spread as widely after it as before. Most
+        learners leave their scale to chance, which can drown the other block.
+    max_free_rows : int or None, default=None
+        Fit `free` on a stratified sample of at most this many rows.
+    random_state : int, RandomState or None, default=None
+        Seeds that sample, and each learner that has no seed of its own.
+    preprocessor : array-like, callable or None, default=None
+        For giving rows by reference.
 
     Attributes
     ----------
-    components_ : the whole map, in the order of the columns.
-    monotone_, free_ : the fitted learners. `free_` is None if no feature is free.
-    directions_ : one direction for each column.
-    classes_ : the labels, lowest first.
+    components_ : ndarray of shape (n_features, n_features)
+        The whole map, in the order of the columns.
+    monotone_, free_ : estimator
+        The fitted learners. `free_` is None if no feature is free.
+    directions_, classes_ : ndarray
+        One direction for each column; the labels, lowest first.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from lm3l import LFDA, BlockLearner
+    >>> learner = BlockLearner([0, 0, 1, 1], free=LFDA()).fit(*load_iris(return_X_y=True))
+    >>> learner.components_[2:, :2].tolist()
+    [[0.0, 0.0], [0.0, 0.0]]
     """
 
     def __init__(
@@ -70,8 +87,7 @@ class BlockLearner(OneToOneFeatureMixin, MetricLearner):
         """Learn both blocks. `y` and `gaps` are as for `LM3L.fit`."""
         if not isinstance(self.monotone, LM3L | None):
             raise InputError("monotone must be an LM3L, as other learners can invent order.")
-        if self.max_free_rows is not None:
-            check_scalar(self.max_free_rows, "max_free_rows", Integral, min_val=2)
+        Number(2, whole=True, optional=True).check("max_free_rows", self.max_free_rows)
         self.classes_, ranks = rank_classes(y)
         rows = self._checked_rows(X, reset=True)
         check_consistent_length(rows, ranks)
@@ -80,23 +96,35 @@ class BlockLearner(OneToOneFeatureMixin, MetricLearner):
         self.directions_ = resolve_directions(self.directions, rows.shape[1], names)
         is_monotone = self.directions_ != 0
 
-        # First, so that a learner that refuses a large table does so at once.
-        self.free_ = None if is_monotone.all() else self._fit_free(rows[:, ~is_monotone], ranks)
+        self.free_, self._free_block = None, np.empty((0, 0))
+        free_share = 0.0 if is_monotone.all() else 0.3
+        if free_share:  # First, so that a learner that refuses a large table does so at once.
+            with stage(0, free_share, "learning the non-monotonic block"):
+                self.free_ = self._fit_free(rows[:, ~is_monotone], ranks)
+            self._free_block = self.free_.components_
+        if self.rescale:
+            self._free_block = _with_same_spread(self._free_block, rows[:, ~is_monotone])
         self.monotone_ = self._seeded(LM3L() if self.monotone is None else self.monotone)
         self.monotone_.set_params(directions=self.directions_[is_monotone])
         own_gaps = None if filled is None else filled[:, is_monotone]
-        self.monotone_.fit(rows[:, is_monotone], ranks, gaps=own_gaps)
-        free_block = np.empty((0, 0)) if self.free_ is None else self.free_.components_
-        if self.rescale:
-            free_block = with_same_spread(free_block, rows[:, ~is_monotone])
-        self.components_ = join_blocks(is_monotone, self.monotone_.components_, free_block)
+        with stage(free_share, 1):
+            self.monotone_.fit(rows[:, is_monotone], ranks, gaps=own_gaps)
+        self.components_ = self.joined(self.monotone_.components_)
         return self
+
+    def joined(self, monotone_block: Floats) -> Floats:
+        """The whole map with another monotone block, such as that of an `Epoch`."""
+        is_monotone = self.directions_ != 0
+        components = np.zeros((len(is_monotone), len(is_monotone)))
+        components[np.ix_(is_monotone, is_monotone)] = monotone_block
+        free_columns = np.flatnonzero(~is_monotone)
+        components[np.ix_(free_columns[: len(self._free_block)], free_columns)] = self._free_block
+        return components
 
     def _fit_free(self, X: Floats, ranks: Integers) -> Any:
         rows = sample_rows(ranks, self.max_free_rows or len(X), self.random_state)
         if len(rows) < len(X):
-            notice = f"The free block was fitted on {len(rows):,} of the {len(X):,} rows."
-            warnings.warn(notice, FitWarning, stacklevel=3)
+            give_notices([f"The free block was fitted on {len(rows):,} of the {len(X):,} rows."])
         learner = self._seeded(NCA() if self.free is None else self.free).fit(X[rows], ranks[rows])
         shape = np.asarray(getattr(learner, "components_", None)).shape
         if len(shape) != 2 or not shape[0] <= shape[1] == X.shape[1]:
@@ -110,15 +138,7 @@ class BlockLearner(OneToOneFeatureMixin, MetricLearner):
         return fresh
 
 
-def with_same_spread(block: Floats, X: Floats) -> Floats:
+def _with_same_spread(block: Floats, X: Floats) -> Floats:
     """The map, scaled to leave the total variance of X as it is."""
     before, after = (float(sum(map(np.var, table.T))) for table in (X, apply_map(X, block)))
     return block * (before / after) ** 0.5 if after > 0 else block
-
-
-def join_blocks(is_monotone: Flags, monotone: Floats, free: Floats) -> Floats:
-    components = np.zeros((len(is_monotone), len(is_monotone)))
-    components[np.ix_(is_monotone, is_monotone)] = monotone
-    free_columns = np.flatnonzero(~is_monotone)
-    components[np.ix_(free_columns[: len(free)], free_columns)] = free
-    return components

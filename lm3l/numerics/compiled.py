@@ -1,6 +1,9 @@
 """The one way that inner loops are compiled."""
 
+import hashlib
+import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -12,8 +15,20 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 
 
+def sources_digest(package: Path) -> str:
+    """Of every file that holds compiled code."""
+    sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
+    compiled = (text for text in sources if re.search(rb"from numba|numerics\.compiled", text))
+    return hashlib.sha256(b"".join(compiled)).hexdigest()[:12]
+
+
+_SOURCES = sources_digest(Path(__file__).parents[1])
+
+
 def kernel(function: Function) -> Function:
     """Compile a loop that Python calls."""
+    # numba files a kernel under this name, and by itself misses an edit to another file.
+    function.__qualname__ += f"_{_SOURCES}"
     try:
         return cast(Function, njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # No folder is writable, so compile once a process.

@@ -3,17 +3,8 @@
 import numpy as np
 
 from lm3l.numerics.arrays import Floats
-from lm3l.numerics.compiled import kernel
 
-
-@kernel
-def _multiply(X: Floats, matrix: Floats, result: Floats) -> None:
-    for row in range(X.shape[0]):
-        for output in range(matrix.shape[0]):
-            value = 0.0
-            for column in range(X.shape[1]):
-                value += matrix[output, column] * X[row, column]
-            result[row, output] = value
+_CELLS_IN_CACHE = 32_768
 
 
 def apply_map(X: Floats, matrix: Floats) -> Floats:
@@ -23,6 +14,13 @@ def apply_map(X: Floats, matrix: Floats) -> Floats:
     into comparable ones.
     """
     result = np.empty((len(X), len(matrix)))
-    rows, weights = (np.require(array, np.float64, ["C", "W"]) for array in (X, matrix))
-    _multiply(rows, weights, result)
+    weights = np.asarray(matrix, np.float64).T[:, :, None]
+    size = max(1, _CELLS_IN_CACHE // max(1, len(matrix)))
+    with np.errstate(over="ignore", invalid="ignore"):
+        for start in range(0, len(X), size):
+            columns = np.array(X[start : start + size].T, np.float64, order="C")
+            sums = np.zeros((len(matrix), columns.shape[1]))
+            for weight, column in zip(weights, columns, strict=True):
+                sums += weight * column
+            result[start : start + size] = sums.T
     return result

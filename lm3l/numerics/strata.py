@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from lm3l.numerics.arrays import Integers
 
@@ -19,6 +18,8 @@ def sample_rows(y: Integers, most_rows: int, seed: Any) -> Integers:
     """
     if len(y) <= most_rows:
         return np.arange(len(y))
+    from sklearn.utils import check_random_state
+
     classes = rows_by_class(np.unique(y, return_inverse=True)[1])
     sizes = np.array([len(members) for members in classes])
     assured = np.minimum(sizes, min(2, most_rows // len(classes)))

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import assert_all_finite, column_or_1d
 
 from lm3l.core.errors import InputError
 from lm3l.numerics.arrays import Integers
@@ -14,6 +13,8 @@ _NUMERIC_KINDS = {"integer", "floating", "mixed-integer-float", "boolean", "deci
 
 def rank_classes(y: Any) -> tuple[np.ndarray, Integers]:
     """The labels that occur, lowest first, and each row's rank among them."""
+    from sklearn.utils import assert_all_finite, column_or_1d
+
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:

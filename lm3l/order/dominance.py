@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lm3l.core.progress import chunks
 from lm3l.numerics.arrays import Floats, Integers
 
 QUERIES_PER_CALL = 8192
@@ -31,6 +32,20 @@ class Block:
         for lowest, values, limits in zip(self._lowest, self._sorted, queries.T, strict=True):
             bitsets &= lowest.take(values.searchsorted(limits, "right"), axis=0)
         return bitsets
+
+
+def count_below(ranks: list[Integers], classes: Integers) -> Integers:
+    """What `bitsets.count_below` gives, with nothing to compile."""
+    # Of two rows in order, the lower has a smaller sum of ranks unless they are identical.
+    sums = np.array([table.sum(axis=0) for table in ranks])
+    keys, limits = np.vstack([*ranks, sums]).T, np.vstack([*ranks, sums - 1]).T
+    upright = classes.astype(np.float64)[:, None]
+    counts = np.zeros((3, len(keys)), np.int64)
+    for span in chunks(len(keys), block_size(len(keys))):
+        below = Block(keys[span]).at_or_below(limits)
+        higher, lower = (Block(key[span]).at_or_below(key - 1) for key in (-upright, upright))
+        counts += np.bitwise_count([below, below & higher, below & lower]).sum(axis=2, dtype=int)
+    return counts
 
 
 def remove_members(bitsets: np.ndarray, members: Integers) -> None:

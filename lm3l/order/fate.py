@@ -7,7 +7,7 @@ import numpy as np
 from lm3l.core.progress import stage
 from lm3l.numerics.arrays import Floats, Integers, with_gaps
 from lm3l.order.order import Order
-from lm3l.order.pairs import PairCounts, count_pairs
+from lm3l.order.pairs import PairCounts, count_ranked
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def trace_pairs(
     gaps = np.isnan(X)
     mapped = with_gaps(mapped, gaps if gaps.any() else None)
     with stage(0, 0.35):
-        after = count_pairs(mapped, classes, directions)
+        after = count_ranked(mapped, classes, directions)
     with stage(0.35, 1):
         below = Order.of(mapped, directions).count_below(classes, Order.of(X, directions))
     kept, clashes_kept = int(below.rows.sum()), int(below.clashing.sum())

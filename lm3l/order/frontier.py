@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import entr
+import scipy
 
 from lm3l.core.progress import report
 from lm3l.numerics.arrays import Flags, Integers
@@ -50,7 +50,7 @@ def trace_frontier(candidates: Order, classes: Integers) -> Frontier:
         agreeing, clashing = (_count(a & ~b) for a, b in ((up, down), (down, up)))
         ranked = agreeing + clashing
         agreement = agreeing / np.maximum(ranked, 1)
-        doubt = (entr(agreement) + entr(1 - agreement)) / np.log(2)
+        doubt = scipy.special.entr([agreement, 1 - agreement]).sum(axis=0) / np.log(2)
         # An order that runs against the classes is informative too, but of no use.
         best = int(np.argmax(ranked * (1 - doubt) * np.sign(agreement - CHANCE)))
         column = left.pop(best)

@@ -8,10 +8,11 @@ import numpy as np
 
 from lm3l.core.progress import stage
 from lm3l.numerics.arrays import Flags, Floats, Integers, group_rows
-from lm3l.order.bitsets import count_below
 from lm3l.order.ranks import rank_columns
 
 EVERY_ROW = slice(None)
+# Up to here NumPy counts in a hundredth of a second, and spares the wait for the compiler.
+MOST_ROWS_UNCOMPILED, _FEW_CELLS = 2_500, 100_000
 
 
 class Below(NamedTuple):
@@ -80,6 +81,10 @@ class Order:
             rows = EVERY_ROW if placed.all() else placed
             orders = [self] if also_in is None else [self, also_in]
             ranks = [rank_columns(order.points[rows]) for order in orders]
+            if len(self) <= MOST_ROWS_UNCOMPILED and sum(r.size for r in ranks) <= _FEW_CELLS:
+                from lm3l.order.dominance import count_below
+            else:
+                from lm3l.order.bitsets import count_below
             counts[:, rows] = count_below(ranks, classes[rows])
         return Below(*counts)
 

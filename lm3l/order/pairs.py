@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils import check_array, check_consistent_length
 
 from lm3l.numerics.arrays import Floats, Integers, group_rows
 from lm3l.order.classes import rank_classes
@@ -22,13 +21,27 @@ class PairCounts:
 
     Attributes
     ----------
-    comparable : one row is at least the other in every monotone feature, and above in some.
-    clashing : comparable, and the higher row has the lower class.
-    identical : equal in every monotone feature. Such a pair is not comparable.
-    conflicting : identical, with different classes.
-    inseparable : conflicting, and equal in the free features too.
-    unequal : the classes differ, whether or not the pair is comparable.
-    agreeing : comparable, and the higher row has the higher class.
+    rows : int
+    comparable : int
+        One row is at least the other in every monotone feature, and above in some.
+    clashing : int
+        Comparable, and the higher row has the lower class.
+    identical : int
+        Equal in every monotone feature. Such a pair is not comparable.
+    conflicting : int
+        Identical, with different classes.
+    inseparable : int
+        Conflicting, and equal in the free features too.
+    unequal : int, default=0
+        The classes differ, whether or not the pair is comparable.
+    agreeing : int, default=0
+        Comparable, and the higher row has the higher class.
+
+    Examples
+    --------
+    >>> from lm3l import count_pairs
+    >>> count_pairs([[1], [1], [2], [3]], [0, 1, 2, 2]).conflicting
+    1
     """
 
     rows: int
@@ -79,12 +92,33 @@ class PairCounts:
 def count_pairs(X: ArrayLike, y: Any, directions: Directions = None) -> PairCounts:
     """Count the pairs of rows by how their order agrees with their classes.
 
-    `y` is numeric or an ordered Categorical. `directions` holds 1, -1 or 0 for each
-    column, or is a dict by column name; None means that all are direct. NaN is a gap, and
-    a row with a gap in a monotone column is in no pair.
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features)
+        NaN is a gap, and a row with a gap in a monotone column is in no pair.
+    y : array-like of shape (n_samples,)
+        Numbers, or an ordered Categorical.
+    directions : array-like, dict or None, default=None
+        1 (direct), -1 (inverse) or 0 (free) for each column, or by name. None means all direct.
+
+    Returns
+    -------
+    PairCounts
+
+    Examples
+    --------
+    >>> from lm3l import count_pairs
+    >>> X, y = [[1, 1], [2, 2], [3, 3], [4, 0]], [0, 2, 1, 1]
+    >>> counts = count_pairs(X, y)
+    >>> counts.comparable, counts.clashing, counts.coverage
+    (3, 1, 0.6)
     """
-    values, classes, signs = checked_table(X, y, directions)
-    return count_in(Order.of(values, signs), classes, values[:, signs == 0])
+    return count_ranked(*checked_table(X, y, directions))
+
+
+def count_ranked(X: Floats, classes: Integers, directions: Integers) -> PairCounts:
+    """`count_pairs` for checked input and class ranks."""
+    return count_in(Order.of(X, directions), classes, X[:, directions == 0])
 
 
 def count_in(order: Order, classes: Integers, free: Floats | None = None) -> PairCounts:
@@ -104,7 +138,27 @@ def count_in(order: Order, classes: Integers, free: Floats | None = None) -> Pai
 
 
 def clashes_per_row(X: ArrayLike, y: Any, directions: Directions = None) -> Integers:
-    """How many clashing pairs each row is in. The arguments are those of `count_pairs`."""
+    """How many clashing pairs each row is in.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features)
+        NaN is a gap, and a row with a gap in a monotone column is in no pair.
+    y : array-like of shape (n_samples,)
+        Numbers, or an ordered Categorical.
+    directions : array-like, dict or None, default=None
+        1 (direct), -1 (inverse) or 0 (free) for each column, or by name. None means all direct.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,)
+
+    Examples
+    --------
+    >>> from lm3l import clashes_per_row
+    >>> clashes_per_row([[1], [2], [3]], [0, 2, 1])
+    array([0, 1, 1])
+    """
     values, classes, signs = checked_table(X, y, directions)
     return Order.of(values, signs).clashes_per_row(classes)
 
@@ -113,6 +167,8 @@ def checked_table(
     X: ArrayLike, y: Any, directions: Directions
 ) -> tuple[Floats, Integers, Integers]:
     """A caller's arguments as values with NaN for gaps, class ranks and one direction a column."""
+    from sklearn.utils import check_array, check_consistent_length
+
     values = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", input_name="X")
     classes = rank_classes(y)[1]
     check_consistent_length(values, classes)

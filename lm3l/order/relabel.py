@@ -9,12 +9,11 @@ from numpy.typing import ArrayLike
 from lm3l.core.errors import InputError
 from lm3l.core.progress import chunks, report, stage
 from lm3l.numerics.arrays import Floats, Integers, distinct_rows
-from lm3l.order.antichain import heaviest_antichain
 from lm3l.order.directions import Directions
 from lm3l.order.dominance import QUERIES_PER_CALL, Block, all_members, block_size
 from lm3l.order.intervals import class_intervals, highest_class_below
 from lm3l.order.order import Order
-from lm3l.order.pairs import checked_table, count_pairs
+from lm3l.order.pairs import checked_table, count_in
 
 MAX_VIOLATING_PAIRS = 10_000_000
 _FIRST_LOOK_ROWS = 20_000
@@ -23,10 +22,28 @@ _FIRST_LOOK_ROWS = 20_000
 def relabel(X: ArrayLike, y: Any, directions: Directions = None) -> Any:
     """Labels with no clashing or conflicting pair, as few as possible differing from `y`.
 
-    The arguments are those of `count_pairs`. A Series or a Categorical comes back as one,
-    and anything else as an array. Row order plays no part, and a row with a gap on a
-    criterion keeps its label. Past `MAX_VIOLATING_PAIRS` clashing and conflicting pairs,
-    counting repeated rows once, it raises `InputError`.
+    Row order plays no part. Past ten million clashing and conflicting pairs, counting repeated
+    rows once, it raises `InputError`.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features)
+        NaN is a gap, and a row with a gap in a monotone column is in no pair.
+    y : array-like of shape (n_samples,)
+        Numbers, or an ordered Categorical.
+    directions : array-like, dict or None, default=None
+        1 (direct), -1 (inverse) or 0 (free) for each column, or by name. None means all direct.
+
+    Returns
+    -------
+    array-like of shape (n_samples,)
+        A Series or a Categorical if `y` is one, and else an array.
+
+    Examples
+    --------
+    >>> from lm3l import relabel
+    >>> relabel([[1], [2], [3], [4]], [0, 1, 1, 0])
+    array([0, 1, 1, 1])
     """
     values, ranks, signs = checked_table(X, y, directions)
     row_with_rank = np.unique(ranks, return_index=True)[1]
@@ -47,6 +64,8 @@ def monotone_ranks(order: Order, ranks: Integers) -> Integers:
 
 
 def _mended(rows: Floats, ranks: Integers) -> Integers:
+    from lm3l.order.antichain import heaviest_antichain
+
     nodes, node_of = distinct_rows(np.column_stack([rows, ranks]))
     points, classes = nodes[:, :-1], nodes[:, -1].astype(np.int64)
     with stage(0, 0.15):
@@ -76,7 +95,7 @@ def _count_within_limit(points: Floats, classes: Integers) -> int:
     stride = max(1, len(points) // _FIRST_LOOK_ROWS)
     while True:
         with stage(0.25 / stride**2, 1 / stride**2):
-            counts = count_pairs(points[::stride], classes[::stride])
+            counts = count_in(Order(points[::stride]), classes[::stride])
         violating = counts.clashing + counts.conflicting
         if violating > MAX_VIOLATING_PAIRS:
             raise InputError(

@@ -1,21 +1,22 @@
 """A fit as one figure with a frame for each epoch, so that the browser plays it alone."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from lm3l.fitting.training import Training
 from lm3l.playground import marks
 from lm3l.playground.counts import FALSE_PAIRS, counts_after, counts_before
-from lm3l.playground.maps import IDENTITY, cone_angles
+from lm3l.playground.maps import IDENTITY, Mapped, cone_angles
 from lm3l.playground.marks import SQUARE, Trace
-from lm3l.playground.outcomes import TrainingOutcome
-from lm3l.playground.pictures import Key, Picture
+from lm3l.playground.outcomes import Outcome
+from lm3l.playground.pictures import MIDDLE, Key, Picture
 from lm3l.playground.plane import Look, Window, assemble, axes, heading, note
 from lm3l.present import wording
 from lm3l.present.plots.style import AFTER, BEFORE, CLASH, faded
 
 _FRAME_MS = 140
-_MIDDLE = np.array([0.5, 0.5])
 _ON_MAPPED, _ON_LOSS = ({"xaxis": f"x{n}", "yaxis": f"y{n}"} for n in (2, 3))
 _JUMP = {"mode": "immediate", "frame": {"duration": 0}, "transition": {"duration": 0}}
 _HEADINGS = {
@@ -28,6 +29,12 @@ _HEADINGS = {
     wording.KEPT: "Consistent<br>pairs kept",
     FALSE_PAIRS: "False<br>pairs",
 }
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingOutcome(Outcome):
+    training: Training
+    epochs: tuple[Mapped, ...]
 
 
 class _Stage:
@@ -65,7 +72,7 @@ def training_picture(outcome: TrainingOutcome, look: Look) -> Picture:
     cone, grid, _, progress, now = _moving(outcome, shown)  # Traces 3 to 7 below.
     traces = [
         marks.grid(IDENTITY),
-        marks.wedge(_MIDDLE, cone_angles(IDENTITY, points.directions), 2, BEFORE),
+        marks.wedge(MIDDLE, cone_angles(IDENTITY, points.directions), 2, BEFORE),
         _on_loss(curve, "lines", line={"color": faded(BEFORE, 0.6)}),
         cone,
         grid,
@@ -106,7 +113,7 @@ def _fitted(outcome: TrainingOutcome, epoch: int) -> tuple[Any, Trace]:
     """The points and the grid, zoomed alike in both directions to fill the unit square."""
     mapped = outcome.epochs[epoch]
     matrix = mapped.matrix / np.ptp(SQUARE @ mapped.matrix.T, axis=0).max()
-    shift = _MIDDLE - matrix @ _MIDDLE
+    shift = MIDDLE - matrix @ MIDDLE
     return outcome.points.X @ matrix.T + shift, marks.grid(matrix, shift)
 
 
@@ -116,7 +123,7 @@ def _moving(outcome: TrainingOutcome, epoch: int) -> list[Trace]:
     curve = np.column_stack([np.arange(epoch + 1), outcome.training.losses[: epoch + 1]])
     x, y = X.T.round(4).tolist()
     return [
-        marks.wedge(_MIDDLE, angles, 2, AFTER, 0.25),
+        marks.wedge(MIDDLE, angles, 2, AFTER, 0.25),
         grid | _ON_MAPPED,
         {"x": x, "y": y},
         _on_loss(curve, "lines", line={"color": AFTER, "width": 3}),

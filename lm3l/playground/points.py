@@ -10,7 +10,7 @@ from lm3l.data.dataset import Dataset
 from lm3l.data.encoding import RESOLUTION
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.order.order import Order
-from lm3l.order.pairs import PairCounts, clashes_per_row, count_pairs
+from lm3l.order.pairs import PairCounts, clashes_per_row, count_ranked
 from lm3l.playground.presets import PRESETS, draw_preset
 from lm3l.playground.scene import MOST_POINTS, Scene
 
@@ -40,7 +40,7 @@ class Points:
 
     @cached_property
     def counts(self) -> PairCounts:
-        return count_pairs(self.X, self.y, self.directions)
+        return count_ranked(self.X, self.y, self.directions)
 
     def chosen(self, point: int | None) -> int:
         """The row of a scene's point. The default is a central one with a few clashes."""

@@ -1,39 +1,39 @@
 """A classifier fitted on the whole table, which takes cases in the user's own units."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lm3l.classifiers.base import OrderedClassifier
-from lm3l.classifiers.monotonicity import MonotonicityCheck, check_monotonicity
-from lm3l.classifiers.registry import CLASSIFIERS
+from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST, ClassifierEntry
 from lm3l.data.dataset import Dataset
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.linear import apply_map
 
-RECOMMENDED = "precedents"
+if TYPE_CHECKING:
+    from lm3l.classifiers.base import OrderedClassifier
+    from lm3l.classifiers.monotonicity import MonotonicityCheck
 
 
 @dataclass(frozen=True)
 class ModelChoice:
     """All that a study stores of a model, which is fitted again on demand."""
 
-    classifier: str = "median"
+    classifier: str = PLAINEST
     blend: float = 0.5
     n_trees: int = 150
     seed: int = 0
 
     @property
-    def uses_the_map(self) -> bool:
-        """A map drops pairs, so a classifier behind one is no longer monotone in the features."""
-        return not CLASSIFIERS[self.classifier].always_monotone
+    def entry(self) -> ClassifierEntry:
+        return CLASSIFIERS[self.classifier]
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     dataset: Dataset
     choice: ModelChoice
-    estimator: OrderedClassifier
+    estimator: "OrderedClassifier"
     components: Floats | None
 
     def points(self, values: Floats) -> Floats:
@@ -52,7 +52,9 @@ class Model:
         full[..., self.estimator.classes_] = probabilities
         return full
 
-    def check_monotonicity(self) -> MonotonicityCheck:
+    def check_monotonicity(self) -> "MonotonicityCheck":
+        from lm3l.classifiers.monotonicity import check_monotonicity
+
         directions = [feature.direction for feature in self.dataset.features]
         values = self.dataset.encoder.filled(self.dataset.values)
         return check_monotonicity(self.predict, values, directions)
@@ -66,9 +68,9 @@ class Model:
 
 
 def fit_model(dataset: Dataset, choice: ModelChoice, components: Floats | None) -> Model:
-    estimator = CLASSIFIERS[choice.classifier].make(dataset.trends, choice.seed)
-    stored = {"blend": choice.blend, "n_trees": choice.n_trees}
-    estimator.set_params(**{k: v for k, v in stored.items() if k in estimator.get_params()})
+    estimator = choice.entry.make(
+        dataset.trends, choice.seed, blend=choice.blend, n_trees=choice.n_trees
+    )
     model = Model(dataset, choice, estimator, components)
     estimator.fit(model.points(dataset.values), dataset.y)
     return model

@@ -1,14 +1,15 @@
 """A comparison as tables for people, and in a sentence."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lm3l.classifiers.registry import CLASSIFIERS
+from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST
 from lm3l.core.text import counted
 from lm3l.evaluation.bayes import Posterior
-from lm3l.evaluation.distances import EUCLIDEAN
+from lm3l.evaluation.distances import DISTANCES, EUCLIDEAN
 from lm3l.evaluation.summary import (
     METHOD,
     method_name,
@@ -47,8 +48,9 @@ _SMALL_SHARES = {
 def titled(frame: pd.DataFrame) -> pd.DataFrame:
     """Index levels as columns, under the names that people see."""
     flat = frame.reset_index()
-    if "classifier" in flat:
-        flat["classifier"] = [CLASSIFIERS[name].title for name in flat["classifier"]]
+    registries: dict[str, Mapping[str, Any]] = {"distance": DISTANCES, "classifier": CLASSIFIERS}
+    for column in flat.columns.intersection(METHOD):
+        flat[column] = [registries[column][name].title for name in flat[column]]
     return flat.rename(columns={name: name.capitalize() for name in ("table", *METHOD)})
 
 
@@ -118,7 +120,7 @@ def conclusion(records: pd.DataFrame) -> tuple[str, str]:
         headline = f"{headline[:-1]}, level with {counted(equals, 'other method')}."
     if records.loc[records["distance"] == ranks.index[0][0], "false_pairs"].any():
         headline += " But that distance invents order: it makes false comparable pairs."
-    rivals = sorted(ranks.index[1:], key=lambda method: method != (EUCLIDEAN, "median"))
+    rivals = sorted(ranks.index[1:], key=lambda method: method != (EUCLIDEAN, PLAINEST))
     posteriors = pairwise_tests(records, "mae").posteriors
     if not rivals or not posteriors:
         return headline, ""

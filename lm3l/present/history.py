@@ -4,57 +4,35 @@ from collections.abc import Container, Sequence
 
 import pandas as pd
 
-from lm3l.data.schema import Role, Schema
+from lm3l.core.parameters import OneOf
+from lm3l.data.schema import OPTIONS, Role, Schema
 from lm3l.evaluation.runs import Run
-from lm3l.fitting.training import Settings
+from lm3l.learners.settings import SETTINGS, Settings
 from lm3l.present import wording
-
-_PHRASES = {
-    "eta0": "η0 = {}",
-    "margin": "λ = {}",
-    "n_neighbors": "K = {}",
-    "epochs": "{} epochs",
-    "seed": "seed {}",
-    "solver": "by {}",
-    "keep": "keeping {}",
-    "free_learner": "{}",
-}
-
-
-def _setting_texts(settings: Settings) -> dict[str, str | None]:
-    """By field. None for a setting that plays no part."""
-    return {
-        "eta0": f"{settings.eta0:g}" if settings.solver == "sgd" else None,
-        "margin": f"{settings.margin:g}",
-        "n_neighbors": str(settings.n_neighbors),
-        "epochs": str(settings.epochs),
-        "seed": str(settings.seed),
-        "solver": wording.SOLVER_NAMES[settings.solver],
-        "keep": f"{100 * settings.keep:g}%" if settings.keep is not None else None,
-        "free_learner": settings.free_learner and f"blocks with {settings.free_learner}",
-    }
 
 
 def settings_texts(run: Run) -> dict[str, str]:
-    texts = _setting_texts(run.settings)
-    in_use = sum(role is not Role.IGNORE for role in run.schema.feature_roles.values())
-    if in_use > len(run.schema.criteria_in_use):
-        texts["free_learner"] = texts["free_learner"] or "L0"
-    named = {wording.SETTING_NAMES[f]: text or wording.UNDEFINED for f, text in texts.items()}
-    return named | {"Map from epoch": str(run.epoch)}
+    settings, schema = run.settings, run.schema
+    in_use = sum(role is not Role.IGNORE for role in schema.feature_roles.values())
+    in_play = settings.in_play(has_free_features=in_use > len(schema.criteria_in_use))
+    texts = {
+        about.label: about.text(getattr(settings, name)) if name in in_play else wording.UNDEFINED
+        for name, about in SETTINGS.items()
+    }
+    return texts | {"Map from epoch": str(run.epoch)}
 
 
 def settings_sentence(settings: Settings, without: Container[str] = ()) -> str:
-    texts = _setting_texts(settings) | {"solver": "L-BFGS" if settings.solver != "sgd" else None}
-    return ", ".join(
-        _PHRASES[field].format(text)
-        for field, text in texts.items()
-        if text and field not in without
-    )
+    """Leaves out what is off, and a choice that is the paper's."""
+    phrases = []
+    for name, about in settings.in_play().items():
+        value, is_choice = getattr(settings, name), isinstance(about.allowed, OneOf)
+        if name not in without and value != (about.default if is_choice else None):
+            phrases.append(about.phrase.format(value if is_choice else about.text(value)))
+    return ", ".join(phrases)
 
 
 def schema_texts(schema: Schema) -> dict[str, str]:
-    bins = f" in {schema.bins} bins" if schema.bins else ""
     features = schema.feature_roles
     by_role = {
         role.capitalize(): ", ".join(name for name in features if features[name] is role)
@@ -62,13 +40,12 @@ def schema_texts(schema: Schema) -> dict[str, str]:
     }
     codes = [f"{name}: {', '.join(codes)}" for name, codes in schema.missing.items()]
     return {
-        "Target": schema.target + bins,
+        "Target": schema.target,
         **{label: names or wording.UNDEFINED for label, names in by_role.items()},
         "Criteria": ", ".join(schema.criteria_in_use),
         "Label changes": str(sum(len(e.rows) for e in schema.edits if e.target == schema.target)),
-        "Rows with gaps": schema.gap_handling,
         "Read as gaps": "; ".join(codes) or wording.UNDEFINED,
-        "Scaling": schema.scaling.value,
+        **{about.label: about.text(getattr(schema, name)) for name, about in OPTIONS.items()},
     }
 
 

@@ -1,17 +1,34 @@
 """Predictions and checks in plain words."""
 
 from lm3l.classifiers.monotonicity import MonotonicityCheck
-from lm3l.core.text import quoted
+from lm3l.classifiers.reasons import Reasons
+from lm3l.classifiers.registry import ClassifierEntry
+from lm3l.core.text import counted, quoted
 from lm3l.data.dataset import Dataset
 from lm3l.data.names import row_names
 from lm3l.files.table import Table
 from lm3l.numerics.arrays import Floats
 from lm3l.prediction.case import Answer, Change
 
+MEDIAN_MEANING = "The prediction is the middle of the chances, not the likeliest class."
 CHECK_MEANING = (
     "The check improves one feature of a case and looks whether its predicted class falls. It "
     "tries real rows and random cases. Finding no fall is evidence, not proof."
 )
+
+
+def reasons_sentence(reasons: Reasons, classifier: ClassifierEntry) -> str:
+    if reasons.weights is not None:
+        return (
+            "The graded rows that weigh most for and against the prediction. A weight is 1 where "
+            "the order alone settles the matter, and fades as the case and the row differ."
+        )
+    if len(reasons.rows) == 0:
+        return "This model cannot point to rows. Choose the precedents model for reasons."
+    voted = f"{counted(len(reasons.rows), 'graded row')} voted, nearest first after the map."
+    if classifier.relabels:
+        return f"{voted} This model adjusts classes that break the order; these are as graded."
+    return voted
 
 
 def interval_sentence(dataset: Dataset, answer: Answer) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lm3l.analysis.audit import Audit
+from lm3l.classifiers.reasons import Reasons
 from lm3l.core.text import counted, quoted
 from lm3l.data.dataset import Dataset
 from lm3l.data.names import row_names
@@ -14,6 +15,9 @@ from lm3l.files.table import Table
 from lm3l.files.writing import unused_name
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.present.wording import sparse_warning
+
+_MOST_REASONS = 100
+_STANCES = {0: "For", 1: "Against: pulls up", -1: "Against: pulls down"}
 
 MOST_PARTNERS_NAMED = 10
 ROWS_WITH_PARTNERS = 1_000
@@ -140,3 +144,17 @@ def changes_table(
     rows = rows[np.argsort(-audit.clashes[rows], kind="stable")][:most]
     new = np.array(dataset.class_names, object)[ranks[rows]]
     return rows_table(table, dataset, rows, {"Change to": new, "Clashes": audit.clashes[rows]})
+
+
+def reasons_table(
+    table: Table, dataset: Dataset, reasons: Reasons, case: Floats, rank: int
+) -> pd.DataFrame:
+    """The rows behind a prediction of the class `rank`, under the case itself."""
+    rows, facts = reasons.rows[:_MOST_REASONS], {}
+    if reasons.distances is not None:
+        facts["Distance"] = [f"{distance:.3f}" for distance in reasons.distances[: len(rows)]]
+    if reasons.weights is not None:
+        facts["Argues"] = [_STANCES[pull] for pull in np.sign(dataset.y[rows] - rank)]
+        facts["Weight"] = [f"{w:.2f}" if w >= 0.005 else "<0.01" for w in reasons.weights]
+    frame = rows_table(table, dataset, rows, facts)
+    return with_case_on_top(frame, dataset, case, dataset.class_names[rank])

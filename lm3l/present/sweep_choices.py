@@ -1,29 +1,25 @@
 """Reading a user's own grid, and what a sweep found."""
 
-import math
 import re
+from dataclasses import replace
 
 import pandas as pd
 
 from lm3l.core.errors import InputError
+from lm3l.core.parameters import Number
 from lm3l.core.text import quoted
 from lm3l.evaluation.distances import EUCLIDEAN, LEARNED
 from lm3l.evaluation.sweeps import Sweep
-from lm3l.present.verdict import MOST_NEIGHBOURS
-from lm3l.present.wording import SETTING_NAMES, percent
+from lm3l.learners.settings import SETTINGS
+from lm3l.present.wording import percent
 
 MOST_VALUES = 60
-# Lowest, highest, and whether whole.
-_RANGES = {
-    "eta0": (1e-12, 10, False),
-    "margin": (0, 1_000, False),
-    "n_neighbors": (2, MOST_NEIGHBOURS, True),
-    "epochs": (1, 5_000, True),
-}
 
 
 def parse_grid(field: str, text: str) -> tuple[float, ...]:
-    lowest, highest, is_whole = _RANGES[field]
+    about = SETTINGS[field]
+    assert isinstance(about.allowed, Number)
+    allowed = replace(about.allowed, high=min(about.allowed.high, about.most_on_a_page))
     if doubtful := re.search(r"(?<![\d.,])0,\d+", text):
         raise InputError(
             f"{quoted(doubtful[0])} may be one value or two; write decimals with a point."
@@ -31,10 +27,10 @@ def parse_grid(field: str, text: str) -> tuple[float, ...]:
     values: set[float] = set()
     for word in re.findall(r"[^\s,;]+", text):
         value = float(pd.to_numeric(word, errors="coerce"))
-        if math.isnan(value) or not lowest <= value <= highest or (is_whole and value % 1):
-            kind = "a whole number" if is_whole else "a number"
-            raise InputError(f"{quoted(word)} is not {kind} from {lowest:g} to {highest:,}.")
-        values.add(int(value) if is_whole else value)
+        value = int(value) if allowed.whole and value.is_integer() else value
+        if value not in allowed:
+            raise InputError(f"{quoted(word)} is not {allowed}.")
+        values.add(value)
     if not 1 <= len(values) <= MOST_VALUES:
         raise InputError(f"Give from 1 to {MOST_VALUES} values, with commas between them.")
     return tuple(sorted(values))
@@ -42,7 +38,7 @@ def parse_grid(field: str, text: str) -> tuple[float, ...]:
 
 def point_name(sweep: Sweep, point: pd.Series) -> str:
     return ", ".join(
-        f"{SETTING_NAMES[field].split()[-1]} = {point[field]:g}" for field in sweep.grids
+        f"{SETTINGS[field].label.split()[-1]} = {point[field]:g}" for field in sweep.grids
     )
 
 

@@ -1,24 +1,18 @@
-"""A run in plain words, and settings that would mend it."""
+"""A run in plain words."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 
-from lm3l.core.progress import stage
+from lm3l.analysis.remedies import learned_nothing
 from lm3l.core.text import counted
-from lm3l.data.dataset import Dataset
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.evaluation.runs import Run
-from lm3l.fitting.training import Settings, train
 from lm3l.order.fate import Fate
 from lm3l.present.wording import percent, sparse_warning
 
 COLLAPSE_SHARE = 0.05  # Of the comparable pairs, left after the map.
 _SAME_SHARE, _CLEAR_LEAD = 0.02, 0.1
 _SAME_ERROR = 0.01  # The paper's region of practical equivalence.
-_LEAST_LEARNING = 1e-3  # Relative fall in the loss.
-_NOTHING_LEARNED = "Nothing was learned"
-_TRIAL_EPOCHS = 60
-MOST_NEIGHBOURS = 200
 
 
 class Tone(StrEnum):
@@ -34,27 +28,15 @@ class Verdict:
     detail: str
 
 
-@dataclass(frozen=True)
-class Remedy:
-    label: str
-    settings: Settings
-
-
 def has_collapsed(fate: Fate) -> bool:
     became_sparse = fate.after.is_sparse and not fate.before.is_sparse
     return became_sparse or fate.after.comparable < COLLAPSE_SHARE * fate.before.comparable
 
 
-def learned_nothing(run: Run) -> bool:
-    """With `keep` the loss may even rise, as removing clashes comes first."""
-    is_flat = run.settings.keep is None and run.loss_ratio > 1 - _LEAST_LEARNING
-    return run.chosen_epoch is None and (is_flat or run.epoch == 0)
-
-
 def side_notices(run: Run) -> list[str]:
     """The fit's notices that the verdict does not already give."""
     notices = run.training.notices + (run.errors.notices if run.errors else ())
-    return [notice for notice in notices if not notice.startswith(_NOTHING_LEARNED)]
+    return [notice for notice in notices if notice != run.training.why_nothing]
 
 
 def judge(run: Run) -> Verdict:
@@ -66,8 +48,7 @@ def judge(run: Run) -> Verdict:
         headline, detail = sparse_warning(fate.before)
         return Verdict(Tone.WARNING, headline, _joined(detail, _on_errors(run.errors)))
     if run.training.best_epoch == 0:
-        reasons = (n for n in run.training.notices if n.startswith(_NOTHING_LEARNED))
-        reason = next(reasons, f"{_NOTHING_LEARNED}.")
+        reason = run.training.why_nothing or "Nothing was learned."
         return Verdict(Tone.WARNING, reason, "The pairs are unchanged.")
     if run.epoch == 0:
         return Verdict(Tone.NEUTRAL, "Epoch 0 is the start.", "The pairs are still unchanged.")
@@ -174,25 +155,3 @@ def _on_errors(errors: MeanErrors | None) -> str:
         "falls" if change < -_SAME_ERROR else "rises" if change > _SAME_ERROR else "barely moves,"
     )
     return f"The prediction error (MAE) {verb} from {errors.before:.3f} to {errors.after:.3f}."
-
-
-def find_remedy(dataset: Dataset, run: Run) -> Remedy | None:
-    """For a run that learned nothing: a change under which a short trial fit does learn."""
-    now, paper = run.settings, Settings()
-    most_k = min(MOST_NEIGHBOURS, len(dataset) - 1)
-    wider = [k for k in (paper.n_neighbors, most_k) if now.n_neighbors < k <= most_k]
-    rates = (1e-4, 1e-2) if now.solver == "sgd" else ()
-    candidates = [
-        Remedy("Use the paper's settings", replace(paper, seed=now.seed)),
-        *(Remedy(f"Set η0 to {eta:g}", replace(now, eta0=eta)) for eta in rates),
-        *(Remedy(f"Raise K to {k}", replace(now, n_neighbors=k)) for k in wider),
-        *([Remedy("Raise λ to 1", replace(now, margin=1.0))] if now.margin < 1 else []),
-    ]
-    candidates = [remedy for remedy in candidates if remedy.settings != now]
-    for done, remedy in enumerate(candidates):
-        trial = replace(remedy.settings, epochs=min(remedy.settings.epochs, _TRIAL_EPOCHS))
-        with stage(done / len(candidates), (done + 1) / len(candidates)):
-            losses = train(dataset.X, dataset.y, dataset.directions, trial, dataset.gaps).losses
-        if min(losses) < (1 - _LEAST_LEARNING) * losses[0]:
-            return remedy
-    return None

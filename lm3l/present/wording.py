@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from lm3l.data.dataset import Dataset
 from lm3l.evaluation.runs import Run
-from lm3l.learners.registry import CLASSIC_LEARNERS
 from lm3l.order.pairs import CHANCE, PairCounts
 
 UNDEFINED = "\N{EN DASH}"
@@ -18,21 +17,6 @@ AGREEMENT = "Agreement"
 HELD_OUT = "Held-out agreement"
 KEPT = "Consistent pairs kept"
 MAE = "Mean absolute error (MAE)"
-
-SETTING_NAMES = {
-    "eta0": "Learning rate η0",
-    "margin": "Margin λ",
-    "n_neighbors": "Neighbours K",
-    "epochs": "Epochs",
-    "seed": "Seed",
-    "solver": "Solver",
-    "keep": "Consistent pairs to keep",
-    "free_learner": "Features outside the order",
-}
-SOLVER_NAMES = {"sgd": "The paper's (SGD)", "lbfgs": "Faster, no rate (L-BFGS)"}
-FREE_WAYS: dict[str | None, str] = {None: "L0: all in one map"} | {
-    name: f"Separate blocks: {name}" for name in CLASSIC_LEARNERS
-}
 
 MEANINGS = {
     COMPARABLE: "One row is better, and worse on no criterion.",

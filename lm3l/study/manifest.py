@@ -1,5 +1,105 @@
-"""The study file. Every released version, as docs/study-file.md has it, must stay readable."""
+"""What a study file holds, declared once for writing and reading. See docs/study-file.md."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from lm3l.data.schema import Schema
+from lm3l.evaluation.error_rate import MeanErrors
+from lm3l.files.table import Faults, Kind, ReadOptions
+from lm3l.learners.settings import Settings
+from lm3l.order.pairs import PairCounts
+from lm3l.prediction.model import ModelChoice
 
 FORMAT = "lm3l study"
 VERSION = 2
 MANIFEST, TABLE, MAPS, SOURCE = "study.json", "table.parquet", "maps.npz", "source.bin"
+
+Place = Annotated[int, Meta(ge=0)]  # In one of the manifest's lists.
+
+
+class SavedSource(Struct):
+    name: str
+    options: ReadOptions
+
+
+class SavedColumn(Struct):
+    name: str
+    kind: Kind
+    levels: tuple[str, ...]
+    has_declared_order: bool
+    unit: str
+    faults: Faults | None
+
+
+class SavedTable(Struct):
+    reading: ReadOptions
+    digest: str
+    sheets: tuple[str, ...]
+    notices: tuple[str, ...]
+    columns: list[SavedColumn]
+
+
+class SavedTraining(Struct):
+    losses: tuple[float, ...]
+    rates: tuple[float, ...]
+    undone: tuple[bool, ...]
+    best_epoch: int
+    notices: tuple[str, ...]
+    seconds: float
+    epochs: list[Place]  # Those whose maps are stored.
+    why_nothing: str = ""
+
+
+class SavedFate(Struct):
+    after: PairCounts
+    consistent_kept: int
+    clashes_kept: int
+
+
+class SavedRun(Struct):
+    number: int
+    settings: Settings
+    epoch: int
+    before: PairCounts
+    fate: SavedFate
+    control: SavedFate
+    errors: MeanErrors | None
+    schema: Place
+    training: Place
+
+
+class SavedComparison(Struct):
+    tables: list[str]
+    distances: tuple[str, ...]
+    classifiers: tuple[str, ...]
+    settings: Settings
+    records: list[dict[str, str | float | None]]
+    schema: Place | None  # None for the benchmark sets.
+
+
+class Heading(Struct):
+    """What every version begins with."""
+
+    format: str
+    version: Annotated[int, Meta(ge=1)]
+
+
+class Manifest(Heading):
+    written_by: str
+    source: SavedSource
+    table: SavedTable
+    schemas: list[Schema]
+    schema: Place
+    settings: Settings
+    chosen_epoch: int | None
+    model: ModelChoice | None
+    runs: list[SavedRun]
+    trainings: list[SavedTraining]
+    comparison: SavedComparison | None
+
+
+def recast(record: Any, kind: Any, **others: Any) -> Any:
+    """A `kind` with the fields of `record` that it shares, and these others."""
+    shared = (name for name in kind.__annotations__ if name not in others)
+    return kind(**{name: getattr(record, name) for name in shared}, **others)

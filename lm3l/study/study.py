@@ -15,15 +15,13 @@ from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.runs import Run, make_run
 from lm3l.files.table import Table
 from lm3l.files.writing import unused_name
-from lm3l.fitting.training import Settings
+from lm3l.learners.settings import Settings
 from lm3l.numerics.arrays import Integers
 from lm3l.numerics.linear import apply_map
 from lm3l.order.fate import Fate
 from lm3l.prediction.model import ModelChoice
 
 MOST_RUNS = 100
-# Quick on a wide table, where the paper's take a minute and leave no pair comparable.
-OPENING_SETTINGS = Settings(eta0=1e-3, n_neighbors=20, epochs=20, keep=0.7)
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from lm3l.playground.lessons import LESSONS
 from lm3l.playground.scene import EPOCHS
-from lm3l.playground.texts import LESSONS
 
 PLANES = """() => [...document.querySelectorAll('.js-plotly-plot')].flatMap(plot =>
     ['', '2'].filter(n => plot._fullLayout['xaxis' + n]).map(n => {

@@ -10,7 +10,7 @@ from tests.classifiers import literal
 from tests.classifiers.tables import tables
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", VARIANTS.options)
 @given(tables(), st.integers(1, 12), st.sampled_from([(0.5, 0.5, 2), (0.2, 0.1, 3), (1, 1, 1)]))
 def test_agrees_with_the_definition(variant, table, k, settings):
     named = dict(zip(["class_relevance", "out_range_weight", "m"], settings, strict=True))

@@ -12,7 +12,7 @@ from tests.classifiers import literal
 from tests.classifiers.tables import noisy_table, tables
 
 
-@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("variant", VARIANTS.options)
 @given(tables(), st.integers(1, 12))
 def test_agrees_with_the_definition(variant, table, k):
     X, directions, top = table.X, table.directions, table.y.max()

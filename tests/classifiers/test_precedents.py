@@ -198,5 +198,5 @@ def test_memory_is_linear_in_the_rows():
 
 @pytest.mark.parametrize("blend", [-0.1, 1.5, float("nan"), "half"])
 def test_a_bad_blend_is_refused(blend):
-    with pytest.raises(InputError, match="blend is a number from 0 to 1"):
+    with pytest.raises(InputError, match="blend must be a number from 0 to 1"):
         PrecedentClassifier(blend=blend).fit([[0], [1]], [0, 1])

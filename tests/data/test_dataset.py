@@ -107,8 +107,8 @@ def test_identifiers_are_ignored_and_name_the_rows():
         (GAPPY, {"criteria": ["home"]}, "order of `rent`, `own`"),
         (GAPPY, {"missing": [("sise", ["9"])]}, "did you mean `size`"),
         (GAPPY, {"keep_gaps": True, "fill_gaps": True}, "both kept and filled"),
-        (GAPPY, {"scaling": "log"}, "range or rank"),
-        (GAPPY, {"most_levels": 0}, "at least one level"),
+        (GAPPY, {"scaling": "log"}, "`range` or `rank`"),
+        (GAPPY, {"most_levels": 0}, "most_levels must be a whole number of 1 or more"),
     ],
 )
 def test_refusals_name_their_cause(content, choices, cause):

@@ -9,7 +9,7 @@ from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
 from lm3l import LM3L, InputError, MedianKNN
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.folds import make_fold, split_rows
-from lm3l.fitting.training import Settings
+from lm3l.learners.settings import Settings
 from tests.conftest import sample_dataset
 from tests.data.helpers import dataset_of
 

@@ -15,7 +15,7 @@ from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.folds import make_fold, split_rows
 from lm3l.evaluation.sweeps import Sweep, summarise_sweep
-from lm3l.fitting.training import Settings
+from lm3l.learners.settings import Settings
 from lm3l.present.comparison_tables import conclusion
 from lm3l.present.sweep_choices import parse_grid
 from tests import literal

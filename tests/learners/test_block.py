@@ -6,8 +6,9 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
 from lm3l import LM3L, NCA, BlockLearner, FitWarning, InputError
-from lm3l.fitting.training import Settings, learn_map
+from lm3l.fitting.training import learn_map
 from lm3l.learners.registry import CLASSIC_LEARNERS
+from lm3l.learners.settings import Settings
 from tests import literal
 
 

@@ -4,11 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lm3l import LM3L, count_pairs
-from lm3l.fitting.training import Settings, learn_map
+from lm3l.fitting.training import learn_map
 from lm3l.learners.lm3l.cone_moves import LEVELS
 from lm3l.learners.lm3l.cones import ConeSearch
 from lm3l.learners.lm3l.keep import keep_curve
 from lm3l.learners.lm3l.pair_sample import Differences, sample_differences
+from lm3l.learners.settings import Settings
 from lm3l.order.order import Order
 from tests import literal
 from tests.conftest import sample_dataset
@@ -87,5 +88,5 @@ def test_a_remembered_search_gives_the_map_of_a_fresh_fit():
         (data.y // 2, 0.5, 2),
     ):
         settings = Settings(eta0=1e-3, epochs=3, keep=keep, margin=margin)
-        fresh = settings.learner(data.directions).fit(data.X, y).components_
+        fresh = LM3L(data.directions, **settings.arguments).fit(data.X, y).components_
         assert np.array_equal(learn_map(data.X, y, data.directions, settings), fresh)

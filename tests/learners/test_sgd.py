@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numba import njit
 
 from lm3l import LM3L
-from lm3l.learners.lm3l.sgd import descend
+from lm3l.learners.lm3l.sgd import sgd_epochs
 from lm3l.learners.lm3l.spectral import radius_or_floor
 from lm3l.learners.lm3l.triplets import anchor_gradient, gather_triplets, new_scratch, triplet_loss
 from tests import literal
@@ -64,7 +64,7 @@ def test_a_small_step_follows_finite_differences_in_s_b_and_l0(is_monotone):
     triplets = gather_triplets(X, y, neighbours, 0.1)
     triplets = triplets._replace(anchors=triplets.anchors[:1])
     anchor = triplets.anchors[0]
-    _, step = descend(triplets, monotone, eta, 1, 0, np.random.RandomState(0))
+    _, step = sgd_epochs(triplets, monotone, eta, 1, 0, np.random.RandomState(0))
 
     G = slope(lambda L: literal.anchor_loss(X, y, anchor, neighbours[anchor], L, 0.1), np.eye(3))
     block = np.ix_(monotone, monotone)
@@ -93,7 +93,7 @@ def literal_epoch(X, y, neighbours, order, s, B, eta):
 def test_epochs_follow_the_papers_rules_with_the_projection_active():
     X, y, neighbours, _ = problem(3, 3, 8)
     triplets = gather_triplets(X, y, neighbours, 0.1)
-    steps = list(descend(triplets, np.ones(3, bool), 0.02, 6, 0, np.random.RandomState(0)))
+    steps = list(sgd_epochs(triplets, np.ones(3, bool), 0.02, 6, 0, np.random.RandomState(0)))
     random, s, B, projections = np.random.RandomState(0), 1.0, np.zeros((3, 3)), 0
     for step in steps[1:]:
         order = random.permutation(triplets.anchors)

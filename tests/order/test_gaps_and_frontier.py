@@ -26,13 +26,14 @@ def test_relabelling_leaves_out_the_rows_with_a_gap_on_a_criterion(table):
         assert (new != y).sum() == (alone != y[placed]).sum()
 
 
+@pytest.mark.filterwarnings("ignore::lm3l.FitWarning")
 @settings(max_examples=25)
 @given(literal.tables_with_gaps())
 def test_a_filled_value_makes_no_pair_and_keep_counts_recorded_pairs(table):
     X, y, directions = table
     filled, gaps = np.nan_to_num(X, nan=0.5), np.isnan(X)
     learner = LM3L(directions, eta0=1e-2, max_iter=3, keep=0.6, random_state=0)
-    learner._fit_quietly(filled, y, gaps=gaps)
+    learner.fit(filled, y, gaps=gaps)
     mapped, before = learner.transform(filled), count_pairs(X, y, directions)
     after = literal.ordered_pairs(with_gaps(mapped, gaps), directions)
     assert after <= literal.ordered_pairs(X, directions)

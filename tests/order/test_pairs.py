@@ -30,6 +30,14 @@ REFERENCE = {
 }
 
 
+@pytest.fixture(scope="module", params=["NumPy", "compiled"], autouse=True)
+def engine(request):
+    with pytest.MonkeyPatch.context() as patch:
+        most_rows = 2_500 if request.param == "NumPy" else 0
+        patch.setattr("lm3l.order.order.MOST_ROWS_UNCOMPILED", most_rows)
+        yield
+
+
 @pytest.mark.parametrize("name", REFERENCE)
 def test_samples_have_the_reference_counts(name):
     data = sample_dataset(name)

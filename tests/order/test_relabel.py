@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import maximum_bipartite_matching
 
 from lm3l.core.errors import InputError
 from lm3l.order import relabel as module
-from lm3l.order.pairs import count_pairs
+from lm3l.order.pairs import count_in, count_pairs
 from lm3l.order.relabel import relabel
 from tests.classifiers import literal
 from tests.classifiers.tables import noisy_table, tables
@@ -111,11 +111,11 @@ def test_labels_come_back_in_the_callers_own_kind():
 def test_refuses_past_the_limit_from_a_part_and_before_listing_any_pair(monkeypatch):
     counted = []
 
-    def count(X, y):
-        counted.append(len(X))
-        return count_pairs(X, y)
+    def count(order, y):
+        counted.append(len(order))
+        return count_in(order, y)
 
-    monkeypatch.setattr(module, "count_pairs", count)
+    monkeypatch.setattr(module, "count_in", count)
     monkeypatch.delattr(module, "_violating_pairs")
     table = noisy_table(0, 100_000, [1, 1], 5, noise=10)
     with pytest.raises(InputError, match="More than 10,000,000 pairs"):

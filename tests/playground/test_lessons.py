@@ -8,13 +8,13 @@ import pytest
 
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.playground import maps
-from lm3l.playground.outcomes import work_out
 from lm3l.playground.points import preset_points
 from lm3l.playground.presets import PRESETS
 from lm3l.playground.regions import CENTRES, order_breaks
 from lm3l.playground.scene import Scene
 from lm3l.playground.triplets import anchor_at
 from tests import literal
+from tests.playground.helpers import work_out
 
 DIRECTIONS = [np.array(pair) for pair in ((1, 1), (1, 0), (0, 1))]
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from lm3l.playground.texts import LESSONS
+from lm3l.playground.lessons import LESSONS
 from lm3l.ui.playground import stage
 from tests.playground.tables import MARKUP, awkward_csv
 

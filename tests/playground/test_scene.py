@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lm3l.playground.lessons import LESSONS
+from lm3l.playground.links import read_scene, write_scene
 from lm3l.playground.presets import PRESETS, draw_preset
-from lm3l.playground.scene import RANGES, Scene, read_scene, write_scene
-from lm3l.playground.texts import LESSONS
+from lm3l.playground.scene import RANGES, Scene
 from tests.conftest import ROOT
 
 NAMES = [field.name for field in fields(Scene)]

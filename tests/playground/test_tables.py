@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 from lm3l.order.pairs import count_pairs
-from lm3l.playground.outcomes import work_out
-from lm3l.playground.painters import picture_of
+from lm3l.playground.lessons import LESSONS
 from lm3l.playground.plane import Look
 from lm3l.playground.points import chosen_columns, preset_points, table_points
 from lm3l.playground.scene import MOST_POINTS, Scene
-from lm3l.playground.texts import LESSONS
+from tests.playground.helpers import work_out
 from tests.playground.tables import MARKUP, awkward_dataset
 
 LOOK = Look(400, 14)
@@ -57,7 +56,7 @@ def test_every_lesson_draws_awkward_features_with_names_as_plain_text(dataset, l
     for table, scene in scenes:
         outcome = work_out(table_points(table, scene), scene)
         assert lesson == "rotation" or outcome.mapped.fate.new_pairs == 0
-        for figure in picture_of(outcome, LOOK).figures:
+        for figure in LESSONS[scene.lesson].draw(outcome, LOOK).figures:
             assert "<a " not in str(figure.to_dict())
             assert np.isfinite(figure.layout.xaxis.range).all()
 
@@ -65,14 +64,14 @@ def test_every_lesson_draws_awkward_features_with_names_as_plain_text(dataset, l
 @pytest.mark.parametrize("lesson", LESSONS)
 def test_the_largest_scene_is_a_small_payload(lesson):
     scene = Scene(lesson, size=MOST_POINTS, classes=7, noise=50, k=50, angle=90)
-    figures = picture_of(work_out(preset_points(scene), scene), LOOK).figures
+    figures = LESSONS[scene.lesson].draw(work_out(preset_points(scene), scene), LOOK).figures
     assert sum(len(figure.to_json()) for figure in figures) < 1_000_000
 
 
 def test_each_frame_of_the_training_shows_its_own_epoch():
     scene = Scene("training", size=20)
     outcome = work_out(preset_points(scene), scene)
-    frames = picture_of(outcome, LOOK).figures[0].to_dict()["frames"]
+    frames = LESSONS[scene.lesson].draw(outcome, LOOK).figures[0].to_dict()["frames"]
     assert len(frames) == len(outcome.epochs) > 10
     for frame, epoch, loss in zip(frames, outcome.epochs, outcome.training.losses, strict=True):
         _, _, dots, _, now = frame["data"]

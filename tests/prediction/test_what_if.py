@@ -94,7 +94,7 @@ def test_dips_are_flagged_and_monotone_models_have_none(name):
             found = profile(fitted, case, feature)
             assert (found.ranks[found.dips] < found.ranks[found.dips - direction]).all()
             dips += len(found.dips)
-    assert (dips > 0) == choice.uses_the_map == (fitted.check_monotonicity().falls > 0)
+    assert (dips > 0) == choice.entry.uses_map == (fitted.check_monotonicity().falls > 0)
 
 
 @pytest.mark.parametrize(

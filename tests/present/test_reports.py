@@ -12,8 +12,7 @@ import pytest
 from lm3l.analysis.audit import audit
 from lm3l.cli import main
 from lm3l.data.schema import Role
-from lm3l.evaluation.sweeps import PAPER_GRIDS
-from lm3l.fitting.training import Settings
+from lm3l.learners.settings import PAPER_GRIDS, Settings
 from lm3l.present.reports.document import Section, render
 from lm3l.present.reports.script import script_text
 from lm3l.present.reports.study_report import report_html

@@ -11,11 +11,13 @@ from lm3l import InputError
 from lm3l.analysis.audit import audit
 from lm3l.data.schema import Role
 from lm3l.evaluation.comparison import Comparison
+from lm3l.evaluation.distances import DISTANCES, LEARNED
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.runs import count_before, fate_under, run_at_epoch
-from lm3l.fitting.training import Settings
+from lm3l.learners.settings import Settings
 from lm3l.prediction.model import ModelChoice
+from lm3l.present.comparison_tables import ranking_table
 from lm3l.present.history import history_table
 from lm3l.study.opening import load_study
 from lm3l.study.study import Trial
@@ -50,7 +52,7 @@ def study():
 
 def test_a_reopened_study_is_the_same_without_any_fit_or_reading(study, monkeypatch):
     content = study_bytes(study)
-    monkeypatch.delattr("lm3l.learners.lm3l.estimator.LM3L._fit_quietly")
+    monkeypatch.delattr("lm3l.learners.lm3l.estimator.LM3L.fit")
     monkeypatch.delattr("lm3l.files.reading._read_grid")
     back = load_study(content)
     for name in ("source", "schema", "settings", "chosen_epoch", "model_choice"):
@@ -155,3 +157,41 @@ def test_a_newer_or_swollen_study_is_refused(study):
         load_study(altered(study, lambda manifest: manifest.update(version=3)))
     with pytest.raises(InputError, match="1 GB"):
         load_study(zipped(**{"study.json": [bytes(2**24)] * 65}))
+
+
+def test_a_fault_of_ours_is_not_called_damage(study, monkeypatch):
+    content = study_bytes(study)
+    monkeypatch.setattr("lm3l.study.opening.prepare", lambda *_: {}["a slip"])
+    with pytest.raises(KeyError, match="a slip"):
+        load_study(content)
+
+
+def test_a_reworded_distance_leaves_a_saved_comparison_whole(monkeypatch):
+    monkeypatch.setitem(DISTANCES, LEARNED, replace(DISTANCES[LEARNED], title="Ours"))
+    records = load_study(VERSION_1.read_bytes()).experiments["compare"].experiment.records()
+    assert set(ranking_table(records)["Distance"]) == {"Euclidean", "Ours"}
+
+
+def leaves(node):
+    """Each (container, key) of a manifest, but only the first two of a list."""
+    for key in node if isinstance(node, dict) else range(min(2, len(node))):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from leaves(node[key])
+
+
+def test_any_one_wrong_value_opens_or_is_refused(study):
+    random, outcomes = np.random.default_rng(0), set()
+
+    def spoil(manifest):
+        places = list(leaves(manifest))
+        node, key = places[random.integers(len(places))]
+        wrong = [None, -1, 10**30, 99] if isinstance(node[key], int) else [None, "x", [], {}]
+        node[key] = wrong[random.integers(4)]
+
+    for _ in range(150):
+        try:
+            outcomes.add(type(load_study(altered(study, spoil))))
+        except InputError:
+            outcomes.add(InputError)
+    assert outcomes == {type(study), InputError}

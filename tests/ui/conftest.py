@@ -6,7 +6,7 @@ from streamlit.testing.v1 import AppTest
 from lm3l.data.building import outline_schema
 from lm3l.data.schema import Role
 from lm3l.evaluation.error_rate import cross_validated_errors
-from lm3l.fitting.training import Settings
+from lm3l.learners.settings import Settings
 from lm3l.study.study import Study
 from lm3l.ui.data.features import edit_features
 from lm3l.ui.shell import waiting
@@ -65,7 +65,7 @@ class Dashboard:
 
     def control(self, kind, name):
         """A mirrored widget, whose key is its name after an edition number."""
-        edition = self.space.mirrored[name][0]
+        edition = self.space.widgets.mirrored[name][0]
         return getattr(self.app, kind)(key=f"{edition}_{name}")
 
     def shows(self, kind, name):

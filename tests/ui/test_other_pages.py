@@ -1,9 +1,17 @@
+import inspect
+import pickle
 import re
 from dataclasses import replace
 
 import pytest
 
+from lm3l import LM3L, load_table
 from lm3l.classifiers.registry import CLASSIFIERS
+from lm3l.cli.fit import fit
+from lm3l.data.schema import OPTIONS
+from lm3l.learners.settings import SETTINGS
+from lm3l.present.history import history_table
+from lm3l.present.reports.script import script_text
 from lm3l.study.study import Study
 from lm3l.study.writing import study_bytes
 from tests import hostile
@@ -151,3 +159,28 @@ def test_a_bad_study_leaves_the_open_one_and_a_good_one_replaces_it(dashboard):
     for page in ("data", *TABS):
         assert dashboard.go_to(page).errors == []
     assert len(dashboard.space.study.runs) == 4
+
+
+def test_the_state_is_plain_after_any_page(dashboard, idle_experiments):
+    for page in ("learn", "data", "clashes", "what_if", "playground", "tune"):
+        dashboard.go_to(page)
+    state = dashboard.space.state
+    copied = pickle.loads(pickle.dumps(state))
+    assert (copied.shown, copied.playground) == (state.shown, state.playground)
+    assert copied.study.current_run.key == state.study.current_run.key
+
+
+def test_every_setting_reaches_every_interface(dashboard):
+    dashboard.go_to("data").mark("cache_kb", "non-monotonic").go_to("learn")
+    study = dashboard.space.study
+    script, history = script_text(study, study.current_run), history_table(study.runs)
+    flags = {flag for parameter in fit.params for flag in parameter.opts}
+    for name, about in SETTINGS.items():
+        assert name in dashboard.space.widgets.mirrored
+        assert about.flag in flags
+        assert about.label in history
+        if about.argument and name != "seed":
+            assert getattr(LM3L(), about.argument) == about.default
+            assert f"{about.argument}={about.default!r}" in script
+    assert {about.flag for about in OPTIONS.values()} <= flags
+    assert OPTIONS.keys() <= inspect.signature(load_table).parameters.keys()

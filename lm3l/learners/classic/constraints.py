@@ -1,14 +1,14 @@
 """Pairs of rows drawn from labels, and the base of the learners that use them."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
 
-from lm3l.core.errors import FitWarning
+from lm3l.core.errors import give_notices
+from lm3l.core.parameters import COUNT
 from lm3l.core.text import counted
-from lm3l.learners.classic.base import ClassicLearner, checked_count
+from lm3l.learners.classic.base import ClassicLearner
 from lm3l.learners.classic.labels import UNKNOWN, class_codes, class_sizes
 from lm3l.numerics.arrays import Floats, Integers
 
@@ -29,20 +29,50 @@ def positive_negative_pairs(
 ) -> Pairs:
     """Draw `n_constraints` pairs within classes and as many across them, none twice.
 
-    Rows with a negative numeric label are unknown, and are never drawn. If there are too
-    few pairs of a kind, all of them are returned with a warning, and `same_length` cuts
-    the other kind to match.
+    If there are too few pairs of a kind, all of them are returned with a warning.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_samples,)
+        A row with a negative numeric label is unknown, and is never drawn.
+    n_constraints : int
+    same_length : bool, default=False
+        If one kind runs short, cut the other to match.
+    random_state : int, RandomState or None, default=None
+        Seeds every random choice.
+
+    Returns
+    -------
+    a, b, c, d : ndarray
+        Row numbers: a[i] and b[i] share a class, while c[i] and d[i] do not.
+
+    Examples
+    --------
+    >>> from lm3l import positive_negative_pairs
+    >>> a, b, c, d = positive_negative_pairs([0, 0, 1], 1)
+    >>> sorted([int(a[0]), int(b[0])])
+    [0, 1]
     """
-    wanted = checked_count(n_constraints, "n_constraints")
+    wanted = int(COUNT.check("n_constraints", n_constraints))
     codes = class_codes(y, negative_is_unknown=True)
     pairs = _draw_pairs(codes, wanted, same_length, check_random_state(random_state))
-    for notice in _shortfall(pairs, wanted):
-        warnings.warn(notice, FitWarning, stacklevel=2)
+    give_notices(_shortfall(pairs, wanted))
     return pairs
 
 
 class Constraints:
-    """`positive_negative_pairs` in the form that code written for metric-learn calls."""
+    """`positive_negative_pairs` in the form that code written for metric-learn calls.
+
+    Parameters
+    ----------
+    partial_labels : array-like of shape (n_samples,)
+
+    Examples
+    --------
+    >>> from lm3l import Constraints
+    >>> len(Constraints([0, 0, 1, 1]).positive_negative_pairs(2).a)
+    2
+    """
 
     def __init__(self, partial_labels: Any) -> None:
         self.partial_labels = partial_labels
@@ -66,7 +96,7 @@ class PairLearner(ClassicLearner):
         """The differences within the similar pairs, and within the dissimilar ones."""
         usual = _PAIRS_PER_SQUARED_CLASS * len(class_sizes(y)) ** 2
         is_chosen = self._argument("n_constraints") is not None
-        wanted = self._count("n_constraints") if is_chosen else usual
+        wanted = self._checked("n_constraints", COUNT) if is_chosen else usual
         pairs = _draw_pairs(y, wanted, same_length, random)
         if is_chosen:
             self.notices_ += _shortfall(pairs, wanted)

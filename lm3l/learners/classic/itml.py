@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import pdist
 from sklearn.utils import check_random_state
 
-from lm3l.core.errors import InputError
+from lm3l.core.errors import InputError, give_notices
+from lm3l.core.parameters import AMOUNT, POSITIVE, WHOLE
 from lm3l.core.progress import report
 from lm3l.learners.classic.base import UNUSED_ALIAS
 from lm3l.learners.classic.constraints import PairLearner, known_rows
@@ -23,10 +24,34 @@ _PRODUCTS_PER_CALL = 50_000_000
 class ITML_Supervised(PairLearner):
     """Stay near a prior metric while bringing similar pairs close and the others far.
 
-    Nearness is the LogDet divergence, and `gamma` is the price of bending a pair's bound.
-    `n_constraints` pairs of each kind are drawn; None means 20 * n_classes**2. `prior` is
-    "identity", "covariance", "random" or a positive definite matrix. `num_constraints`
-    and `convergence_threshold` are the old names of `n_constraints` and `tol`.
+    Nearness is the LogDet divergence.
+
+    Parameters
+    ----------
+    gamma : float, default=1.0
+        The price of bending a pair's bound.
+    max_iter : int, default=1000
+    tol : float, default=1e-3
+        The fit ends once the multipliers move by less than this share.
+    n_constraints : int or None, default=None
+        How many pairs of each kind to draw. None means 20 * n_classes**2.
+    prior : {"identity", "covariance", "random"} or ndarray, default="identity"
+        The metric to stay near, which must be positive definite.
+    verbose : bool, default=False
+        Print each iteration.
+    preprocessor : array-like, callable or None, default=None
+        For giving rows by reference.
+    random_state : int, RandomState or None, default=None
+        Seeds every random choice.
+    num_constraints, convergence_threshold : int, float, default="deprecated"
+        The old names of `n_constraints` and `tol`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from lm3l import ITML_Supervised
+    >>> ITML_Supervised(random_state=0).fit_transform(*load_iris(return_X_y=True)).shape
+    (150, 4)
     """
 
     _old_names: ClassVar[dict[str, str]] = {
@@ -65,7 +90,9 @@ class ITML_Supervised(PairLearner):
         above `bounds[1]`. By default these are the 5th and 95th percentiles of the
         distances between unequal rows.
         """
-        return self._fit_quietly(X, y, bounds=bounds)._warn()
+        self._fit(X, y, bounds=bounds)
+        give_notices(self.notices_)
+        return self
 
     def _learn(self, X: Floats, y: Integers, bounds: ArrayLike | None = None) -> Floats:
         random = check_random_state(self.random_state)
@@ -81,8 +108,8 @@ class ITML_Supervised(PairLearner):
 
     def _project_in_turn(self, metric: Floats, differences: Floats, is_similar: Flags) -> None:
         """Bregman's method: sweep over the pairs until their multipliers settle."""
-        max_iter, tol = self._count("max_iter", 0), self._number("tol")
-        softness = 1 / self._number("gamma", positive=True)
+        max_iter, tol = self._checked("max_iter", WHOLE), self._checked("tol", AMOUNT)
+        softness = 1 / float(self._checked("gamma", POSITIVE))
         signs = np.where(is_similar, 1.0, -1.0)
         inverse_bounds = 1 / np.where(is_similar, self.bounds_[0], self.bounds_[1])
         multipliers = np.zeros(len(signs))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lm3l.core.errors import InputError
+from lm3l.core.parameters import COUNT, OneOf
 from lm3l.core.progress import stage
 from lm3l.learners.classic.all_pairs import distance_blocks
 from lm3l.learners.classic.base import ClassicLearner
@@ -15,7 +15,7 @@ from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.compiled import kernel
 from lm3l.numerics.strata import rows_by_class
 
-EMBEDDINGS = ("weighted", "orthonormalized", "plain")
+EMBEDDINGS = OneOf(("weighted", "orthonormalized", "plain"))
 _USUAL_K = 7
 _ROUNDING = 1e-13  # Of a squared distance, as a share of the largest squared norm.
 
@@ -23,10 +23,25 @@ _ROUNDING = 1e-13  # Of a squared distance, as a share of the largest squared no
 class LFDA(ClassicLearner):
     """Part the classes while keeping near classmates near, so a class may have clusters.
 
-    "Near" is judged by each row's distance to its `k`-th nearest classmate; None means
-    7, or n_features - 1 if that is fewer. `embedding_type` scales the directions by how
-    well they part the classes ("weighted"), makes them orthonormal ("orthonormalized")
-    or leaves them ("plain"). The largest entry of each is positive.
+    Parameters
+    ----------
+    n_components : int or None, default=None
+        The number of outputs. None means one for each feature.
+    k : int or None, default=None
+        "Near" is judged by each row's distance to its `k`-th nearest classmate. None means 7, or
+        n_features - 1 if that is fewer.
+    embedding_type : {"weighted", "orthonormalized", "plain"}, default="weighted"
+        Scales the directions by how well they part the classes, makes them orthonormal, or leaves
+        them. The largest entry of each is positive.
+    preprocessor : array-like, callable or None, default=None
+        For giving rows by reference.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from lm3l import LFDA
+    >>> LFDA(n_components=2).fit_transform(*load_iris(return_X_y=True)).shape
+    (150, 2)
     """
 
     def __init__(
@@ -42,12 +57,9 @@ class LFDA(ClassicLearner):
         self.preprocessor = preprocessor
 
     def _learn(self, X: Floats, y: Integers) -> Floats:
-        if self.embedding_type not in EMBEDDINGS:
-            raise InputError(
-                f"embedding_type must be one of {EMBEDDINGS}, not {self.embedding_type!r}."
-            )
+        self._checked("embedding_type", EMBEDDINGS)
         size = output_size(self.n_components, X.shape[1])
-        k = max(min(_USUAL_K, X.shape[1] - 1), 1) if self.k is None else self._count("k")
+        k = max(min(_USUAL_K, X.shape[1] - 1), 1) if self.k is None else self._checked("k", COUNT)
         class_sizes(y)
         X = centred(X)
         ratios, directions = discriminants(*local_scatters(X, y, k), X.T @ X)

@@ -5,11 +5,11 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import check_random_state
 
+from lm3l.core.parameters import AMOUNT, COUNT, SHARE, WHOLE
 from lm3l.core.progress import stage
 from lm3l.core.text import counted
 from lm3l.learners.classic.all_pairs import PairScatter, distance_blocks, own_entries
 from lm3l.learners.classic.base import UNUSED_ALIAS, ClassicLearner
-from lm3l.learners.classic.descent import descend
 from lm3l.learners.classic.labels import class_sizes
 from lm3l.learners.classic.matrices import centred, whitening
 from lm3l.learners.classic.starts import initial_map
@@ -23,11 +23,38 @@ NO_TARGET = -1
 class LMNN(ClassicLearner):
     """Pull each row's nearest classmates in, and push other classes a margin beyond them.
 
-    `regularization` is the weight of the pull, and the push has the rest. After
-    `min_iter` iterations, the fit ends once the loss falls by less than
-    `convergence_tol`. `learn_rate` has no effect, since L-BFGS chooses its own steps.
-    `init` is "auto", "pca", "lda", "identity", "random" or a matrix. `k` is the old
-    name of `n_neighbors`.
+    Parameters
+    ----------
+    init : {"auto", "pca", "lda", "identity", "random"} or ndarray, default="auto"
+        The map to start from.
+    n_neighbors : int, default=3
+        How many classmates each row pulls in.
+    min_iter : int, default=50
+        The iterations before `convergence_tol` applies.
+    max_iter : int, default=1000
+    learn_rate : float, default=1e-7
+        Has no effect, since L-BFGS chooses its own steps.
+    regularization : float, default=0.5
+        The weight of the pull. The push has the rest.
+    convergence_tol : float, default=0.001
+        The fit ends once the loss falls by less than this.
+    verbose : bool, default=False
+        Print each iteration.
+    preprocessor : array-like, callable or None, default=None
+        For giving rows by reference.
+    n_components : int or None, default=None
+        The number of outputs. None means one for each feature.
+    random_state : int, RandomState or None, default=None
+        Seeds every random choice.
+    k : int, default="deprecated"
+        The old name of `n_neighbors`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from lm3l import LMNN
+    >>> LMNN(n_components=2).fit_transform(*load_iris(return_X_y=True)).shape
+    (150, 2)
     """
 
     _old_names: ClassVar[dict[str, str]] = {"n_neighbors": "k"}
@@ -61,9 +88,8 @@ class LMNN(ClassicLearner):
         self.k = k
 
     def _learn(self, X: Floats, y: Integers) -> Floats:
-        k, pull = self._count("n_neighbors"), self._number("regularization", most=1)
-        min_iter, max_iter = self._count("min_iter", 0), self._count("max_iter", 0)
-        tol = self._number("convergence_tol")
+        k, pull = self._checked("n_neighbors", COUNT), float(self._checked("regularization", SHARE))
+        min_iter, tol = self._checked("min_iter", WHOLE), self._checked("convergence_tol", AMOUNT)
         sizes = class_sizes(y)
         if small := int((sizes <= k).sum()):
             self.notices_.append(
@@ -88,10 +114,7 @@ class LMNN(ClassicLearner):
             return loss, gradient @ white.T
 
         no_step = np.zeros((len(start), len(white)))
-        step, self.n_iter_ = descend(
-            objective, no_step, max_iter, self._say, is_settled, ftol=0, gtol=0
-        )
-        return start + step @ white
+        return start + self._descend(objective, no_step, is_settled, ftol=0, gtol=0) @ white
 
 
 def target_neighbours(X: Floats, y: Integers, k: int) -> Integers:

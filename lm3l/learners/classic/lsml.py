@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from lm3l.core.errors import InputError
+from lm3l.core.parameters import AMOUNT
 from lm3l.learners.classic.base import UNUSED_ALIAS
 from lm3l.learners.classic.constraints import PairLearner, known_rows
-from lm3l.learners.classic.descent import descend
 from lm3l.learners.classic.matrices import square_root
 from lm3l.learners.classic.starts import initial_metric
 from lm3l.numerics.arrays import Floats, Integers
@@ -20,10 +20,34 @@ class LSML_Supervised(PairLearner):
     """Stay near a prior metric while making each similar pair closer than a dissimilar one.
 
     The loss is the LogDet divergence from `prior`, plus the squared excess of each similar
-    pair's distance over its rival's. `n_constraints` such quadruplets are drawn; None
-    means 20 * n_classes**2. `weights` gives their relative weights. `prior` is
-    "identity", "covariance", "random" or a positive definite matrix. The fit ends once no
-    entry of the gradient exceeds `tol`. `num_constraints` is the old `n_constraints`.
+    pair's distance over its rival's.
+
+    Parameters
+    ----------
+    tol : float, default=1e-3
+        The fit ends once no entry of the gradient exceeds this.
+    max_iter : int, default=1000
+    prior : {"identity", "covariance", "random"} or ndarray, default="identity"
+        The metric to stay near, which must be positive definite.
+    n_constraints : int or None, default=None
+        How many pairs of each kind to draw. None means 20 * n_classes**2.
+    weights : array-like or None, default=None
+        The relative weight of each similar pair with its rival.
+    verbose : bool, default=False
+        Print each iteration.
+    preprocessor : array-like, callable or None, default=None
+        For giving rows by reference.
+    random_state : int, RandomState or None, default=None
+        Seeds every random choice.
+    num_constraints : int, default="deprecated"
+        The old name of `n_constraints`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from lm3l import LSML_Supervised
+    >>> LSML_Supervised(random_state=0).fit_transform(*load_iris(return_X_y=True)).shape
+    (150, 4)
     """
 
     _old_names: ClassVar[dict[str, str]] = {"n_constraints": "num_constraints"}
@@ -51,7 +75,7 @@ class LSML_Supervised(PairLearner):
         self.num_constraints = num_constraints
 
     def _learn(self, X: Floats, y: Integers) -> Floats:
-        max_iter, tol = self._count("max_iter", 0), self._number("tol")
+        tol = self._checked("tol", AMOUNT)
         random = check_random_state(self.random_state)
         similar, dissimilar = self._differences(X, y, random, same_length=True)
         self.w_ = self._shares(len(similar))
@@ -65,10 +89,7 @@ class LSML_Supervised(PairLearner):
             dissimilar=dissimilar @ prior.T,
             weights=self.w_ * len(similar),
         )
-        found, self.n_iter_ = descend(
-            objective, np.zeros_like(prior), max_iter, self._say, gtol=tol
-        )
-        return triangular_map(found) @ prior
+        return triangular_map(self._descend(objective, np.zeros_like(prior), gtol=tol)) @ prior
 
     def _shares(self, count: int) -> Floats:
         weights = np.ones(count) if self.weights is None else np.asarray(self.weights, np.float64)

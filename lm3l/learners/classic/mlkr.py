@@ -8,9 +8,9 @@ import pandas as pd
 from sklearn.utils import check_random_state
 
 from lm3l.core.errors import InputError
+from lm3l.core.parameters import AMOUNT
 from lm3l.learners.classic.all_pairs import PairScatter, distance_blocks, own_entries
 from lm3l.learners.classic.base import ClassicLearner
-from lm3l.learners.classic.descent import descend
 from lm3l.learners.classic.labels import one_column
 from lm3l.learners.classic.matrices import centred
 from lm3l.learners.classic.starts import initial_map
@@ -22,8 +22,30 @@ _LOWEST_EXPONENT = -200.0  # Far lower ones end in subnormal numbers, which are 
 class MLKR(ClassicLearner):
     """Lower the leave-one-out error of kernel regression on a continuous target.
 
-    `y` is numeric, or an ordered Categorical, which counts by rank. `init` is "auto",
-    "pca", "identity", "random" or a matrix. `tol=None` leaves SciPy's tolerances.
+    `y` is numeric, or an ordered Categorical, which counts by rank.
+
+    Parameters
+    ----------
+    n_components : int or None, default=None
+        The number of outputs. None means one for each feature.
+    init : {"auto", "pca", "identity", "random"} or ndarray, default="auto"
+        The map to start from.
+    tol : float or None, default=None
+        None leaves SciPy's tolerances.
+    max_iter : int, default=1000
+    verbose : bool, default=False
+        Print each iteration.
+    preprocessor : array-like, callable or None, default=None
+        For giving rows by reference.
+    random_state : int, RandomState or None, default=None
+        Seeds every random choice.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from lm3l import MLKR
+    >>> MLKR(n_components=2).fit_transform(*load_iris(return_X_y=True)).shape
+    (150, 2)
     """
 
     def __init__(
@@ -60,18 +82,14 @@ class MLKR(ClassicLearner):
         return values
 
     def _learn(self, X: Floats, y: Floats) -> Floats:
-        max_iter = self._count("max_iter", 0)
-        tol = None if self.tol is None else self._number("tol")
+        tol = None if self.tol is None else self._checked("tol", AMOUNT)
         start = initial_map(
             self.init, self.n_components, X, None, check_random_state(self.random_state)
         )
         if np.ptp(y) == 0:
             self.notices_.append("MLKR learned nothing, as y has only one value.")
         objective = partial(mlkr_loss, X=centred(X), y=centred(y))
-        components, self.n_iter_ = descend(
-            objective, start, max_iter, self._say, ftol=tol, gtol=tol
-        )
-        return components
+        return self._descend(objective, start, ftol=tol, gtol=tol)
 
 
 def mlkr_loss(L: Floats, X: Floats, y: Floats) -> tuple[float, Floats]:

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from lm3l.core.errors import InputError
+from lm3l.core.parameters import AMOUNT, POSITIVE, WHOLE
 from lm3l.core.progress import report
 from lm3l.learners.classic.base import UNUSED_ALIAS
 from lm3l.learners.classic.constraints import PairLearner, known_rows
@@ -18,15 +19,39 @@ class MMC_Supervised(PairLearner):
     """Spread dissimilar pairs as far as a fixed budget for the similar pairs allows.
 
     The sum of the dissimilar pairs' distances is raised, while the similar pairs' squared
-    distances sum to 1, or to `diagonal_c` / 2 if `diagonal` restricts the map to scaling
-    the features. The fit ends once the sum rises by less than the share `tol`.
+    distances sum to 1. The exact optimum exploits chance correlations among so few similar
+    pairs, so the budget counts their correlations shrunk by the estimated share `shrinkage_`.
 
-    The exact optimum exploits chance correlations among so few similar pairs, so the
-    budget counts their correlations shrunk by the estimated share `shrinkage_`.
+    Parameters
+    ----------
+    max_iter : int, default=100
+    max_proj : int, default=10000
+        Has no effect, since no step needs a projection.
+    tol : float, default=1e-6
+        The fit ends once the sum rises by less than this share.
+    n_constraints : int or None, default=None
+        How many pairs of each kind to draw. None means 20 * n_classes**2.
+    init : {"identity", "covariance", "random"} or ndarray, default="identity"
+        The metric to start from.
+    diagonal : bool, default=False
+        Restrict the map to scaling the features.
+    diagonal_c : float, default=1.0
+        With `diagonal`, the budget is half of this.
+    verbose : bool, default=False
+        Print each iteration.
+    preprocessor : array-like, callable or None, default=None
+        For giving rows by reference.
+    random_state : int, RandomState or None, default=None
+        Seeds every random choice.
+    num_constraints, convergence_threshold : int, float, default="deprecated"
+        The old names of `n_constraints` and `tol`.
 
-    `n_constraints` pairs of each kind are drawn; None means 20 * n_classes**2. `init` is
-    "identity", "covariance", "random" or a matrix. `max_proj` has no effect, since no step
-    needs a projection. `num_constraints` and `convergence_threshold` are old names.
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from lm3l import MMC_Supervised
+    >>> MMC_Supervised(random_state=0).fit_transform(*load_iris(return_X_y=True)).shape
+    (150, 4)
     """
 
     _old_names: ClassVar[dict[str, str]] = {
@@ -63,7 +88,7 @@ class MMC_Supervised(PairLearner):
         self.convergence_threshold = convergence_threshold
 
     def _learn(self, X: Floats, y: Integers) -> Floats:
-        budget = self._number("diagonal_c", positive=True) / 2 if self.diagonal else 1.0
+        budget = float(self._checked("diagonal_c", POSITIVE)) / 2 if self.diagonal else 1.0
         random = check_random_state(self.random_state)
         similar, dissimilar = self._differences(X, y, random)
         metric = initial_metric(self.init, "init", known_rows(X, y), random, definite=False)
@@ -84,7 +109,7 @@ class MMC_Supervised(PairLearner):
         The spread is convex in L, so it lies above its tangent. Each step jumps to the
         best map for the tangent, and therefore cannot lose.
         """
-        max_iter, tol = self._count("max_iter", 0), self._number("tol")
+        max_iter, tol = self._checked("max_iter", WHOLE), self._checked("tol", AMOUNT)
         if not (dissimilar @ L.T).any():
             raise InputError(
                 "MMC has nothing to spread, as all the sampled pairs from different classes "

@@ -7,6 +7,7 @@ from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from sklearn.utils import check_random_state
 
 from lm3l.core.errors import InputError
+from lm3l.core.parameters import AMOUNT, WHOLE
 from lm3l.core.progress import report
 from lm3l.core.text import counted
 from lm3l.learners.classic.base import ClassicLearner
@@ -21,9 +22,30 @@ MOST_ROWS = 5_000  # scikit-learn's solver holds several n×n arrays, of 200 MB 
 class NCA(ClassicLearner):
     """Raise the chance that a row's randomly drawn near neighbour is of its class.
 
-    Stands on scikit-learn's solver, whose tolerance applies when `tol` is None, and
-    refuses more than 5,000 rows. `init` is "auto", "pca", "lda", "identity", "random"
-    or a matrix.
+    Stands on scikit-learn's solver, and refuses more than 5,000 rows.
+
+    Parameters
+    ----------
+    init : {"auto", "pca", "lda", "identity", "random"} or ndarray, default="auto"
+        The map to start from.
+    n_components : int or None, default=None
+        The number of outputs. None means one for each feature.
+    max_iter : int, default=100
+    tol : float or None, default=None
+        None leaves scikit-learn's tolerance.
+    verbose : bool, default=False
+        Print each iteration.
+    preprocessor : array-like, callable or None, default=None
+        For giving rows by reference.
+    random_state : int, RandomState or None, default=None
+        Seeds every random choice.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from lm3l import NCA
+    >>> NCA(n_components=2).fit_transform(*load_iris(return_X_y=True)).shape
+    (150, 2)
     """
 
     def __init__(
@@ -49,7 +71,7 @@ class NCA(ClassicLearner):
             raise InputError(
                 f"NCA takes at most {MOST_ROWS:,} rows, not {len(X):,}; fit it on a sample."
             )
-        max_iter = self._count("max_iter", 0)
+        max_iter = self._checked("max_iter", WHOLE)
         X, y = self._without_excess_classes(X, y)
         start = initial_map(
             self.init, self.n_components, X, y, check_random_state(self.random_state)
@@ -64,7 +86,7 @@ class NCA(ClassicLearner):
             verbose=int(self.verbose),
         )
         if self.tol is not None:
-            solver.set_params(tol=self._number("tol"))
+            solver.set_params(tol=self._checked("tol", AMOUNT))
         report(0.0)
         solver.fit(centred(X), y)
         self.n_iter_ = max(solver.n_iter_ - 1, 1)  # scikit-learn counts the start as well.

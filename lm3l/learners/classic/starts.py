@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.datasets import make_spd_matrix
 
 from lm3l.core.errors import InputError
-from lm3l.learners.classic.base import checked_count
+from lm3l.core.parameters import COUNT
 from lm3l.learners.classic.matrices import (
     NEGLIGIBLE,
     centred,
@@ -21,7 +21,7 @@ from lm3l.numerics.strata import rows_by_class
 def output_size(n_components: Any, n_features: int) -> int:
     if n_components is None:
         return n_features
-    if checked_count(n_components, "n_components") > n_features:
+    if int(COUNT.check("n_components", n_components)) > n_features:
         raise InputError(f"n_components is {n_components}, but X has n_features={n_features}.")
     return int(n_components)
 

@@ -1,31 +1,29 @@
 """The LM3L estimator."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin
-from sklearn.utils import check_consistent_length, check_random_state, check_scalar
+from sklearn.utils import check_consistent_length, check_random_state
 
-from lm3l.core.errors import FitWarning, InputError
+from lm3l.core.errors import InputError, give_notices
+from lm3l.core.parameters import FINITE, Number
 from lm3l.core.progress import stage
 from lm3l.learners.base import MetricLearner, checked_gaps
 from lm3l.learners.lm3l.keep import Promise
-from lm3l.learners.lm3l.lbfgs import minimise
+from lm3l.learners.lm3l.lbfgs import run_lbfgs
 from lm3l.learners.lm3l.neighbourhoods import checked_neighbourhoods, find_neighbourhoods
-from lm3l.learners.lm3l.sgd import Step, descend
+from lm3l.learners.lm3l.sgd import Step, sgd_epochs
 from lm3l.learners.lm3l.triplets import Triplets, gather_triplets, triplet_loss
+from lm3l.learners.settings import MOST_ANCHORS, PAPER, SETTINGS
 from lm3l.numerics.arrays import Floats, Integers, with_gaps
 from lm3l.numerics.linear import apply_map
 from lm3l.order.classes import rank_classes
 from lm3l.order.directions import Directions, flips, resolve_directions
 
-SOLVERS = ("sgd", "lbfgs")
-MOST_ANCHORS = 20_000
 _WIDEST_RANGE, _NARROWEST_RANGE = 10.0, 0.1
 
 
@@ -38,10 +36,24 @@ class Epoch:
 
     Attributes
     ----------
-    loss : the loss at `components`.
-    eta : the learning rate that the epoch ran with. 0 with "lbfgs", which has none.
-    components : the map, laid out like `LM3L.components_`.
-    undone : the epoch overshot, so `components` is the best map before it.
+    number : int
+    loss : float
+        The loss at `components`.
+    eta : float
+        The learning rate that the epoch ran with. 0 with "lbfgs", which has none.
+    components : ndarray of shape (n_features, n_features)
+        The map, laid out like `LM3L.components_`.
+    undone : bool
+        The epoch overshot, so `components` is the best map before it.
+
+    Examples
+    --------
+    >>> from lm3l import LM3L
+    >>> epochs = []
+    >>> learner = LM3L(n_neighbors=2, max_iter=2, callback=epochs.append)
+    >>> _ = learner.fit([[0, 0], [0.2, 0.1], [0.1, 0.3]], [0, 1, 2])
+    >>> [epoch.number for epoch in epochs]
+    [0, 1, 2]
     """
 
     number: int
@@ -60,49 +72,78 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
 
     Parameters
     ----------
-    directions : 1 (direct), -1 (inverse) or 0 (free) for each column, or a dict by column
-        name in which unnamed columns are free. None means that all are direct.
-    eta0 : the first learning rate, η0.
-    margin : λ, by how much a far neighbour's squared distance should exceed a near one's.
-    n_neighbors : K, the rows around each anchor that its triplets are drawn from.
-    max_iter : the most epochs.
-    tol : stop after ten epochs in a row that improve the best loss by less than this
-        share. "lbfgs" stops after five that together gain less than 10·tol, or twenty
-        that gain less than √tol. 0 never stops early.
-    solver : "sgd", the paper's, or "lbfgs", which is quicker and ignores `eta0`.
-    keep : the least share of the consistent training pairs that stays comparable. The
-        rest may be spent on removing clashes. None, the paper's, promises nothing.
-    max_anchors : a larger table learns from this many of its rows, drawn at random, whose
-        neighbours are still sought among all the rows. None makes every row an anchor.
-    random_state : seeds the order of the anchors and the ties among neighbours.
-    callback : called with an `Epoch` at the start and after each epoch. Returning True
-        ends the fit with the best map so far.
-    preprocessor : an array or a callable, for giving rows by reference.
+    directions : array-like, dict or None, default=None
+        1 (direct), -1 (inverse) or 0 (free) for each column, or a dict by column name in which
+        unnamed columns are free. None means that all are direct.
+    eta0 : float, default=1e-6
+        The first learning rate, η0.
+    margin : float, default=0.1
+        λ, by how much a far neighbour's squared distance should exceed a near one's.
+    n_neighbors : int, default=50
+        K, the rows around each anchor that its triplets are drawn from.
+    max_iter : int, default=300
+        The most epochs.
+    tol : float, default=1e-6
+        Stop after ten epochs in a row that improve the best loss by less than this share. "lbfgs"
+        stops after five that together gain less than 10·tol, or twenty that gain less than √tol. 0
+        never stops early.
+    solver : {"sgd", "lbfgs"}, default="sgd"
+        The paper's, or a quicker one that ignores `eta0`.
+    keep : float or None, default=None
+        The least share of the consistent training pairs that stays comparable. The rest may be
+        spent on removing clashes. None, as in the paper, promises nothing.
+    max_anchors : int or None, default=20000
+        A larger table learns from this many of its rows, drawn at random, whose neighbours are
+        still sought among all the rows. None makes every row an anchor.
+    random_state : int, RandomState or None, default=None
+        Seeds the order of the anchors and the ties among neighbours.
+    callback : callable or None, default=None
+        Gets an `Epoch` at the start and after each epoch. Returning True ends the fit with the best
+        map so far.
+    preprocessor : array-like, callable or None, default=None
+        For giving rows by reference.
 
     Attributes
     ----------
-    components_ : the map; `transform(X)` is `X @ components_.T` up to rounding.
-    L_ : the paper's matrix, which acts on features with the inverse ones flipped.
-    loss_curve_ : the loss at the identity, then after each epoch.
-    n_iter_ : the epochs that ran.
-    best_epoch_ : the epoch whose map was kept; 0 if nothing was learned. With `keep`,
+    components_ : ndarray of shape (n_features, n_features)
+        The map; `transform(X)` is `X @ components_.T` up to rounding.
+    L_ : ndarray of shape (n_features, n_features)
+        The paper's matrix, which acts on features with the inverse ones flipped.
+    loss_curve_ : list of float
+        The loss at the identity, then after each epoch.
+    n_iter_, best_epoch_ : int
+        The epochs that ran, and the one whose map was kept: 0 if nothing was learned. With `keep`,
         its loss may be above the identity's, which removes no clash.
-    directions_ : one direction for each column.
-    classes_ : the labels, lowest first.
-    notices_ : the sentences that were issued as `FitWarning`.
+    directions_, classes_ : ndarray
+        One direction for each column; the labels, lowest first.
+    notices_ : list of str
+        The sentences that were issued as `FitWarning`.
+
+    References
+    ----------
+    Suárez, González-Almagro, García and Herrera, Applied Intelligence, 2024.
+
+    Examples
+    --------
+    >>> from lm3l import LM3L, count_pairs, load_table
+    >>> table = load_table("sample_data/machine_cpu.csv", target="performance", bins=4, auto=True)
+    >>> X, y, directions = table.X, table.y, table.directions
+    >>> mapped = LM3L(directions, keep=0.75, random_state=0).fit_transform(X, y)
+    >>> count_pairs(mapped, y, directions).clashing < count_pairs(X, y, directions).clashing
+    True
     """
 
     def __init__(
         self,
         directions: Directions = None,
         *,
-        eta0: float = 1e-6,
-        margin: float = 0.1,
-        n_neighbors: int = 50,
-        max_iter: int = 300,
+        eta0: float = PAPER.eta0,
+        margin: float = PAPER.margin,
+        n_neighbors: int = PAPER.n_neighbors,
+        max_iter: int = PAPER.epochs,
         tol: float = 1e-6,
-        solver: str = "sgd",
-        keep: float | None = None,
+        solver: str = PAPER.solver,
+        keep: float | None = PAPER.keep,
         max_anchors: int | None = MOST_ANCHORS,
         random_state: int | np.random.RandomState | None = None,
         callback: Callable[[Epoch], bool | None] | None = None,
@@ -135,23 +176,6 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         numbers, in place of the Euclidean search and of `n_neighbors`. `gaps`, shaped like
         X, flags the cells that were filled in, so that `keep` counts recorded values only.
         """
-        for notice in self._fit_quietly(X, y, neighbors, gaps).notices_:
-            warnings.warn(notice, FitWarning, stacklevel=2)
-        return self
-
-    def _fit_quietly(
-        self,
-        X: ArrayLike,
-        y: Any,
-        neighbors: ArrayLike | None = None,
-        gaps: ArrayLike | None = None,
-        *,
-        reuse: bool = False,
-    ) -> Self:
-        """For worker threads, where warnings cannot safely be caught.
-
-        With `reuse`, an earlier fit's choice of the pairs to keep may serve again.
-        """
         self._check_parameters()
         classes, ranks = rank_classes(y)
         rows = self._checked_rows(X, reset=True)
@@ -176,8 +200,7 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
                     recorded = with_gaps(rows * signs, filled)
                     promise = Promise(recorded, ranks, self.directions_ != 0, shuffle)
                 with stage(0.3, 1):
-                    search = promise.remembered_cone if reuse else promise.cone
-                    cone = search(float(self.keep)).matrix
+                    cone = promise.cone(float(self.keep)).matrix
         with stage(start, start + 0.1, "finding neighbours"):
             anchors = self._anchors(shuffle)
             neighbours = self._neighbourhoods(rows, anchors, neighbors, shuffle)
@@ -191,8 +214,11 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
                 self._solve_within(cone, triplets, random)
             with stage(0.9, 1, "checking the pairs kept"):
                 self._hold_to(promise, cone)
+        self.why_nothing_ = ""
         if self.best_epoch_ == 0:
-            self.notices_.append(f"Nothing was learned: {self._why_nothing(triplets)}.")
+            self.why_nothing_ = f"Nothing was learned: {self._why_nothing(triplets)}."
+            self.notices_.append(self.why_nothing_)
+        give_notices(self.notices_)
         return self
 
     def _anchors(self, shuffle: Integers) -> Integers:
@@ -226,9 +252,11 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
     ) -> None:
         monotone = self.directions_ != 0
         if self.solver == "lbfgs":
-            minimise(triplets, monotone, epochs, self.tol, record, mixing)
+            run_lbfgs(triplets, monotone, epochs, self.tol, record, mixing)
             return
-        for step in descend(triplets, monotone, float(self.eta0), epochs, self.tol, random, mixing):
+        for step in sgd_epochs(
+            triplets, monotone, float(self.eta0), epochs, self.tol, random, mixing
+        ):
             if record(step):
                 return
 
@@ -292,21 +320,11 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         return "no epoch lowered the loss"
 
     def _check_parameters(self) -> None:
-        check_scalar(self.n_neighbors, "n_neighbors", Integral, min_val=1)
-        check_scalar(self.max_iter, "max_iter", Integral, min_val=0)
-        if self.max_anchors is not None:
-            check_scalar(self.max_anchors, "max_anchors", Integral, min_val=1)
-        for name, closed in (("eta0", "neither"), ("margin", "left"), ("tol", "left")):
-            value = getattr(self, name)
-            check_scalar(value, name, Real, min_val=0, max_val=np.inf, include_boundaries=closed)
-            if np.isnan(value):
-                raise InputError(f"{name} must be a number, not NaN.")
-        if self.keep is not None:
-            check_scalar(self.keep, "keep", Real)
-            if not 0 <= self.keep <= 1:
-                raise InputError(f"keep must be a share from 0 to 1, or None, not {self.keep}.")
-        if self.solver not in SOLVERS:
-            raise InputError(f"solver must be one of {SOLVERS}, not {self.solver!r}.")
+        for about in SETTINGS.values():
+            if about.argument and about.argument != "random_state":  # That may be a generator too.
+                about.allowed.check(about.argument, getattr(self, about.argument))
+        Number(0, FINITE).check("tol", self.tol)
+        Number(1, whole=True, optional=True).check("max_anchors", self.max_anchors)
         if self.callback is not None and not callable(self.callback):
             raise InputError("callback must be a function or None.")
 

@@ -2,7 +2,9 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +12,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from lm3l.core.errors import InputError
-from lm3l.core.progress import stage
+from lm3l.core.parameters import SHARE
+from lm3l.core.progress import in_steps, stage
 from lm3l.learners.lm3l.cone_moves import LEVELS
 from lm3l.learners.lm3l.cones import ConeSearch
 from lm3l.learners.lm3l.pair_sample import sample_differences
@@ -35,8 +37,18 @@ class Cone(NamedTuple):
     clashes_kept: int
 
 
-# The search is half of a fit, and η0, λ, K and the epochs have no bearing on it.
 _recent_cones: deque[tuple[bytes, Cone]] = deque(maxlen=64)
+_is_remembering = ContextVar("remembering", default=False)
+
+
+@contextmanager
+def remembering_cones() -> Iterator[None]:
+    """The search is half of a fit, and η0, λ, K and the epochs have no bearing on it."""
+    token = _is_remembering.set(True)
+    try:
+        yield
+    finally:
+        _is_remembering.reset(token)
 
 
 class Promise:
@@ -62,6 +74,18 @@ class Promise:
 
     def cone(self, keep: float) -> Cone:
         """A cone that keeps the share `keep`, as exact counts of its output confirm."""
+        if not _is_remembering.get():
+            return self._search_for(keep)
+        digest = hashlib.sha256(repr((keep, self._width, self._block[1].tolist())).encode())
+        for array in (self._X, self._classes):
+            digest.update(array.tobytes())
+        if known := dict(_recent_cones.copy()).get(digest.digest()):
+            return known
+        cone = self._search_for(keep)
+        _recent_cones.append((digest.digest(), cone))
+        return cone
+
+    def _search_for(self, keep: float) -> Cone:
         allowed = (1 - keep) * self.consistent
         budget, doubt = allowed, 0.0
         if self.consistent > self._most:  # One standard error, so that most checks pass.
@@ -83,17 +107,6 @@ class Promise:
             budget = found.lost
             doubt = (self.consistent - cone.consistent_kept - allowed + 1) * 2 ** (attempt + 1)
         return Cone(np.eye(self._width), self.consistent, self.clashing)
-
-    def remembered_cone(self, keep: float) -> Cone:
-        """`cone`, which is searched for once while a table's other settings are tried."""
-        digest = hashlib.sha256(repr((keep, self._width, self._block[1].tolist())).encode())
-        for array in (self._X, self._classes):
-            digest.update(array.tobytes())
-        if known := dict(_recent_cones.copy()).get(digest.digest()):
-            return known
-        cone = self.cone(keep)
-        _recent_cones.append((digest.digest(), cone))
-        return cone
 
     def holds(self, L: Floats, keep: float) -> bool:
         return self._is_enough(self._kept(L)[0], keep)
@@ -136,17 +149,18 @@ def keep_curve(
     The columns are `keep`, `kept_share` (of the consistent pairs) and `removed_share` (of
     the clashes), from exact counts. A share is NaN if there are no such pairs.
     """
-    if not all(0 <= keep <= 1 for keep in keeps):
-        raise InputError("Each of keeps must be a share from 0 to 1.")
+    for keep in keeps:
+        SHARE.check("Each of keeps", keep)
     values, classes, signs = checked_table(X, y, directions)
     shuffle = check_random_state(seed).permutation(len(values))
-    steps = len(keeps) + 1
-    with stage(0, 1 / steps):
+    with stage(0, 0.1):
         promise = Promise(values * flips(signs), classes, signs != 0, shuffle)
-    rows = []
-    for done, keep in enumerate(keeps, start=1):
-        with stage(done / steps, (done + 1) / steps):
-            cone = promise.cone(keep)
+
+    def shares(keep: float) -> tuple[float, float, float]:
+        cone = promise.cone(keep)
         kept = cone.consistent_kept / (promise.consistent or np.nan)
-        rows.append((keep, kept, 1 - cone.clashes_kept / (promise.clashing or np.nan)))
+        return keep, kept, 1 - cone.clashes_kept / (promise.clashing or np.nan)
+
+    with stage(0.1, 1):
+        rows = in_steps(shares, keeps)
     return pd.DataFrame(rows, columns=["keep", "kept_share", "removed_share"])

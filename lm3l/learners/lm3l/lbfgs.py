@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import Bounds, OptimizeResult, minimize
+from scipy.optimize import Bounds
 
 from lm3l.core.progress import stage
 from lm3l.learners.lm3l.batch import loss_and_gradient
@@ -11,6 +11,7 @@ from lm3l.learners.lm3l.sgd import RADIUS_SHARE, SMALLEST_SCALE, Step
 from lm3l.learners.lm3l.triplets import Triplets
 from lm3l.numerics.arrays import Flags, Floats
 from lm3l.numerics.blas import one_blas_thread
+from lm3l.numerics.descent import descend
 
 # In a row whose entries lie further apart, rounding could hide a feature's 12th decimal.
 _COLUMN_SCALES = (0.03, 30.0)
@@ -71,7 +72,7 @@ class Form:
 
 
 @one_blas_thread()
-def minimise(
+def run_lbfgs(
     triplets: Triplets,
     is_monotone: Flags,
     max_iter: int,
@@ -89,33 +90,22 @@ def minimise(
         record(Step(identity, first_loss, 0.0, undone=False))
     if max_iter == 0 or not 0 < first_loss < np.inf:
         return
-    ratios = [1.0]  # The loss as a share of the first, which frees the steps from its scale.
 
     def objective(parameters: Floats) -> tuple[float, Floats]:
-        done = (len(ratios) - 1) / max_iter
-        with stage(done, done), np.errstate(over="ignore", invalid="ignore"):
+        """The loss as a share of the first, which frees the steps from its scale."""
+        with np.errstate(over="ignore", invalid="ignore"):
             loss, by_matrix = loss_and_gradient(triplets, form.matrix(parameters))
             gradient = form.gradient(parameters, by_matrix / first_loss)
         if loss / first_loss < _LARGEST_RATIO and np.isfinite(gradient).all():
             return loss / first_loss, gradient
         return _LARGEST_RATIO, np.zeros_like(parameters)
 
-    def after_iteration(intermediate_result: OptimizeResult) -> None:  # SciPy goes by the name.
-        ratios.append(float(intermediate_result.fun))
-        step = Step(form.matrix(intermediate_result.x), ratios[-1] * first_loss, 0.0, undone=False)
-        if record(step) or (tol > 0 and _has_settled(ratios, tol)):
-            raise StopIteration
+    def is_done(ratios: list[float], parameters: Floats) -> bool:
+        step = Step(form.matrix(parameters), ratios[-1] * first_loss, 0.0, undone=False)
+        return record(step) or (tol > 0 and _has_settled([1.0, *ratios], tol))
 
     options = {"maxiter": max_iter, "maxcor": _REMEMBERED_STEPS, "maxls": _TRIES_PER_STEP}
-    minimize(
-        objective,
-        form.start,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=form.bounds,
-        callback=after_iteration,
-        options=options | {"ftol": 0, "gtol": 0},
-    )
+    descend(objective, form.start, is_done=is_done, bounds=form.bounds, ftol=0, gtol=0, **options)
 
 
 def _has_settled(losses: list[float], tol: float) -> bool:

@@ -46,7 +46,7 @@ class _Parameters(NamedTuple):
         return _Parameters(*(array.copy() for array in self))
 
 
-def descend(
+def sgd_epochs(
     triplets: Triplets,
     is_monotone: Flags,
     eta: float,

@@ -29,14 +29,14 @@ def scores_figure(records: pd.DataFrame, score: str) -> go.Figure:
             x=means[distance].to_numpy(),
             y=[classifiers.index(name) + shift for name in means[distance].index],
             mode="markers",
-            name=distance,
+            name=DISTANCES[distance].title,
             marker={
                 "color": colour,
                 "symbol": symbol,
                 "size": 10,
                 "line": {"width": 2, "color": colour},
             },
-            hovertemplate=f"{distance}: %{{x:.3f}}<extra></extra>",
+            hovertemplate="%{fullData.name}: %{x:.3f}<extra></extra>",
         )
     yaxis = {
         "tickvals": list(range(len(classifiers))),

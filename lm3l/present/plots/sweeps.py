@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from lm3l.evaluation.distances import CONTROL, EUCLIDEAN, LEARNED
+from lm3l.evaluation.distances import CONTROL, DISTANCES, EUCLIDEAN, LEARNED
 from lm3l.evaluation.sweeps import Sweep
+from lm3l.learners.settings import SETTINGS
 from lm3l.present.plots import style
-from lm3l.present.wording import KEPT, SETTING_NAMES
+from lm3l.present.wording import KEPT
 
 MEASURE_TITLES = {
     "mae": "MAE: lower is better",
@@ -43,7 +44,12 @@ def _line(sweep: Sweep, summary: pd.DataFrame, measure: str) -> go.Figure:
     )
     hover = f"%{{x}}: %{{y:{_FORMATS[measure]}}}<extra></extra>"
     figure.add_scatter(
-        x=x, y=mean, mode="lines+markers", line_color=colour, name=LEARNED, hovertemplate=hover
+        x=x,
+        y=mean,
+        mode="lines+markers",
+        line_color=colour,
+        name=DISTANCES[LEARNED].title,
+        hovertemplate=hover,
     )
     is_score = measure in ("mae", "c_index")
     for name, shade in (
@@ -53,9 +59,13 @@ def _line(sweep: Sweep, summary: pd.DataFrame, measure: str) -> go.Figure:
         level = summary.loc[summary["distance"] == name, measure].tolist()
         line = {"color": shade, "dash": "dash"}
         figure.add_scatter(
-            x=[min(grid), max(grid)], y=level * 2, mode="lines", line=line, name=name
+            x=[min(grid), max(grid)],
+            y=level * 2,
+            mode="lines",
+            line=line,
+            name=DISTANCES[name].title,
         )
-    xaxis: dict[str, object] = {"title": {"text": SETTING_NAMES[field]}}
+    xaxis: dict[str, object] = {"title": {"text": SETTINGS[field].label}}
     if min(grid) > 0 and max(grid) > 100 * min(grid):
         xaxis |= {"type": "log", "dtick": 1, "tickformat": "~e" if field == "eta0" else "~g"}
     yaxis = {
@@ -94,11 +104,11 @@ def _heatmap(sweep: Sweep, summary: pd.DataFrame, measure: str) -> go.Figure:
     )
     name = EUCLIDEAN if measure in ("mae", "c_index") else CONTROL
     levels = summary.loc[summary["distance"] == name, measure].dropna()
-    baseline = "".join(f" ({name}: {level:{form}})" for level in levels)
+    baseline = "".join(f" ({DISTANCES[name].title}: {level:{form}})" for level in levels)
     return style.styled(
         go.Figure(heatmap),
         330,
         MEASURE_TITLES[measure] + baseline,
-        xaxis={"type": "category", "title": {"text": SETTING_NAMES[across]}},
-        yaxis={"type": "category", "title": {"text": SETTING_NAMES[up]}},
+        xaxis={"type": "category", "title": {"text": SETTINGS[across].label}},
+        yaxis={"type": "category", "title": {"text": SETTINGS[up].label}},
     )

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 import plotly.graph_objects as go
-from jinja2 import Environment, PackageLoader
 from markupsafe import Markup, escape
 from plotly.offline import get_plotlyjs
 
 from lm3l import __version__
+from lm3l.present.markup import TEMPLATES, render_template
 from lm3l.present.plots.style import least_width
 from lm3l.present.wording import UNDEFINED, float_format
 
@@ -30,14 +30,8 @@ class Section:
 
 
 def render(title: str, introduction: str, sections: Sequence[Section]) -> str:
-    environment = Environment(loader=PackageLoader("lm3l.present.reports", "."), autoescape=True)
-    environment.filters |= {
-        "prose": _prose,
-        "cells": _cells,
-        "plot": _plot,
-        "least_width": least_width,
-    }
-    return environment.get_template("document.html").render(
+    return render_template(
+        "document.html",
         title=title,
         introduction=introduction,
         sections=sections,
@@ -76,3 +70,4 @@ _LOOK = {
     "xaxis": _AXIS,
     "yaxis": _AXIS,
 }
+TEMPLATES.filters |= {"prose": _prose, "cells": _cells, "plot": _plot, "least_width": least_width}

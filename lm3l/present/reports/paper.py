@@ -21,14 +21,13 @@ from lm3l.evaluation.summary import (
     score_table,
     table_means,
 )
-from lm3l.evaluation.sweeps import PAPER_GRIDS, Sweep, summarise_sweep
+from lm3l.evaluation.sweeps import Sweep, summarise_sweep
 from lm3l.files.writing import csv_bytes
-from lm3l.fitting.training import Settings
+from lm3l.learners.settings import PAPER_GRIDS, SETTINGS, Settings
 from lm3l.present.comparison_tables import SCORE_NAMES, conclusion, ranking_table, titled
 from lm3l.present.plots.bayes import pairwise_figure, posterior_bars, posterior_figure
 from lm3l.present.plots.sweeps import sweep_figure
 from lm3l.present.reports.document import Section, render
-from lm3l.present.wording import SETTING_NAMES
 
 SWEPT_SAMPLES = ("auto_mpg", "boston_housing")
 _FIGURE_ORDER = ("c_index", "mae")
@@ -139,7 +138,7 @@ def _sweep_sections(result: Reproduction) -> Iterator[Section]:
         figure = f"Figure {number}" if len(tables) > 1 else f"Figures {number} and {number + 1}"
         measures = (*_FIGURE_ORDER, "kept_share")
         yield Section(
-            f"{figure}. {SETTING_NAMES[field]} on {name}",
+            f"{figure}. {SETTINGS[field].label} on {name}",
             ["With the median vote. The band is one standard deviation over the folds."],
             figures=[sweep_figure(plan, summary, measure) for measure in measures],
             figures_across=3,

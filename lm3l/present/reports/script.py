@@ -10,7 +10,7 @@ import numpy as np
 
 from lm3l.data.building import stated_arguments
 from lm3l.evaluation.runs import Run
-from lm3l.learners.registry import CLASSIC_LEARNERS
+from lm3l.fitting.training import block_arguments, has_blocks
 from lm3l.numerics.arrays import Integers
 from lm3l.study.study import Study
 
@@ -84,17 +84,13 @@ def _label_edits(study: Study) -> list[str]:
 
 def _fitting(run: Run, directions: Integers) -> list[str]:
     settings, epoch = run.settings, run.chosen_epoch
-    parameters = settings.learner(directions).get_params()
-    wanted = ("eta0", "margin", "n_neighbors", "max_iter", "solver", "keep", "random_state")
-    keywords = {name: parameters[name] for name in wanted}
     positional = ["directions"] if epoch is None else ["directions", "callback=epochs.append"]
-    lines = [_call("learner = lm3l.LM3L", positional, keywords)]
+    lines = [_call("learner = lm3l.LM3L", positional, settings.arguments)]
     chosen = "learner.components_"
-    if settings.free_learner and settings.has_blocks(directions):
-        entry = CLASSIC_LEARNERS[settings.free_learner]
-        parts = ["directions", "monotone=learner", f"free=lm3l.{entry.make(settings.seed)!r}"]
-        sample = {"rescale": True, "max_free_rows": entry.most_rows, "random_state": settings.seed}
-        lines.append(_call("learner = lm3l.BlockLearner", parts, sample))
+    if settings.free_learner and has_blocks(settings, directions):
+        keywords = block_arguments(settings.free_learner, settings.seed)
+        parts = ["directions", "monotone=learner", f"free=lm3l.{keywords.pop('free')!r}"]
+        lines.append(_call("learner = lm3l.BlockLearner", parts, keywords))
         monotone = np.flatnonzero(directions).tolist()
         chosen += f"[{[[row] for row in monotone]}, {monotone}]"
     if epoch is None:

@@ -54,8 +54,8 @@ def show_ranking(space: Workspace, before: Audit, after: Audit | None) -> None:
     ).selection.cells
     memory = f"clash-row-{hash((dataset.digest, before.counts))}"
     if chosen:
-        space.choices[memory] = chosen[0][0]
-    row = int(rows[space.choices.get(memory, 0)])
+        space.state.shown[memory] = chosen[0][0]
+    row = int(rows[space.state.shown.get(memory, 0)])
     name = row_names(table, dataset.rows[[row]])[0]
     st.markdown(f"##### {quoted(name)} clashes with {counted(int(before.clashes[row]), 'row')}")
     st.caption(
@@ -95,7 +95,7 @@ def show_relabelling(space: Workspace, before: Audit, within: str | None) -> Non
         return
     ranks = result_of(
         "relabel",
-        (table.digest, dataset.digest, within),
+        (dataset.key, within),
         before.fewest_changes,
         doing="Finding the fewest changes",
         button="Find the fewest changes",

@@ -1,5 +1,6 @@
 """What to compare."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import streamlit as st
@@ -22,18 +23,17 @@ def choose_comparison(space: Workspace) -> Comparison | None:
     scopes: dict[str, Any] = {"options": list(_SCOPES), "format_func": _SCOPES.get}
     if remembered(st.radio, "Compare on", "on-benchmarks", False, help=meaning, **scopes):
         names = _several(
-            "Tables", benchmark_names(), benchmark_names(), "Each counts once in the ranks."
+            "Tables",
+            "compare-tables",
+            benchmark_names(),
+            benchmark_names(),
+            "Each counts once in the ranks.",
         )
         datasets = {name: sample_dataset(name) for name in names}
-    offered = {name: entry.about for name, entry in DISTANCES.items() if name != CONTROL}
-    distances = _several("Distances", list(offered), [EUCLIDEAN, LEARNED], _explained(offered))
-    abouts = {entry.title: entry.about for entry in CLASSIFIERS.values()}
-    classifiers = _several(
-        "Classifiers",
-        list(CLASSIFIERS),
-        list(PAPER_CLASSIFIERS),
-        _explained(abouts),
-        format_func=lambda name: CLASSIFIERS[name].title,
+    offered = {name: entry for name, entry in DISTANCES.items() if name != CONTROL}
+    distances = _from_registry("Distances", "compare-distances", offered, [EUCLIDEAN, LEARNED])
+    classifiers = _from_registry(
+        "Classifiers", "compare-classifiers", CLASSIFIERS, list(PAPER_CLASSIFIERS)
     )
     st.caption(f"LM3L runs as set on Learn: {settings_sentence(study.settings)}.")
     if not (datasets and distances and classifiers):
@@ -42,9 +42,8 @@ def choose_comparison(space: Workspace) -> Comparison | None:
 
 
 def _several(
-    label: str, options: list[str], default: list[str], meaning: str, **more: object
+    label: str, key: str, options: list[str], default: list[str], meaning: str, **more: object
 ) -> list[str]:
-    key = f"compare-{label.lower()}"
     more |= {"wrap": True, "size": "small"}
     chosen = remembered(
         st.pills, label, key, default, options=options, help=meaning, selection_mode="multi", **more
@@ -52,5 +51,10 @@ def _several(
     return [option for option in options if option in chosen]
 
 
-def _explained(abouts: dict[str, str]) -> str:
-    return "\n".join(f"- **{name}**: {about}" for name, about in abouts.items())
+def _from_registry(
+    label: str, key: str, entries: Mapping[str, Any], default: list[str]
+) -> list[str]:
+    meaning = "\n".join(f"- **{entry.title}**: {entry.about}" for entry in entries.values())
+    return _several(
+        label, key, list(entries), default, meaning, format_func=lambda n: entries[n].title
+    )

@@ -21,7 +21,7 @@ def counts_before(space: Workspace) -> PairCounts | None:
         return control.before
     return result_of(
         "counts",
-        dataset.digest,
+        dataset.key,
         lambda: count_before(dataset),
         doing="Counting pairs",
         button="Count the pairs",
@@ -33,7 +33,7 @@ def held_out(space: Workspace) -> float | None:
     dataset = space.study.dataset
     found = result_of(
         "held-out",
-        dataset.digest,
+        dataset.key,
         lambda: [held_out_agreement(dataset)],
         doing="Testing the order on held-out rows",
         button="Test the order on held-out rows",
@@ -45,8 +45,8 @@ def held_out(space: Workspace) -> float | None:
 
 def live_counts(space: Workspace) -> PairCounts | None:
     with st.container(key="live-counts", border=True):
-        if space.unusable:
-            st.error(str(space.unusable.problem))
+        if space.state.unusable:
+            st.error(str(space.state.unusable.problem))
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.caption(
                     "Until that is mended, the other pages keep "

@@ -14,15 +14,12 @@ from lm3l.ui.shell.workspace import Workspace
 
 def choose_criteria(space: Workspace) -> None:
     table, schema = space.draft.table, space.draft.schema
-    if space.unusable or len(schema.monotone) < 2:
+    if space.state.unusable or len(schema.monotone) < 2:
         st.caption("There is a choice of criteria once two features are direct or inverse.")
         return
     found = result_of(
         "frontier",
-        (
-            table.digest,
-            repr((schema.target, schema.bins, schema.roles, schema.levels, schema.missing)),
-        ),
+        space.study.dataset.key,
         lambda: frontier_of(table, schema),
         doing="Tracing the frontier",
         patience=3,

@@ -66,8 +66,9 @@ def mark_features(space: Workspace) -> None:
         row_height=_ROW_HEIGHT,
         height=38 + _ROW_HEIGHT * min(len(frame), _MOST_ROWS_IN_VIEW),
     )
-    if refusal := space.choices.pop("grid-refusal", None):
-        st.warning(refusal)
+    if space.messages.grid_refusal:
+        st.warning(space.messages.grid_refusal)
+        space.messages.grid_refusal = ""
 
 
 def features_frame(space: Workspace) -> pd.DataFrame:
@@ -146,10 +147,10 @@ def _news(
 def _grid_key(space: Workspace, frame: pd.DataFrame) -> str:
     """The grid keeps its key, and so its sorting and place, until an old edit would mislead."""
     stem = f"grid-{hash((space.draft.table.digest, *frame['Feature']))}"
-    edition = space.choices.get("grid-edition", 0)
+    edition = space.widgets.grid_edition
     edits = st.session_state.get(f"{stem}-{edition}", {}).get("edited_rows", {})
     if _news(edits, frame, "Role") or _news(edits, frame, "Criterion"):
-        edition = space.choices["grid-edition"] = edition + 1
+        edition = space.widgets.grid_edition = edition + 1
     return f"{stem}-{edition}"
 
 
@@ -164,7 +165,7 @@ def edit_features(space: Workspace, roles: Mapping[str, Role], ticks: Mapping[st
     if ticks:
         named = [n for n in dict.fromkeys([*schema.criteria_in_use, *ticks]) if ticks.get(n, True)]
         if not named:
-            space.choices["grid-refusal"] = "The order needs a criterion; tick another one first."
+            space.messages.grid_refusal = "The order needs a criterion; tick another one first."
             return
         schema = _with_directions(schema, named, space.evidence_on(space.draft)).with_criteria(
             named

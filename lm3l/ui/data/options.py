@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import PurePath
+from typing import Any
 
 import streamlit as st
 
@@ -10,22 +11,23 @@ from lm3l.core.errors import InputError
 from lm3l.core.text import quoted
 from lm3l.data.codes import suspicious_codes, with_codes_as_gaps
 from lm3l.data.dataset import feature_values
-from lm3l.data.encoding import Scaling
 from lm3l.data.saved_roles import apply_roles, roles_bytes
-from lm3l.data.schema import Role
+from lm3l.data.schema import OPTIONS, Role
 from lm3l.files.columns import word_column
 from lm3l.files.table import Column, Kind
 from lm3l.ui.data.target import MOST_LEVELS_TO_ORDER, level_order
+from lm3l.ui.shell.controls import setting_controls
 from lm3l.ui.shell.mirrors import mirror, remembered
+from lm3l.ui.shell.state import Draft
 from lm3l.ui.shell.widgets import uploader
-from lm3l.ui.shell.workspace import Draft, Workspace
+from lm3l.ui.shell.workspace import Workspace
 
 _GAP_WAYS = {
-    "kept": "Keep them; count recorded values only",
-    "filled": "Fill the gaps, and count those too",
-    "dropped": "Drop them",
+    "kept": OPTIONS["keep_gaps"].about,
+    "filled": OPTIONS["fill_gaps"].about,
+    "dropped": "Drop rows with gaps.",
 }
-_SCALINGS = {Scaling.RANGE: "By range", Scaling.RANK: "By rank, which tames long tails"}
+_SHOWN_APART = ("bins", "keep_gaps", "fill_gaps")
 
 
 def edit_one_column(space: Workspace) -> None:
@@ -33,7 +35,7 @@ def edit_one_column(space: Workspace) -> None:
     draft = space.draft
     name, problem = _column_at_fault(draft)
     if problem:
-        space.choices["one-column"] = name
+        space.state.shown["one-column"] = name
         st.error(problem)
     worded = (c.name for c in draft.table.columns if 1 < len(c.levels) <= MOST_LEVELS_TO_ORDER)
     in_use = (
@@ -87,7 +89,7 @@ def _choose_codes(space: Workspace, column: Column) -> None:
 
 def choose_options(space: Workspace) -> None:
     schema = space.draft.schema
-    gaps, scaling = st.columns(2)
+    gaps, others = st.columns(2)
     with gaps:
         mirror(
             st.radio,
@@ -101,17 +103,14 @@ def choose_options(space: Workspace) -> None:
             format_func=_GAP_WAYS.get,
             help="Learners see a gap as its column's median, or its commonest category.",
         )
-    with scaling:
-        mirror(
-            st.radio,
-            "Scale each feature",
-            "scaling",
-            schema.scaling,
-            lambda way: space.edit(lambda now: replace(now, scaling=way).proposing(scaling=False)),
-            options=list(_SCALINGS),
-            format_func=_SCALINGS.get,
-            help="It changes the distances between rows, and no count before the map.",
-        )
+    with others:
+        rest = {name: about for name, about in OPTIONS.items() if name not in _SHOWN_APART}
+        setting_controls(rest, schema, partial(_set_options, space))
+
+
+def _set_options(space: Workspace, **changes: Any) -> None:
+    settled = {"scaling": False} if "scaling" in changes else {}
+    space.edit(lambda now: replace(now, **changes).proposing(**settled))
 
 
 def save_and_apply_roles(space: Workspace) -> None:
@@ -129,7 +128,7 @@ def save_and_apply_roles(space: Workspace) -> None:
         uploader(
             "Apply saved roles to this table", "roles", partial(_apply, space), max_upload_size=5
         )
-        if outcome := space.choices.get("roles-outcome"):
+        if outcome := space.messages.roles_outcome:
             digest, is_applied, text = outcome
             if digest == draft.table.digest:
                 (st.success if is_applied else st.error)(text)
@@ -140,10 +139,10 @@ def _apply(space: Workspace, name: str, content: bytes) -> None:
     try:
         schema, notices = apply_roles(table, content)
     except InputError as problem:
-        space.choices["roles-outcome"] = table.digest, False, str(problem)
+        space.messages.roles_outcome = table.digest, False, str(problem)
         return
     space.edit(lambda now: replace(schema, edits=now.edits))
-    space.choices["roles-outcome"] = (
+    space.messages.roles_outcome = (
         table.digest,
         True,
         " ".join([f"Applied {quoted(name)}.", *notices]),

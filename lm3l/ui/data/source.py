@@ -11,7 +11,7 @@ from lm3l.core.text import quoted
 from lm3l.data.samples import samples
 from lm3l.data.source import Source
 from lm3l.files.formats.delimited import SEPARATORS
-from lm3l.files.reading import GUESS
+from lm3l.files.reading import FORMAT_NAMES, GUESS
 from lm3l.files.table import Table
 from lm3l.ui.shell.mirrors import mirror
 from lm3l.ui.shell.waiting import result_of
@@ -40,21 +40,21 @@ def choose_table(space: Workspace) -> None:
         else:
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.caption("Reloading the browser tab drops an uploaded table and its runs.")
-                if not space.unusable:
+                if not space.state.unusable:
                     save_button(space)
     with right:
         uploader(
             "Or upload your own table",
             "table",
             space.receive,
-            help="CSV, Excel, OpenDocument, Parquet, ARFF or KEEL, with one row for each case.",
+            help=f"{FORMAT_NAMES}, with one row for each case.",
         )
-    if space.unread:
-        _read(space, space.unread)
+    if space.state.unread:
+        _read(space, space.state.unread)
 
 
 def show_reading(space: Workspace) -> None:
-    if not space.unread:
+    if not space.state.unread:
         _reading_details(space, space.draft.source, space.draft.table)
 
 
@@ -74,7 +74,7 @@ def _read(space: Workspace, source: Source) -> None:
 
 def _reading_details(space: Workspace, source: Source, table: Table | None) -> None:
     with st.expander("How this file was read", expanded=source.options != GUESS):
-        reading_controls(source, table, partial(setattr, space, "unread"))
+        reading_controls(source, table, partial(setattr, space.state, "unread"))
         if table:
             preview = (
                 table.as_text().head(_PREVIEW_ROWS).map(lambda cell: cell[:_PREVIEW_CHARACTERS])

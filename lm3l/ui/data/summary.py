@@ -18,7 +18,7 @@ _QUESTIONS_IN_VIEW = 4
 
 def show_summary(space: Workspace, counts: PairCounts | None) -> None:
     draft = space.draft
-    if space.unusable:
+    if space.state.unusable:
         _offer_direct(space)
         return
     words, action = st.columns([3, 1], vertical_alignment="center")
@@ -71,7 +71,7 @@ def show_notices(space: Workspace) -> None:
     notices = list(table.notices)
     if evidence:
         notices += decisions.ignored_sentences(schema, evidence)
-    if not space.unusable:
+    if not space.state.unusable:
         notices += filter(
             None, [decisions.scaling_sentence(table, schema), *space.study.dataset.notices]
         )

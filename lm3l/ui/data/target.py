@@ -11,8 +11,9 @@ from lm3l.data.codes import with_codes_as_gaps
 from lm3l.data.decisions import target_guess
 from lm3l.data.proposals import target_candidates, with_target
 from lm3l.data.samples import samples
-from lm3l.data.schema import DEFAULT_BINS
+from lm3l.data.schema import DEFAULT_BINS, OPTIONS
 from lm3l.files.table import Column, Kind
+from lm3l.ui.shell.controls import setting_controls
 from lm3l.ui.shell.mirrors import mirror
 from lm3l.ui.shell.workspace import Workspace
 
@@ -46,7 +47,7 @@ def choose_target(space: Workspace) -> None:
             _numeric_classes(space, column)
     is_a_guess = table.name not in samples() and candidates[:1] == [schema.target]
     sentences = [target_guess(table, schema)] if is_a_guess and schema.proposed.roles else []
-    if not space.unusable:
+    if not space.state.unusable:
         dataset = space.study.dataset
         sizes = zip(dataset.class_names, np.bincount(dataset.y), strict=True)
         classes = " < ".join(f"{quoted(name)} ({size:,})" for name, size in sizes)
@@ -96,6 +97,9 @@ def _numeric_classes(space: Workspace, column: Column) -> None:
         order = column.text.iloc[firsts[::-1]].tolist() if way == _FALLING else []
         space.edit(lambda now: replace(now, bins=bins).with_levels(column.name, order))
 
+    def set_bins(bins: int | None) -> None:
+        space.edit(lambda now: replace(now, bins=bins or DEFAULT_BINS))
+
     way = _BINNED if schema.bins else _FALLING if column.name in schema.levels else _RISING
     ways = [_RISING, _FALLING, _BINNED] if column.distinct <= MAX_CLASSES else [_BINNED]
     left, right = st.columns(2)
@@ -105,13 +109,4 @@ def _numeric_classes(space: Workspace, column: Column) -> None:
         mirror(st.selectbox, "Classes", "classes", way, choose, options=options, help=meaning)
     if schema.bins:
         with right:
-            mirror(
-                st.number_input,
-                "Number of bins",
-                "bins",
-                schema.bins,
-                lambda bins: space.edit(lambda now: replace(now, bins=bins)),
-                min_value=2,
-                max_value=MAX_CLASSES,
-                help="Each bin gets about the same number of rows.",
-            )
+            setting_controls({"bins": OPTIONS["bins"]}, schema, set_bins)

@@ -10,7 +10,6 @@ from lm3l.data.dataset import Dataset
 from lm3l.data.names import row_names
 from lm3l.evaluation.runs import Run, counted_epochs, make_run, pairs_by_epoch
 from lm3l.fitting import costs
-from lm3l.learners.lm3l.keep import keep_curve
 from lm3l.present.plots.matrix import matrix_figure
 from lm3l.present.plots.rows import plane_figure
 from lm3l.present.plots.trade_off import trade_off_figure
@@ -29,7 +28,7 @@ def show_rows(space: Workspace, run: Run) -> None:
     columns = _chosen_columns(dataset)
     view = result_of(
         "rows",
-        (run.digest, repr(dataset.features), run.settings, run.epoch, columns),
+        (dataset.key, run.key, columns),
         lambda: view_rows(dataset, run.components, columns),
         doing="Drawing the rows",
         patience=3,
@@ -71,7 +70,7 @@ def show_training(space: Workspace, run: Run) -> None:
         mirror(
             st.select_slider,
             "Use the map after epoch",
-            f"epoch-{hash((run.digest, run.settings))}",
+            f"epoch-{hash((dataset.key, run.settings))}",
             run.epoch,
             lambda epoch: setattr(
                 study, "chosen_epoch", None if epoch == training.best_epoch else epoch
@@ -88,7 +87,7 @@ def show_training(space: Workspace, run: Run) -> None:
     charts_in_columns([loss_figure(run), *rate], "training")
     counts = result_of(
         "pairs-by-epoch",
-        (run.digest, run.settings),
+        (dataset.key, run.settings),
         lambda: pairs_by_epoch(dataset, training),
         doing="Counting pairs by epoch",
         button="Count the pairs by epoch",
@@ -106,6 +105,8 @@ def show_matrix(space: Workspace, run: Run) -> None:
 
 
 def show_trade_off(space: Workspace, run: Run) -> None:
+    from lm3l.learners.lm3l.keep import keep_curve
+
     dataset, before = space.study.dataset, run.fate.before
     if before.clashing == 0 or before.consistent == 0:
         st.caption("There is no trade-off to show without both clashes and consistent pairs.")
@@ -117,7 +118,7 @@ def show_trade_off(space: Workspace, run: Run) -> None:
     seed, paper_settings = run.settings.seed, replace(run.settings, keep=None, solver="sgd")
     curve = result_of(
         "keep-curve",
-        (run.digest, seed),
+        (dataset.key, seed),
         lambda: keep_curve(dataset.recorded(), dataset.y, dataset.directions, seed),
         doing="Tracing the curve",
         button="Trace the curve",
@@ -127,7 +128,7 @@ def show_trade_off(space: Workspace, run: Run) -> None:
         return
     paper = space.study.find_run(paper_settings) or result_of(
         "paper-run",
-        (run.digest, paper_settings),
+        (dataset.key, paper_settings),
         lambda: make_run(dataset, run.schema, paper_settings, run.control),
         doing="Running the paper's method",
         button="Run the paper's method too",

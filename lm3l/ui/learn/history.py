@@ -19,15 +19,16 @@ def show_history(space: Workspace) -> None:
     numbers = list(runs)
     pair = []
     sides = (("Compare", numbers[min(1, len(numbers) - 1)]), ("With", numbers[0]))
-    for column, (label, default) in zip(st.columns(2), sides, strict=True):
+    for side, column in enumerate(st.columns(2)):
+        label, default = sides[side]
         with column, st.container(horizontal=True, vertical_alignment="bottom"):
-            key = f"history-{label}"
+            key = f"history-{side}"
             number = remembered(
                 st.selectbox, label, key, default, options=numbers, format_func="Run {}".format
             )
             st.button(
                 f"Restore run {number}",
-                key=f"restore-{label}",
+                key=f"restore-{side}",
                 on_click=_restore,
                 args=(space, runs[number]),
                 disabled=runs[number] is space.study.current_run,

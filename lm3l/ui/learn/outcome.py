@@ -1,32 +1,26 @@
 """The lead of the Learn page: the verdict, the numbers and the fate of the pairs."""
 
 from dataclasses import asdict
-from html import escape
 
 import streamlit as st
 
+from lm3l.analysis.remedies import find_remedy, learned_nothing
 from lm3l.evaluation.distances import USUAL_KEEP
 from lm3l.evaluation.runs import Run
 from lm3l.fitting import costs
-from lm3l.fitting.training import Settings
+from lm3l.learners.settings import PAPER
 from lm3l.present import wording
 from lm3l.present.history import settings_sentence
+from lm3l.present.markup import measures_html
 from lm3l.present.plots.fate import fate_figure
-from lm3l.present.verdict import (
-    Tone,
-    find_remedy,
-    has_collapsed,
-    judge,
-    learned_nothing,
-    side_notices,
-)
+from lm3l.present.verdict import Tone, has_collapsed, judge, side_notices
 from lm3l.ui.data.counts import offer_criteria
 from lm3l.ui.shell.runs import with_errors
 from lm3l.ui.shell.waiting import result_of
 from lm3l.ui.shell.widgets import chart, notes
 from lm3l.ui.shell.workspace import Workspace
 
-_COLUMNS = {"before": "Before", "after": "After", "control": "Control"}
+_COLUMNS = ("before", "after", "control")
 
 
 def show_outcome(space: Workspace, run: Run) -> Run:
@@ -70,7 +64,7 @@ def _verdict(space: Workspace, run: Run) -> None:
 
 
 def _settings_line(run: Run) -> str:
-    whose = "The paper's" if run.settings == Settings() else "Not the paper's"
+    whose = "The paper's" if run.settings == PAPER else "Not the paper's"
     line = f"{whose} settings: {settings_sentence(run.settings, without=['seed'])}. "
     line += f"The loss is at {run.loss_ratio:.1%} of its start."
     return line if run.settings.keep is None else f"{line} {wording.KEEP_SETS_THE_PAIRS}"
@@ -80,11 +74,11 @@ def _offer_remedy(space: Workspace, run: Run) -> None:
     dataset = space.study.dataset
     found = result_of(
         "remedy",
-        (run.digest, run.settings),
+        run.key,
         lambda: [find_remedy(dataset, run)],
         doing="Looking for settings that learn",
         button="Look for settings that learn",
-        seconds=costs.fitting_seconds(dataset, Settings()),
+        seconds=costs.fitting_seconds(dataset, PAPER),
     )
     if found and (remedy := found[0]):
         st.button(
@@ -98,12 +92,5 @@ def _measures_table(run: Run) -> str:
         measures += [
             wording.Measure(label, "…", "…", "…") for label in (wording.HELD_OUT, wording.MAE)
         ]
-    head = "".join(f'<th class="{name}">{title}</th>' for name, title in _COLUMNS.items())
-    rows = "".join(
-        f'<tr><th scope="row">{measure.label}<small>{wording.MEANINGS[measure.label]}</small></th>'
-        + "".join(f'<td class="{name}">{escape(getattr(measure, name))}</td>' for name in _COLUMNS)
-        + "</tr>"
-        for measure in measures
-    )
-    opening = f'<table class="measures" data-run="{run.number}">'
-    return f"{opening}<thead><tr><th></th>{head}</tr></thead>{rows}</table>"
+    columns = {name: {m.label: getattr(m, name) for m in measures} for name in _COLUMNS}
+    return measures_html(columns, wording.MEANINGS, run=run.number)

@@ -1,28 +1,41 @@
 """The controls of each lesson, and of the data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.data.dataset import Dataset
+from lm3l.learners.settings import SETTINGS
+from lm3l.playground.lesson import Lesson
+from lm3l.playground.lessons import LESSONS
 from lm3l.playground.points import Points
 from lm3l.playground.presets import PRESETS
 from lm3l.playground.scene import MOST_POINTS, OWN_TABLE, RANGES, Scene
-from lm3l.playground.texts import LESSONS
 from lm3l.playground.triplets import anchor_at
-from lm3l.present.wording import SETTING_NAMES
 from lm3l.ui.playground.address import change
+from lm3l.ui.shell.controls import setting_controls
 from lm3l.ui.shell.mirrors import mirror
 
 _RATES = [float(f"{digit}e{power}") for power in range(-6, 0) for digit in (1, 3)] + [1.0]
 _MARGINS = [0.0, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0]
-_ENTRIES = {
-    "b11": ("B₁₁", "How much of the first feature is taken from itself."),
-    "b12": ("B₁₂", "How much of the second feature is taken from the first."),
-    "b21": ("B₂₁", "How much of the first feature is taken from the second."),
-    "b22": ("B₂₂", "How much of the second feature is taken from itself."),
+_ENTRIES = {"b11": (0, 0), "b12": (0, 1), "b21": (1, 0), "b22": (1, 1)}
+# By field of the scene: the label, its meaning, the step and the format.
+_SLIDERS: dict[str, tuple[str, str, float, str | None]] = {
+    "size": ("Size", "How many points there are.", 10, None),
+    "classes": ("Classes", "How many ordered classes there are.", 1, None),
+    "noise": ("Noise", "The chance that a point is given a wrong class.", 5, "%d%%"),
+    "angle": ("Rotation θ", "How far the plane is turned.", 1, "%d°"),
+    "k": (SETTINGS["n_neighbors"].label, SETTINGS["n_neighbors"].about, 1, None),
+    "s": ("Scale s", "What each feature is multiplied by. It must stay above ρ(B).", 0.01, None),
+    "b11": ("B₁₁", "How much of the first feature is taken from itself.", 0.05, None),
+    "b12": ("B₁₂", "How much of the second feature is taken from the first.", 0.05, None),
+    "b21": ("B₂₁", "How much of the first feature is taken from the second.", 0.05, None),
+    "b22": ("B₂₂", "How much of the second feature is taken from itself.", 0.05, None),
 }
 
 
@@ -30,16 +43,15 @@ def _control(widget: Callable[..., Any], label: str, field: str, value: Any, **m
     mirror(widget, label, f"scene-{field}", value, lambda new: change(**{field: new}), **more)
 
 
-def _slider(scene: Scene, field: str, label: str, meaning: str, **more: Any) -> None:
-    low, high = RANGES[field]
+def _slider(scene: Scene, field: str, **more: Any) -> None:
+    (label, meaning, step, form), (low, high) = _SLIDERS[field], RANGES[field]
     value = scene.noise_in_use if field == "noise" else getattr(scene, field)
-    _control(st.slider, label, field, value, min_value=low, max_value=high, help=meaning, **more)
+    more |= {"min_value": low, "max_value": high, "step": step, "format": form}
+    _control(st.slider, label, field, value, help=meaning, **more)
 
 
-def _stops(scene: Scene, field: str, stops: Sequence[float], meaning: str) -> None:
-    value = getattr(scene, field)  # A link may hold a value between the stops.
-    more = {"options": sorted({*stops, value}), "format_func": "{:g}".format, "help": meaning}
-    _control(st.select_slider, SETTING_NAMES[field], field, value, **more)
+def _stops(scene: Scene, field: str, stops: list[float]) -> None:
+    setting_controls({field: replace(SETTINGS[field], stops=stops)}, scene, change, "scene-")
 
 
 def _pair() -> Any:
@@ -63,24 +75,22 @@ def lesson_picker(scene: Scene) -> None:
         _control(st.toggle, "Presentation", "present", scene.present, help=meaning)
 
 
-def lesson_controls(scene: Scene, points: Points) -> None:
-    if scene.lesson == "pairs":
-        _class_picker(scene, points, _point_picker(scene, points, "Point"))
-    elif scene.lesson == "rotation":
-        _slider(scene, "angle", "Rotation θ", "How far the plane is turned.", format="%d°")
-    elif scene.lesson == "m-matrix":
-        _matrix_sliders(scene, points)
-    elif scene.lesson == "triplets":
-        with _pair():
-            _triplet_picker(scene, points, _point_picker(scene, points, "Anchor"))
-        _loss_sliders(scene)
-    else:
-        if scene.lesson == "classify":
-            _classifier_picker(scene)
-        else:
-            meaning = "How large the first steps are; the rate then adapts by itself."
-            _stops(scene, "eta0", _RATES, meaning)
-        _loss_sliders(scene)
+def lesson_controls(lesson: Lesson, scene: Scene, points: Points) -> None:
+    row = points.chosen(scene.point)
+    drawers: dict[str, Callable[[], None]] = {
+        "point": partial(_point_picker, points, row, "Point"),
+        "anchor": partial(_point_picker, points, row, "Anchor"),
+        "class": partial(_class_picker, scene, points, row),
+        "triplet": partial(_triplet_picker, scene, points, row),
+        "classifier": partial(_classifier_picker, scene),
+        "eta0": partial(_stops, scene, "eta0", _RATES),
+        "margin": partial(_stops, scene, "margin", _MARGINS),
+        **{field: partial(_entry_slider, scene, points, field) for field in _ENTRIES},
+    }
+    for names in lesson.controls:
+        with _pair() if len(names) > 1 else nullcontext():
+            for name in names:
+                drawers.get(name, partial(_slider, scene, name))()
 
 
 def data_controls(scene: Scene, dataset: Dataset) -> None:
@@ -99,16 +109,12 @@ def data_controls(scene: Scene, dataset: Dataset) -> None:
             _feature_picker(scene, "y", "Up", [name for name in names if name != scene.x])
     else:
         with _pair():
-            _slider(scene, "size", "Size", "How many points there are.", step=10)
-            _slider(scene, "classes", "Classes", "How many ordered classes there are.")
+            _slider(scene, "size")
+            _slider(scene, "classes")
     with _pair():
         if scene.data != OWN_TABLE:
-            meaning = "The chance that a point is given a wrong class."
-            _slider(scene, "noise", "Noise", meaning, step=5, format="%d%%")
-        meaning = "Fixes the random choices, so that the same seed gives the same scene."
-        low, high = RANGES["seed"]
-        more = {"min_value": low, "max_value": high, "help": meaning}
-        _control(st.number_input, "Seed", "seed", scene.seed, **more)
+            _slider(scene, "noise")
+        setting_controls({"seed": SETTINGS["seed"]}, scene, change, "scene-")
 
 
 def _feature_picker(scene: Scene, field: str, label: str, names: list[str]) -> None:
@@ -116,12 +122,10 @@ def _feature_picker(scene: Scene, field: str, label: str, names: list[str]) -> N
     _control(st.selectbox, label, field, getattr(scene, field), options=names, help=meaning)
 
 
-def _point_picker(scene: Scene, points: Points, label: str) -> int:
-    row = points.chosen(scene.point)
+def _point_picker(points: Points, row: int, label: str) -> None:
     meaning = "Click a point in either plane, or give its number here."
     more = {"min_value": 1, "max_value": len(points.y), "help": meaning}
     _control(st.number_input, label, "point", row + 1, **more)
-    return row
 
 
 def _class_picker(scene: Scene, points: Points, row: int) -> None:
@@ -144,14 +148,10 @@ def _class_picker(scene: Scene, points: Points, row: int) -> None:
     st.button("Undo class changes", on_click=lambda: change(relabel=()), disabled=not scene.relabel)
 
 
-def _matrix_sliders(scene: Scene, points: Points) -> None:
-    meaning = "What each feature is multiplied by. It must stay above ρ(B)."
-    _slider(scene, "s", "Scale s", meaning, step=0.01)
-    for output, fields in enumerate((("b11", "b12"), ("b21", "b22"))):
-        with _pair():
-            for source, field in enumerate(fields):
-                is_barred = bool(points.directions[output] > points.directions[source])
-                _slider(scene, field, *_ENTRIES[field], step=0.05, disabled=is_barred)
+def _entry_slider(scene: Scene, points: Points, field: str) -> None:
+    """A non-monotonic feature may not enter a monotone one."""
+    output, source = _ENTRIES[field]
+    _slider(scene, field, disabled=bool(points.directions[output] > points.directions[source]))
 
 
 def _triplet_picker(scene: Scene, points: Points, row: int) -> None:
@@ -160,12 +160,6 @@ def _triplet_picker(scene: Scene, points: Points, row: int) -> None:
     more = {"min_value": 1, "max_value": max(1, total), "help": meaning, "disabled": not total}
     value = scene.triplet if scene.triplet <= total else 1
     _control(st.number_input, "Triplet", "triplet", value, **more)
-
-
-def _loss_sliders(scene: Scene) -> None:
-    meaning = "How much farther a point of a distant class should lie than a near one."
-    _stops(scene, "margin", _MARGINS, meaning)
-    _slider(scene, "k", SETTING_NAMES["n_neighbors"], "How many nearby points each learns from.")
 
 
 def _classifier_picker(scene: Scene) -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from lm3l.playground.lessons import LESSONS
 from lm3l.playground.plane import Look
 from lm3l.playground.scene import Scene
 
@@ -37,7 +38,7 @@ def dress(scene: Scene) -> Look:
     st.html(f"<style>:root {{--zoom: {zoom:.3f}}} {rules}</style>")
     if is_narrow:
         return Look(320, 14, is_narrow=True)
-    moves = scene.lesson == "training"  # Its figure holds the counts and the buttons as well.
+    moves = LESSONS[scene.lesson].is_animated
     if scene.present:
         around, least = (180, 420) if moves else (310, 260)
         return Look(max(least, round(min(height, 0.65 * width) - around * zoom)), round(17 * zoom))

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import streamlit as st
 
-from lm3l.core.errors import InputError
 from lm3l.core.locations import APP_FOLDER
 from lm3l.core.text import counted, quoted
 from lm3l.present.plots import style
@@ -41,21 +40,12 @@ def page_heading(title: str, *, about_the_table: bool = True) -> None:
         f"{quoted(dataset.target)}{edits}. "
         "Change the table or the features' roles on the Data page."
     )
-    if space.unread:
-        st.warning(f"{quoted(space.unread.name)} is not open yet; the Data page will finish that.")
-    if space.unusable:
+    if space.state.unread:
+        st.warning(
+            f"{quoted(space.state.unread.name)} is not open yet; the Data page will finish that."
+        )
+    if space.state.unusable:
         st.warning(
             "Your last change on the Data page is not in use, so this page shows the table as it "
-            f"was before. {space.unusable.problem}"
+            f"was before. {space.state.unusable.problem}"
         )
-
-
-def apologise(error: Exception) -> bool:
-    """In place of a traceback, which Streamlit still writes to the terminal."""
-    st.error(
-        str(error)
-        if isinstance(error, InputError)
-        else "This part of the page failed through a fault in lm3l. Your table and runs are "
-        "safe, and the terminal has the details."
-    )
-    return True

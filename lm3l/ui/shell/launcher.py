@@ -7,19 +7,23 @@ import time
 import webbrowser
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from importlib import import_module
+from pkgutil import resolve_name
 
 import streamlit as st
 from streamlit.web import cli
 
 from lm3l.core.errors import InputError
+from lm3l.core.estimators import load_estimators
 from lm3l.core.locations import APP_FOLDER
-from lm3l.data.samples import FIRST_SAMPLE
-from lm3l.study.study import OPENING_SETTINGS, Study
 from lm3l.ui.shell.jobs import cancel_everything
 
 _HOST = "127.0.0.1"
 _TRIES, _PAUSE_SECONDS = 100, 0.1
 _SWITCH_SECONDS = 0.0005
+_DRAWING_SECONDS = 2.0  # The browser is left the processor to draw the first page.
+_loading = threading.Lock()
+page_drawn = threading.Event()
 
 
 def launch(port: int | None) -> None:
@@ -44,11 +48,31 @@ async def lifespan(app: st.App) -> AsyncIterator[None]:
     cancel_everything()
 
 
+def load_first_page() -> None:
+    """Its imports, which one thread must finish before another begins."""
+    with _loading:
+        import_module("lm3l.ui.learn.outcome")
+        import_module("lm3l.ui.learn.details")
+
+
 def _warm_up() -> None:
-    """Compile the first page's kernels, or load them from disk, while the browser starts."""
-    study = Study.of_sample(FIRST_SAMPLE)
-    study.set_settings(OPENING_SETTINGS)
-    study.fit()
+    """Imports while the browser starts. Kernels compile, or load, behind the first page."""
+    load_first_page()
+    page_drawn.wait()
+    time.sleep(_DRAWING_SECONDS)
+    load_estimators()
+    resolve_name("lm3l.study.first:fit_first_study")()
+
+
+def apologise(error: Exception) -> bool:
+    """In place of a traceback, which Streamlit still writes to the terminal."""
+    st.error(
+        str(error)
+        if isinstance(error, InputError)
+        else "This part of the page failed through a fault in lm3l. Your table and runs are "
+        "safe, and the terminal has the details."
+    )
+    return True
 
 
 def _open_browser() -> None:

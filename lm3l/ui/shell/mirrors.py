@@ -32,7 +32,7 @@ def mirror(
         st.session_state[key] = value
     options = _as_default(widget, value, options) | options
     # Streamlit keeps every callback for good, and with it the table that it closes over.
-    workspace().handlers[key] = on_change
+    workspace().widgets.handlers[key] = on_change
     widget(label, key=key, on_change=partial(_report_change, name, key), **options)
     return value
 
@@ -44,18 +44,18 @@ def _key(name: str, look: object) -> str:
     set out before the change arrived would pass for the visitor changing it back.
     """
     space = workspace()
-    edition, earlier = space.mirrored.get(name, (0, None))
+    edition, earlier = space.widgets.mirrored.get(name, (0, None))
     if earlier not in (None, look):
-        space.handlers.pop(f"{edition}_{name}", None)
+        space.widgets.handlers.pop(f"{edition}_{name}", None)
         edition = (edition + 1) % _EDITIONS
-    space.mirrored[name] = edition, look
+    space.widgets.mirrored[name] = edition, look
     return f"{edition}_{name}"
 
 
 def _report_change(name: str, key: str) -> None:
     space = workspace()
-    if handler := space.handlers.get(key):
-        space.mirrored[name] = space.mirrored[name][0], None
+    if handler := space.widgets.handlers.get(key):
+        space.widgets.mirrored[name] = space.widgets.mirrored[name][0], None
         handler(st.session_state[key])
 
 
@@ -72,7 +72,7 @@ def remembered(
     widget: Callable[..., Any], label: str, key: str, default: Value, **options: Any
 ) -> Value:
     """A widget whose value outlasts a change of page, for as long as it is on offer."""
-    choices = workspace().choices
+    choices = workspace().state.shown
     value = choices.get(key, default)
     offered = options.get("options")
     if offered is not None and isinstance(default, list):

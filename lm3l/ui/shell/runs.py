@@ -24,7 +24,7 @@ def current_run(space: Workspace, button: str = "Learn the map") -> Run | None:
 
     run = result_of(
         "fit",
-        (study.table.digest, dataset.digest, settings, chosen),
+        (dataset.key, settings, chosen),
         work,
         doing="Working",
         button=button,
@@ -44,7 +44,7 @@ def with_errors(space: Workspace, run: Run) -> Run:
     dataset = space.study.dataset
     errors = result_of(
         "errors",
-        (run.digest, run.settings, run.chosen_epoch),
+        run.key,
         lambda: cross_validated_errors(dataset, run.settings, run.chosen_epoch),
         doing="Testing predictions",
         button="Measure the error",
@@ -59,7 +59,7 @@ def audit_of(space: Workspace, within: str | None, run: Run | None = None) -> Au
     table, dataset = space.study.table, space.study.dataset
     return result_of(
         "audit-after" if run else "audit",
-        (table.digest, dataset.digest, within, run and (run.settings, run.epoch)),
+        (dataset.key, within, run and run.key),
         lambda: audit(table, dataset, within, run.components if run else None),
         doing="Finding the clashes",
         button="Find the clashes after the map" if run else "Find the clashes",

@@ -25,7 +25,7 @@ _MOST_ROWS_SENT, _MOST_CELLS_SENT = 500, 20_000
 
 def open_tab(key: str, tabs: dict[str, Callable[[], None]]) -> None:
     """Tabs of which only the open one is computed."""
-    choices = workspace().choices
+    choices = workspace().state.shown
     labels = list(tabs)
     if st.session_state.get(key) not in labels:
         st.session_state[key] = choices[key] if choices.get(key) in labels else labels[0]
@@ -95,8 +95,8 @@ def rows_that_fit(dataset: Dataset) -> int:
 
 def uploader(label: str, name: str, take: Callable[[str, bytes], object], **options: Any) -> None:
     """Hands each file to `take`, then empties itself so that the server lets go of it."""
-    choices = workspace().choices
-    taken = choices.get(f"{name}-uploads", 0)
+    uploads = workspace().widgets.uploads
+    taken = uploads[name]
     key = f"upload-{name}-{taken}"
 
     def receive() -> None:
@@ -104,7 +104,7 @@ def uploader(label: str, name: str, take: Callable[[str, bytes], object], **opti
         if isinstance(file := st.session_state.get(key), UploadedFile):
             take(file.name, file.getvalue())
             release_upload(file)
-            choices[f"{name}-uploads"] = taken + 1
+            uploads[name] = taken + 1
 
     st.file_uploader(label, key=key, on_change=receive, **options)
 

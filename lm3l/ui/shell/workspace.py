@@ -1,8 +1,9 @@
-"""One visitor's state. Widgets only mirror it, so a change of page loses nothing."""
+"""One visitor's state with their jobs and widgets, and the changes that touch all three."""
 
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import streamlit as st
@@ -11,53 +12,61 @@ from lm3l.core.errors import InputError
 from lm3l.data.building import outline_schema
 from lm3l.data.evidence import Evidence, gather_evidence
 from lm3l.data.proposals import require_order, with_proposals
-from lm3l.data.samples import FIRST_SAMPLE, samples
+from lm3l.data.samples import samples
 from lm3l.data.schema import Schema
 from lm3l.data.source import Source
 from lm3l.files.table import Table
-from lm3l.study.study import OPENING_SETTINGS, Study
+from lm3l.study.first import first_study
+from lm3l.study.study import Study
 from lm3l.ui.shell.connection import connection_check
 from lm3l.ui.shell.jobs import JobBoard
+from lm3l.ui.shell.state import Draft, State
 
 _KEY = "workspace"
 _SHELVED_UPLOADS = 3
 
 
-@dataclass(frozen=True)
-class Draft:
-    """A table and schema as the Data page shows them. With a `problem` they are not in use."""
+@dataclass
+class Widgets:
+    """What ties the state to one browser tab's widgets. See `mirrors`."""
 
-    source: Source
-    table: Table
-    schema: Schema
-    problem: InputError | None = None
+    # By name: the number in its key, and what it shows, or None once the visitor changed that.
+    mirrored: dict[str, tuple[int, object]] = field(default_factory=dict)
+    handlers: dict[str, Callable[[Any], object]] = field(default_factory=dict)  # By key.
+    uploads: Counter[str] = field(default_factory=Counter)  # By uploader: the files it took.
+    grid_edition: int = 0
+
+
+@dataclass
+class Messages:
+    """From a callback to the page that is drawn next."""
+
+    grid_refusal: str = ""
+    opened_study: str = ""
+    roles_outcome: tuple[str, bool, str] | None = None  # Table digest, success and sentence.
 
 
 class Workspace:
     def __init__(self) -> None:
-        self.study = Study.of_sample(FIRST_SAMPLE)
-        self.study.set_settings(OPENING_SETTINGS)
-        self.shelf = {FIRST_SAMPLE: self.study}  # By name, so that going back loses nothing.
-        self.unread: Source | None = None  # A file that is being read, or could not be.
-        self.unusable: Draft | None = None
+        study = first_study()
+        self.state = State(study, {study.source.name: study})
+        self.widgets, self.messages = Widgets(), Messages()
         is_connected = connection_check()
         self.jobs = JobBoard(is_connected)
         self.experiment_jobs = JobBoard(is_connected)  # These outlast a change of table.
-        self.choices: dict[str, Any] = {}  # What widgets show, where the study has no say.
-        # By widget: its edition, and what it shows, or None once the visitor has changed that.
-        self.mirrored: dict[str, tuple[int, object]] = {}
-        self.handlers: dict[
-            str, Callable[[Any], object]
-        ] = {}  # By widget, until the table changes.
         self._evidence: tuple[object, dict[str, Evidence]] = (None, {})
 
     @property
+    def study(self) -> Study:
+        return self.state.study
+
+    @property
     def draft(self) -> Draft:
-        return self.unusable or Draft(self.study.source, self.study.table, self.study.schema)
+        return self.state.unusable or Draft(self.study.source, self.study.table, self.study.schema)
 
     @property
     def uploads(self) -> list[str]:
-        return [name for name in self.shelf if name not in samples()]
+        return [name for name in self.state.shelf if name not in samples()]
 
     def evidence_on(self, draft: Draft) -> dict[str, Evidence]:
         """By column, or empty while the target is not usable. A change of role reuses it."""
@@ -71,8 +80,8 @@ class Workspace:
 
     def switch_to(self, name: str) -> None:
         """A table that is opened for the first time takes the settings in use."""
-        if name in self.shelf:
-            self.open(self.shelf[name])
+        if name in self.state.shelf:
+            self.open(self.state.shelf[name])
         elif name in samples():
             study = Study.of_sample(name)
             study.set_settings(self.study.settings)
@@ -82,19 +91,19 @@ class Workspace:
         self.discard_draft()
         self.jobs.stop_running()
         if study is not self.study:
-            self.handlers.clear()
+            self.widgets.handlers.clear()
         if study.source.name != self.study.source.name:
-            self.choices.pop("cases", None)  # They have the other table's columns.
-        self.study = self.shelf[study.source.name] = study
+            self.state.new_cases = None  # They have the other table's columns.
+        self.state.study = self.state.shelf[study.source.name] = study
         for name in self.uploads[:-_SHELVED_UPLOADS]:
-            del self.shelf[name]
+            del self.state.shelf[name]
 
     def reopen(self, study: Study) -> None:
         """Open a saved study, with the Compare page set to its comparison."""
         self.open(study)
         if trial := study.experiments.get("compare"):
             plan = trial.experiment.plan
-            self.choices |= {
+            self.state.shown |= {
                 "on-benchmarks": trial.schema is None,
                 "compare-distances": list(plan.distances),
                 "compare-classifiers": list(plan.classifiers),
@@ -103,14 +112,14 @@ class Workspace:
 
     def receive(self, name: str, data: bytes) -> None:
         # The browser still sends the last table's controls, and one of them would bring it back.
-        self.handlers.clear()
-        self.unread = Source(f"{name} (uploaded)" if name in samples() else name, data)
+        self.widgets.handlers.clear()
+        self.state.unread = Source(f"{name} (uploaded)" if name in samples() else name, data)
 
     def accept(self, source: Source, table: Table) -> None:
         """Take a file that has been read. A new version of a known table keeps its roles."""
-        self.unread = None
-        self.handlers.clear()
-        known: tuple[Draft | Study, ...] = (self.draft, *self.shelf.values())
+        self.state.unread = None
+        self.widgets.handlers.clear()
+        known: tuple[Draft | Study, ...] = (self.draft, *self.state.shelf.values())
         twin = next((k for k in known if k.source.name == source.name), None)
         same_columns = twin is not None and twin.table.names == table.names
         schema = twin.schema if twin and same_columns else outline_schema(table, None, auto=True)[0]
@@ -126,7 +135,7 @@ class Workspace:
         self.study.set_settings(replace(self.study.settings, **changes))
 
     def discard_draft(self) -> None:
-        self.unread = self.unusable = None
+        self.state.unread = self.state.unusable = None
         self.jobs.forget("read")
 
     def _try(self, draft: Draft) -> None:
@@ -135,20 +144,24 @@ class Workspace:
                 schema = with_proposals(draft.table, draft.schema, None, self.evidence_on(draft))
                 draft = replace(draft, schema=schema)
                 require_order(schema, self.evidence_on(draft))
-            study = self.shelf.get(draft.source.name)
+            study = self.state.shelf.get(draft.source.name)
             if study is not None and study.table.digest == draft.table.digest:
                 study.set_schema(draft.schema)
             else:
                 study = Study(draft.source, draft.table, draft.schema)
                 study.set_settings(self.study.settings)
         except InputError as problem:
-            self.unusable = replace(draft, problem=problem.with_traceback(None))
+            self.state.unusable = replace(draft, problem=problem.with_traceback(None))
         else:
             self.open(study)
 
 
+def has_workspace() -> bool:
+    return _KEY in st.session_state
+
+
 def workspace() -> Workspace:
-    if _KEY not in st.session_state:
+    if not has_workspace():
         st.session_state[_KEY] = Workspace()
     found: Workspace = st.session_state[_KEY]
     return found

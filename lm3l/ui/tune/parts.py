@@ -6,10 +6,11 @@ import pandas as pd
 import streamlit as st
 
 from lm3l.core.errors import InputError
-from lm3l.evaluation.sweeps import PAPER_GRIDS, Sweep
+from lm3l.evaluation.sweeps import Sweep
+from lm3l.learners.settings import PAPER_GRIDS, SETTINGS
 from lm3l.present.history import settings_sentence
 from lm3l.present.sweep_choices import learned_points, parse_grid, point_name
-from lm3l.present.wording import SETTING_NAMES, percent
+from lm3l.present.wording import percent
 from lm3l.ui.shell.frame import page_path
 from lm3l.ui.shell.mirrors import remembered
 from lm3l.ui.shell.workspace import Workspace
@@ -20,8 +21,8 @@ _COARSE_VALUES = 7
 
 def choose_sweep(space: Workspace) -> Sweep | None:
     settings = space.study.settings
-    fields = [field for field in PAPER_GRIDS if field != "eta0" or settings.solver == "sgd"]
-    names = SETTING_NAMES | {_NOTHING: _NOTHING}
+    fields = [field for field in PAPER_GRIDS if field in settings.in_play()]
+    names = {field: SETTINGS[field].label for field in fields} | {_NOTHING: _NOTHING}
     first = remembered(
         st.selectbox,
         "Sweep",
@@ -57,7 +58,7 @@ def _grid(space: Workspace, field: str, is_pair: bool) -> tuple[float, ...]:
     key = f"grid-{field}{'-paired' if is_pair else ''}"
     text = remembered(
         st.text_area,
-        f"Values of {SETTING_NAMES[field].split()[-1]}",
+        f"Values of {SETTINGS[field].label.split()[-1]}",
         key,
         _written(start),
         height="content",
@@ -66,7 +67,10 @@ def _grid(space: Workspace, field: str, is_pair: bool) -> tuple[float, ...]:
     if text != _written(paper):
         reset = {key: _written(paper)}
         st.button(
-            "Use the paper's grid", key=f"reset-{key}", on_click=space.choices.update, args=(reset,)
+            "Use the paper's grid",
+            key=f"reset-{key}",
+            on_click=space.state.shown.update,
+            args=(reset,),
         )
     try:
         return parse_grid(field, text)

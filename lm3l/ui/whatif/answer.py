@@ -3,19 +3,16 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
-from lm3l.classifiers.neighbours import NeighbourClassifier
-from lm3l.classifiers.precedents import PrecedentClassifier
 from lm3l.core.text import counted, listed, quoted
 from lm3l.evaluation.costs import classifier_seconds
 from lm3l.prediction.case import Answer, answer, profile, smallest_changes
 from lm3l.prediction.model import Model, ModelChoice, fit_model
 from lm3l.present import prediction_sentences as sentences
 from lm3l.present.plots import whatif as plots
-from lm3l.present.row_tables import rows_table, with_case_on_top
+from lm3l.present.row_tables import reasons_table
 from lm3l.present.wording import percent
 from lm3l.ui.shell.mirrors import remembered
 from lm3l.ui.shell.runs import current_run
@@ -24,7 +21,7 @@ from lm3l.ui.shell.widgets import chart, charts_in_columns, notes, show_rows_tab
 from lm3l.ui.shell.workspace import Workspace
 from lm3l.ui.whatif.controls import Case, choose_blend
 
-_PRECEDENTS, _MOST_NEIGHBOURS, _MOST_WARPS, _WARPS_ACROSS = 5, 100, 12, 3
+_MOST_WARPS, _WARPS_ACROSS = 12, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +39,10 @@ class Question:
 
 def ask(space: Workspace, choice: ModelChoice, case: Case) -> Question | None:
     dataset = space.study.dataset
-    run = current_run(space) if choice.uses_the_map else None
-    if choice.uses_the_map and run is None:
+    run = current_run(space) if choice.entry.uses_map else None
+    if choice.entry.uses_map and run is None:
         return None
-    key = (dataset.digest, repr(dataset.features), dataset.class_names, dataset.target, choice)
-    model_key = (*key, run and (run.settings, run.epoch))
+    model_key = (dataset.key, choice, run and run.key)
     model = result_of(
         "model",
         model_key,
@@ -79,13 +75,11 @@ def show_answer(question: Question) -> None:
         origin = sentences.origin_sentence(dataset, case.row, is_changed=case.is_changed)
         promise = (
             "This model uses the map from Learn. Improving a feature may lower its prediction."
-            if question.model.choice.uses_the_map
+            if question.model.choice.entry.uses_map
             else "With this model, improving a feature never lowers the prediction."
         )
-        median = found.probabilities[found.rank] < found.probabilities.max()
-        why = ["The prediction is the middle of the chances, not the likeliest class."] * bool(
-            median
-        )
+        is_likeliest = found.probabilities[found.rank] == found.probabilities.max()
+        why = [] if is_likeliest else [sentences.MEDIAN_MEANING]
         gaps = (
             f"The row lacks {listed(case.gaps)}, so typical values stand in." if case.gaps else ""
         )
@@ -94,60 +88,27 @@ def show_answer(question: Question) -> None:
         chart(plots.probabilities_figure(dataset, found.probabilities), "chances", toolbar=False)
 
 
-def _rows_beside_case(question: Question, rows: np.ndarray, facts: dict[str, list[str]]) -> None:
-    dataset = question.model.dataset
-    frame = rows_table(question.space.study.table, dataset, rows, facts)
-    grade = dataset.class_names[question.answer.rank]
-    show_rows_table(with_case_on_top(frame, dataset, question.case.values, grade))
-
-
 def show_reasons(question: Question) -> None:
-    estimator, point = question.model.estimator, question.model.points(question.case.values)[0]
-    if isinstance(estimator, PrecedentClassifier):
-        _show_precedents(question, estimator, point)
-    elif isinstance(estimator, NeighbourClassifier):
-        rows, distances = estimator.neighbours(point)
-        relabels = question.model.choice.classifier not in ("median", "majority")
-        st.caption(
-            f"{counted(len(rows), 'graded row')} voted, nearest first in the learned distance."
-            + (" This model adjusts classes that break the order; these are as graded." * relabels)
-        )
-        shown = [f"{distance:.3f}" for distance in distances[:_MOST_NEIGHBOURS]]
-        _rows_beside_case(question, rows[:_MOST_NEIGHBOURS], {"Distance": shown})
-    else:
-        st.caption("Boosted trees cannot point to rows. Choose the precedents model for reasons.")
+    model, case = question.model, question.case.values
+    reasons = model.estimator.reasons(model.points(case)[0])
+    st.caption(sentences.reasons_sentence(reasons, model.choice.entry))
+    if len(reasons.rows):
+        table, rank = question.space.study.table, question.answer.rank
+        show_rows_table(reasons_table(table, model.dataset, reasons, case, rank))
+    if reasons.parts:
+        st.markdown("##### How much came from the blend")
+        parts = {
+            f"{name} ({percent(share)})": model.for_every_class(chances)
+            for name, (share, chances) in reasons.parts.items()
+        }
+        parts["The answer"] = question.answer.probabilities
+        chart(plots.blend_figure(model.dataset.class_names, parts), "blend-parts", toolbar=False)
+        choose_blend(question.space, model.choice)
 
 
-def _show_precedents(question: Question, estimator: PrecedentClassifier, point: np.ndarray) -> None:
-    model, dataset = question.model, question.model.dataset
-    why = estimator.explain(point, _PRECEDENTS)
-    rows = np.append(why.supporting.rows, why.opposing.rows)
-    pulls = np.sign(dataset.y[rows] - question.answer.rank)
-    stance = np.array(["For", "Against: pulls up", "Against: pulls down"])[pulls].tolist()
-    weights = [
-        f"{w:.2f}" if w >= 0.005 else "<0.01"
-        for w in (*why.supporting.weights, *why.opposing.weights)
-    ]
-    st.caption(
-        "The graded rows that weigh most for and against the prediction. A weight is 1 where "
-        "the order alone settles the matter, and fades as the case and the row differ."
-    )
-    _rows_beside_case(question, rows, {"Argues": stance, "Weight": weights})
-
-    st.markdown("##### How much came from the blend")
-    parts = {f"Precedents ({percent(1 - why.blend)})": why.precedent_probabilities}
-    if why.boosted_probabilities is not None:
-        parts[f"Boosted trees ({percent(why.blend)})"] = why.boosted_probabilities
-    parts["The answer"] = why.probabilities
-    full = {name: model.for_every_class(part) for name, part in parts.items()}
-    chart(plots.blend_figure(dataset.class_names, full), "blend-parts", toolbar=False)
-    choose_blend(question.space, model.choice)
-
-
-def show_warps(question: Question) -> None:
-    estimator, dataset = question.model.estimator, question.model.dataset
-    assert isinstance(estimator, PrecedentClassifier)
-    figures = plots.warp_figures(dataset, estimator.warps_, question.case.values)
+def show_effects(question: Question) -> None:
+    model = question.model
+    figures = plots.warp_figures(model.dataset, model.estimator.effects(), question.case.values)
     more = f" These are the steepest {_MOST_WARPS}." if len(figures) > _MOST_WARPS else ""
     st.caption(
         "The model warps each feature into its pull toward a higher class, in log odds. A steep "

@@ -7,14 +7,15 @@ from functools import partial
 import numpy as np
 import streamlit as st
 
-from lm3l.classifiers.registry import CLASSIFIERS
+from lm3l.classifiers.registry import CLASSIFIERS, RECOMMENDED
 from lm3l.core.text import quoted
 from lm3l.data.names import row_names
 from lm3l.files.table import Kind
 from lm3l.numerics.arrays import Floats
 from lm3l.prediction.case import decimals_of
-from lm3l.prediction.model import RECOMMENDED, ModelChoice
+from lm3l.prediction.model import ModelChoice
 from lm3l.ui.shell.mirrors import mirror, remembered
+from lm3l.ui.shell.state import TypedCase
 from lm3l.ui.shell.workspace import Workspace
 
 _MOST_ROWS_LISTED = 5_000
@@ -45,10 +46,9 @@ def choose_model(space: Workspace) -> ModelChoice:
         partial(change, "classifier"),
         options=sorted(CLASSIFIERS, key=lambda name: name != RECOMMENDED),
         format_func=lambda n: CLASSIFIERS[n].title + (" (recommended)" if n == RECOMMENDED else ""),
-        help=CLASSIFIERS[choice.classifier].about,
+        help=choice.entry.about,
     )
-    is_paper_monotone = choice.uses_the_map and choice.classifier not in ("median", "majority")
-    if is_paper_monotone and not study.dataset.trends.all():
+    if choice.entry.relabels and not study.dataset.trends.all():
         st.caption("With non-monotonic features, the median vote is a better choice than this one.")
     return choice
 
@@ -72,10 +72,10 @@ def edit_case(space: Workspace) -> Case:
     dataset = space.study.dataset
     row = _starting_row(space)
     start = dataset.encoder.filled(dataset.values[row])
-    owner = (space.study.table.digest, repr(dataset.features), int(dataset.rows[row]))
-    if space.choices.get("case-owner") != owner:
-        space.choices |= {"case-owner": owner, "case": {}}
-    changes: dict[int, float] = space.choices["case"]
+    whose = (space.study.table.digest, dataset.features, int(dataset.rows[row]))
+    if space.state.case.row != whose:
+        space.state.case = TypedCase(whose)
+    changes = space.state.case.values
     values = np.array([changes.get(place, value) for place, value in enumerate(start)])
     for place in np.argsort([not f.is_criterion for f in dataset.features], kind="stable").tolist():
         _feature_input(space, place, float(values[place]), partial(changes.__setitem__, place))
@@ -95,7 +95,7 @@ def _starting_row(space: Workspace) -> int:
     table, dataset = space.study.table, space.study.dataset
     lines, key = table.lines[dataset.rows], f"start-{table.digest[:8]}"
     middling = int(lines[np.argmax(dataset.y == np.quantile(dataset.y, 0.4, method="lower"))])
-    first = space.choices.setdefault(f"{key}-first", middling)
+    first = space.state.shown.setdefault(f"{key}-first", middling)
     meaning = "A graded row to begin with; then type over any of its values."
     if len(dataset) > _MOST_ROWS_LISTED:
         bounds = {"min_value": int(table.lines[0]), "max_value": int(table.lines[-1])}

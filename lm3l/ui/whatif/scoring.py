@@ -18,11 +18,11 @@ _PREVIEW_ROWS, _PREVIEW_COLUMNS = 200, 100
 
 def show_scoring(question: Question) -> None:
     space, model = question.space, question.model
-    remember = partial(space.choices.__setitem__, "cases")
+    remember = partial(setattr, space.state, "new_cases")
     names = [feature.name for feature in model.dataset.features]
     st.caption(f"The file needs the columns {listed(names, 12)}, in any order. Others are kept.")
     uploader("Upload new cases", "cases", lambda name, data: remember(Source(name, data)))
-    source: Source | None = space.choices.get("cases")
+    source = space.state.new_cases
     if source is None:
         return
 
@@ -42,5 +42,6 @@ def show_scoring(question: Question) -> None:
     download_csv("Download the scored cases", "scored.csv", lambda: scored.frame, type="primary")
     added_first = [*scored.frame.columns[-2:], *scored.frame.columns[:-2]]
     show_table(scored.frame[added_first[:_PREVIEW_COLUMNS]].head(_PREVIEW_ROWS))
-    more = f" These are the first {_PREVIEW_ROWS} rows." * (len(scored.frame) > _PREVIEW_ROWS)
+    is_cut = len(scored.frame) > _PREVIEW_ROWS
+    more = f" These are the first {_PREVIEW_ROWS} rows." if is_cut else ""
     st.caption(f"The two added columns come first here, and last in the download.{more}")

@@ -9,6 +9,7 @@ from scipy.optimize import approx_fprime, minimize
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
 from lm3l import positive_negative_pairs
+from lm3l.core.errors import collecting_notices
 from lm3l.learners.classic import all_pairs
 from lm3l.learners.classic.lfda import local_scatters
 from lm3l.learners.classic.lmnn import NO_TARGET, lmnn_loss, target_neighbours
@@ -134,7 +135,8 @@ def fitted(name, **arguments):
         "LSML": {"n_constraints": N_PAIRS, "weights": WEIGHTS},
     }
     options = {"bounds": (1, 5)} if name == "ITML" else {}
-    return make(name, **usual.get(name, {}) | arguments)._fit_quietly(X, y, **options)
+    with collecting_notices():
+        return make(name, **usual.get(name, {}) | arguments).fit(X, y, **options)
 
 
 LOSSES = {

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lm3l
-from lm3l.learners.registry import CLASSIC_LEARNERS, classic_map
+from lm3l.fitting.training import classic_map
+from lm3l.learners.registry import CLASSIC_LEARNERS
 from lm3l.numerics.strata import sample_rows
 from tests.learners.classic.shared import NAMES, make, toy_table
 
@@ -44,23 +45,23 @@ def test_repr_rebuilds_the_learner(name):
 def test_threads_get_the_map_of_a_plain_fit(name):
     with ThreadPoolExecutor(2) as pool:
         maps = list(pool.map(lambda _: classic_map(name, X, y, 0), range(2)))
-    for found in maps:
-        assert np.array_equal(found.components, make(name).fit(X, y).components_)
-        assert found.notices == ()
+    for components, notices in maps:
+        assert np.array_equal(components, make(name).fit(X, y).components_)
+        assert notices == ()
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_large_table_is_sampled_with_a_notice(name, monkeypatch):
     monkeypatch.setitem(CLASSIC_LEARNERS, name, replace(CLASSIC_LEARNERS[name], most_rows=30))
-    found, rows = classic_map(name, X, y, 0), sample_rows(y, 30, 0)
-    assert np.array_equal(found.components, make(name).fit(X[rows], y[rows]).components_)
-    assert found.notices == (f"{name} was fitted on a sample of 30 of the 60 rows.",)
+    (components, notices), rows = classic_map(name, X, y, 0), sample_rows(y, 30, 0)
+    assert np.array_equal(components, make(name).fit(X[rows], y[rows]).components_)
+    assert notices == (f"{name} was fitted on a sample of 30 of the 60 rows.",)
 
 
 def test_notices_come_back_instead_of_warnings():
     mostly_unique = np.r_[np.arange(3, 43), y[40:]]
-    assert "in 40 classes" in classic_map("LMNN", X, mostly_unique, 0).notices[0]
-    assert "left out 40 rows" in classic_map("NCA", X, mostly_unique, 0).notices[0]
+    assert "in 40 classes" in classic_map("LMNN", X, mostly_unique, 0)[1][0]
+    assert "left out 40 rows" in classic_map("NCA", X, mostly_unique, 0)[1][0]
 
 
 @pytest.mark.parametrize("name", NAMES)

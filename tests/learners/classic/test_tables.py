@@ -82,9 +82,10 @@ AWKWARD = {
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("case", AWKWARD)
+@pytest.mark.filterwarnings("ignore::lm3l.FitWarning")
 def test_awkward_table_gives_a_finite_map_that_parts_rows(name, case):
     rows, classes = AWKWARD[case]
-    learner = make(name)._fit_quietly(rows, classes)
+    learner = make(name).fit(rows, classes)
     assert learner.components_.shape == (rows.shape[1], rows.shape[1])
     assert np.isfinite(learner.components_).all()
     if case != "equal rows in different classes":  # There the labels say nothing.

@@ -1,0 +1,57 @@
+# The public interface. `__init__.py` imports each name when it is first used.
+from .classifiers.boosting import MonotoneBoosting
+from .classifiers.fuzzy import MonotonicFuzzyKNN
+from .classifiers.knn import MajorityKNN, MedianKNN
+from .classifiers.monotonic import MonotonicKNN
+from .classifiers.monotonicity import check_monotonicity
+from .classifiers.precedents import PrecedentClassifier
+from .core.errors import FitWarning, InputError
+from .data.loading import load_table
+from .evaluation.bayes import bayesian_sign_test, correlated_t_test
+from .evaluation.scores import c_index
+from .learners.block import BlockLearner
+from .learners.classic.constraints import Constraints, positive_negative_pairs
+from .learners.classic.itml import ITML_Supervised
+from .learners.classic.lfda import LFDA
+from .learners.classic.lmnn import LMNN
+from .learners.classic.lsml import LSML_Supervised
+from .learners.classic.mlkr import MLKR
+from .learners.classic.mmc import MMC_Supervised
+from .learners.classic.nca import NCA
+from .learners.lm3l import LM3L, Epoch
+from .order.pairs import PairCounts, clashes_per_row, count_pairs
+from .order.relabel import relabel
+
+__version__: str
+
+__all__ = [
+    "LFDA",
+    "LM3L",
+    "LMNN",
+    "MLKR",
+    "NCA",
+    "BlockLearner",
+    "Constraints",
+    "Epoch",
+    "FitWarning",
+    "ITML_Supervised",
+    "InputError",
+    "LSML_Supervised",
+    "MMC_Supervised",
+    "MajorityKNN",
+    "MedianKNN",
+    "MonotoneBoosting",
+    "MonotonicFuzzyKNN",
+    "MonotonicKNN",
+    "PairCounts",
+    "PrecedentClassifier",
+    "bayesian_sign_test",
+    "c_index",
+    "check_monotonicity",
+    "clashes_per_row",
+    "correlated_t_test",
+    "count_pairs",
+    "load_table",
+    "positive_negative_pairs",
+    "relabel",
+]

@@ -1,0 +1,44 @@
+"""Declared settings as flags."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import click
+
+from lm3l.core.parameters import SWITCH, OneOf, Setting
+
+Decorator = Callable[[Any], Any]
+
+
+def all_of(flags: Sequence[Decorator]) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for flag in reversed(flags):
+            command = flag(command)
+        return command
+
+    return decorate
+
+
+def flags_for(settings: Mapping[str, Setting], *, with_defaults: bool = True) -> Decorator:
+    """Without defaults, a flag that is not given is None."""
+    return all_of([_flag(name, about, with_defaults) for name, about in settings.items()])
+
+
+def _flag(name: str, about: Setting, with_default: bool) -> Decorator:
+    allowed = about.allowed
+    if allowed is SWITCH:
+        return click.option(about.flag, name, is_flag=True, help=about.about)
+    if isinstance(allowed, OneOf):
+        words = [str(option) for option in allowed.options if option is not None]
+        kind: Any = click.Choice(words, case_sensitive=False)
+    else:
+        kind = int if allowed.whole else float
+    return click.option(
+        about.flag,
+        name,
+        type=kind,
+        default=about.default if with_default else None,
+        show_default=True,
+        callback=lambda _, __, value: value if value is None else allowed.check(about.flag, value),
+        help=about.about,
+    )

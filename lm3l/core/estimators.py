@@ -1,0 +1,28 @@
+"""Estimators load when they are first needed, as scikit-learn and numba take seconds to import."""
+
+from functools import cache
+from importlib import import_module
+from pkgutil import resolve_name
+from threading import Lock
+from typing import Any
+
+_ENGINES = ("lm3l.order.bitsets", "lm3l.order.antichain", "scipy.optimize", "scipy.stats")
+_loading = Lock()
+
+
+def build_estimator(path: str, **offered: Any) -> Any:
+    """`path` is "module:Class". It gets those of the `offered` parameters that it has."""
+    estimator = resolve_name(path)()
+    known = estimator.get_params()
+    return estimator.set_params(**{name: offered[name] for name in offered if name in known})
+
+
+@cache
+def load_estimators() -> None:
+    """Call this before work on several threads: two that import one package can deadlock."""
+    with _loading:
+        package = import_module("lm3l")
+        for name in package.__all__:
+            getattr(package, name)
+        for name in _ENGINES:
+            import_module(name)

@@ -1,0 +1,112 @@
+"""The values that a parameter allows, and settings that are declared once for every interface."""
+
+import math
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from numbers import Integral, Real
+from typing import Any, TypeVar
+
+from lm3l.core.errors import ParameterError
+from lm3l.core.text import quoted
+
+Value = TypeVar("Value")
+
+FINITE = sys.float_info.max
+
+
+class Allowed:
+    """Its text completes "must be"."""
+
+    def __contains__(self, value: object) -> bool:
+        raise NotImplementedError
+
+    def check(self, name: str, value: Value, flag: str | None = None) -> Value:
+        if value not in self:
+            raise ParameterError(f"{name} must be {self}, not {quoted(value)}.", flag)
+        return value
+
+
+@dataclass(frozen=True)
+class Number(Allowed):
+    low: float = 0
+    high: float = math.inf
+    whole: bool = False
+    above: bool = False  # `low` itself is not allowed.
+    optional: bool = False
+
+    def __contains__(self, value: Any) -> bool:
+        if not isinstance(value, Integral if self.whole else Real):
+            return value is None and self.optional
+        number = value if isinstance(value, int) else float(value)
+        return self.low <= number <= self.high and not (self.above and number == self.low)
+
+    def __str__(self) -> str:
+        kind = "whole " if self.whole else "finite " if self.high == FINITE else ""
+        if self.high >= FINITE:
+            span = f"above {self.low}" if self.above else f"of {self.low} or more"
+        else:
+            start = f"above {self.low} and up" if self.above else f"from {self.low}"
+            span = f"{start} to {self.high:,}"
+        return f"a {kind}number {span}"
+
+
+@dataclass(frozen=True)
+class OneOf(Allowed):
+    options: Mapping[Any, str] | Sequence[Any]  # A mapping gives each its label.
+
+    def __contains__(self, value: object) -> bool:
+        return value in list(self.options)
+
+    def __str__(self) -> str:
+        return " or ".join(map(quoted, self.options))
+
+
+COUNT, WHOLE = Number(1, whole=True), Number(0, whole=True)
+AMOUNT, POSITIVE, SHARE = Number(), Number(above=True), Number(0, 1)
+SWITCH = OneOf({False: "No", True: "Yes"})
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A field of a dataclass, as the checks, controls, flags, sweeps and reports need it."""
+
+    default: Any
+    label: str
+    about: str
+    allowed: Number | OneOf
+    flag: str = ""  # By default, the field's name.
+    argument: str | None = ""  # The estimator's, likewise. None if it has none.
+    phrase: str = "{}"  # For a list of settings in a sentence.
+    stops: Sequence[float | None] = ()  # A slider's. Without them the value is typed.
+    grid: tuple[float, ...] = ()  # What Tune tries at first. Without one it is not swept.
+    most_on_a_page: float = math.inf  # Where a larger value could exhaust a shared server.
+    is_share: bool = False
+    applies: Callable[[Any], bool] = lambda settings: True
+    needs_free_features: bool = False
+
+    def text(self, value: Any) -> str:
+        if isinstance(self.allowed, OneOf):
+            return dict(self.allowed.options)[value]
+        if value is None:
+            return "Off"
+        if self.is_share:
+            return f"{100 * value:g}%"
+        return str(value) if self.allowed.whole else f"{value:g}"
+
+
+def setting(default: Value, *arguments: Any, **details: Any) -> Value:
+    """Declares a dataclass field. The arguments are those of `Setting`."""
+    return field(default=default, metadata={Setting: Setting(default, *arguments, **details)})
+
+
+def settings_of(record: Any) -> dict[str, Setting]:
+    declared = {f.name: f.metadata[Setting] for f in fields(record) if Setting in f.metadata}
+    return {
+        name: replace(
+            about,
+            flag=about.flag or f"--{name.replace('_', '-')}",
+            argument=name if about.argument == "" else about.argument,
+        )
+        for name, about in declared.items()
+    }

@@ -1,0 +1,104 @@
+"""A classifier's regions, and where they break the order."""
+
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from lm3l.classifiers.registry import CLASSIFIERS
+from lm3l.core.text import counted
+from lm3l.playground import maps, marks
+from lm3l.playground.lesson import Lesson
+from lm3l.playground.maps import IDENTITY
+from lm3l.playground.marks import Trace
+from lm3l.playground.outcomes import Outcome, learned_map
+from lm3l.playground.pictures import Key, Picture, Side
+from lm3l.playground.plane import Look
+from lm3l.playground.points import Points
+from lm3l.playground.regions import CELLS, CENTRES, Regions, regions_under
+from lm3l.playground.scene import Scene
+from lm3l.present.plots.style import CLASH, class_colours
+
+_OVER_THE_ORIGINAL = (
+    "Both predictions are drawn over the original features. The table counts pairs of points, "
+    "before and after LM3L's map."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class RegionsOutcome(Outcome):
+    regions: tuple[Regions, Regions]
+
+
+def _work_out(points: Points, scene: Scene) -> RegionsOutcome:
+    training, mapped = learned_map(points, scene)
+    plain, learned = (
+        regions_under(points, matrix, scene.classifier, scene.seed)
+        for matrix in (IDENTITY, mapped.matrix)
+    )
+    headline = (
+        f"**{counted(len(plain.breaks), 'order break')}** with the Euclidean distance, and "
+        f"**{len(learned.breaks):,}** with the learned one."
+    )
+    control, notices = maps.control_fate(points), (*training.notices, _OVER_THE_ORIGINAL)
+    return RegionsOutcome(points, mapped, control, headline, notices, (plain, learned))
+
+
+def _seconds(points: Points, scene: Scene) -> float:
+    """One model under each of the two distances."""
+    return 2 * CLASSIFIERS[scene.classifier].cost.seconds_per_class * (len(np.unique(points.y)) - 1)
+
+
+def _shading(regions: Regions, n_classes: int) -> Trace:
+    colours = class_colours(n_classes)
+    return {
+        "type": "heatmap",
+        "z": regions.classes.T.tolist(),
+        **{"x0": 0, "y0": 0, "dx": CENTRES[1], "dy": CENTRES[1]},
+        **{"zmin": 0, "zmax": n_classes - 1, "opacity": 0.4},
+        "colorscale": [[rank / (n_classes - 1), colour] for rank, colour in enumerate(colours)],
+        "showscale": False,
+        "hoverinfo": "skip",
+    }
+
+
+def _break_lines(regions: Regions) -> Trace:
+    """The edge between the two cells of each break."""
+    along = IDENTITY[regions.breaks[:, 2]]
+    middle = regions.breaks[:, :2] + along / 2
+    ends = np.stack([middle - along[:, ::-1] / 2, middle + along[:, ::-1] / 2], axis=1)
+    return marks.lines(ends / (CELLS - 1), CLASH, 5)
+
+
+def _draw(outcome: RegionsOutcome, look: Look) -> Picture:
+    # Both on the original features, where the order that matters can be seen.
+    side, n_classes = Side(outcome, look, is_mapped=False), len(outcome.points.class_names)
+    titles = ("<b>Euclidean distance</b>", "<b>Learned distance</b>")
+    figures = [
+        side.figure(title, [_shading(regions, n_classes), _break_lines(regions)])
+        for title, regions in zip(titles, outcome.regions, strict=True)
+    ]
+    ways = " or ".join(compress(("right", "up"), outcome.points.directions))
+    key = Key("line", CLASH, f"Order break: a step {ways} lowers the predicted class")
+    return Picture(tuple(figures), (key,))
+
+
+LESSON = Lesson(
+    "Classifying",
+    "The background shows the class that a new point would be given. Improving a feature "
+    "should never lower it, and an **order break** is a place where it does. LM3L promises "
+    "no false pairs among the points, but it promises nothing about predictions.",
+    "Choose Monotone boosting, which never breaks the order that it sees. Does that hold "
+    "under the learned distance?",
+    (
+        r"d(x, x') = \lVert L(x - x') \rVert",
+        r"\text{break: } x' \succ x \text{ but } f(x') < f(x)",
+    ),
+    "$f$ is the predicted class. $L$ is the identity for the Euclidean distance and LM3L's "
+    "map for the learned one. Both are drawn over the original features, and breaks are "
+    "sought between the neighbouring cells of a grid.",
+    controls=[["classifier"], ["margin"], ["k"]],
+    work_out=_work_out,
+    draw=_draw,
+    seconds=_seconds,
+)

@@ -1,0 +1,76 @@
+"""Comparable pairs and clashes, around one point."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lm3l.core.text import counted
+from lm3l.numerics.arrays import Integers
+from lm3l.order.order import Order
+from lm3l.playground import maps, marks
+from lm3l.playground.lesson import Lesson
+from lm3l.playground.outcomes import Outcome, both_clashes, learned_map
+from lm3l.playground.pictures import AFTER_LEARNING, Key, Picture, sides
+from lm3l.playground.plane import Look
+from lm3l.playground.points import Points
+from lm3l.playground.scene import Scene
+from lm3l.present.plots.style import AFTER, BEFORE, CLASH
+
+
+@dataclass(frozen=True, eq=False)
+class PairsOutcome(Outcome):
+    row: int
+    clashes: tuple[Integers, Integers]  # The row's, before and after the map.
+
+
+def _work_out(points: Points, scene: Scene) -> PairsOutcome:
+    training, mapped = learned_map(points, scene)
+    row = points.chosen(scene.point)
+    order = Order.of(points.X, points.directions).matrix()
+    before, after = (pairs[(pairs == row).any(axis=1)] for pairs in both_clashes(points, mapped))
+    headline = (
+        f"Point {row + 1} has {counted(int(order[:, row].sum()), 'point')} above it and "
+        f"{order[row].sum()} below it. **It clashes with {len(before) or 'none'} of them.**"
+    )
+    control = maps.control_fate(points)
+    return PairsOutcome(points, mapped, control, headline, training.notices, row, (before, after))
+
+
+def _draw(outcome: PairsOutcome, look: Look) -> Picture:
+    figures = []
+    for side, clashes in zip(sides(outcome, look), outcome.clashes, strict=True):
+        tip, reach = side.X[outcome.row], 2 * side.window.span
+        start, end = side.quadrant
+        under = [
+            marks.wedge(tip, (start, end), reach, AFTER),
+            marks.wedge(tip, (start + np.pi, end + np.pi), reach, BEFORE),
+            marks.lines(side.X[clashes], CLASH, 2),
+            marks.halo(tip, 2 * look.dot(outcome.points), AFTER),
+        ]
+        figures.append(side.figure(side.title(AFTER_LEARNING), under))
+    keys = (
+        Key("ring", AFTER, "Chosen point"),
+        Key("area", AFTER, "Above it"),
+        Key("area", BEFORE, "Below it"),
+        Key("line", CLASH, "Clash"),
+    )
+    return Picture(tuple(figures), keys)
+
+
+LESSON = Lesson(
+    "Comparable pairs",
+    "Two points are **comparable** when one is at least as good on both features, and "
+    "better on one. They **clash** when the better point has the lower class. The "
+    "**non-monotonicity index (NMI)** is the share of all pairs that clash; on the right, "
+    "LM3L has moved the points, and later lessons show how.",
+    "Click a yellow point near the top right, give it the lowest class, and watch NMI rise.",
+    (
+        r"x_i \succ x_j \iff x_i \ge x_j \text{ and } x_i \ne x_j",
+        r"\mathrm{NMI} = \frac{\#\{(i, j) : x_i \succ x_j,\ y_i < y_j\}}{n(n-1)/2}",
+    ),
+    "There are $n$ points. Point $i$ has the features $x_i$ and the class $y_i$, and "
+    r"$\ge$ must hold in every feature that has a direction.",
+    controls=[["point"], ["class"]],
+    work_out=_work_out,
+    draw=_draw,
+)

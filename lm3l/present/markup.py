@@ -1,0 +1,24 @@
+"""HTML comes from the templates beside this file, which escape whatever they are given."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from jinja2 import Environment, PackageLoader
+
+TEMPLATES = Environment(loader=PackageLoader("lm3l.present"), autoescape=True)
+
+
+def render_template(name: str, **values: Any) -> str:
+    return TEMPLATES.get_template(name).render(values).strip()
+
+
+def measures_html(
+    columns: Mapping[str, Mapping[str, str]],
+    meanings: Mapping[str, str],
+    *,
+    is_wide: bool = False,
+    run: int | None = None,
+) -> str:
+    """`columns` has the measures before, after and for the control. A run's get their meanings."""
+    values = {"columns": columns, "meanings": meanings, "is_wide": is_wide, "run": run}
+    return render_template("measures.html", **values)

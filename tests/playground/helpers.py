@@ -1,0 +1,5 @@
+from lm3l.playground.lessons import LESSONS
+
+
+def work_out(points, scene):
+    return LESSONS[scene.lesson].work_out(points, scene)

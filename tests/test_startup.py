@@ -1,0 +1,71 @@
+"""What is left unloaded, and what is shipped finished, so that the product starts at once."""
+
+import subprocess
+import sys
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+from sklearn.model_selection import StratifiedKFold
+
+from lm3l.evaluation.folds import split_rows
+from lm3l.numerics import compiled, scan
+from lm3l.study.first import first_study, fit_first_study
+from tests.conftest import INPUTS, ROOT
+
+SLOW = {"sklearn", "numba", "scipy.stats"}
+AUDIT = ["audit", str(INPUTS / "clean.csv"), "--target", "rating"]
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("from lm3l.cli import main; assert main(['--version']) == 0", {"numpy"}),
+        (f"from lm3l.cli import main; assert main({AUDIT!r}) == 0", SLOW),
+        (f"from lm3l.cli import main; assert main({[*AUDIT, '--auto']!r}) == 0", SLOW),
+        ("from tests.ui.conftest import Dashboard; assert '0.291' in Dashboard().run().text", SLOW),
+    ],
+    ids=["version", "audit", "audit --auto", "first page"],
+)
+def test_it_runs_without_the_slow_imports(code, unwanted):
+    command = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
+    assert unwanted & set(done.stdout.split()) == set()
+
+
+def test_the_shipped_first_study_is_a_live_fit():
+    """If this fails on purpose, run `make first-study`."""
+    shipped, live = first_study(), fit_first_study()
+    assert (shipped.source, shipped.dataset.key) == (live.source, live.dataset.key)
+    ours, theirs = shipped.current_run, live.current_run
+    assert ours.key == theirs.key
+    for part in ("fate", "control", "errors"):
+        assert asdict(getattr(ours, part)) == asdict(getattr(theirs, part))
+    assert np.allclose([*ours.training.maps.values()], [*theirs.training.maps.values()])
+    assert np.allclose(ours.training.losses, theirs.training.losses)
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+@pytest.mark.parametrize("seed", range(10))
+def test_the_folds_are_those_of_scikit_learn(seed):
+    random = np.random.default_rng(seed)
+    y = random.geometric(0.4, size=8 + 30 * seed)
+    ours = split_rows(y)
+    theirs = StratifiedKFold(len(ours), shuffle=True, random_state=0).split(y, y)
+    for split, expected in zip(ours, theirs, strict=True):
+        assert all(map(np.array_equal, split, expected))
+
+
+def test_an_edit_to_any_kernel_file_changes_every_kernels_place_in_the_cache(tmp_path):
+    digests = []
+    for inlined, plain in (("1", "1"), ("1", "2"), ("2", "2")):
+        (tmp_path / "inlined.py").write_text(f"from lm3l.numerics.compiled import a\n{inlined}")
+        (tmp_path / "plain.py").write_text(plain)
+        digests.append(compiled.sources_digest(tmp_path))
+    assert digests[0] == digests[1] != digests[2]
+    kernel = next(
+        value
+        for value in vars(scan).values()
+        if getattr(value, "stats", None) and value.stats.cache_path
+    )
+    assert compiled.sources_digest(ROOT / "lm3l") in kernel._cache._impl.filename_base
