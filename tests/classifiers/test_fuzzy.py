@@ -59,5 +59,5 @@ def test_contradicting_rows_allow_every_class():
     [{"class_relevance": 2}, {"out_range_weight": 0}, {"m": float("nan")}, {"variant": None}],
 )
 def test_a_bad_setting_is_refused_by_name(setting):
-    with pytest.raises(InputError, match=f"^{next(iter(setting))} is"):
+    with pytest.raises(InputError, match=f"^{next(iter(setting))} must be"):
         MonotonicFuzzyKNN(**setting).fit([[0], [1]], [0, 1])

@@ -70,5 +70,5 @@ def test_many_queries_get_the_answers_of_small_batches():
 
 
 def test_an_unknown_variant_is_refused():
-    with pytest.raises(InputError, match='"in-range" or "out-range"'):
+    with pytest.raises(InputError, match="`in-range` or `out-range`"):
         MonotonicKNN(variant="in").fit([[0], [1]], [0, 1])

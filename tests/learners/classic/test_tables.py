@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from lm3l import LFDA, MLKR, FitWarning, InputError
+from lm3l.core.errors import collecting_notices
 from lm3l.core.progress import Cancelled, watching
 from lm3l.learners.classic import nca
 from tests.learners.classic.shared import NAMES, PAIR_LEARNERS, make, toy_table
@@ -82,10 +83,10 @@ AWKWARD = {
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("case", AWKWARD)
-@pytest.mark.filterwarnings("ignore::lm3l.FitWarning")
 def test_awkward_table_gives_a_finite_map_that_parts_rows(name, case):
     rows, classes = AWKWARD[case]
-    learner = make(name).fit(rows, classes)
+    with collecting_notices():
+        learner = make(name).fit(rows, classes)
     assert learner.components_.shape == (rows.shape[1], rows.shape[1])
     assert np.isfinite(learner.components_).all()
     if case != "equal rows in different classes":  # There the labels say nothing.
