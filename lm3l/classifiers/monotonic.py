@@ -90,7 +90,7 @@ class MonotonicKNN(NeighbourClassifier):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = True  # On blobs whose classes follow no order.
+        tags.classifier_tags.poor_score = True  # scikit-learn's test data has no order.
         return tags
 
     def _intervals(self, queries: Floats) -> tuple[Integers, Integers]:

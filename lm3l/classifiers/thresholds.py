@@ -14,7 +14,7 @@ class ThresholdClassifier(OrderedClassifier):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = True  # On blobs whose classes follow no order.
+        tags.classifier_tags.poor_score = True  # scikit-learn's test data has no order.
         return tags
 
     def exceedance(self, queries: Floats) -> Floats:

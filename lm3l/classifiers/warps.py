@@ -35,7 +35,7 @@ def _ramp_weights(
     ramps: Floats, ranks: Integers, feature: Integers, is_monotone: np.ndarray
 ) -> Floats:
     passed = thresholds_passed(ranks, int(ranks.max()) + 1)
-    centred = ramps - ramps.mean(axis=0)  # Parts the weights from the intercepts: fewer steps.
+    centred = ramps - ramps.mean(axis=0)  # Centred, the ramps converge in fewer steps.
     same_feature = feature[1:] == feature[:-1]
 
     def objective(parameters: Floats) -> tuple[float, Floats]:

@@ -12,6 +12,7 @@ from lm3l.core.text import quoted
 from lm3l.data.samples import benchmark_names, sample_dataset
 from lm3l.evaluation.summary import notes
 from lm3l.files.writing import write_file
+from lm3l.present.reports import paper
 
 
 @click.command()
@@ -21,8 +22,6 @@ from lm3l.files.writing import write_file
 @table_flags
 def reproduce(file: Path | None, out: Path, scheduler: str | None, **flags: Any) -> None:
     """Redo the paper's tables and figures on the ten benchmark sets, or on FILE."""
-    from lm3l.present.reports import paper  # Plotly is slow to load, and other commands do without.
-
     if file is not None:
         datasets = {file.stem: open_study(file, flags).dataset}
     elif any(flags.values()):

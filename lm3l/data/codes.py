@@ -73,7 +73,7 @@ def suspicious_codes(column: Column) -> dict[str, int]:
             if other == at or (abs(code) > 1 and abs(values[other] - code) <= 2)
         ]
         rest, sizes = np.delete(values, family), np.delete(counts, family)
-        if len(rest) < 2 or (code == 0 and counts[at] > sizes.sum()):  # Mostly 0 means none.
+        if len(rest) < 2 or (code == 0 and counts[at] > sizes.sum()):  # A usual 0 is a real 0.
             continue
         distance = max(rest[0] - code, code - rest[-1])
         low, high = np.quantile(rest, [0.25, 0.75], weights=sizes, method="inverted_cdf")

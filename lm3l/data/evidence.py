@@ -32,7 +32,7 @@ _FALSE_ORDER_CHANCE = 0.002  # That a table of pure noise is given any direction
 
 class Finding(Enum):
     TREND = auto()
-    MATTERS = auto()  # But not one way.
+    MATTERS = auto()  # The class depends on it, but not one way.
     LEAK = auto()
     NOTHING = auto()
     NAMES = auto()
@@ -48,7 +48,7 @@ class Evidence:
     correlation: float | None = None  # Spearman's, with the class.
     mean_classes: tuple[float, ...] = ()  # From 0 to 1, along the feature.
     p_value: float = 1.0
-    is_firm: bool = False  # Both views agree.
+    is_firm: bool = False  # Its trends alone and with the others held equal agree.
     giveaway: Giveaway = field(default_factory=Giveaway)
 
     @property

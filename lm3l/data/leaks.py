@@ -19,7 +19,7 @@ class Giveaway:
 
     right: float = 0.0  # The share of rows that it gets right.
     gain: float = 0.0  # The share that it saves of the misses of a constant guess.
-    follows_from_class: bool = False  # As a coarser grade does.
+    follows_from_class: bool = False  # The class decides its value, as with a coarser grade.
 
     @property
     def is_leak(self) -> bool:

@@ -31,7 +31,7 @@ class MeanErrors:
     after: float
     control: float
     notices: tuple[str, ...] = ()
-    agreements: tuple[float | None, ...] = (None, None, None)  # On the test rows, in that order.
+    agreements: tuple[float | None, ...] = (None, None, None)  # Held out: before, after, control.
 
 
 def cross_validated_errors(

@@ -170,7 +170,7 @@ def _unit_rows(body: pd.DataFrame, header: pd.Series) -> pd.Index:
     # A level that other rows have too makes it a case whose numbers are still to come.
     others = head.loc[:, ~numeric & (head.iloc[0] != "")]
     is_case = (others.iloc[1:] == others.iloc[0]).any(axis=None)
-    return body.index[: int(not is_case)]
+    return body.index[:0] if is_case else body.index[:1]
 
 
 def _subtotals(body: pd.DataFrame, header: pd.Series) -> pd.Index:
@@ -193,8 +193,9 @@ def _summaries(body: pd.DataFrame, header: pd.Series) -> pd.Index:
             break
         found.insert(0, (line, label[1]))
     extremes = [word for _, word in found if word in ("min", "max")]
-    is_a_name = len(extremes) == 1 and found[0][1] in extremes  # Max, with no Min.
-    return pd.Index([line for line, _ in found[is_a_name:]])
+    if len(extremes) == 1 and found[0][1] in extremes:
+        del found[0]  # Summaries give both. A row called Max or Min by itself is someone's name.
+    return pd.Index([line for line, _ in found])
 
 
 def _is_a_level(column: pd.Series, word: str) -> bool:

@@ -88,7 +88,9 @@ def read_numbers(text: pd.Series, stored: pd.Series | None = None) -> Readings:
 
 
 def _possible_numbers(text: pd.Series) -> pd.Series:
-    is_word = text.str.match(_WORD) & ~text.str.contains("[Nn][Ff]")  # As in infinity.
+    is_word = text.str.match(_WORD) & ~text.str.contains(
+        "[Nn][Ff]"
+    )  # "Inf" and "infinity" are numbers.
     return text[~is_word & (text.str.len() <= 60)]
 
 

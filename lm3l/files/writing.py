@@ -43,7 +43,7 @@ def unused_name(name: str, taken: Iterable[str]) -> str:
 
 def write_file(path: str | Path, content: bytes) -> None:
     """Write whole or not at all: a failure leaves any old file as it was."""
-    path = Path(os.path.realpath(path))  # Through a link, not over it.
+    path = Path(os.path.realpath(path))  # Replaces a link's target, not the link.
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".lm3l-") as folder:
             draft = Path(folder) / "draft"

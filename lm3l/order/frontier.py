@@ -59,7 +59,8 @@ def trace_frontier(candidates: Order, classes: Integers) -> Frontier:
         sides &= sides[column].copy()
         report(len(steps) / len(sides))
     coverages = np.array([step.coverage for step in steps])
-    enough = np.flatnonzero(coverages >= LEAST_COVERAGE + _SAMPLING_ROOM * is_sampled)
+    least = LEAST_COVERAGE + _SAMPLING_ROOM if is_sampled else LEAST_COVERAGE
+    enough = np.flatnonzero(coverages >= least)
     proposed = enough[-1] if len(enough) else coverages.argmax()
     return Frontier(tuple(steps), int(proposed) + 1, is_sampled)
 

@@ -52,7 +52,7 @@ def _number(text: str, low: float, high: float) -> float | None:
         value = type(low)(text)
     except ValueError:
         return None
-    return value + 0 if low <= value <= high else None  # NaN fails both; adding 0 mends -0.0.
+    return value + 0 if low <= value <= high else None  # Adding 0 turns -0.0 into 0.0.
 
 
 def _edits(text: str) -> Edits:

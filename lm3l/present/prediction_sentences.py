@@ -17,6 +17,13 @@ CHECK_MEANING = (
 )
 
 
+def promise_sentence(classifier: ClassifierEntry) -> str:
+    if classifier.always_monotone and not classifier.uses_map:
+        return "With this model, improving a feature never lowers the prediction."
+    uses_map = "This model uses the map from Learn. " if classifier.uses_map else ""
+    return f"{uses_map}Improving a feature may lower its prediction."
+
+
 def reasons_sentence(reasons: Reasons, classifier: ClassifierEntry) -> str:
     if reasons.weights is not None:
         return (

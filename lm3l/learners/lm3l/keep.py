@@ -119,7 +119,7 @@ class Promise:
         return exact
 
     def _is_enough(self, kept: int, keep: float) -> bool:
-        # However the caller rounds: as a share or as a product.
+        # Rounding differs between kept / all >= keep and kept >= keep * all, so both must hold.
         return kept >= keep * self.consistent and (kept == 0 or kept / self.consistent >= keep)
 
     def _kept(self, L: Floats) -> tuple[int, int]:

@@ -35,7 +35,7 @@ class Form:
         self._mixing = mixing
         self._links = ~np.eye(size, dtype=bool) & mixing
         free_rows = np.eye(len(is_monotone))[self._free].ravel()
-        lengths = [size, size * mixing, int(self._links.sum()), len(free_rows)]
+        lengths = [size, size if mixing else 0, int(self._links.sum()), len(free_rows)]
         self._ends = np.cumsum(lengths)
         self.start = np.concatenate([np.repeat([1.0, 1.0, 0.0], lengths[:3]), free_rows])
         self.bounds = Bounds(

@@ -13,7 +13,7 @@ from lm3l.present.wording import percent
 
 FIRST, SECOND = "#2A9D8F", "#E9A820"
 _BLANK = "#F4F4F4"
-_CORNERS = np.array([[0, 0], [0.5, 3**0.5 / 2], [1, 0]])  # First, rope, second.
+_CORNERS = np.array([[0, 0], [0.5, 3**0.5 / 2], [1, 0]])  # For a win by a, a tie, and a win by b.
 _MOST_LABELLED = 18
 _DOTS = 800
 

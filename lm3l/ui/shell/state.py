@@ -43,8 +43,8 @@ class State:
     shelf: dict[str, Study]  # Every open table by name, so that going back loses nothing.
     unread: Source | None = None  # A file that is being read, or could not be.
     unusable: Draft | None = None
-    study_file: Source | None = None  # Likewise, on Export.
+    study_file: Source | None = None  # A saved study that is being opened, or could not be.
     new_cases: Source | None = None
     case: TypedCase = field(default_factory=TypedCase)
     playground: PlaygroundState = field(default_factory=PlaygroundState)
-    shown: dict[str, Any] = field(default_factory=dict)  # By widget, where nothing else has a say.
+    shown: dict[str, Any] = field(default_factory=dict)  # Widgets whose value lives nowhere else.

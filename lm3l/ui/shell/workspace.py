@@ -123,7 +123,7 @@ class Workspace:
         twin = next((k for k in known if k.source.name == source.name), None)
         same_columns = twin is not None and twin.table.names == table.names
         schema = twin.schema if twin and same_columns else outline_schema(table, None, auto=True)[0]
-        if twin and twin.table.digest != table.digest:  # Edits go by position, which may move.
+        if twin and twin.table.digest != table.digest:  # Label edits name row positions.
             schema = replace(schema, edits=())
         self._try(Draft(source, table, schema))
 

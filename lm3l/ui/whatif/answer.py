@@ -73,11 +73,7 @@ def show_answer(question: Question) -> None:
         if found.outside:
             st.warning(f"No graded row has such a value of {listed(found.outside)}, so take care.")
         origin = sentences.origin_sentence(dataset, case.row, is_changed=case.is_changed)
-        promise = (
-            "This model uses the map from Learn. Improving a feature may lower its prediction."
-            if question.model.choice.entry.uses_map
-            else "With this model, improving a feature never lowers the prediction."
-        )
+        promise = sentences.promise_sentence(question.model.choice.entry)
         is_likeliest = found.probabilities[found.rank] == found.probabilities.max()
         why = [] if is_likeliest else [sentences.MEDIAN_MEANING]
         gaps = (
