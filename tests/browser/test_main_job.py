@@ -25,9 +25,7 @@ def test_upload_mark_tune_and_find_the_librarys_counts(visitor, tmp_path):
     assert after != counts_at(0.1)[1]
 
     visitor.open("data").upload(path)
-    visitor.mark("cache_kb", "Non-monotonic").tab("Gaps and scaling")
-    visitor.page.get_by_text("By range").click()
-    visitor.settle()
+    visitor.mark("cache_kb", "Non-monotonic").tab("Gaps and scaling").choose("scaling", "By range")
     assert visitor.metric("Comparable pairs") == f"{before.comparable:,}"
     visitor.go_to("Learn").press("Reset to the paper").nudge("margin", 2)
     assert visitor.measure("Comparable pairs")[:2] == [

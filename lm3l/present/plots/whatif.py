@@ -151,7 +151,7 @@ def warp_figures(dataset: Dataset, warps: Sequence[Curve], case: Floats) -> list
         figure = go.Figure(
             go.Bar(
                 x=x, y=heights, marker_color=style.faded(style.AFTER, 0.45)
-            )  # So that the case's ring is drawn on top.
+            )  # Paler than the ring.
             if feature.is_category
             else go.Scatter(x=x, y=heights, marker_color=style.AFTER)
         )
