@@ -149,9 +149,7 @@ def warp_figures(dataset: Dataset, warps: Sequence[Curve], case: Floats) -> list
         position, xaxis = _feature_axis(dataset, place)
         x, now = position(values), position(case[[place]].clip(low, high))
         figure = go.Figure(
-            go.Bar(
-                x=x, y=heights, marker_color=style.faded(style.AFTER, 0.45)
-            )  # Paler than the ring.
+            go.Bar(x=x, y=heights, marker_color=style.faded(style.AFTER, 0.45))
             if feature.is_category
             else go.Scatter(x=x, y=heights, marker_color=style.AFTER)
         )
