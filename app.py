@@ -1,15 +1,17 @@
 """The dashboard's entry point: `streamlit run app.py`."""
 
 import streamlit as st
+from starlette.middleware import Middleware
 
 from lm3l.core.estimators import load_estimators
+from lm3l.ui.shell.identity import VisitorCookie
 from lm3l.ui.shell.launcher import apologise, lifespan, load_first_page, page_drawn
 
 
 def main() -> None:
     load_first_page()  # Not above, where it would hold up the server's start.
-    from lm3l.ui.shell.frame import dress_page, page_path
-    from lm3l.ui.shell.workspace import has_workspace
+    from lm3l.ui.shell.frame import dress_page, keeping_work, page_path
+    from lm3l.ui.shell.sessions import has_workspace, workspace
 
     dress_page()
     pages = [
@@ -26,9 +28,12 @@ def main() -> None:
     if page.url_path or has_workspace():  # A visit to Learn opens on a finished run.
         load_estimators()
     try:
-        page.run()
+        with keeping_work(workspace()):
+            page.run()
     finally:
         page_drawn.set()
 
 
-app = st.App(main, lifespan=lifespan, on_script_error=apologise)
+app = st.App(
+    main, lifespan=lifespan, middleware=[Middleware(VisitorCookie)], on_script_error=apologise
+)

@@ -15,7 +15,7 @@ from tests.browser.driver import CHROMIUM_FLAGS, Visitor
 MARGINS = (0.2, 0.4, 0.6, 0.8, 1.0, 1.5, 2.0, 3.0)
 
 # Timed inside the page, from the key press to the frame after the table has changed.
-_WATCH = """() => {
+WATCH_COUNTS = """() => {
     const counts = () => document.querySelector('table.measures')?.dataset.run;
     const before = counts();
     window.shown = new Promise(resolve => document.addEventListener('keydown', () => {
@@ -39,7 +39,7 @@ _OUTCOME = """Promise.race([window.shown,
     new Promise((_, reject) => setTimeout(reject, 10000, 'The page never changed.'))])"""
 
 
-def _timed(visitor: Visitor, watch: str, steps: int) -> float:
+def timed_nudge(visitor: Visitor, watch: str, steps: int) -> float:
     visitor.page.evaluate(watch)
     visitor.nudge("margin", steps, wait=False)
     seconds: float = visitor.page.evaluate(_OUTCOME)
@@ -61,9 +61,9 @@ def main() -> None:
         )
         visitor = Visitor(browser, address).open("data").choose("table", "machine_cpu")
         visitor.go_to("Learn").press("Reset to the paper")
-        fresh = statistics.median(_timed(visitor, _WATCH, 1) for _ in MARGINS)
-        back = statistics.median(_timed(visitor, _WATCH, -1) for _ in MARGINS)
-        idle = statistics.median(_timed(visitor, _WATCH_RERUN, step) for step in (1, -1) * 4)
+        fresh = statistics.median(timed_nudge(visitor, WATCH_COUNTS, 1) for _ in MARGINS)
+        back = statistics.median(timed_nudge(visitor, WATCH_COUNTS, -1) for _ in MARGINS)
+        idle = statistics.median(timed_nudge(visitor, _WATCH_RERUN, step) for step in (1, -1) * 4)
     print_table(
         ["Median of 8", "Seconds"],
         [

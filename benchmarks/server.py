@@ -20,12 +20,16 @@ def free_port() -> int:
 
 @contextmanager
 def serving(
-    command: Sequence[str | Path], folder: Path, log: Path
+    command: Sequence[str | Path], folder: Path, log: Path, port: int = 0, **variables: str
 ) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
-    """Runs `command`, whose last word takes the port, and yields its address and process."""
-    port = free_port()
+    """Runs `command`, whose last word takes the port, and yields its address and process.
+
+    Visitors' work is kept beside the log.
+    """
+    port = port or free_port()
     address = f"http://127.0.0.1:{port}"
     environment = os.environ | {"STREAMLIT_SERVER_HEADLESS": "true"}
+    environment |= {"LM3L_HOME": str(log.with_name("kept"))} | variables
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with log.open("w") as output:
         process = subprocess.Popen(

@@ -10,8 +10,8 @@ from lm3l.ui.clashes import parts as clashes
 from lm3l.ui.shell.frame import page_heading
 from lm3l.ui.shell.mirrors import remembered
 from lm3l.ui.shell.runs import audit_of, current_run
+from lm3l.ui.shell.sessions import workspace
 from lm3l.ui.shell.widgets import notes, open_tab
-from lm3l.ui.shell.workspace import workspace
 
 space = workspace()
 study = space.study

@@ -14,8 +14,8 @@ from lm3l.ui.compare.results import show_bayes, show_checks, show_lead, show_ord
 from lm3l.ui.data.counts import counts_before, warn_if_sparse
 from lm3l.ui.shell.experiments import follow
 from lm3l.ui.shell.frame import page_heading
+from lm3l.ui.shell.sessions import workspace
 from lm3l.ui.shell.widgets import download_csv, notes, open_tab
-from lm3l.ui.shell.workspace import workspace
 
 space = workspace()
 with st.sidebar:

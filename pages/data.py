@@ -12,8 +12,8 @@ from lm3l.ui.data.options import choose_options, edit_one_column, save_and_apply
 from lm3l.ui.data.source import choose_table, show_reading
 from lm3l.ui.data.summary import show_notices, show_summary
 from lm3l.ui.data.target import choose_target
+from lm3l.ui.shell.sessions import workspace
 from lm3l.ui.shell.widgets import open_tab
-from lm3l.ui.shell.workspace import workspace
 
 space = workspace()
 st.title("Your table, and which way each feature points", anchor=False)

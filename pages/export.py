@@ -1,6 +1,5 @@
 """Export: save and open a study, and take away a report or a script."""
 
-import copy
 from functools import partial
 from pathlib import PurePath
 
@@ -9,14 +8,16 @@ import streamlit as st
 from lm3l.core.limits import MAX_UNPACKED_BYTES
 from lm3l.core.text import counted, quoted
 from lm3l.data.source import Source
+from lm3l.present.prediction_sentences import model_sentence
 from lm3l.present.reports.script import script_text
 from lm3l.present.reports.study_report import report_html
 from lm3l.study.opening import load_study
+from lm3l.study.writing import study_bytes
 from lm3l.ui.shell.frame import page_heading
-from lm3l.ui.shell.runs import audit_of, current_run, with_errors
+from lm3l.ui.shell.runs import audit_of, current_model, current_run, with_errors
+from lm3l.ui.shell.sessions import workspace
 from lm3l.ui.shell.waiting import result_of
-from lm3l.ui.shell.widgets import save_button, uploader
-from lm3l.ui.shell.workspace import workspace
+from lm3l.ui.shell.widgets import uploader
 
 space = workspace()
 with st.container():
@@ -57,7 +58,7 @@ with reporting:
     after = audit_of(space, None, run) if before else None
     run = with_errors(space, run) if run else None
 
-study = copy.copy(space.study)  # Downloads are made later, on another thread.
+study = space.study.snapshot()  # Downloads are made later, on another thread.
 stem = PurePath(study.table.name).stem
 if run and before and after:
     report = partial(report_html, study, run, before, after)
@@ -68,11 +69,22 @@ if run and before and after:
 with saving:
     st.subheader("Save this study", anchor=False)
     st.markdown(
-        "One file with the whole table, how it was read, the roles, any label changes and "
-        f"{counted(len(study.runs), 'run')}. It reopens with the same numbers, and "
-        "*lm3l predict* can score new cases with it. Reloading the browser tab loses unsaved work."
+        "One file with the whole table, how it was read, the roles, any label changes, "
+        f"{counted(len(study.runs), 'run')}, and the model chosen on What if. It reopens with the "
+        "same numbers, and *lm3l predict* scores new cases with that very model."
     )
-    save_button(space, type="primary")
+    # The report's corner already shows the progress of a map that the model waits for.
+    model = current_model(space) if run or not study.model_choice.entry.uses_map else None
+    st.download_button(
+        "Save the study" if model else "Save it without a fitted model",
+        partial(study_bytes, space.study.snapshot()),
+        f"{stem}.lm3l",
+        "application/x-lm3l",
+        on_click="ignore",
+        type="primary" if model else "secondary",
+    )
+    if model:
+        st.caption(model_sentence(model))
 
 with scripting:
     st.subheader("Python script", anchor=False)

@@ -13,8 +13,8 @@ from lm3l.ui.learn.history import show_history
 from lm3l.ui.learn.outcome import show_outcome
 from lm3l.ui.shell.frame import page_heading
 from lm3l.ui.shell.runs import current_run
+from lm3l.ui.shell.sessions import workspace
 from lm3l.ui.shell.widgets import download_csv, open_tab
-from lm3l.ui.shell.workspace import workspace
 
 space = workspace()
 study = space.study

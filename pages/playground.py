@@ -11,8 +11,8 @@ from lm3l.ui.playground.address import current_scene
 from lm3l.ui.playground.controls import data_controls, lesson_controls, lesson_picker
 from lm3l.ui.playground.screen import dress
 from lm3l.ui.playground.stage import outcome_of, show_outcome
+from lm3l.ui.shell.sessions import workspace
 from lm3l.ui.shell.widgets import notes
-from lm3l.ui.shell.workspace import workspace
 
 PLANES_NOTE = "The grid is the same square in both planes, each zoomed to fit."
 

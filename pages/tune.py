@@ -10,8 +10,8 @@ from lm3l.present.plots.sweeps import sweep_figure
 from lm3l.present.sweep_choices import learned_points, sweep_conclusion
 from lm3l.ui.shell.experiments import follow
 from lm3l.ui.shell.frame import page_heading
+from lm3l.ui.shell.sessions import workspace
 from lm3l.ui.shell.widgets import charts_in_columns, download_csv, notes
-from lm3l.ui.shell.workspace import workspace
 from lm3l.ui.tune.parts import choose_sweep, offer_point
 
 space = workspace()

@@ -5,19 +5,19 @@ from functools import partial
 import streamlit as st
 
 from lm3l.ui.shell.frame import page_heading
+from lm3l.ui.shell.sessions import workspace
 from lm3l.ui.shell.widgets import open_tab
-from lm3l.ui.shell.workspace import workspace
 from lm3l.ui.whatif import answer
 from lm3l.ui.whatif.controls import choose_model, edit_case
 from lm3l.ui.whatif.scoring import show_scoring
 
 space = workspace()
 with st.sidebar:
-    choice = choose_model(space)
+    choose_model(space)
     case = edit_case(space)
 with st.container():
     page_heading("What should this case get?")
-    question = answer.ask(space, choice, case)
+    question = answer.ask(space, case)
 if question is None:
     st.stop()
 

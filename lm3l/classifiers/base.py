@@ -1,6 +1,6 @@
 """What every classifier of ordered classes does with its input."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from lm3l.classifiers.reasons import Reasons
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_CLASSES
 from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.stored import Arrays, Stored
 from lm3l.order.classes import rank_classes
 from lm3l.order.directions import Directions, resolve_directions
 
@@ -45,6 +46,25 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
     def effects(self) -> list[Curve]:
         """Each column's pull toward a higher class in log odds, if known, for the dashboard."""
         return []
+
+    def to_arrays(self) -> Arrays:
+        """All that was learned from class ranks, for a study file."""
+        return {"classes": self.classes_} | self._learned_arrays()
+
+    def from_arrays(self, stored: Stored, n_features: int) -> Self:
+        """Takes the place of `fit`. Only search indexes are built anew."""
+        self.classes_ = stored.places("classes", MAX_CLASSES, None)
+        self.n_features_in_ = n_features
+        if hasattr(self, "directions"):
+            self.directions_ = self._resolved(self.directions)
+        self._restore(stored)
+        return self
+
+    def _learned_arrays(self) -> Arrays:
+        raise NotImplementedError
+
+    def _restore(self, stored: Stored) -> None:
+        raise NotImplementedError
 
     def _predict_ranks(self, queries: Floats) -> Integers:
         raise NotImplementedError

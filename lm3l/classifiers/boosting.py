@@ -8,10 +8,12 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import ThreadpoolController
 
 from lm3l.classifiers.curves import logistic
+from lm3l.classifiers.forest import Forest
 from lm3l.classifiers.thresholds import ThresholdClassifier, value_order
 from lm3l.core.parameters import COUNT
 from lm3l.core.progress import chunks, stage
 from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.stored import Arrays, Stored, prefixed
 from lm3l.numerics.strata import sample_rows
 from lm3l.order.directions import Directions
 
@@ -84,7 +86,7 @@ class MonotoneBoosting(ThresholdClassifier):
 
         rows, ranks = rows[used], ranks[used]
         n_thresholds = len(self.classes_) - 1
-        self._models = []
+        self._models: list[Any] = []
         for threshold in range(n_thresholds):
             with stage(threshold / n_thresholds, (threshold + 1) / n_thresholds):
                 self._models.append(self._grow(rows, (ranks > threshold).astype(np.int64)))
@@ -104,6 +106,17 @@ class MonotoneBoosting(ThresholdClassifier):
             for trees in chunks(self.n_trees, _CELL_TREES_PER_STEP // rows.size):
                 model.set_params(max_iter=trees.stop).fit(rows, is_above)
         return model
+
+    def _learned_arrays(self) -> Arrays:
+        arrays: Arrays = {}
+        for threshold, model in enumerate(self._models):
+            forest = model if isinstance(model, Forest) else Forest.of(model)
+            arrays |= prefixed(str(threshold), vars(forest))
+        return arrays
+
+    def _restore(self, stored: Stored) -> None:
+        parts = (stored.part(str(threshold)) for threshold in range(len(self.classes_) - 1))
+        self._models = [Forest.restored(part, self.n_features_in_) for part in parts]
 
     def exceedance(self, queries: Floats) -> Floats:
         log_odds = np.empty((len(queries), len(self._models)))

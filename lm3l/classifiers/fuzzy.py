@@ -15,6 +15,7 @@ from lm3l.core.parameters import SHARE, Number
 from lm3l.core.progress import stage
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.nearest import PointIndex
+from lm3l.numerics.stored import Arrays, Stored
 from lm3l.order.directions import Directions
 from lm3l.order.intervals import class_intervals
 
@@ -78,10 +79,12 @@ class MonotonicFuzzyKNN(NeighbourClassifier):
         SHARE.check("class_relevance", self.class_relevance)
         Number(0, 1, above=True).check("out_range_weight", self.out_range_weight)
         Number(1, 100).check("m", self.m)
-        self._points, given = self._training_points(X, y)
+        given = self._training_points(X, y)
         self.directions_ = self._resolved(self.directions)
+        self._remember(self._memberships(given))
+        return self
 
-        memberships = self._memberships(given)
+    def _remember(self, memberships: Floats) -> None:
         self._ranks = median_vote(memberships)
         self._votes_at_point = csr_array(memberships)
         self.labels_ = self.classes_[self._ranks[self._point_of]]
@@ -91,7 +94,13 @@ class MonotonicFuzzyKNN(NeighbourClassifier):
             if self.variant == "in-range"
             else PointIndex(self._points, once)
         )
-        return self
+
+    def _learned_arrays(self) -> Arrays:
+        return super()._learned_arrays() | {"memberships": self._votes_at_point.toarray()}
+
+    def _restore(self, stored: Stored) -> None:
+        super()._restore(stored)
+        self._remember(stored.floats("memberships", len(self._points), len(self.classes_)))
 
     def _memberships(self, given: Integers) -> Floats:
         own: Floats = self._count_votes(given).toarray()

@@ -10,6 +10,7 @@ from lm3l.classifiers.neighbours import NeighbourClassifier, Voters
 from lm3l.classifiers.votes import majority_vote, median_vote
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.nearest import PointIndex
+from lm3l.numerics.stored import Arrays, Stored
 
 
 class _NeighbourVote(NeighbourClassifier):
@@ -22,10 +23,19 @@ class _NeighbourVote(NeighbourClassifier):
 
     def fit(self, X: ArrayLike, y: Any) -> Self:
         """Remember the rows. `y` is numeric or an ordered Categorical."""
-        points, ranks = self._training_points(X, y)
-        self._index = PointIndex(points, np.bincount(self._point_of))
-        self._votes_at_point = self._count_votes(ranks)
+        self._remember(self._training_points(X, y))
         return self
+
+    def _remember(self, ranks: Integers) -> None:
+        self._row_ranks, self._votes_at_point = ranks, self._count_votes(ranks)
+        self._index = PointIndex(self._points, np.bincount(self._point_of))
+
+    def _learned_arrays(self) -> Arrays:
+        return super()._learned_arrays() | {"ranks": self._row_ranks}
+
+    def _restore(self, stored: Stored) -> None:
+        super()._restore(stored)
+        self._remember(stored.places("ranks", len(self.classes_), len(self._point_of)))
 
     def _voters(self, queries: Floats) -> Iterator[Voters]:
         return map(Voters.equal, self._index.nearest(queries, self.n_neighbors))

@@ -14,10 +14,13 @@ from lm3l.classifiers.votes import majority_vote
 from lm3l.core.progress import stage
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.nearest import PointIndex
+from lm3l.numerics.stored import Arrays, Stored
 from lm3l.order.directions import Directions
 from lm3l.order.intervals import class_intervals
 from lm3l.order.order import Order
 from lm3l.order.relabel import monotone_ranks
+
+_KEY_BYTES = 16
 
 
 class MonotonicKNN(NeighbourClassifier):
@@ -69,24 +72,34 @@ class MonotonicKNN(NeighbourClassifier):
     def fit(self, X: ArrayLike, y: Any) -> Self:
         """Relabel the rows and remember them. `y` is numeric or an ordered Categorical."""
         VARIANTS.check("variant", self.variant)
-        points, given = self._training_points(X, y)
+        given = self._training_points(X, y)
         self.directions_ = self._resolved(self.directions)
-        ranks = monotone_ranks(Order.of(points[self._point_of], self.directions_), given)
+        ranks = monotone_ranks(Order.of(self._points[self._point_of], self.directions_), given)
         self.labels_ = self.classes_[ranks]
         self.n_relabelled_ = int((ranks != given).sum())
 
-        self._points = points
-        self._ranks = np.empty(len(points), np.int64)
+        self._remember(ranks, check_random_state(self.random_state).bytes(_KEY_BYTES))
+        return self
+
+    def _remember(self, ranks: Integers, key: bytes) -> None:
+        self._ranks, self._key = np.empty(len(self._points), np.int64), key
         self._ranks[self._point_of] = ranks
         self._votes_at_point = self._count_votes(ranks)
         rows_per_point = np.bincount(self._point_of)
         self._index = (
-            ClassIndex(points, rows_per_point, self._ranks)
+            ClassIndex(self._points, rows_per_point, self._ranks)
             if self.variant == "in-range"
-            else PointIndex(points, rows_per_point)
+            else PointIndex(self._points, rows_per_point)
         )
-        self._key = check_random_state(self.random_state).bytes(16)
-        return self
+
+    def _learned_arrays(self) -> Arrays:
+        key = np.frombuffer(self._key, np.uint8)
+        return super()._learned_arrays() | {"ranks": self._ranks, "key": key}
+
+    def _restore(self, stored: Stored) -> None:
+        super()._restore(stored)
+        ranks = stored.places("ranks", len(self.classes_), len(self._points))
+        self._remember(ranks[self._point_of], bytes(stored.places("key", 256, _KEY_BYTES).tolist()))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -13,6 +13,7 @@ from lm3l.classifiers.reasons import Reasons
 from lm3l.core.parameters import COUNT
 from lm3l.numerics.arrays import Flags, Floats, Integers, distinct_rows
 from lm3l.numerics.nearest import Matches
+from lm3l.numerics.stored import Arrays, Stored
 
 
 class Neighbours(NamedTuple):
@@ -62,12 +63,20 @@ class NeighbourClassifier(OrderedClassifier):
     def _voters(self, queries: Floats) -> Iterator[Voters]:
         raise NotImplementedError
 
-    def _training_points(self, X: ArrayLike, y: Any) -> tuple[Floats, Integers]:
-        """The distinct rows, and the class rank of every row."""
+    def _learned_arrays(self) -> Arrays:
+        return {"points": self._points, "point_of": self._point_of}
+
+    def _restore(self, stored: Stored) -> None:
+        self._points = stored.floats("points", None, self.n_features_in_)
+        self._point_of = stored.places("point_of", len(self._points), None)
+        stored.require(np.bincount(self._point_of, minlength=len(self._points)).all())
+
+    def _training_points(self, X: ArrayLike, y: Any) -> Integers:
+        """Remembers the distinct rows, and gives the class rank of every row."""
         COUNT.check("n_neighbors", self.n_neighbors)
         rows, ranks = self._training_rows(X, y)
-        points, self._point_of = distinct_rows(rows)
-        return points, ranks
+        self._points, self._point_of = distinct_rows(rows)
+        return ranks
 
     def _count_votes(self, ranks: Integers) -> csr_array:
         """How many rows of each class each point stands for."""

@@ -1,6 +1,6 @@
 """A classifier that argues from precedents and can never break the order."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from lm3l.classifiers.boosting import MonotoneBoosting
-from lm3l.classifiers.calibration import calibrate
+from lm3l.classifiers.calibration import Calibration, calibrate
 from lm3l.classifiers.curves import Curve
 from lm3l.classifiers.reasons import Reasons
 from lm3l.classifiers.support import Support, each_weight
@@ -22,6 +22,7 @@ from lm3l.classifiers.warps import fit_warps
 from lm3l.core.parameters import COUNT, SHARE
 from lm3l.core.progress import stage
 from lm3l.numerics.arrays import Flags, Floats, Integers
+from lm3l.numerics.stored import Arrays, Stored, prefixed
 from lm3l.numerics.strata import sample_rows
 from lm3l.order.directions import Directions
 
@@ -124,7 +125,7 @@ class PrecedentClassifier(ThresholdClassifier):
         self._blend = float(self.blend)
         with stage(0, 0.4 if self.blend else 1):
             self._fit_precedents(rows, ranks)
-        self.boosting_ = None
+        self.boosting_: MonotoneBoosting | None = None
         if self.blend:
             trees = MonotoneBoosting(
                 self.directions_, n_trees=self.n_trees, random_state=self.random_state
@@ -188,13 +189,38 @@ class PrecedentClassifier(ThresholdClassifier):
 
         with stage(0, 0.3):
             self.warps_ = fit_warps(rows[for_warps], ranks[for_warps], self.directions_)
-        self._n_ordered = int(np.count_nonzero(self.directions_)) + 1
-        self._points, self._ranks = self._embed(rows), ranks
-        self._support = Support(self._points, ranks, self._n_ordered)
+        self._remember(self._embed(rows), ranks)
         with stage(0.3, 1):
             self.calibration_ = calibrate(
                 self._support, self._points[left_out], ranks[left_out], not self.directions_.all()
             )
+
+    def _remember(self, points: Floats, ranks: Integers) -> None:
+        self._n_ordered = int(np.count_nonzero(self.directions_)) + 1
+        self._points, self._ranks = points, ranks
+        self._support = Support(points, ranks, self._n_ordered)
+
+    def _learned_arrays(self) -> Arrays:
+        arrays = {"points": self._points, "ranks": self._ranks}
+        arrays["calibration"] = np.hstack(astuple(self.calibration_))
+        for column, warp in enumerate(self.warps_):
+            arrays |= prefixed(f"warps.{column}", vars(warp))
+        return arrays | (prefixed("trees", self.boosting_.to_arrays()) if self.boosting_ else {})
+
+    def _restore(self, stored: Stored) -> None:
+        width, n_classes = self.n_features_in_, len(self.classes_)
+        self.warps_ = [Curve(*stored.part(f"warps.{column}").line()) for column in range(width)]
+        points = stored.floats("points", None, width + 1)
+        ranks = stored.places("ranks", n_classes, len(points))
+        stored.require(ranks.max() == n_classes - 1)
+        self._remember(points, ranks)
+        tuned = stored.floats("calibration", n_classes + 2)
+        self.calibration_ = Calibration(tuned[0], tuned[1], tuned[2], tuned[3:])
+        self._blend, self.boosting_ = float(self.blend), None
+        if self.blend:
+            trees = MonotoneBoosting(self.directions_).from_arrays(stored.part("trees"), width)
+            stored.require(len(trees.classes_) == n_classes)
+            self.boosting_ = trees
 
     def _embed(self, rows: Floats) -> Floats:
         """The warped monotone features, the sum of all the warps, then the free features."""

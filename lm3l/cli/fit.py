@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from lm3l.classifiers.registry import PLAINEST
 from lm3l.cli.console import (
     check_output,
     count_fields,
@@ -16,14 +17,17 @@ from lm3l.cli.console import (
     progress_bar,
     warn,
 )
-from lm3l.cli.options import flags_for
+from lm3l.cli.options import classifier_flag, flags_for
 from lm3l.cli.table_flags import criteria_offer, open_study, table_flags
+from lm3l.core.errors import InputError
 from lm3l.core.progress import stage
 from lm3l.evaluation.folds import held_out_agreement
 from lm3l.evaluation.runs import Run
 from lm3l.files.writing import write_file
 from lm3l.learners.settings import SETTINGS, Settings
+from lm3l.prediction.model import ModelChoice
 from lm3l.present import wording
+from lm3l.present.prediction_sentences import model_sentence
 from lm3l.present.verdict import judge, side_notices
 from lm3l.study.writing import study_bytes
 
@@ -32,22 +36,29 @@ from lm3l.study.writing import study_bytes
 @click.argument("file", type=click.Path(path_type=Path))
 @table_flags
 @flags_for(SETTINGS)
+@classifier_flag("The one that --out fits and stores. [default: median]")
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="STUDY.lm3l", help="Save the study."
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def fit(file: Path, out: Path | None, as_json: bool, **flags: Any) -> None:
+def fit(file: Path, out: Path | None, classifier: str | None, as_json: bool, **flags: Any) -> None:
     """Learn a map for the table in FILE, and count its pairs before and after."""
     check_output(out, file)
+    if classifier and not out:
+        raise InputError("A classifier is fitted only to be stored; name a study file.", "--out")
     study = open_study(file, flags)
     study.set_settings(Settings(**{name: flags[name] for name in SETTINGS}))
+    study.model_choice = ModelChoice(classifier or PLAINEST)
     with progress_bar():
-        with stage(0, 0.95):
+        with stage(0, 0.8):
             run = study.fit()
-        with stage(0.95, 1):
+        with stage(0.8, 0.85):
             held_out = held_out_agreement(study.dataset)
-    if out:
+        with stage(0.85, 1):
+            model = study.fit_model() if out else None
+    if out and model:
         write_file(out, study_bytes(study))
+        notify([model_sentence(model), *model.notices])
     before, verdict = run.fate.before, judge(run)
     notify(run.training.notices if as_json else side_notices(run))
     comes_first = before.is_sparse or run.fate.after.is_sparse

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.core.parameters import SWITCH, OneOf, Setting
 
 Decorator = Callable[[Any], Any]
@@ -17,6 +18,11 @@ def all_of(flags: Sequence[Decorator]) -> Decorator:
         return command
 
     return decorate
+
+
+def classifier_flag(meaning: str) -> Decorator:
+    names = click.Choice(list(CLASSIFIERS), case_sensitive=False)
+    return click.option("--classifier", type=names, help=meaning)
 
 
 def flags_for(settings: Mapping[str, Setting], *, with_defaults: bool = True) -> Decorator:

@@ -9,6 +9,7 @@ from lm3l.core.limits import MAX_FEATURES
 from lm3l.data.features import Feature
 from lm3l.files.writing import unused_name
 from lm3l.numerics.arrays import Flags, Floats, Integers
+from lm3l.numerics.stored import Arrays, Stored, prefixed
 
 RESOLUTION = 12  # Decimals kept after scaling, so that noise in the last bit orders nothing.
 USUAL_MOST_LEVELS = 12
@@ -101,6 +102,20 @@ class Encoder:
             columns.append(Encoded(name, source, marks_gaps=True))
         fills = np.array([_fill(*pair) for pair in zip(features, known, strict=True)])
         return cls(features, fills, tuple(Scale.fit(v, scaling) for v in known), tuple(columns))
+
+    def to_arrays(self) -> Arrays:
+        arrays = {"fills": self.fills}
+        for source, scale in enumerate(self.scales):
+            arrays |= prefixed(str(source), vars(scale))
+        return arrays
+
+    @classmethod
+    def from_arrays(
+        cls, features: tuple[Feature, ...], columns: tuple[Encoded, ...], stored: Stored
+    ) -> "Encoder":
+        stored.require(columns and all(0 <= column.source < len(features) for column in columns))
+        scales = tuple(Scale(*stored.part(str(source)).line()) for source in range(len(features)))
+        return cls(features, stored.floats("fills", len(features)), scales, columns)
 
     @property
     def lows(self) -> Floats:

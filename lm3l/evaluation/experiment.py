@@ -30,8 +30,13 @@ class Experiment(Generic[AnyPlan]):
         self._groups: Sequence[Sequence[Task]] = plan.groups()
         self._results: dict[tuple[int, int], list[Record]] = {}
 
-    def run(self, scheduler: str | None = None) -> "Experiment[AnyPlan]":
-        """Run what is left. After a stop, this carries on where it was."""
+    def run(
+        self, scheduler: str | None = None, on_news: Callable[[], None] = lambda: None
+    ) -> "Experiment[AnyPlan]":
+        """Run what is left. After a stop, this carries on where it was.
+
+        `on_news` is called whenever a group is finished.
+        """
         places = [
             (group, fold) for group, tasks in enumerate(self._groups) for fold in range(len(tasks))
         ]
@@ -39,6 +44,8 @@ class Experiment(Generic[AnyPlan]):
         with stage(1 - len(left) / len(places), 1):
             for at, records in run_tasks([self._groups[g][f] for g, f in left], scheduler):
                 self.take(*left[at], records)
+                if left[at][0] in self.finished_groups:
+                    on_news()
         return self
 
     def take(self, group: int, fold: int, records: list[Record]) -> None:
@@ -56,11 +63,16 @@ class Experiment(Generic[AnyPlan]):
     def is_complete(self) -> bool:
         return len(self.finished_groups) == len(self._groups)
 
-    def records(self) -> pd.DataFrame:
-        """In the plan's order, whatever the order in which they finished."""
-        return pd.DataFrame(
-            {**record, "fold": fold + 1}
+    def results(self) -> list[tuple[int, int, list[Record]]]:
+        """(group, fold, records) for the finished groups, in the plan's order."""
+        return [
+            (group, fold, self._results[group, fold])
             for group in self.finished_groups
             for fold in range(len(self._groups[group]))
-            for record in self._results[group, fold]
-        )
+        ]
+
+    def records(self) -> pd.DataFrame:
+        return pd.DataFrame(self.rows())
+
+    def rows(self) -> list[Record]:
+        return [row | {"fold": fold + 1} for _, fold, rows in self.results() for row in rows]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lm3l.classifiers.registry import PLAINEST
 from lm3l.core.progress import stage
 from lm3l.data.dataset import Dataset
 from lm3l.evaluation.comparison import predict_test_rows, prediction_scores, training_fate
@@ -19,6 +20,7 @@ from lm3l.fitting.training import best_maps_by
 from lm3l.learners.settings import SETTINGS, Settings
 from lm3l.numerics.arrays import Floats, Integers
 
+MOST_VALUES = 60  # In one grid.
 SWEEP_MEASURES = ["mae", "c_index", "kept_share", "clashes_left"]
 
 
@@ -85,7 +87,7 @@ def _scores(fold: Fold, components: Floats) -> Record:
     with stage(0.9, 0.9):
         mapped = fold.mapped(components)
         fate = training_fate(fold, mapped)
-        return prediction_scores(mapped, predict_test_rows(mapped, "median", 0)) | {
+        return prediction_scores(mapped, predict_test_rows(mapped, PLAINEST, 0)) | {
             "kept_share": np.nan if fate.kept_share is None else fate.kept_share,
             "clashes_left": fate.after.clashing,
         }

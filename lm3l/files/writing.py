@@ -41,7 +41,7 @@ def unused_name(name: str, taken: Iterable[str]) -> str:
     return candidate
 
 
-def write_file(path: str | Path, content: bytes) -> None:
+def write_file(path: str | Path, content: bytes, *, private: bool = False) -> None:
     """Write whole or not at all: a failure leaves any old file as it was."""
     path = Path(os.path.realpath(path))  # Replaces a link's target, not the link.
     try:
@@ -51,7 +51,9 @@ def write_file(path: str | Path, content: bytes) -> None:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-            if path.exists():  # A private file stays private.
+            if private:
+                draft.chmod(0o600)
+            elif path.exists():  # A private file stays private.
                 shutil.copymode(path, draft)
             draft.replace(path)
     except OSError as error:

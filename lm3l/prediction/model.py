@@ -1,24 +1,29 @@
 """A classifier fitted on the whole table, which takes cases in the user's own units."""
 
-from dataclasses import dataclass
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST, ClassifierEntry
 from lm3l.data.dataset import Dataset
+from lm3l.data.encoding import Encoded, Encoder
 from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.linear import apply_map
+from lm3l.numerics.stored import Arrays, Stored, prefixed
 
 if TYPE_CHECKING:
     from lm3l.classifiers.base import OrderedClassifier
     from lm3l.classifiers.monotonicity import MonotonicityCheck
 
+_FINGERPRINT_DIGITS = 16
+
 
 @dataclass(frozen=True)
 class ModelChoice:
-    """All that a study stores of a model, which is fitted again on demand."""
-
     classifier: str = PLAINEST
     blend: float = 0.5
     n_trees: int = 150
@@ -28,6 +33,9 @@ class ModelChoice:
     def entry(self) -> ClassifierEntry:
         return CLASSIFIERS[self.classifier]
 
+    def unfitted(self, trends: Integers) -> "OrderedClassifier":
+        return self.entry.make(trends, self.seed, blend=self.blend, n_trees=self.n_trees)
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -35,6 +43,7 @@ class Model:
     choice: ModelChoice
     estimator: "OrderedClassifier"
     components: Floats | None
+    notices: tuple[str, ...] = ()
 
     def points(self, values: Floats) -> Floats:
         X = self.dataset.encoder.encode(np.atleast_2d(values))
@@ -59,18 +68,46 @@ class Model:
         values = self.dataset.encoder.filled(self.dataset.values)
         return check_monotonicity(self.predict, values, directions)
 
-    @property
-    def notices(self) -> list[str]:
-        sampled = getattr(self.estimator, "sampled_steps_", {})
-        return [
-            f"A sample of {rows:,} rows served for the {step}." for step, rows in sampled.items()
+    def to_arrays(self) -> Arrays:
+        arrays = prefixed("encoder", self.dataset.encoder.to_arrays())
+        arrays |= prefixed("classifier", self.estimator.to_arrays())
+        return arrays if self.components is None else arrays | {"map": self.components}
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of all that decides a prediction, as docs/study-file.md defines it."""
+        dataset = self.dataset
+        words = [
+            [self.choice.classifier, f"{self.choice.blend:.6f}", *dataset.class_names],
+            *([f.name, str(f.direction), *f.levels] for f in dataset.features),
+            *([c.name, *map(str, (c.source, *c.levels))] for c in dataset.encoder.columns),
         ]
+        digest = hashlib.sha256(json.dumps(words).encode())
+        for name, array in sorted(self.to_arrays().items()):
+            digest.update(f"{name}{list(array.shape)}".encode())
+            digest.update(np.ascontiguousarray(array, "<f8").data)
+        return digest.hexdigest()[:_FINGERPRINT_DIGITS]
 
 
 def fit_model(dataset: Dataset, choice: ModelChoice, components: Floats | None) -> Model:
-    estimator = choice.entry.make(
-        dataset.trends, choice.seed, blend=choice.blend, n_trees=choice.n_trees
+    model = Model(dataset, choice, choice.unfitted(dataset.trends), components)
+    model.estimator.fit(model.points(dataset.values), dataset.y)
+    sampled = getattr(model.estimator, "sampled_steps_", {})
+    notices = (
+        f"A sample of {rows:,} rows served for the {step}." for step, rows in sampled.items()
     )
-    model = Model(dataset, choice, estimator, components)
-    estimator.fit(model.points(dataset.values), dataset.y)
-    return model
+    return replace(model, notices=tuple(notices))
+
+
+def restore_model(
+    dataset: Dataset, choice: ModelChoice, columns: tuple[Encoded, ...], stored: Stored
+) -> Model:
+    """It encodes cases as it did when it was fitted, whatever this release makes of the table."""
+    encoder = Encoder.from_arrays(dataset.features, columns, stored.part("encoder"))
+    width = len(columns)
+    estimator = choice.unfitted(encoder.trends).from_arrays(stored.part("classifier"), width)
+    stored.require(
+        estimator.classes_.max() < len(dataset.class_names) and width == dataset.X.shape[1]
+    )
+    components = stored.floats("map", width, width) if choice.entry.uses_map else None
+    return Model(replace(dataset, encoder=encoder), choice, estimator, components)

@@ -124,7 +124,7 @@ def _values_of(
     return values, reasons
 
 
-def score_cases(model: Model, cases: Cases) -> Scored:
+def score_cases(model: Model, cases: Cases, *, with_chances: bool = False) -> Scored:
     usable = cases.is_usable
     predicted = np.full(len(usable), "", object)
     if usable.any():
@@ -137,6 +137,12 @@ def score_cases(model: Model, cases: Cases) -> Scored:
         note and f"{'Scored, but' if is_scored else 'Not scored:'} {note}."
         for note, is_scored in zip(cases.notes, usable, strict=True)
     ]
+    if with_chances:
+        chances = np.full((len(usable), len(model.dataset.class_names)), np.nan)
+        if usable.any():
+            chances[usable] = model.probabilities(cases.values[usable])
+        for name, column in zip(model.dataset.class_names, chances.T, strict=True):
+            frame[unused_name(f"chance of {name}", frame)] = column
     summary = f"Scored {usable.sum():,} of {counted(len(usable), 'row')}."
     if gappy := int((np.isnan(cases.values).any(axis=1) & usable).sum()):
         summary += f" In {gappy:,} of them a typical value stands in for a missing one."

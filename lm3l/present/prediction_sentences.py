@@ -9,12 +9,17 @@ from lm3l.data.names import row_names
 from lm3l.files.table import Table
 from lm3l.numerics.arrays import Floats
 from lm3l.prediction.case import Answer, Change
+from lm3l.prediction.model import Model
 
 MEDIAN_MEANING = "The prediction is the middle of the chances, not the likeliest class."
 CHECK_MEANING = (
     "The check improves one feature of a case and looks whether its predicted class falls. It "
     "tries real rows and random cases. Finding no fall is evidence, not proof."
 )
+
+
+def model_sentence(model: Model) -> str:
+    return f"Model: {model.choice.entry.title}, with the fingerprint {model.fingerprint}."
 
 
 def promise_sentence(classifier: ClassifierEntry) -> str:

@@ -9,11 +9,9 @@ from lm3l.core.errors import InputError
 from lm3l.core.parameters import Number
 from lm3l.core.text import quoted
 from lm3l.evaluation.distances import EUCLIDEAN, LEARNED
-from lm3l.evaluation.sweeps import Sweep
+from lm3l.evaluation.sweeps import MOST_VALUES, Sweep
 from lm3l.learners.settings import SETTINGS
 from lm3l.present.wording import percent
-
-MOST_VALUES = 60
 
 
 def parse_grid(field: str, text: str) -> tuple[float, ...]:
@@ -34,6 +32,10 @@ def parse_grid(field: str, text: str) -> tuple[float, ...]:
     if not 1 <= len(values) <= MOST_VALUES:
         raise InputError(f"Give from 1 to {MOST_VALUES} values, with commas between them.")
     return tuple(sorted(values))
+
+
+def grid_text(grid: tuple[float, ...]) -> str:
+    return ", ".join(f"{value:.15g}" for value in grid)
 
 
 def point_name(sweep: Sweep, point: pd.Series) -> str:

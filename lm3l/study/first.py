@@ -3,17 +3,20 @@
 `make first-study` runs this file, which writes it anew.
 """
 
+from lm3l.classifiers.registry import RECOMMENDED
 from lm3l.core.locations import APP_FOLDER
 from lm3l.data.samples import FIRST_SAMPLE
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.files.writing import write_file
 from lm3l.learners.settings import Settings
+from lm3l.prediction.model import ModelChoice
 from lm3l.study.opening import load_study
 from lm3l.study.study import Study
 from lm3l.study.writing import study_bytes
 
 # Quick on a wide table, where the paper's take a minute and leave no pair comparable.
 OPENING_SETTINGS = Settings(eta0=1e-3, n_neighbors=20, epochs=20, keep=0.7)
+OPENING_MODEL = ModelChoice(RECOMMENDED)
 _PATH = APP_FOLDER / "sample_data" / f"{FIRST_SAMPLE}.lm3l"
 
 
@@ -23,7 +26,7 @@ def first_study() -> Study:
 
 def fit_first_study() -> Study:
     study = Study.of_sample(FIRST_SAMPLE)
-    study.set_settings(OPENING_SETTINGS)
+    study.settings, study.model_choice = OPENING_SETTINGS, OPENING_MODEL
     study.record_errors(study.fit(), cross_validated_errors(study.dataset, study.settings))
     return study
 

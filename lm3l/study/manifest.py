@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from lm3l.data.encoding import Encoded
 from lm3l.data.schema import Schema
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.files.table import Faults, Kind, ReadOptions
@@ -13,7 +14,8 @@ from lm3l.prediction.model import ModelChoice
 
 FORMAT = "lm3l study"
 VERSION = 2
-MANIFEST, TABLE, MAPS, SOURCE = "study.json", "table.parquet", "maps.npz", "source.bin"
+MANIFEST, TABLE, SOURCE, MODEL = "study.json", "table.parquet", "source.bin", "model.npz"
+MAPS = "maps/{}.npy"  # By training.
 
 Place = Annotated[int, Meta(ge=0)]  # In one of the manifest's lists.
 
@@ -78,6 +80,19 @@ class SavedComparison(Struct):
     schema: Place | None  # None for the benchmark sets.
 
 
+class SavedSweep(Struct):
+    grids: dict[str, tuple[int | float, ...]]
+    settings: Settings
+    results: list[tuple[Place, Place, list[dict[str, str | int | float | None]]]]
+    schema: Place
+
+
+class SavedModel(Struct):
+    columns: tuple[Encoded, ...]
+    notices: tuple[str, ...]
+    fingerprint: str
+
+
 class Heading(Struct):
     """What every version begins with."""
 
@@ -97,6 +112,8 @@ class Manifest(Heading):
     runs: list[SavedRun]
     trainings: list[SavedTraining]
     comparison: SavedComparison | None
+    sweep: SavedSweep | None = None
+    fitted: SavedModel | None = None
 
 
 def recast(record: Any, kind: Any, **others: Any) -> Any:

@@ -2,7 +2,9 @@
 
 import io
 import zipfile
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
 from typing import Any
@@ -14,7 +16,7 @@ import pyarrow as pa
 
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.core.errors import InputError
-from lm3l.core.parameters import SHARE, settings_of
+from lm3l.core.parameters import COUNT, SHARE, settings_of
 from lm3l.data.dataset import Dataset, prepare
 from lm3l.data.samples import sample_dataset, samples
 from lm3l.data.schema import Schema
@@ -24,16 +26,21 @@ from lm3l.evaluation.distances import CONTROL, DISTANCES
 from lm3l.evaluation.experiment import Experiment, Record
 from lm3l.evaluation.folds import FOLDS
 from lm3l.evaluation.runs import Run
+from lm3l.evaluation.sweeps import MOST_VALUES, SWEEP_MEASURES, Sweep
 from lm3l.files.archives import DAMAGED_ARCHIVE, TooLarge, check_unpacked_size
 from lm3l.files.formats.parquet import load_parquet
 from lm3l.files.table import Column, Kind, Table
 from lm3l.fitting.training import Training
+from lm3l.learners.settings import PAPER_GRIDS, SETTINGS
 from lm3l.numerics.arrays import Floats
+from lm3l.numerics.stored import Arrays, Stored
 from lm3l.order.fate import Fate
+from lm3l.prediction.model import restore_model
 from lm3l.study.manifest import (
     FORMAT,
     MANIFEST,
     MAPS,
+    MODEL,
     SOURCE,
     TABLE,
     VERSION,
@@ -41,6 +48,7 @@ from lm3l.study.manifest import (
     Manifest,
     SavedComparison,
     SavedRun,
+    SavedSweep,
     SavedTable,
     SavedTraining,
     recast,
@@ -49,12 +57,24 @@ from lm3l.study.migration import from_version_1
 from lm3l.study.study import Study, Trial
 
 # What the libraries raise for bytes that are no archive, JSON, Parquet or arrays.
-_UNREADABLE = (*DAMAGED_ARCHIVE, pa.ArrowException, KeyError, ValueError, OSError, MemoryError)
+_UNREADABLE = (
+    *DAMAGED_ARCHIVE,
+    pa.ArrowException,
+    KeyError,
+    ValueError,
+    OSError,
+    MemoryError,
+    msgspec.DecodeError,
+)
 _DAMAGED = "The file is not an lm3l study, or is damaged; choose another, or save it again."
 
 
-class _NewerFormat(InputError):
-    pass
+class Damaged(InputError):
+    """The bytes are not a whole study."""
+
+
+class NewerFormat(InputError):
+    """A later release wrote the study."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,40 +83,62 @@ class _Members:
     source: bytes
     cells: pd.DataFrame
     maps: list[Floats]
+    model: Arrays
 
 
 def load_study(data: bytes) -> Study:
-    """Only the unpacking and the checks call a file damaged. A fault of ours shows as itself."""
-    members = _unpack(data)
-    try:
+    with _as_damage(*_UNREADABLE):
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        check_unpacked_size(archive)
+    return study_from(archive.read)
+
+
+def study_from(read: Callable[[str], bytes]) -> Study:
+    """From a way to read each member by name.
+
+    Only the unpacking and the checks call a file damaged. A fault of ours shows as itself.
+    """
+    with _as_damage(*_UNREADABLE):
+        members = _unpack(read)
+    with _as_damage(InputError):
         return _study(members)
-    except InputError as refusal:
-        raise InputError(_DAMAGED) from refusal
 
 
-def _unpack(data: bytes) -> _Members:
+@contextmanager
+def _as_damage(*kinds: type[Exception]) -> Iterator[None]:
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            check_unpacked_size(archive)
-            text = archive.read(MANIFEST)
-            _check_version(msgspec.json.decode(text, type=Heading))
-            manifest = msgspec.json.decode(text, type=Manifest)
-            stacks = io.BytesIO(archive.read(MAPS))
-            check_unpacked_size(zipfile.ZipFile(stacks))
-            with np.lib.npyio.NpzFile(stacks, allow_pickle=False) as arrays:
-                maps = [np.asarray(arrays[str(at)]) for at in range(len(manifest.trainings))]
-            cells = load_parquet(archive.read(TABLE), columns_per_cell=2).to_pandas()
-            return _Members(manifest, archive.read(SOURCE), cells, maps)
-    except (_NewerFormat, TooLarge):
+        yield
+    except (NewerFormat, TooLarge):
         raise
-    except (*_UNREADABLE, msgspec.DecodeError) as error:
-        raise InputError(_DAMAGED) from error
+    except kinds as error:
+        raise Damaged(_DAMAGED) from error
+
+
+def _unpack(read: Callable[[str], bytes]) -> _Members:
+    text = read(MANIFEST)
+    _check_version(msgspec.json.decode(text, type=Heading))
+    manifest = msgspec.json.decode(text, type=Manifest)
+    places = range(len(manifest.trainings))
+    if manifest.version == 1:
+        together = _named_arrays(read("maps.npz"))
+        maps = [together[str(at)] for at in places]
+    else:
+        maps = [np.lib.format.read_array(io.BytesIO(read(MAPS.format(at)))) for at in places]
+    cells = load_parquet(read(TABLE), columns_per_cell=2).to_pandas()
+    model = _named_arrays(read(MODEL)) if manifest.fitted else {}
+    return _Members(manifest, read(SOURCE), cells, maps, model)
+
+
+def _named_arrays(data: bytes) -> Arrays:
+    check_unpacked_size(zipfile.ZipFile(io.BytesIO(data)))
+    with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as arrays:
+        return {name: np.asarray(array) for name, array in arrays.items()}
 
 
 def _check_version(heading: Heading) -> None:
     _require(heading.format == FORMAT)
     if heading.version > VERSION:
-        raise _NewerFormat(
+        raise NewerFormat(
             f"The study has format version {heading.version}, and this lm3l reads up to "
             f"{VERSION}; update lm3l to open it."
         )
@@ -127,6 +169,7 @@ def _study(members: _Members) -> Study:
     study.settings, study.chosen_epoch = _checked(saved.settings), saved.chosen_epoch
     if choice := saved.model:
         _require(choice.classifier in CLASSIFIERS and choice.blend in SHARE)
+        _require(choice.n_trees in COUNT and choice.seed in SETTINGS["seed"].allowed)
         study.model_choice = choice
 
     @lru_cache(2)  # Runs on one schema mostly follow each other, and a data set is large.
@@ -146,6 +189,15 @@ def _study(members: _Members) -> Study:
         study.experiments["compare"] = Trial(
             _comparison(comparison, own), own.schema if own else None
         )
+    if sweep := saved.sweep:
+        swept = dataset_of(sweep.schema)
+        study.experiments["tune"] = Trial(_sweep(sweep, swept), swept.schema)
+    if fitted := saved.fitted:
+        model = restore_model(
+            study.dataset, study.model_choice, fitted.columns, Stored(members.model)
+        )
+        study.model = replace(model, notices=fitted.notices)
+        _require(study.current_model and study.model.fingerprint == fitted.fingerprint)
     return study
 
 
@@ -217,4 +269,19 @@ def _comparison(saved: SavedComparison, own: Dataset | None) -> Experiment[Compa
         results.setdefault((groups.index(group), int(fold or 0) - 1), []).append(record | blanks)
     for place, records in results.items():
         experiment.take(*place, records)
+    return experiment
+
+
+def _sweep(saved: SavedSweep, dataset: Dataset) -> Experiment[Sweep]:
+    _require(0 < len(saved.grids) <= 2 and saved.grids.keys() <= PAPER_GRIDS.keys())
+    for name, grid in saved.grids.items():
+        _require(0 < len(grid) <= MOST_VALUES and all(v in SETTINGS[name].allowed for v in grid))
+    experiment = Experiment(Sweep(dataset, saved.grids, _checked(saved.settings)))
+    numbers = {*saved.grids, *SWEEP_MEASURES}
+    for group, fold, records in saved.results:
+        for record in records:
+            _require(record.keys() == {"distance", *numbers} and record["distance"] in DISTANCES)
+            _require(not any(isinstance(record[name], str) for name in numbers))
+            record |= {name: np.nan for name in numbers if record[name] is None}
+        experiment.take(group, fold, records)
     return experiment

@@ -1,11 +1,13 @@
 """The study object."""
 
+import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lm3l.core.progress import stage
 from lm3l.data.dataset import Dataset, prepare
 from lm3l.data.samples import load_sample, samples
 from lm3l.data.schema import LabelEdit, Schema
@@ -19,7 +21,7 @@ from lm3l.learners.settings import Settings
 from lm3l.numerics.arrays import Integers
 from lm3l.numerics.linear import apply_map
 from lm3l.order.fate import Fate
-from lm3l.prediction.model import ModelChoice
+from lm3l.prediction.model import Model, ModelChoice, fit_model
 
 MOST_RUNS = 100
 
@@ -30,6 +32,7 @@ class Trial:
 
     experiment: Experiment[Any]
     schema: Schema | None
+    was_asked_for: bool = True  # One that a page began by itself is not saved.
 
 
 class Study:
@@ -41,7 +44,8 @@ class Study:
         self.settings = Settings()
         self.chosen_epoch: int | None = None
         self.runs: list[Run] = []
-        self.model_choice: ModelChoice | None = None
+        self.model_choice = ModelChoice()
+        self.model: Model | None = None  # The last one fitted, which may be for earlier choices.
         self.experiments: dict[str, Trial] = {}
 
     @classmethod
@@ -88,6 +92,29 @@ class Study:
     @property
     def known_control(self) -> Fate | None:
         return next((run.control for run in self._runs_on_dataset()), None)
+
+    @property
+    def current_model(self) -> Model | None:
+        model, run = self.model, self.current_run
+        if not model or (model.choice, model.dataset.key) != (self.model_choice, self.dataset.key):
+            return None
+        if model.components is None or (run and np.array_equal(model.components, run.components)):
+            return model
+        return None
+
+    def fit_model(self) -> Model:
+        """And first the map, if the classifier needs one."""
+        with stage(0, 0.6):
+            run = (self.current_run or self.fit()) if self.model_choice.entry.uses_map else None
+        with stage(0.6, 1, "fitting the classifier"):
+            self.model = fit_model(self.dataset, self.model_choice, run.components if run else None)
+        return self.model
+
+    def snapshot(self) -> "Study":
+        """For another thread to save. Only a running experiment's results can still change."""
+        taken = copy.copy(self)
+        taken.experiments = dict(self.experiments)
+        return taken
 
     def fit(self) -> Run:
         return self.record(make_run(self.dataset, self.schema, self.settings, self.known_control))

@@ -6,7 +6,9 @@ change to the reader or the solver can alter what a study says.
 
 import io
 import zipfile
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -18,10 +20,13 @@ from lm3l.core.limits import MAX_UNPACKED_BYTES
 from lm3l.data.schema import Schema
 from lm3l.evaluation.runs import Run
 from lm3l.files.table import Table
+from lm3l.fitting.training import Training
+from lm3l.prediction.model import Model
 from lm3l.study.manifest import (
     FORMAT,
     MANIFEST,
     MAPS,
+    MODEL,
     SOURCE,
     TABLE,
     VERSION,
@@ -29,8 +34,10 @@ from lm3l.study.manifest import (
     SavedColumn,
     SavedComparison,
     SavedFate,
+    SavedModel,
     SavedRun,
     SavedSource,
+    SavedSweep,
     SavedTable,
     SavedTraining,
     recast,
@@ -38,12 +45,25 @@ from lm3l.study.manifest import (
 from lm3l.study.study import Study, Trial
 
 
+class Member(NamedTuple):
+    """A part of the file, which need not be encoded again for the same `owner`."""
+
+    owner: object
+    encode: Callable[[], bytes]
+
+
 def study_bytes(study: Study) -> bytes:
+    return _zipped({name: member.encode() for name, member in study_members(study).items()})
+
+
+def study_members(study: Study) -> dict[str, Member]:
     runs = list(study.runs)
     trainings = list(dict.fromkeys(run.training for run in runs))
-    trial = study.experiments.get("compare")
+    trials = {slot: trial for slot, trial in study.experiments.items() if trial.was_asked_for}
+    trial, swept = trials.get("compare"), trials.get("tune")
+    model = study.current_model
     schemas: list[Schema] = []
-    for schema in (study.schema, *(run.schema for run in runs), trial and trial.schema):
+    for schema in (study.schema, *(done.schema for done in (*runs, trial, swept) if done)):
         if schema and schema not in schemas:
             schemas.append(schema)
 
@@ -62,27 +82,36 @@ def study_bytes(study: Study) -> bytes:
         schemas=schemas,
         schema=0,
         settings=study.settings,
-        chosen_epoch=study.chosen_epoch,
+        chosen_epoch=study.chosen_epoch if study.runs_with_current_settings() else None,
         model=study.model_choice,
         runs=list(map(saved, runs)),
         trainings=[recast(t, SavedTraining, epochs=list(t.maps)) for t in trainings],
         comparison=_saved_comparison(trial, schemas) if trial else None,
+        sweep=_saved_sweep(swept, schemas) if swept else None,
+        fitted=recast(model, SavedModel, columns=model.dataset.encoder.columns) if model else None,
     )
-    maps = io.BytesIO()
-    stacks: dict[str, Any] = {
-        str(at): np.stack([*t.maps.values()]) for at, t in enumerate(trainings)
+    text = msgspec.json.format(msgspec.json.encode(manifest, enc_hook=np.generic.item), indent=1)
+    return {
+        MANIFEST: Member(manifest, lambda: text),
+        TABLE: Member(
+            study.table, lambda: _cells(study.table).to_parquet(compression="zstd", index=False)
+        ),
+        SOURCE: Member(study.source, lambda: study.source.data),
+        **{MAPS.format(at): Member(t, partial(_maps_bytes, t)) for at, t in enumerate(trainings)},
+        **({MODEL: Member(model, partial(_model_bytes, model))} if model else {}),
     }
-    np.savez(maps, allow_pickle=False, **stacks)
-    return _zipped(
-        {
-            MANIFEST: msgspec.json.format(
-                msgspec.json.encode(manifest, enc_hook=np.generic.item), indent=1
-            ),
-            TABLE: _cells(study.table).to_parquet(compression="zstd", index=False),
-            MAPS: maps.getvalue(),
-            SOURCE: study.source.data,
-        }
-    )
+
+
+def _maps_bytes(training: Training) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, np.stack([*training.maps.values()]), allow_pickle=False)
+    return buffer.getvalue()
+
+
+def _model_bytes(model: Model) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **model.to_arrays())
+    return buffer.getvalue()
 
 
 def _zipped(members: dict[str, bytes]) -> bytes:
@@ -103,11 +132,16 @@ def _cells(table: Table) -> pd.DataFrame:
 
 
 def _saved_comparison(trial: Trial, schemas: list[Schema]) -> SavedComparison:
-    plan, records = trial.experiment.plan, trial.experiment.records()
+    plan = trial.experiment.plan
     return recast(
         plan,
         SavedComparison,
         tables=list(plan.datasets),
-        records=records.to_dict("records"),
+        records=trial.experiment.rows(),
         schema=trial.schema and schemas.index(trial.schema),
     )
+
+
+def _saved_sweep(trial: Trial, schemas: list[Schema]) -> SavedSweep:
+    plan, results = trial.experiment.plan, trial.experiment.results()
+    return SavedSweep(dict(plan.grids), plan.settings, results, schemas.index(plan.dataset.schema))

@@ -15,6 +15,7 @@ from lm3l.evaluation.distances import DISTANCES, LEARNED
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.runs import count_before, fate_under, run_at_epoch
+from lm3l.evaluation.sweeps import Sweep
 from lm3l.learners.settings import Settings
 from lm3l.prediction.model import ModelChoice
 from lm3l.present.comparison_tables import ranking_table
@@ -38,10 +39,13 @@ def busy_study():
     study.record_errors(study.fit(), cross_validated_errors(study.dataset, study.settings))
     plan = Comparison({"gaps.csv": study.dataset}, classifiers=("median",), settings=study.settings)
     study.experiments["compare"] = Trial(Experiment(plan).run(), study.schema)
+    sweep = Sweep(study.dataset, {"margin": (0.5, 1), "epochs": (1, 2)}, study.settings)
+    study.experiments["tune"] = Trial(Experiment(sweep).run(), study.schema)
     study.set_schema(study.relabelled(audit(study.table, study.dataset).fewest_changes()))
     study.set_settings(replace(study.settings, solver="lbfgs", keep=0.8, free_learner="LFDA"))
     study.restore(study.record(run_at_epoch(study.dataset, study.fit(), 1)))
-    study.model_choice = ModelChoice("precedents", blend=0.25)
+    study.model_choice = ModelChoice("precedents", blend=0.25, n_trees=10)
+    study.fit_model()
     return study
 
 
@@ -69,8 +73,10 @@ def test_a_reopened_study_is_the_same_without_any_fit_or_reading(study, monkeypa
         )
         assert ours.training.losses == theirs.training.losses
         assert np.array_equal([*ours.training.maps.values()], [*theirs.training.maps.values()])
-    ours, theirs = (s.experiments["compare"].experiment.records() for s in (back, study))
-    pd.testing.assert_frame_equal(ours, theirs, check_dtype=False)
+    for slot in ("compare", "tune"):
+        ours, theirs = (s.experiments[slot].experiment for s in (back, study))
+        assert ours.plan.key == theirs.plan.key
+        pd.testing.assert_frame_equal(ours.records(), theirs.records(), check_dtype=False)
 
 
 def test_a_column_with_faults_survives():
@@ -105,6 +111,8 @@ def test_the_version_2_file_opens_whole():
     assert (schema.keep_gaps, schema.scaling, schema.missing) == (True, "rank", {"tenure": ("-9",)})
     assert (len(schema.criteria), schema.proposed.steps) == (2, 2)
     assert run.errors.agreements[0] > 0.7
+    assert old.experiments["tune"].experiment.is_complete
+    assert old.current_model.fingerprint == "e0509f2120f47db4"
     assert old.experiments["compare"].experiment.records()["agreement_held_out"].notna().any()
     recounted = fate_under(old.dataset, run.components, count_before(old.dataset))
     assert asdict(recounted) == asdict(run.fate)
@@ -134,7 +142,8 @@ def pickled_maps():
         lambda s: study_bytes(s)[:-300],
         lambda s: study_bytes(s)[:200] + b"oops" + study_bytes(s)[204:],
         lambda s: altered(s, **{"table.parquet": b"PAR1"}),
-        lambda s: altered(s, **{"maps.npz": pickled_maps()}),
+        lambda s: altered(s, **{"model.npz": pickled_maps()}),
+        lambda s: altered(s, **{"maps/0.npy": pickled_maps()}),
         lambda s: altered(s, lambda m: m.pop("runs")),
         lambda s: altered(s, lambda m: m.update(version="1")),
         lambda s: altered(s, lambda m: m.update(chosen_epoch=999)),

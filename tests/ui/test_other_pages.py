@@ -167,7 +167,7 @@ def test_the_state_is_plain_after_any_page(dashboard, idle_experiments):
     state = dashboard.space.state
     copied = pickle.loads(pickle.dumps(state))
     assert (copied.shown, copied.playground) == (state.shown, state.playground)
-    assert copied.study.current_run.key == state.study.current_run.key
+    assert copied.work.study.current_run.key == state.work.study.current_run.key
 
 
 def test_every_setting_reaches_every_interface(dashboard):

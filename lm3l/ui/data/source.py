@@ -13,9 +13,10 @@ from lm3l.data.source import Source
 from lm3l.files.formats.delimited import SEPARATORS
 from lm3l.files.reading import FORMAT_NAMES, GUESS
 from lm3l.files.table import Table
+from lm3l.ui.data.recent import recent_work
 from lm3l.ui.shell.mirrors import mirror
 from lm3l.ui.shell.waiting import result_of
-from lm3l.ui.shell.widgets import save_button, uploader
+from lm3l.ui.shell.widgets import uploader
 from lm3l.ui.shell.workspace import Workspace
 
 _ENCODINGS = ["utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac-roman", "shift-jis", "gb18030"]
@@ -32,16 +33,11 @@ def choose_table(space: Workspace) -> None:
             "table",
             name,
             space.switch_to,
-            options=list(dict.fromkeys([*space.uploads, *sorted(samples()), name])),
+            options=list(dict.fromkeys([*space.shelf.uploads, *sorted(samples()), name])),
             help="Your uploads are listed here too, and each table keeps its own roles and runs.",
         )
         if sample := samples().get(name):
             st.caption(f"{sample.about} Credit: {sample.credit}.")
-        else:
-            with st.container(horizontal=True, vertical_alignment="center"):
-                st.caption("Reloading the browser tab drops an uploaded table and its runs.")
-                if not space.state.unusable:
-                    save_button(space)
     with right:
         uploader(
             "Or upload your own table",
@@ -49,6 +45,8 @@ def choose_table(space: Workspace) -> None:
             space.receive,
             help=f"{FORMAT_NAMES}, with one row for each case.",
         )
+    with st.container():
+        recent_work(space)
     if space.state.unread:
         _read(space, space.state.unread)
 

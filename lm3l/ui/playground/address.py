@@ -9,7 +9,8 @@ from lm3l.data.samples import samples
 from lm3l.playground.links import read_scene, write_scene
 from lm3l.playground.points import chosen_columns
 from lm3l.playground.scene import OWN_TABLE, Scene
-from lm3l.ui.shell.workspace import Workspace, workspace
+from lm3l.ui.shell.sessions import workspace
+from lm3l.ui.shell.workspace import Workspace
 
 
 def current_scene(space: Workspace) -> Scene:

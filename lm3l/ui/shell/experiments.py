@@ -39,15 +39,18 @@ def follow(
             st.error(str(problem))
             return None
 
-    def start() -> None:
-        trials[slot] = Trial(Experiment(plan), schema)
+    def start(was_asked_for: bool = True) -> None:
+        trials[slot] = Trial(Experiment(plan), schema, was_asked_for)
         _carry_on(space, slot, trials[slot].experiment)
 
     earlier = trials[slot].experiment.plan if slot in trials else None
     if earlier is None or earlier.key != plan.key:
-        # Quick work starts by itself, unless that would throw away something slow.
-        if max(seconds(plan), seconds(earlier or plan)) <= QUICK_SECONDS:
-            start()
+        # Quick work starts by itself, unless that would throw away something slow, or a mere
+        # visit would throw away what was asked for.
+        is_asked = space.widgets.was_changed
+        may_replace = is_asked or earlier is None or not trials[slot].was_asked_for
+        if may_replace and max(seconds(plan), seconds(earlier or plan)) <= QUICK_SECONDS:
+            start(is_asked)
         else:
             waiting.start_button(slot, f"Run the {name}", waiting.duration(seconds(plan)), start)
             if earlier is None:
@@ -60,7 +63,10 @@ def follow(
 
 def _carry_on(space: Workspace, slot: str, experiment: Experiment[Any]) -> None:
     space.experiment_jobs.forget(slot)
-    space.experiment_jobs.start(slot, experiment, experiment.run, is_slow=True)
+    save = partial(space.autosave.save_again, space.state.work) if space.autosave else lambda: None
+    space.experiment_jobs.start(
+        slot, experiment, partial(experiment.run, on_news=save), is_slow=True
+    )
 
 
 def _watch(space: Workspace, slot: str, experiment: Experiment[Any], name: str) -> None:

@@ -14,7 +14,7 @@ from lm3l.numerics.cores import core_count
 Result = TypeVar("Result")
 
 WORKERS = max(2, core_count())
-GRACE_SECONDS = 5.0  # For a dropped connection to come back before its work is cancelled.
+GRACE_SECONDS = 30.0  # For a reload, or a dropped connection, before its work is cancelled.
 _REMEMBERED_RESULTS = 24
 QUICK_POOL = ThreadPoolExecutor(WORKERS, thread_name_prefix="lm3l-quick")
 # Long work queues apart, so that it never holds up the answer to a slider.
@@ -99,6 +99,9 @@ class JobBoard:
                     self._finished.popitem(last=False)
             else:
                 job.stop()
+
+    def is_running(self, key: Hashable) -> bool:
+        return any(job.key == key and not job.future.done() for job in self._slots.values())
 
     def forget(self, slot: str) -> None:
         """For a result that is large and is kept elsewhere."""

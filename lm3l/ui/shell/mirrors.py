@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import streamlit as st
 
-from lm3l.ui.shell.workspace import workspace
+from lm3l.ui.shell.sessions import workspace
 
 Value = TypeVar("Value")
 
@@ -56,6 +56,7 @@ def _report_change(name: str, key: str) -> None:
     space = workspace()
     if handler := space.widgets.handlers.get(key):
         space.widgets.mirrored[name] = space.widgets.mirrored[name][0], None
+        space.widgets.was_changed = True
         handler(st.session_state[key])
 
 

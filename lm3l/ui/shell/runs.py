@@ -1,9 +1,11 @@
 """Getting the run for the current settings, for any page that needs it."""
 
 from lm3l.analysis.audit import Audit, audit
+from lm3l.evaluation.costs import classifier_seconds
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.runs import Run, make_run, run_at_epoch
 from lm3l.fitting import costs
+from lm3l.prediction.model import Model, fit_model
 from lm3l.ui.shell.waiting import result_of
 from lm3l.ui.shell.workspace import Workspace
 
@@ -35,6 +37,27 @@ def current_run(space: Workspace, button: str = "Learn the map") -> Run | None:
     recorded = study.current_run or study.record(run)
     space.jobs.forget("fit")
     return recorded
+
+
+def current_model(space: Workspace) -> Model | None:
+    """The stored one, for as long as it is for the current choices."""
+    study = space.study
+    if model := study.current_model:
+        return model
+    dataset, choice = study.dataset, study.model_choice
+    run = current_run(space) if choice.entry.uses_map else None
+    if choice.entry.uses_map and run is None:
+        return None
+    model = result_of(
+        "model",
+        (dataset.key, choice, run and run.key),
+        lambda: fit_model(dataset, choice, run.components if run else None),
+        doing="Fitting the model",
+        button="Fit the model",
+        seconds=classifier_seconds(dataset, choice.classifier),
+    )
+    study.model = model or study.model
+    return model
 
 
 def with_errors(space: Workspace, run: Run) -> Run:

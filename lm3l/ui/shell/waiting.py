@@ -9,7 +9,7 @@ import streamlit as st
 from lm3l.core.errors import InputError
 from lm3l.fitting.costs import QUICK_SECONDS
 from lm3l.ui.shell.jobs import Job
-from lm3l.ui.shell.workspace import workspace
+from lm3l.ui.shell.sessions import workspace
 
 Result = TypeVar("Result")
 

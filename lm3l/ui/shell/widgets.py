@@ -1,8 +1,6 @@
 """Small pieces that every page uses."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from pathlib import PurePath
 from typing import Any
 
 import pandas as pd
@@ -14,9 +12,8 @@ from lm3l.data.dataset import Dataset
 from lm3l.files.writing import csv_bytes
 from lm3l.present.plots.style import least_width
 from lm3l.present.wording import UNDEFINED, float_format
-from lm3l.study.writing import study_bytes
 from lm3l.ui.shell.connection import release_upload
-from lm3l.ui.shell.workspace import Workspace, workspace
+from lm3l.ui.shell.sessions import workspace
 
 _MOST_ROWS_UNSCROLLED = 14
 _MOST_CHARACTERS_SENT, _SHORTEST_CUT = 800_000, 20
@@ -107,11 +104,3 @@ def uploader(label: str, name: str, take: Callable[[str, bytes], object], **opti
             uploads[name] = taken + 1
 
     st.file_uploader(label, key=key, on_change=receive, **options)
-
-
-def save_button(space: Workspace, **options: Any) -> None:
-    name = f"{PurePath(space.study.table.name).stem}.lm3l"
-    make = partial(study_bytes, space.study)
-    st.download_button(
-        "Save the study", make, name, "application/x-lm3l", on_click="ignore", **options
-    )

@@ -6,24 +6,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import streamlit as st
-
 from lm3l.core.errors import InputError
 from lm3l.data.building import outline_schema
 from lm3l.data.evidence import Evidence, gather_evidence
 from lm3l.data.proposals import require_order, with_proposals
-from lm3l.data.samples import samples
+from lm3l.data.samples import FIRST_SAMPLE, samples
 from lm3l.data.schema import Schema
 from lm3l.data.source import Source
 from lm3l.files.table import Table
-from lm3l.study.first import first_study
+from lm3l.study.first import OPENING_MODEL
+from lm3l.study.store import Store
 from lm3l.study.study import Study
-from lm3l.ui.shell.connection import connection_check
+from lm3l.ui.shell.autosave import Autosave
 from lm3l.ui.shell.jobs import JobBoard
-from lm3l.ui.shell.state import Draft, State
-
-_KEY = "workspace"
-_SHELVED_UPLOADS = 3
+from lm3l.ui.shell.shelf import Shelf
+from lm3l.ui.shell.state import Draft, State, Work, choices_for
 
 
 @dataclass
@@ -35,6 +32,7 @@ class Widgets:
     handlers: dict[str, Callable[[Any], object]] = field(default_factory=dict)  # By key.
     uploads: Counter[str] = field(default_factory=Counter)  # By uploader: the files it took.
     grid_edition: int = 0
+    was_changed: bool = False  # The visitor changed a widget, and the page has yet to answer.
 
 
 @dataclass
@@ -47,26 +45,28 @@ class Messages:
 
 
 class Workspace:
-    def __init__(self) -> None:
-        study = first_study()
-        self.state = State(study, {study.source.name: study})
+    def __init__(self, store: Store | None = None) -> None:
+        """With a store, it opens on the work that was last used there."""
+        work = Work.first()
+        self.state = State(work, {FIRST_SAMPLE: work})
+        self.autosave = Autosave(store) if store else None
         self.widgets, self.messages = Widgets(), Messages()
-        is_connected = connection_check()
-        self.jobs = JobBoard(is_connected)
-        self.experiment_jobs = JobBoard(is_connected)  # These outlast a change of table.
+        self.is_connected: Callable[[], bool] = lambda: True
+        self.jobs = JobBoard(lambda: self.is_connected())
+        self.experiment_jobs = JobBoard(lambda: self.is_connected())  # These outlast a table.
         self._evidence: tuple[object, dict[str, Evidence]] = (None, {})
+        self.shelf = Shelf(self.state, self.autosave, self.experiment_jobs)
+        for entry in store.entries() if store else []:
+            if entry.latest and self.shelf.open_kept(entry.id):
+                break
 
     @property
     def study(self) -> Study:
-        return self.state.study
+        return self.state.work.study
 
     @property
     def draft(self) -> Draft:
         return self.state.unusable or Draft(self.study.source, self.study.table, self.study.schema)
-
-    @property
-    def uploads(self) -> list[str]:
-        return [name for name in self.state.shelf if name not in samples()]
 
     def evidence_on(self, draft: Draft) -> dict[str, Evidence]:
         """By column, or empty while the target is not usable. A change of role reuses it."""
@@ -79,36 +79,36 @@ class Workspace:
         return self._evidence[1]
 
     def switch_to(self, name: str) -> None:
-        """A table that is opened for the first time takes the settings in use."""
-        if name in self.state.shelf:
-            self.open(self.state.shelf[name])
+        """A sample comes back as it was left, or else takes the settings in use."""
+        work, kept = self.state.shelf.get(name), self.shelf.kept_sample(name)
+        if kept and (work is None or work.is_untouched):
+            self.open_kept(kept)
+        elif work:
+            self.open(work.study)
         elif name in samples():
-            study = Study.of_sample(name)
-            study.set_settings(self.study.settings)
-            self.open(study)
+            self.open(self._with_my_settings(Study.of_sample(name)))
 
     def open(self, study: Study) -> None:
-        self.discard_draft()
-        self.jobs.stop_running()
-        if study is not self.study:
-            self.widgets.handlers.clear()
-        if study.source.name != self.study.source.name:
-            self.state.new_cases = None  # They have the other table's columns.
-        self.state.study = self.state.shelf[study.source.name] = study
-        for name in self.uploads[:-_SHELVED_UPLOADS]:
-            del self.state.shelf[name]
+        earlier = self.study
+        if study is not earlier:
+            self.shelf.bring_forward(study)
+        self._move_on_from(earlier)
+
+    def open_kept(self, entry: str) -> None:
+        earlier = self.study
+        if self.shelf.open_kept(entry):
+            self._move_on_from(earlier)
 
     def reopen(self, study: Study) -> None:
-        """Open a saved study, with the Compare page set to its comparison."""
+        """Open a saved study, with Compare and Tune set to its experiments."""
         self.open(study)
-        if trial := study.experiments.get("compare"):
-            plan = trial.experiment.plan
-            self.state.shown |= {
-                "on-benchmarks": trial.schema is None,
-                "compare-distances": list(plan.distances),
-                "compare-classifiers": list(plan.classifiers),
-                **({} if trial.schema else {"compare-tables": list(plan.datasets)}),
-            }
+        self.state.shown |= choices_for(study.experiments)
+
+    def forget(self, entry: str) -> None:
+        earlier = self.study
+        if self.shelf.forget(entry):
+            self.experiment_jobs.stop_running()
+            self._move_on_from(earlier)
 
     def receive(self, name: str, data: bytes) -> None:
         # The browser still sends the last table's controls, and one of them would bring it back.
@@ -119,7 +119,10 @@ class Workspace:
         """Take a file that has been read. A new version of a known table keeps its roles."""
         self.state.unread = None
         self.widgets.handlers.clear()
-        known: tuple[Draft | Study, ...] = (self.draft, *self.state.shelf.values())
+        known: tuple[Draft | Study, ...] = (
+            self.draft,
+            *(w.study for w in self.state.shelf.values()),
+        )
         twin = next((k for k in known if k.source.name == source.name), None)
         same_columns = twin is not None and twin.table.names == table.names
         schema = twin.schema if twin and same_columns else outline_schema(table, None, auto=True)[0]
@@ -144,24 +147,28 @@ class Workspace:
                 schema = with_proposals(draft.table, draft.schema, None, self.evidence_on(draft))
                 draft = replace(draft, schema=schema)
                 require_order(schema, self.evidence_on(draft))
-            study = self.state.shelf.get(draft.source.name)
-            if study is not None and study.table.digest == draft.table.digest:
+            shelved = self.state.shelf.get(draft.source.name, self.state.work).study
+            if (shelved.source.name, shelved.table.digest) == (
+                draft.source.name,
+                draft.table.digest,
+            ):
+                study = shelved
                 study.set_schema(draft.schema)
             else:
-                study = Study(draft.source, draft.table, draft.schema)
-                study.set_settings(self.study.settings)
+                study = self._with_my_settings(Study(draft.source, draft.table, draft.schema))
         except InputError as problem:
             self.state.unusable = replace(draft, problem=problem.with_traceback(None))
         else:
             self.open(study)
 
+    def _with_my_settings(self, study: Study) -> Study:
+        study.settings, study.model_choice = self.study.settings, OPENING_MODEL
+        return study
 
-def has_workspace() -> bool:
-    return _KEY in st.session_state
-
-
-def workspace() -> Workspace:
-    if not has_workspace():
-        st.session_state[_KEY] = Workspace()
-    found: Workspace = st.session_state[_KEY]
-    return found
+    def _move_on_from(self, earlier: Study) -> None:
+        self.discard_draft()
+        self.jobs.stop_running()
+        if self.study is not earlier:
+            self.widgets.handlers.clear()
+        if self.study.source.name != earlier.source.name:
+            self.state.new_cases = None  # They have the other table's columns.

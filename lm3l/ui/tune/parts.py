@@ -9,10 +9,11 @@ from lm3l.core.errors import InputError
 from lm3l.evaluation.sweeps import Sweep
 from lm3l.learners.settings import PAPER_GRIDS, SETTINGS
 from lm3l.present.history import settings_sentence
-from lm3l.present.sweep_choices import learned_points, parse_grid, point_name
+from lm3l.present.sweep_choices import grid_text, learned_points, parse_grid, point_name
 from lm3l.present.wording import percent
 from lm3l.ui.shell.frame import page_path
 from lm3l.ui.shell.mirrors import remembered
+from lm3l.ui.shell.state import grid_widget
 from lm3l.ui.shell.workspace import Workspace
 
 _NOTHING = "Nothing else"
@@ -55,17 +56,17 @@ def _grid(space: Workspace, field: str, is_pair: bool) -> tuple[float, ...]:
     """Two full grids would make hundreds of fits, so a pair starts from thinned ones."""
     paper = PAPER_GRIDS[field]
     start = paper[:: -(-len(paper) // _COARSE_VALUES)] if is_pair else paper
-    key = f"grid-{field}{'-paired' if is_pair else ''}"
+    key = grid_widget(field, is_pair)
     text = remembered(
         st.text_area,
         f"Values of {SETTINGS[field].label.split()[-1]}",
         key,
-        _written(start),
+        grid_text(start),
         height="content",
         help="Type your own, with commas between them.",
     )
-    if text != _written(paper):
-        reset = {key: _written(paper)}
+    if text != grid_text(paper):
+        reset = {key: grid_text(paper)}
         st.button(
             "Use the paper's grid",
             key=f"reset-{key}",
@@ -77,10 +78,6 @@ def _grid(space: Workspace, field: str, is_pair: bool) -> tuple[float, ...]:
     except InputError as problem:
         st.error(str(problem))
         return ()
-
-
-def _written(grid: tuple[float, ...]) -> str:
-    return ", ".join(f"{value:g}" for value in grid)
 
 
 def offer_point(space: Workspace, sweep: Sweep, summary: pd.DataFrame) -> None:

@@ -7,15 +7,14 @@ import pandas as pd
 import streamlit as st
 
 from lm3l.core.text import counted, listed, quoted
-from lm3l.evaluation.costs import classifier_seconds
 from lm3l.prediction.case import Answer, answer, profile, smallest_changes
-from lm3l.prediction.model import Model, ModelChoice, fit_model
+from lm3l.prediction.model import Model
 from lm3l.present import prediction_sentences as sentences
 from lm3l.present.plots import whatif as plots
 from lm3l.present.row_tables import reasons_table
 from lm3l.present.wording import percent
 from lm3l.ui.shell.mirrors import remembered
-from lm3l.ui.shell.runs import current_run
+from lm3l.ui.shell.runs import current_model
 from lm3l.ui.shell.waiting import result_of
 from lm3l.ui.shell.widgets import chart, charts_in_columns, notes, show_rows_table, show_table
 from lm3l.ui.shell.workspace import Workspace
@@ -28,38 +27,25 @@ _MOST_WARPS, _WARPS_ACROSS = 12, 3
 class Question:
     space: Workspace
     model: Model
-    model_key: Hashable
     case: Case
     answer: Answer
 
     @property
     def key(self) -> Hashable:
-        return self.model_key, self.case.values.tobytes()
+        return self.model, self.case.values.tobytes()
 
 
-def ask(space: Workspace, choice: ModelChoice, case: Case) -> Question | None:
-    dataset = space.study.dataset
-    run = current_run(space) if choice.entry.uses_map else None
-    if choice.entry.uses_map and run is None:
-        return None
-    model_key = (dataset.key, choice, run and run.key)
-    model = result_of(
-        "model",
-        model_key,
-        lambda: fit_model(dataset, choice, run.components if run else None),
-        doing="Fitting the model",
-        button="Fit the model",
-        seconds=classifier_seconds(dataset, choice.classifier),
-    )
+def ask(space: Workspace, case: Case) -> Question | None:
+    model = current_model(space)
     if model is None:
         return None
     found = result_of(
         "answer",
-        (model_key, case.values.tobytes()),
+        (model, case.values.tobytes()),
         lambda: answer(model, case.values),
         doing="Predicting",
     )
-    return Question(space, model, model_key, case, found) if found else None
+    return Question(space, model, case, found) if found else None
 
 
 def show_answer(question: Question) -> None:
@@ -79,7 +65,15 @@ def show_answer(question: Question) -> None:
         gaps = (
             f"The row lacks {listed(case.gaps)}, so typical values stand in." if case.gaps else ""
         )
-        notes([f"{origin} {gaps}", promise, *why, *question.model.notices])
+        notes(
+            [
+                f"{origin} {gaps}",
+                promise,
+                *why,
+                *question.model.notices,
+                sentences.model_sentence(question.model),
+            ]
+        )
     with chances:
         chart(plots.probabilities_figure(dataset, found.probabilities), "chances", toolbar=False)
 
@@ -171,7 +165,7 @@ def show_next_class(question: Question) -> None:
 def show_check(question: Question) -> None:
     model = question.model
     st.caption(sentences.CHECK_MEANING)
-    check = result_of("check", question.model_key, model.check_monotonicity, doing="Trying cases")
+    check = result_of("check", model, model.check_monotonicity, doing="Trying cases")
     if check is not None:
         example = sentences.example_sentence(question.space.study.table, model.dataset, check)
         (st.warning if check.falls else st.success)(

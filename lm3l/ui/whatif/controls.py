@@ -1,5 +1,6 @@
 """The model, and the case to put to it."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import partial
@@ -31,9 +32,9 @@ class Case:
     gaps: list[str]  # Features that the row lacks, and nobody has typed.
 
 
-def choose_model(space: Workspace) -> ModelChoice:
+def choose_model(space: Workspace) -> None:
     study = space.study
-    choice = study.model_choice = study.model_choice or ModelChoice(RECOMMENDED)
+    choice = study.model_choice
 
     def change(field: str, value: object) -> None:
         study.model_choice = replace(choice, **{field: value})  # type: ignore[arg-type]
@@ -50,7 +51,6 @@ def choose_model(space: Workspace) -> ModelChoice:
     )
     if choice.entry.relabels and not study.dataset.trends.all():
         st.caption("With non-monotonic features, the median vote is a better choice than this one.")
-    return choice
 
 
 def choose_blend(space: Workspace, choice: ModelChoice) -> None:
@@ -72,10 +72,11 @@ def edit_case(space: Workspace) -> Case:
     dataset = space.study.dataset
     row = _starting_row(space)
     start = dataset.encoder.filled(dataset.values[row])
-    whose = (space.study.table.digest, dataset.features, int(dataset.rows[row]))
-    if space.state.case.row != whose:
-        space.state.case = TypedCase(whose)
-    changes = space.state.case.values
+    facts = (space.study.table.digest, dataset.features, int(dataset.rows[row]))
+    whose = hashlib.sha256(repr(facts).encode()).hexdigest()
+    if space.state.work.case.row != whose:
+        space.state.work.case = TypedCase(whose)
+    changes = space.state.work.case.values
     values = np.array([changes.get(place, value) for place, value in enumerate(start)])
     for place in np.argsort([not f.is_criterion for f in dataset.features], kind="stable").tolist():
         _feature_input(space, place, float(values[place]), partial(changes.__setitem__, place))

@@ -9,6 +9,7 @@ from lm3l.data.source import Source
 from lm3l.files.table import Table
 from lm3l.prediction.scoring import Scored, read_cases, score_cases
 from lm3l.ui.data.source import reading_controls
+from lm3l.ui.shell.mirrors import remembered
 from lm3l.ui.shell.waiting import result_of
 from lm3l.ui.shell.widgets import download_csv, notes, show_table, uploader
 from lm3l.ui.whatif.answer import Question
@@ -26,12 +27,14 @@ def show_scoring(question: Question) -> None:
     if source is None:
         return
 
+    with_chances = remembered(st.toggle, "Add the chance of each class", "chances", False)
+
     def work() -> tuple[Table, Scored]:
         cases = read_cases(source, model.dataset)
-        return cases.table, score_cases(model, cases)
+        return cases.table, score_cases(model, cases, with_chances=with_chances)
 
     doing = f"Scoring {quoted(source.name)}"
-    result = result_of("scoring", (question.model_key, source), work, doing=doing)
+    result = result_of("scoring", (model, source, with_chances), work, doing=doing)
     with st.expander(f"How {quoted(source.name)} was read"):
         reading_controls(source, result and result[0], remember)
     if result is None:
@@ -40,8 +43,8 @@ def show_scoring(question: Question) -> None:
     st.markdown(f"**{scored.summary}**")
     notes(table.notices)
     download_csv("Download the scored cases", "scored.csv", lambda: scored.frame, type="primary")
-    added_first = [*scored.frame.columns[-2:], *scored.frame.columns[:-2]]
+    added_first = [*scored.frame.columns[len(table.columns) :], *table.names]
     show_table(scored.frame[added_first[:_PREVIEW_COLUMNS]].head(_PREVIEW_ROWS))
     is_cut = len(scored.frame) > _PREVIEW_ROWS
     more = f" These are the first {_PREVIEW_ROWS} rows." if is_cut else ""
-    st.caption(f"The two added columns come first here, and last in the download.{more}")
+    st.caption(f"The added columns come first here, and last in the download.{more}")

@@ -1,0 +1,65 @@
+"""What autosave costs a slider, and what a stored model saves, on 100,000 rows."""
+
+import shutil
+import statistics
+import tempfile
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+from playwright.sync_api import sync_playwright
+
+from benchmarks.common import best_seconds, graded_rows, print_table
+from benchmarks.responsiveness import WATCH_COUNTS, timed_nudge
+from benchmarks.server import DASHBOARD, serving
+from benchmarks.startup import LM3L, command_seconds
+from tests.browser.driver import CHROMIUM_FLAGS, Visitor
+
+TURNS = 8
+
+
+def slider(table: Path) -> None:
+    """λ moves between two fitted values: the quickest answer, on which a save weighs most."""
+    with ExitStack() as stack:
+        chromium = stack.enter_context(sync_playwright()).chromium
+        browser = chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
+        visitors = []
+        for days in ("0", "90"):
+            log = table.with_name(f"log-{days}")
+            server = serving(DASHBOARD, table.parent, log, LM3L_KEEP_DAYS=days)
+            visitor = Visitor(browser, stack.enter_context(server)[0]).open("data").upload(table)
+            visitor.go_to("Learn").press("Learn the map").nudge("margin", 1).press("Learn the map")
+            visitors.append(visitor)
+        turns = [
+            [timed_nudge(visitor, WATCH_COUNTS, step) for visitor in visitors]
+            for step in (-1, 1) * TURNS
+        ]
+    assert len(list(table.parent.glob("kept/visitors/*/*/*.json"))) == 2
+    off, on = map(statistics.median, zip(*turns, strict=True))
+    print_table(
+        ["A move of λ", "Storage off, s", "On, s", "Ratio"],
+        [("Median", off, on, f"{on / off:.2f}×")],
+    )
+
+
+def predicting(table: Path, cases: Path) -> None:
+    run, rows = partial(command_seconds, folder=table.parent), []
+    for name in ("median", "precedents"):
+        fitting = run(
+            [*LM3L, "fit", table, "--target", "grade", "--classifier", name, "--out", "s"]
+        )
+        scoring = best_seconds(partial(run, [*LM3L, "predict", "s", cases, "--out", "scored.csv"]))
+        rows.append((f"`{name}`", fitting, scoring, f"{scoring / fitting:.2f}×"))
+    print_table(["Classifier", "`lm3l fit`, s", "`lm3l predict`, 10 cases, s", "Ratio"], rows)
+
+
+def main() -> None:
+    X, y = graded_rows(100_000, 10)
+    frame = pd.DataFrame(X.round(4)).add_prefix("x").assign(grade=y)
+    with tempfile.TemporaryDirectory() as folder:
+        table, cases = Path(folder) / "table.csv", Path(folder) / "cases.csv"
+        frame.to_csv(table, index=False)
+        frame.head(10).to_csv(cases, index=False)
+        slider(table)
+        predicting(table, cases)

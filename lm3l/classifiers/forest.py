@@ -1,0 +1,56 @@
+"""Boosted trees as flat arrays, as scikit-learn stores its own only by pickle."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.stored import Stored
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """By tree and node. The root is node 0, and a leaf leads to itself."""
+
+    baseline: Floats
+    feature: Integers
+    threshold: Floats
+    left: Integers
+    right: Integers
+    value: Floats
+
+    @classmethod
+    def of(cls, model: Any) -> "Forest":
+        """Reads private parts of a fitted `HistGradientBoostingClassifier`; a test pins them."""
+        trees = [tree.nodes for (tree,) in model._predictors]
+        nodes = np.zeros((len(trees), max(map(len, trees))), trees[0].dtype)
+        for row, tree in zip(nodes, trees, strict=True):
+            row[: len(tree)] = tree
+        itself = np.arange(nodes.shape[1])
+        left, right = (np.where(nodes["is_leaf"], itself, nodes[s]) for s in ("left", "right"))
+        parts = (nodes["feature_idx"], nodes["num_threshold"], left, right, nodes["value"])
+        return cls(model._baseline_prediction.ravel(), *parts)
+
+    @classmethod
+    def restored(cls, stored: Stored, n_features: int) -> "Forest":
+        value = stored.floats("value", None, None)
+        left, right = (stored.places(s, value.shape[1], *value.shape) for s in ("left", "right"))
+        feature = stored.places("feature", n_features, *value.shape)
+        threshold = stored.floats("threshold", *value.shape)
+        return cls(stored.floats("baseline", 1), feature, threshold, left, right, value)
+
+    def decision_function(self, X: Floats) -> Floats:
+        """The log odds, added up in scikit-learn's order so that every bit agrees."""
+        trees, rows = np.arange(len(self.value))[:, None], np.arange(len(X))
+        nodes = np.zeros((len(trees), len(X)), np.int64)
+        for _ in range(self.value.shape[1]):
+            at = trees, nodes
+            goes_left = X[rows, self.feature[at]] <= self.threshold[at]
+            nodes = np.where(goes_left, self.left[at], self.right[at])
+            if np.array_equal(nodes, at[1]):
+                break
+        log_odds = np.full(len(X), self.baseline[0])
+        for values in self.value[trees, nodes]:
+            log_odds += values
+        return log_odds
