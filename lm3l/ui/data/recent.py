@@ -28,16 +28,17 @@ def recent_work(space: Workspace) -> None:
     store = space.autosave.store
     space.autosave.settle(0.5)
     entries = {entry.id: entry for entry in store.entries()}
+    days = counted(store.keeping.days, "day")
     terms = (
         f"Your work is saved as you go, for this browser only, up to "
         f"{store.keeping.megabytes:,} MB. "
-        f"All of it is deleted after {counted(store.keeping.days, 'day')} without a visit."
+        f"All of it is deleted after {days} without a visit."
     )
     if not entries:
         st.caption(terms)
         return
     current = space.autosave.entry_of(space.state.work)
-    with st.expander("Recent work", key="recent-work"):
+    with st.expander(f"Recent work, kept for {days} after your last visit", key="recent-work"):
         height: Any = 300 if len(entries) > _ROWS_IN_VIEW else "content"
         with st.container(height=height, border=False, gap="xsmall"):
             for entry in entries.values():
@@ -50,8 +51,9 @@ def _show_entry(space: Workspace, entry: Listed, *, is_open: bool) -> None:
     if latest := entry.latest:
         when = "open now" if is_open else _ago(entry.used_at)
         facts = f"{counted(latest.rows, 'row')}, {counted(latest.runs, 'run')}, {when}"
-    with st.container(horizontal=True, vertical_alignment="center", key=f"kept-{entry.id}"):
-        st.markdown(f"{quoted(entry.title)} :gray[{facts}]", width="stretch")
+    words, buttons = st.columns([3, 2], vertical_alignment="center", gap="xsmall")
+    words.markdown(f"{quoted(entry.title)} :gray[{facts}]")
+    with buttons.container(horizontal=True, horizontal_alignment="right"):
         cannot_open = is_open or latest is None
         st.button(
             "Open",
