@@ -47,3 +47,12 @@ def raw_table(rows: int = 600, trends: int = 10, noise: int = 5, seed: int = 0) 
             "grade": grade,
         }
     )
+
+
+def with_moved_labels(ranks: np.ndarray, seed: int) -> np.ndarray:
+    """With 3% of the rows moved by two classes or more."""
+    random, moved = np.random.default_rng(seed), ranks.copy()
+    is_far = np.abs(ranks[:, None] - np.arange(ranks.max() + 1)) >= 2
+    for row in random.choice(np.flatnonzero(is_far.any(axis=1)), round(0.03 * len(ranks)), False):
+        moved[row] = random.choice(np.flatnonzero(is_far[row]))
+    return moved

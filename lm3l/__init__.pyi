@@ -1,4 +1,5 @@
 # The public interface. `__init__.py` imports each name when it is first used.
+from .analysis.suspects import suspects
 from .classifiers.boosting import MonotoneBoosting
 from .classifiers.fuzzy import MonotonicFuzzyKNN
 from .classifiers.knn import MajorityKNN, MedianKNN
@@ -54,4 +55,5 @@ __all__ = [
     "load_table",
     "positive_negative_pairs",
     "relabel",
+    "suspects",
 ]

@@ -1,4 +1,4 @@
-"""Clashes: which gradings contradict each other."""
+"""Clashes: which grades contradict the others, and what to do about them."""
 
 from functools import partial
 
@@ -7,6 +7,8 @@ import streamlit as st
 from lm3l.analysis.audit import grouping_columns
 from lm3l.present import wording
 from lm3l.ui.clashes import parts as clashes
+from lm3l.ui.clashes.worklist import show_worklist
+from lm3l.ui.clashes.yardsticks import show_yardsticks
 from lm3l.ui.shell.frame import page_heading
 from lm3l.ui.shell.mirrors import remembered
 from lm3l.ui.shell.runs import audit_of, current_run
@@ -16,7 +18,7 @@ from lm3l.ui.shell.widgets import notes, open_tab
 space = workspace()
 study = space.study
 with st.container():
-    page_heading("Which gradings contradict each other")
+    page_heading("Which grades deserve a second look")
 summary_area = st.container()
 with st.container(horizontal=True, vertical_alignment="bottom"):
     within = remembered(
@@ -57,6 +59,8 @@ def ranking() -> None:
 open_tab(
     "clashes-tab",
     {
+        "Worklist": partial(show_worklist, space, before),
+        "Yardsticks": partial(show_yardsticks, space),
         "Rows that clash": ranking,
         "Identical rows": partial(clashes.show_conflicts, space, before),
         "Fewest label changes": partial(clashes.show_relabelling, space, before, within),

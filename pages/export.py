@@ -14,7 +14,7 @@ from lm3l.present.reports.study_report import report_html
 from lm3l.study.opening import load_study
 from lm3l.study.writing import study_bytes
 from lm3l.ui.shell.frame import page_heading
-from lm3l.ui.shell.runs import audit_of, current_model, current_run, with_errors
+from lm3l.ui.shell.runs import audit_of, current_model, current_run, review_of, with_errors
 from lm3l.ui.shell.sessions import workspace
 from lm3l.ui.shell.waiting import result_of
 from lm3l.ui.shell.widgets import uploader
@@ -48,20 +48,21 @@ with opening:
 with reporting:
     st.subheader("Report", anchor=False)
     st.markdown(
-        "One web page for a colleague: the verdict, the data, the worst clashes, the settings, and "
-        "any comparison that you ran. It works offline, and its plots stay interactive. It shows "
-        "rows of your table."
+        "One web page for a colleague: the verdict, the data, the worklist, the worst clashes, the "
+        "settings, and any comparison that you ran. It works offline, and its plots stay "
+        "interactive. It shows rows of your table."
     )
     download_area = st.container()
     run = current_run(space)
     before = audit_of(space, None) if run else None
     after = audit_of(space, None, run) if before else None
     run = with_errors(space, run) if run else None
+    found = review_of(space)
 
 study = space.study.snapshot()  # Downloads are made later, on another thread.
 stem = PurePath(study.table.name).stem
 if run and before and after:
-    report = partial(report_html, study, run, before, after)
+    report = partial(report_html, study, run, before, after, found)
     download_area.download_button(
         "Download the report", report, f"{stem}.html", "text/html", on_click="ignore"
     )

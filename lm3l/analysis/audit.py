@@ -41,9 +41,9 @@ class Audit:
     def clashes_with(self, row: int) -> Flags:
         return self.order.clashes_with(row, self.y)
 
-    def fewest_changes(self) -> Integers:
+    def fewest_changes(self, fixed: Flags | None = None) -> Integers:
         """The class ranks after the smallest relabelling that leaves no clash or conflict."""
-        return monotone_ranks(self.order, self.y)
+        return monotone_ranks(self.order, self.y, fixed)
 
 
 def audit(

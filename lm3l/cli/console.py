@@ -50,24 +50,24 @@ def progress_bar() -> Iterator[None]:
             yield
 
 
-def check_output(out: Path | None, *inputs: Path) -> None:
-    """Refuse before the work is done, and never write over an input."""
+def check_output(out: Path | None, *inputs: Path, also: str = "") -> None:
+    """Refuse before the work is done, and never write over an input. `also` allows a suffix."""
     try:
-        problem = out and _problem_with(out, inputs)
+        problem = out and _problem_with(out, inputs, also)
     except OSError as error:
         problem = f"cannot be written ({error.strerror})"
     if problem:
         raise InputError(f"{quoted(out)} {problem}; choose another name.", "--out")
 
 
-def _problem_with(out: Path, inputs: Sequence[Path]) -> str | None:
+def _problem_with(out: Path, inputs: Sequence[Path], also: str) -> str | None:
     if not out.parent.is_dir() or (out.exists() and not out.is_file()):
         return "is not a file in a folder that exists"
     if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
         return "is also an input"
     if not os.access(out if out.exists() else out.parent, os.W_OK):
         return "cannot be written, for lack of permission"
-    if out.suffix.lower() in _NEVER_WRITTEN:
+    if out.suffix.lower() in set(_NEVER_WRITTEN) - {also}:
         return "names a format that lm3l does not write"
     return None
 

@@ -10,6 +10,7 @@ from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_FEATURES
 from lm3l.core.text import counted, listed, quoted
 from lm3l.data.codes import coded_cells, with_codes_as_gaps
+from lm3l.data.edits import Action
 from lm3l.data.encoding import Encoder
 from lm3l.data.features import Feature, missing_order, ordered_values
 from lm3l.data.schema import Role, Schema
@@ -30,6 +31,7 @@ class Dataset:
     target: str
     class_names: tuple[str, ...]
     rows: Integers  # Each row's position in the table.
+    donors: Integers  # For each class, the position of a row that has it in the file.
     notices: tuple[str, ...]
     digest: str  # Of all that a fit or a score depends on.
     gaps: Flags | None  # The cells of X that were filled in for the learners alone, if any.
@@ -79,6 +81,14 @@ def prepare(table: Table, schema: Schema) -> Dataset:
         )
     encoder = fit_encoder(schema, features, values)
     notices += _encoding_notices(encoder)
+    rows = np.flatnonzero(keep)
+    donors = rows[np.unique(given_y, return_index=True)[1]]
+    if aside := [row for row, d in schema.decisions.items() if d.edit.action == Action.ASIDE]:
+        stays = ~np.isin(rows, aside)
+        notices.append(f"The Clashes page has set {counted(int((~stays).sum()), 'row')} aside.")
+        rows, values, y, given_y = rows[stays], values[stays], y[stays], given_y[stays]
+    if len(np.unique(y)) < 2:
+        raise InputError("These decisions would leave a single class; check the features' roles.")
     gaps = encoder.gaps(values) if schema.keep_gaps and np.isnan(values).any() else None
 
     facts = [
@@ -98,7 +108,8 @@ def prepare(table: Table, schema: Schema) -> Dataset:
         encoder=encoder,
         target=target.name,
         class_names=tuple(class_names),
-        rows=np.flatnonzero(keep),
+        rows=rows,
+        donors=donors,
         notices=tuple(notices),
         digest=digest.hexdigest(),
         gaps=gaps,

@@ -7,6 +7,7 @@ from typing import Any
 
 from lm3l.core.limits import MAX_CLASSES
 from lm3l.core.parameters import SWITCH, Number, OneOf, setting, settings_of
+from lm3l.data.edits import Decision, LabelEdit, standing
 from lm3l.data.encoding import Scaling
 from lm3l.files.table import level_key
 
@@ -33,18 +34,6 @@ ROLE_OF_DIRECTION = {1: Role.DIRECT, -1: Role.INVERSE, 0: Role.FREE}
 
 
 @dataclass(frozen=True)
-class LabelEdit:
-    """Each of `rows` takes the grade that its donor has in the file. Both are table positions.
-
-    Naming a donor, not a class, keeps an edit meaningful when the bins or their order change.
-    """
-
-    target: str
-    rows: tuple[int, ...]
-    donors: tuple[int, ...]
-
-
-@dataclass(frozen=True)
 class Proposed:
     """The parts of a schema that come from the data, and so are chosen again in each fold."""
 
@@ -66,7 +55,7 @@ class Schema:
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Lowest first.
     criteria: tuple[str, ...] = ()  # If empty, every monotone feature is one.
     missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Codes for a gap.
-    edits: tuple[LabelEdit, ...] = ()  # Oldest first. Those for another target lie dormant.
+    edits: tuple[LabelEdit, ...] = ()  # Oldest first.
     bins: int | None = setting(
         None,
         "Number of bins",
@@ -121,6 +110,10 @@ class Schema:
     def criteria_in_use(self) -> list[str]:
         monotone = self.monotone
         return [name for name in self.criteria if name in monotone] or monotone
+
+    @property
+    def decisions(self) -> dict[int, Decision]:
+        return standing(self.edits, self.target)
 
     def without_last_edit(self) -> "Schema":
         last = max(at for at, edit in enumerate(self.edits) if edit.target == self.target)

@@ -66,13 +66,8 @@ def to_classes(target: Feature, values: Floats, bins: int | None) -> tuple[Integ
 def edited_classes(schema: Schema, grades: Floats, keep: Flags, ranks: Integers) -> Integers:
     """The kept rows' ranks after the label edits. The classes stay those of the file."""
     edited = grades.copy()
-    for edit in schema.edits:
-        if edit.target == schema.target:
-            edited[list(edit.rows)] = grades[list(edit.donors)]
+    for row, decision in schema.decisions.items():
+        edited[row] = grades[decision.donor]
     tops = pd.Series(grades[keep]).groupby(ranks).max().to_numpy()
     new_ranks: Integers = np.searchsorted(tops, edited[keep]).clip(max=len(tops) - 1)
-    if np.ptp(new_ranks) == 0:
-        raise InputError(
-            "These label changes would leave a single class; check the features' roles."
-        )
     return new_ranks

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from lm3l.core.errors import InputError
 from lm3l.core.progress import chunks, report, stage
-from lm3l.numerics.arrays import Floats, Integers, distinct_rows
+from lm3l.numerics.arrays import Flags, Floats, Integers, distinct_rows
 from lm3l.order.directions import Directions
 from lm3l.order.dominance import QUERIES_PER_CALL, Block, all_members, block_size
 from lm3l.order.intervals import class_intervals, highest_class_below
@@ -55,15 +55,16 @@ def relabel(X: ArrayLike, y: Any, directions: Directions = None) -> Any:
     return np.asarray(y)[donors]
 
 
-def monotone_ranks(order: Order, ranks: Integers) -> Integers:
-    """`relabel` for checked input and class ranks."""
-    mended = ranks.copy()
-    if order.placed.any():
-        mended[order.placed] = _mended(order.points[order.placed], ranks[order.placed])
-    return mended
+def monotone_ranks(order: Order, ranks: Integers, fixed: Flags | None = None) -> Integers:
+    """`relabel` for checked input and class ranks. Clashes among `fixed` rows are left."""
+    mended, fixed = ranks.copy(), np.zeros(len(ranks), bool) if fixed is None else fixed
+    weights = np.where(fixed, len(ranks), 1)  # One fixed row outweighs all the others.
+    if (placed := order.placed).any():
+        mended[placed] = _mended(order.points[placed], ranks[placed], weights[placed])
+    return np.where(fixed, ranks, mended)
 
 
-def _mended(rows: Floats, ranks: Integers) -> Integers:
+def _mended(rows: Floats, ranks: Integers, weights: Integers) -> Integers:
     from lm3l.order.antichain import heaviest_antichain
 
     nodes, node_of = distinct_rows(np.column_stack([rows, ranks]))
@@ -75,7 +76,10 @@ def _mended(rows: Floats, ranks: Integers) -> Integers:
     with stage(0.15, 0.5):
         lower, higher = _violating_pairs(points, classes, n_pairs)
     with stage(0.5, 0.8):
-        kept = heaviest_antichain(np.bincount(node_of), lower, higher)
+        node_weights = (
+            np.bincount(node_of, weights).clip(max=max(len(ranks), weights.max())).astype(np.int64)
+        )
+        kept = heaviest_antichain(node_weights, lower, higher)
 
     changed, direct = points[~kept], np.ones(points.shape[1], np.int64)
     with stage(0.8, 0.95):

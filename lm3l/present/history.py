@@ -5,6 +5,7 @@ from collections.abc import Container, Sequence
 import pandas as pd
 
 from lm3l.core.parameters import OneOf
+from lm3l.data.edits import Action
 from lm3l.data.schema import OPTIONS, Role, Schema
 from lm3l.evaluation.runs import Run
 from lm3l.learners.settings import SETTINGS, Settings
@@ -38,12 +39,14 @@ def schema_texts(schema: Schema) -> dict[str, str]:
         role.capitalize(): ", ".join(name for name in features if features[name] is role)
         for role in Role
     }
+    actions = [decision.edit.action for decision in schema.decisions.values()]
     codes = [f"{name}: {', '.join(codes)}" for name, codes in schema.missing.items()]
     return {
         "Target": schema.target,
         **{label: names or wording.UNDEFINED for label, names in by_role.items()},
         "Criteria": ", ".join(schema.criteria_in_use),
-        "Label changes": str(sum(len(e.rows) for e in schema.edits if e.target == schema.target)),
+        "Label changes": str(actions.count(Action.CHANGE)),
+        "Rows set aside": str(actions.count(Action.ASIDE)),
         "Read as gaps": "; ".join(codes) or wording.UNDEFINED,
         **{about.label: about.text(getattr(schema, name)) for name, about in OPTIONS.items()},
     }

@@ -24,18 +24,28 @@ ROWS_WITH_PARTNERS = 1_000
 
 
 def rows_table(
-    table: Table, dataset: Dataset, rows: Integers, facts: Mapping[str, Any] | None = None
+    table: Table,
+    dataset: Dataset,
+    rows: Integers,
+    facts: Mapping[str, Any] | None = None,
+    first: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Name, class, the `facts` about each row, and then its features as the file has them.
 
-    The criteria come first, as a wide table shows only its start.
+    Those named `first` and the criteria lead, as a wide table shows only its start.
     """
     positions = dataset.rows[rows]
-    names = [f.name for f in sorted(dataset.features, key=lambda f: not f.is_criterion)]
+    names = [
+        f.name
+        for f in sorted(dataset.features, key=lambda f: (f.name not in first, not f.is_criterion))
+    ]
     features = {name: table[name].text.iloc[positions].tolist() for name in names}
     classes = np.array(dataset.class_names, object)[dataset.y[rows]]
     taken = [dataset.target, *features]
     named = {unused_name("Row", taken): row_names(table, positions), dataset.target: classes}
+    if (dataset.y != dataset.given_y).any():
+        given = np.array(dataset.class_names, object)[dataset.given_y[rows]]
+        named[unused_name("In the file", taken)] = given
     named |= {unused_name(name, taken): values for name, values in (facts or {}).items()}
     return pd.DataFrame(named | features)
 
@@ -137,11 +147,16 @@ def conflicts_table(table: Table, dataset: Dataset, audit: Audit, most: int) -> 
     return rows_table(table, dataset, rows, {"Set": pd.factorize(audit.twins[rows])[0] + 1})
 
 
+def changed_rows(audit: Audit, ranks: Integers) -> Integers:
+    """Those with the most clashes first."""
+    rows = np.flatnonzero(ranks != audit.y)
+    return rows[np.argsort(-audit.clashes[rows], kind="stable")]
+
+
 def changes_table(
     table: Table, dataset: Dataset, audit: Audit, ranks: Integers, most: int | None = None
 ) -> pd.DataFrame:
-    rows = np.flatnonzero(ranks != dataset.y)
-    rows = rows[np.argsort(-audit.clashes[rows], kind="stable")][:most]
+    rows = changed_rows(audit, ranks)[:most]
     new = np.array(dataset.class_names, object)[ranks[rows]]
     return rows_table(table, dataset, rows, {"Change to": new, "Clashes": audit.clashes[rows]})
 

@@ -18,6 +18,8 @@ HELD_OUT = "Held-out agreement"
 KEPT = "Consistent pairs kept"
 MAE = "Mean absolute error (MAE)"
 
+SUSPICION, DISTANCE_OFF = _COARSE = "Suspicion", "By classes"
+
 MEANINGS = {
     COMPARABLE: "One row is better, and worse on no criterion.",
     CLASHING: "Comparable, but the better row has the lower class.",
@@ -62,7 +64,7 @@ def fine_percent(share: float | None) -> str:
 
 def float_format(column: str) -> str:
     """For a table's column of scores or of ranks."""
-    return "%.2f" if "rank" in column else "%.3f"
+    return "%.1f" if column in _COARSE else "%.2f" if "rank" in column else "%.3f"
 
 
 def count_texts(counts: PairCounts) -> dict[str, str]:

@@ -9,8 +9,9 @@ import pandas as pd
 
 from lm3l.core.progress import stage
 from lm3l.data.dataset import Dataset, prepare
+from lm3l.data.edits import Action, LabelEdit, edits_back_to, now
 from lm3l.data.samples import load_sample, samples
-from lm3l.data.schema import LabelEdit, Schema
+from lm3l.data.schema import Schema
 from lm3l.data.source import Source
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.evaluation.experiment import Experiment
@@ -61,20 +62,25 @@ class Study:
         if settings != self.settings:
             self.settings, self.chosen_epoch = settings, None
 
+    def decided(
+        self, positions: Integers, action: Action, ranks: Integers | None = None, note: str = ""
+    ) -> Schema:
+        """The schema with one more decision on these rows of the table. A change needs `ranks`."""
+        donors = positions if ranks is None else self.dataset.donors[ranks]
+        rows = tuple(positions.tolist())
+        edit = LabelEdit(self.schema.target, rows, tuple(donors.tolist()), action, note, now())
+        return replace(self.schema, edits=(*self.schema.edits, edit))
+
     def relabelled(self, ranks: Integers) -> Schema:
         """The schema under which the rows have these class ranks."""
-        dataset = self.dataset
-        changed = np.flatnonzero(ranks != dataset.y)
-        donor_of_rank = np.unique(dataset.given_y, return_index=True)[1]
-        rows, donors = (
-            tuple(dataset.rows[at].tolist()) for at in (changed, donor_of_rank[ranks[changed]])
-        )
-        return replace(
-            self.schema, edits=(*self.schema.edits, LabelEdit(dataset.target, rows, donors))
-        )
+        changed = ranks != self.dataset.y
+        note = "Suggested as one of the fewest changes"
+        return self.decided(self.dataset.rows[changed], Action.CHANGE, ranks[changed], note)
 
     def restore(self, run: Run) -> None:
-        self.set_schema(run.schema)
+        edits, note = self.schema.edits, f"Restored run {run.number}"
+        back = edits_back_to(run.schema.edits, edits, run.schema.target, note)
+        self.set_schema(replace(run.schema, edits=(*edits, *back)))
         self.settings, self.chosen_epoch = run.settings, run.chosen_epoch
 
     def runs_with_current_settings(self) -> list[Run]:
@@ -134,10 +140,14 @@ class Study:
 
 
 def with_adjusted_scores(table: Table, dataset: Dataset, run: Run) -> pd.DataFrame:
-    """Every row as the file has it, then its scores, which are blank for a dropped row."""
+    """Every row as the file has it, then its decided class and scores, blank if it is not used."""
     scores = np.full((len(table), dataset.X.shape[1]), np.nan)
     scores[dataset.rows] = apply_map(dataset.X, run.components)
     frame = table.as_text()
+    if dataset.schema.decisions:
+        decided = np.full(len(table), "", object)
+        decided[dataset.rows] = np.array(dataset.class_names, object)[dataset.y]
+        frame[unused_name(f"{dataset.target} (decided)", frame)] = decided
     names = list(frame)
     for name in dataset.encoder.names:
         names.append(unused_name(f"{name} (adjusted)", names))

@@ -23,7 +23,7 @@ def test_the_whole_job_from_a_european_file_to_a_reopened_study(new_visitor, tmp
     numbers = [visitor.measure(label) for label in MEASURES]
     assert [row[0] for row in numbers[:2]] == ["215", "3"]
 
-    click_table_row(visitor.go_to("Clashes"), 0)
+    click_table_row(visitor.go_to("Clashes").tab("Rows that clash"), 0)
     assert "3 of 215 comparable pairs clash" in visitor.text
     expect(visitor.page.get_by_role("heading", name="clashes with")).to_be_visible()
     assert "No two rows clash" in visitor.tab("Fewest label changes").press("Apply").text
@@ -51,7 +51,26 @@ def test_clicking_a_row_opens_its_clashes(visitor):
     found = audit(study.table, study.dataset)
     rows = found.ranked_rows()[[2]]
     heading = f"{row_names(study.table, rows)[0]} clashes with {found.clashes[rows[0]]} rows"
-    assert heading in click_table_row(visitor.open("clashes"), 2).text
+    assert heading in click_table_row(visitor.open("clashes").tab("Rows that clash"), 2).text
+
+
+def test_ticked_suspects_are_decided_on_and_handed_over(visitor, tmp_path):
+    def tick(*places):
+        for place in places:
+            grid = visitor.page.get_by_test_id("stDataFrame").first
+            grid.click(position={"x": 16, "y": 50 + 33 * place})
+            visitor.settle()
+        return visitor
+
+    visitor.open("clashes").choose("worklist-view", "Every row")
+    tick(0, 1).type_into("decision-note", "=checked").press("Change to", wait=False)
+    visitor.page.get_by_role("menuitem", name="The expected class").click()
+    assert "with 2 labels changed" in visitor.settle().text
+    tick(2).press("Set aside")
+    tick(0).press("Reopen")
+    sheet = pd.read_excel(visitor.download("for Excel", tmp_path)).fillna("")
+    assert sheet["Decision"][:4].tolist() == ["", "Changed", "Set aside", ""]
+    assert (sheet["Note"][1], sheet["Now"][1]) == ("=checked", sheet["Expected"][1])
 
 
 def test_users_text_shows_as_typed_on_pages_in_plots_and_in_the_report(visitor, tmp_path):

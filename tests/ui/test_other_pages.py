@@ -20,7 +20,10 @@ from tests.study.test_saving import VERSION_1
 
 TABS = {
     "learn": ("learn-tab", ["Trade-off", "Training", "Matrix", "History", "Rows"]),
-    "clashes": ("clashes-tab", ["Identical rows", "Fewest label changes", "Rows that clash"]),
+    "clashes": (
+        "clashes-tab",
+        ["Yardsticks", "Identical rows", "Fewest label changes", "Rows that clash"],
+    ),
     "what_if": (
         "what-if-tab",
         [

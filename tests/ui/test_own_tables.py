@@ -28,7 +28,9 @@ def captions(dashboard):
 def test_the_features_that_make_the_order_come_first(firms):
     axes = [firms.go_to("learn").control("selectbox", name).value for name in ("across", "up")]
     assert axes == [LONG_NAME, "years"]
-    assert list(firms.go_to("clashes").app.dataframe[0].value)[-3:] == [
+    assert list(
+        firms.go_to("clashes").tab("clashes-tab", "Rows that clash").app.dataframe[0].value
+    )[-3:] == [
         LONG_NAME,
         "years",
         "region",

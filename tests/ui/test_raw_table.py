@@ -97,7 +97,13 @@ def test_a_table_too_small_to_show_a_trend_is_one_click_from_a_result(dashboard)
 def test_every_page_takes_a_raw_table(raw, idle_experiments):
     tabs = {
         "learn": ("Rows", "Trade-off", "Training", "Matrix", "History"),
-        "clashes": ("Rows that clash", "Identical rows", "Fewest label changes"),
+        "clashes": (
+            "Worklist",
+            "Yardsticks",
+            "Rows that clash",
+            "Identical rows",
+            "Fewest label changes",
+        ),
         "what_if": ("Why", "Move one feature", "Reach the next class", "What each feature does"),
     }
     for page, labels in tabs.items():

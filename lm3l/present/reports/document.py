@@ -46,7 +46,7 @@ def _prose(text: str) -> Markup:
 
 def _cells(table: pd.DataFrame) -> list[list[str]]:
     def text(column: object, cell: object) -> str:
-        if not isinstance(cell, float):
+        if not isinstance(cell, float) and cell is not pd.NA:
             return str(cell)
         return UNDEFINED if pd.isna(cell) else float_format(str(column)) % cell
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lm3l.data.building import stated_arguments
+from lm3l.data.edits import Action
 from lm3l.evaluation.runs import Run
 from lm3l.fitting.training import block_arguments, has_blocks
 from lm3l.numerics.arrays import Integers
@@ -46,6 +47,7 @@ def script_text(study: Study, run: Run) -> str:
         "X, y, directions = table.X.to_numpy(), table.y.copy(), table.directions",
         _GAPS if study.schema.keep_gaps else "gaps = np.zeros(X.shape, bool)",
         *_label_edits(study),
+        *_rows_set_aside(study),
         "",
         *_fitting(run, study.dataset.directions),
         _CLOSING,
@@ -79,6 +81,17 @@ def _label_edits(study: Study) -> list[str]:
         *(f"    {line}: {name!r}," for line, name in zip(lines, names, strict=True)),
         "}",
         "y.loc[list(changed)] = list(changed.values())",
+    ]
+
+
+def _rows_set_aside(study: Study) -> list[str]:
+    aside = [row for row, d in study.schema.decisions.items() if d.edit.action == Action.ASIDE]
+    if not aside:
+        return []
+    return [
+        "\n# The rows that were set aside, by line of the file.",
+        f"stays = ~y.index.isin({study.table.lines[aside].tolist()})",
+        "X, y, gaps = X[stays], y[stays], gaps[stays]",
     ]
 
 

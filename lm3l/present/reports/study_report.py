@@ -2,9 +2,11 @@
 
 from dataclasses import astuple
 
+import numpy as np
 import pandas as pd
 
 from lm3l.analysis.audit import Audit
+from lm3l.analysis.review import Review
 from lm3l.analysis.views import view_rows
 from lm3l.core.text import counted, quoted
 from lm3l.data.decisions import criteria_sentence, questions
@@ -23,12 +25,15 @@ from lm3l.present.plots.training import loss_figure
 from lm3l.present.reports.document import Section, render
 from lm3l.present.row_tables import clashes_summary, partners_table, ranked_table
 from lm3l.present.verdict import judge, side_notices
+from lm3l.present.worklist import MEANING, review_headline, worklist
 from lm3l.study.study import Study
 
-_WORST_ROWS, _PARTNERS = 15, 8
+_WORST_ROWS, _PARTNERS, _MOST_SUSPECTS = 15, 8, 50
 
 
-def report_html(study: Study, run: Run, before: Audit, after: Audit) -> str:
+def report_html(
+    study: Study, run: Run, before: Audit, after: Audit, found: Review | None = None
+) -> str:
     introduction = (
         "In monotonic data, a case that is better on every count should never get a lower class. "
         "This report counts the pairs of rows that break that rule, before and after LM3L, a "
@@ -37,6 +42,7 @@ def report_html(study: Study, run: Run, before: Audit, after: Audit) -> str:
     sections = [
         _outcome(run),
         _data(study),
+        *([_worklist(study, found, before)] if found else []),
         *_clashes(study, before, after),
         *_map(study, run),
         *_comparison(study),
@@ -89,6 +95,19 @@ def _data(study: Study) -> Section:
         ],
         [pd.DataFrame(features, columns=["Feature", "Role", "Criterion", "Levels", "Gaps"])],
     )
+
+
+def _worklist(study: Study, found: Review, before: Audit) -> Section:
+    is_decided = np.isin(found.dataset.rows, list(study.schema.decisions))
+    rows = found.ranked[(found.stands_out | is_decided)[found.ranked]]
+    frame = worklist(found, study.dataset, before.clashes, rows[:_MOST_SUSPECTS])
+    paragraphs = [MEANING]
+    if len(rows) > _MOST_SUSPECTS:
+        paragraphs.append(
+            f"These are the first {_MOST_SUSPECTS} of {len(rows):,} suspect or decided rows."
+        )
+    tables = [frame.loc[:, (frame != "").any()]] if len(rows) else []
+    return Section("Grades worth a second look", paragraphs, tables, lead=review_headline(found))
 
 
 def _clashes(study: Study, before: Audit, after: Audit) -> list[Section]:

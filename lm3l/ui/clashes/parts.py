@@ -93,10 +93,11 @@ def show_relabelling(space: Workspace, before: Audit, within: str | None) -> Non
     if violating == 0:
         st.markdown("No label needs to change: no rows clash or conflict.")
         return
+    is_decided = np.isin(dataset.rows, list(space.study.schema.decisions))
     ranks = result_of(
         "relabel",
-        (dataset.key, within),
-        before.fewest_changes,
+        (dataset.key, within, is_decided.tobytes()),
+        lambda: before.fewest_changes(is_decided),
         doing="Finding the fewest changes",
         button="Find the fewest changes",
         seconds=10 * counting_seconds(dataset) + 3e-6 * violating,
@@ -104,26 +105,36 @@ def show_relabelling(space: Workspace, before: Audit, within: str | None) -> Non
     if ranks is None:
         return
     changed = int((ranks != dataset.y).sum())
+    if changed == 0:
+        st.markdown("All that is left lies between rows that you have decided on.")
+        return
+    leaves = ", but between rows that you have decided on, which stay" if is_decided.any() else ""
     st.markdown(
         f"**Changing {counted(changed, 'label')} ({wording.percent(changed / len(dataset))} of the "
-        "rows) leaves no clash and no conflict.** No smaller change does, though others of this "
-        "size may. Your file itself is never altered."
+        f"rows) leaves no clash and no conflict{leaves}.** These are suggestions: apply them "
+        "all, or tick some. Other changes may do as well, and your file itself is never altered."
     )
     _warn(space, changed, within)
-    with st.container(horizontal=True):
+    actions = st.container(horizontal=True)
+    shown = row_tables.changes_table(table, dataset, before, ranks, rows_that_fit(dataset))
+    key = f"suggestions-{hash((dataset.key, ranks.tobytes()))}"
+    ticks = show_rows_table(shown, key=key, on_select="rerun", selection_mode="multi-row")
+    rows = row_tables.changed_rows(before, ranks)
+    rows = rows[ticks.selection.rows] if ticks.selection.rows else rows
+    chosen = dataset.y.copy()
+    chosen[rows] = ranks[rows]
+    with actions:
         st.button(
-            f"Apply {counted(changed, 'change')}",
+            f"Apply {counted(len(rows), 'change')}",
             type="primary",
             on_click=_apply,
-            args=(space, ranks),
+            args=(space, chosen),
         )
         download_csv(
             "Download the changes",
             "label_changes.csv",
             lambda: row_tables.changes_table(table, dataset, before, ranks),
         )
-    shown = row_tables.changes_table(table, dataset, before, ranks, rows_that_fit(dataset))
-    show_rows_table(shown)
     if len(shown) < changed:
         st.caption(f"These are the first {len(shown):,}; the download has them all.")
 
@@ -149,12 +160,11 @@ def _apply(space: Workspace, ranks: Integers) -> None:
 
 def offer_undo(space: Workspace) -> None:
     dataset = space.study.dataset
-    if rounds := sum(edit.target == dataset.target for edit in space.study.schema.edits):
+    decided = counted(len(space.study.schema.decisions), "row")
+    if any(edit.target == dataset.target for edit in space.study.schema.edits):
         with st.container(horizontal=True, vertical_alignment="center"):
-            changed = counted(int((dataset.y != dataset.given_y).sum()), "label")
-            st.caption(f"Every page now uses the table with {changed} changed.")
-            label = "Undo the label changes" if rounds == 1 else "Undo the latest label changes"
-            st.button(label, on_click=_undo, args=(space,))
+            st.caption(f"Every page follows your decisions on {decided}.")
+            st.button("Undo the latest decision", on_click=_undo, args=(space,))
 
 
 def _undo(space: Workspace) -> None:
