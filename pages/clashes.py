@@ -1,14 +1,16 @@
 """Clashes: which grades contradict the others, and what to do about them."""
 
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
 
-from lm3l.analysis.audit import grouping_columns
+from lm3l.analysis.audit import Audit, grouping_columns
 from lm3l.present import wording
 from lm3l.ui.clashes import parts as clashes
 from lm3l.ui.clashes.worklist import show_worklist
 from lm3l.ui.clashes.yardsticks import show_yardsticks
+from lm3l.ui.data.counts import warn_if_sparse
 from lm3l.ui.shell.frame import page_heading
 from lm3l.ui.shell.mirrors import remembered
 from lm3l.ui.shell.runs import audit_of, current_run
@@ -19,8 +21,18 @@ space = workspace()
 study = space.study
 with st.container():
     page_heading("Which grades deserve a second look")
-summary_area = st.container()
-with st.container(horizontal=True, vertical_alignment="bottom"):
+
+
+def of_the_whole_table(show: Callable[[Audit], None]) -> None:
+    with st.container():
+        before = audit_of(space, None)
+        warn_if_sparse(space, before.counts if before else None)
+    if before:
+        show(before)
+
+
+def under_the_summary(show: Callable[[Audit, str | None], None]) -> None:
+    summary_area = st.container()
     within = remembered(
         st.selectbox,
         "Compare only rows with the same",
@@ -32,16 +44,15 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         help="Such as a region, where rows from different ones are not meant to be compared.",
         width=280,
     )
-    clashes.offer_undo(space)
-with summary_area:
-    before = audit_of(space, within)
-    if before is None:
-        st.stop()
-    clashes.show_summary(space, before, within)
+    with summary_area:
+        before = audit_of(space, within)
+        if before is None:
+            return
+        clashes.show_summary(space, before, within)
+    show(before, within)
 
 
-def ranking() -> None:
-    assert before is not None
+def ranking(before: Audit, within: str | None) -> None:
     table_area = st.container()
     with st.container():
         run = current_run(space, button="Learn the map, to see the clashes after it")
@@ -59,11 +70,16 @@ def ranking() -> None:
 open_tab(
     "clashes-tab",
     {
-        "Worklist": partial(show_worklist, space, before),
-        "Yardsticks": partial(show_yardsticks, space),
-        "Rows that clash": ranking,
-        "Identical rows": partial(clashes.show_conflicts, space, before),
-        "Fewest label changes": partial(clashes.show_relabelling, space, before, within),
+        "Worklist": partial(of_the_whole_table, partial(show_worklist, space)),
+        "Yardsticks": partial(of_the_whole_table, lambda _: show_yardsticks(space)),
+        "Rows that clash": partial(under_the_summary, ranking),
+        "Identical rows": partial(
+            under_the_summary, lambda before, _: clashes.show_conflicts(space, before)
+        ),
+        "Fewest label changes": partial(
+            under_the_summary, partial(clashes.show_relabelling, space)
+        ),
     },
 )
+clashes.offer_undo(space)
 notes(study.dataset.notices)

@@ -75,6 +75,7 @@ def agreements(
     # A draw reweighs a pair through both its rows, and these sums count only one at a time.
     swings = 2 * np.nan_to_num(shares[1:] - shares[0])
     ends = shares[0] + np.quantile(swings, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=0)
+    ends[:, _units_in(parts, units) < FEWEST_UNITS] = np.nan
     return [Interval(*row) for row in np.vstack([shares[0], ends.clip(0, 1)]).T.tolist()]
 
 
@@ -87,7 +88,9 @@ def agreement_by_classes(
 ) -> dict[tuple[int, int], Interval]:
     def between(classes: tuple[int, int]) -> Interval:
         rows = np.isin(y, classes)
-        return overall_agreement(order.take(rows), y[rows], units[rows])
+        found = overall_agreement(order.take(rows), y[rows], units[rows])
+        is_small = _units_in(y[rows], units[rows]).min() < FEWEST_UNITS
+        return Interval(found.value, np.nan, np.nan) if is_small else found
 
     class_pairs = list(combinations(np.unique(y).tolist(), 2))
     return dict(zip(class_pairs, in_steps(between, class_pairs), strict=True))
@@ -99,7 +102,7 @@ def leans(misses: Floats, units: Integers, parts: Integers) -> list[tuple[Interv
     The intervals hold for all the parts at once.
     """
     totals, rows = resampled_sums([misses, np.ones(len(misses))], units, parts)
-    n_units = pd.Series(units).groupby(parts).nunique().to_numpy()
+    n_units = _units_in(parts, units)
     tail = (1 - CONFIDENCE) / 2 / len(n_units)
     reach = -scipy.special.stdtrit(np.maximum(n_units - 1, 1), tail)
     is_flagged = np.zeros(len(n_units), bool)
@@ -118,8 +121,14 @@ def leans(misses: Floats, units: Integers, parts: Integers) -> list[tuple[Interv
         if clearness.max() <= 1:
             break
         is_flagged[clearness.argmax()] = True
+    if (~is_flagged).sum() == 1:  # The one that the others were judged against.
+        lean[0, ~is_flagged] = room[~is_flagged] = 0
     intervals = np.column_stack([lean[0], lean[0] - room, lean[0] + room]).tolist()
     return [(Interval(*ends), bool(flag)) for ends, flag in zip(intervals, is_flagged, strict=True)]
+
+
+def _units_in(parts: Integers, units: Integers) -> Integers:
+    return np.asarray(pd.Series(units).groupby(parts).nunique())
 
 
 def segment_columns(dataset: Dataset) -> list[str]:

@@ -69,6 +69,7 @@ def worklist(
     by_position = pd.DataFrame({"y": now.y, "clashes": clashes}, now.rows).reindex(positions)
     decisions = now.schema.decisions
     edits = [decisions[at].edit if at in decisions else None for at in positions.tolist()]
+    decided_class = np.append(names, "")[by_position["y"].fillna(-1).astype(int)]
     is_off = found.expected[rows] != dataset.y[rows]
     facts = {
         "Row": row_names(table, positions),
@@ -79,7 +80,7 @@ def worklist(
         SUSPICION: found.suspicion[rows].round(1),
         "Clashes": by_position["clashes"].astype("Int64").array,
         "Decision": [_DECIDED[edit.action] if edit else "" for edit in edits],
-        "Now": np.append(names, "")[by_position["y"].fillna(-1).astype(int)],
+        "Now": np.where([edit is not None for edit in edits], decided_class, ""),
         "Reason": [reason_sentence(found, row) for row in rows.tolist()],
         "Note": [edit.note if edit else "" for edit in edits],
         "Decided at": [edit.time if edit else "" for edit in edits],

@@ -20,7 +20,8 @@ def class_pairs_figure(
     shares = np.full((len(names) - 1, len(names) - 1), np.nan)
     texts = np.full(shares.shape, "", object)
     for (lower, higher), interval in found.items():
-        shares[higher - 1, lower] = interval.value
+        if not np.isnan(interval.low):
+            shares[higher - 1, lower] = interval.value
         between = f"{style.label(names[lower])} and {style.label(names[higher])}"
         texts[higher - 1, lower] = f"{between}: {interval_text(interval, percent)}"
     labels = [["" if np.isnan(share) else percent(share) for share in row] for row in shares]
@@ -48,11 +49,17 @@ def class_pairs_figure(
 
 
 def leans_figure(found: Sequence[Segment], *, over_time: bool) -> go.Figure:
-    lean, low, _ = np.array([segment.lean for segment in found]).T
+    found = [segment for segment in found if not np.isnan(segment.lean.low)]
+    lean, low, _ = np.array([segment.lean for segment in found]).reshape(-1, 3).T
     colours = [style.CLASH if segment.is_flagged else style.BEFORE for segment in found]
     bars = {"array": lean - low, "color": style.BEFORE, "thickness": 1.5}
     places, names = np.arange(len(found)), _named_ticks([segment.name for segment in found])
-    scale = {"title": {"text": "Classes above expectation"}, "zerolinewidth": 2, "zeroline": True}
+    scale = {
+        "title": {"text": "Classes above expectation"},
+        "zerolinewidth": 2,
+        "zeroline": True,
+        "rangemode": "tozero",
+    }
     hover = [interval_text(segment.lean, "{:+.2f}".format) for segment in found]
     dots = go.Scatter(
         mode="markers", marker={"color": colours, "size": 10}, hovertext=hover, hoverinfo="text"

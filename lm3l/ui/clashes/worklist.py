@@ -22,7 +22,7 @@ from lm3l.ui.shell.runs import GROUP_WIDGET, review_of
 from lm3l.ui.shell.widgets import download_csv, rows_that_fit, show_rows_table
 from lm3l.ui.shell.workspace import Workspace
 
-_MOST_PEERS = 100
+_MOST_PEERS, _REASON_HEIGHT = 100, 50
 _VIEWS = {
     "out": "Those that stand out",
     "open": "Not yet decided",
@@ -39,7 +39,7 @@ def show_worklist(space: Workspace, before: Audit) -> None:
         choose_group(space)
         return
     now = space.study.dataset
-    st.markdown(f"**{words.review_headline(found)}**", help=words.MEANING)
+    st.info(f"**{words.review_headline(found)}** {words.MEANING}")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         rows = _matching(space, found)
         others = [name for name in now.table.names if name != now.target]
@@ -55,24 +55,27 @@ def show_worklist(space: Workspace, before: Audit) -> None:
     if len(rows) == 0:
         st.caption("No row matches. Show every row to see them all by suspicion.")
         return
-    actions, shown = st.container(), rows[: rows_that_fit(now)]
+    actions, shown = st.container(gap="xsmall"), rows[: rows_that_fit(now)]
     frame = words.worklist(found, now, before.clashes, shown, columns)
     frame = frame[[*frame.columns[:9], *columns, *frame.columns[9:12]]]
     # A new key clears the ticks, which must never pass to other rows.
     key = f"worklist-{hash((review_key(now, found.group), shown.tobytes(), now.schema.edits))}"
-    height = min(500, 38 + 35 * len(shown))
+    height = min(500, 38 + 33 * len(shown))
     ticks = show_rows_table(
         frame, key=key, height=height, on_select="rerun", selection_mode="multi-row"
     )
     chosen = shown[ticks.selection.rows]
+    row = int(chosen[-1] if len(chosen) else shown[0])
     with actions:
         _decide(space, found.dataset.rows[chosen], found.expected[chosen])
+        # Of one height, so that a longer reason does not move the list under the pointer.
+        st.container(height=_REASON_HEIGHT, border=False).markdown(_reason(found, row))
     if len(shown) < len(rows):
         st.caption(
             f"These are the first {len(shown):,} of {len(rows):,}; the downloads have them all."
         )
+    _show_rows_behind(found, now, before, row)
     _downloads(found, now, before, rows)
-    _explain(space, found, before, int(chosen[-1] if len(chosen) else shown[0]))
 
 
 def choose_group(space: Workspace) -> None:
@@ -173,14 +176,14 @@ def _decide(space: Workspace, positions: Integers, expected: Integers) -> None:
         )
 
 
-def _explain(space: Workspace, found: Review, before: Audit, row: int) -> None:
-    dataset, now = found.dataset, space.study.dataset
-    name = row_names(dataset.table, dataset.rows[[row]])[0]
-    reason = (
-        words.reason_sentence(found, row, quoted)
-        or "It is too near its expected class for a reason."
-    )
-    st.markdown(f"{quoted(name)}: {reason}")
+def _reason(found: Review, row: int) -> str:
+    name = row_names(found.dataset.table, found.dataset.rows[[row]])[0]
+    reason = words.reason_sentence(found, row, quoted) or "It is not among the most suspect."
+    return f"{quoted(name)}: {reason}"
+
+
+def _show_rows_behind(found: Review, now: Dataset, before: Audit, row: int) -> None:
+    dataset = found.dataset
     if rule := found.rules.get(row):
         with st.expander(f"The {counted(rule.peers, 'row')} behind this reason"):
             peers = np.append(row, peers_of(dataset, row, rule.conditions))

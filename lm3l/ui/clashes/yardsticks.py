@@ -46,7 +46,8 @@ def show_yardsticks(space: Workspace) -> None:
     units = "rows" if group is None else f"whole groups of {quoted(group)}"
     st.caption(
         f"Intervals are {yardsticks.CONFIDENCE:.0%}, from resampling {units}. "
-        "Those of the leans hold for all the segments at once, so none is accused on noise."
+        "Those of the leans hold for all the segments at once, so none is accused on noise. "
+        f"The plots leave out a class or segment with fewer than {yardsticks.FEWEST_UNITS} of them."
     )
 
 
