@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST, ClassifierEntry
+from lm3l.core.limits import MAX_UNPACKED_BYTES
 from lm3l.data.dataset import Dataset
 from lm3l.data.encoding import Encoded, Encoder
 from lm3l.numerics.arrays import Floats, Integers
@@ -72,6 +73,11 @@ class Model:
         arrays = prefixed("encoder", self.dataset.encoder.to_arrays())
         arrays |= prefixed("classifier", self.estimator.to_arrays())
         return arrays if self.components is None else arrays | {"map": self.components}
+
+    @cached_property
+    def is_storable(self) -> bool:
+        """The other half of a study's room is for its table."""
+        return sum(array.nbytes for array in self.to_arrays().values()) <= MAX_UNPACKED_BYTES / 2
 
     @cached_property
     def fingerprint(self) -> str:

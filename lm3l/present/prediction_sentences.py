@@ -19,7 +19,8 @@ CHECK_MEANING = (
 
 
 def model_sentence(model: Model) -> str:
-    return f"Model: {model.choice.entry.title}, with the fingerprint {model.fingerprint}."
+    sentence = f"Model: {model.choice.entry.title}, with the fingerprint {model.fingerprint}."
+    return sentence if model.is_storable else f"{sentence} It is too large to store in a study."
 
 
 def promise_sentence(classifier: ClassifierEntry) -> str:

@@ -62,6 +62,7 @@ def study_members(study: Study) -> dict[str, Member]:
     trials = {slot: trial for slot, trial in study.experiments.items() if trial.was_asked_for}
     trial, swept = trials.get("compare"), trials.get("tune")
     model = study.current_model
+    model = model if model and model.is_storable else None
     schemas: list[Schema] = []
     for schema in (study.schema, *(done.schema for done in (*runs, trial, swept) if done)):
         if schema and schema not in schemas:

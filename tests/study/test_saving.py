@@ -111,6 +111,7 @@ def test_the_version_2_file_opens_whole():
     assert (schema.keep_gaps, schema.scaling, schema.missing) == (True, "rank", {"tenure": ("-9",)})
     assert (len(schema.criteria), schema.proposed.steps) == (2, 2)
     assert run.errors.agreements[0] > 0.7
+    assert [(d.edit.action, d.edit.note) for d in schema.decisions.values()] == [("keep", "Seen")]
     assert old.experiments["tune"].experiment.is_complete
     assert old.current_model.fingerprint == "e0509f2120f47db4"
     assert old.experiments["compare"].experiment.records()["agreement_held_out"].notna().any()

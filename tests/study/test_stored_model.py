@@ -14,6 +14,7 @@ from lm3l.classifiers.forest import Forest
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.numerics.stored import Stored
 from lm3l.prediction.model import ModelChoice, restore_model
+from lm3l.present.prediction_sentences import model_sentence
 from lm3l.study.first import OPENING_SETTINGS
 from lm3l.study.opening import load_study, study_from
 from lm3l.study.writing import study_bytes
@@ -90,6 +91,13 @@ def test_a_model_for_earlier_choices_is_neither_current_nor_saved(graded):
     assert study.current_model is None
     assert "model.npz" not in zipfile.ZipFile(io.BytesIO(study_bytes(study))).namelist()
     assert study.fit_model().fingerprint != first.fingerprint
+
+
+def test_a_model_that_is_too_large_costs_no_study(graded, monkeypatch):
+    monkeypatch.setattr("lm3l.prediction.model.MAX_UNPACKED_BYTES", 1_000)
+    study = graded.snapshot()
+    assert "too large to store" in model_sentence(study.fit_model())
+    assert load_study(study_bytes(study)).fit_model().fingerprint == study.model.fingerprint
 
 
 def test_flat_trees_give_scikit_learns_log_odds_to_the_bit():

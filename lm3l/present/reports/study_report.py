@@ -101,6 +101,7 @@ def _worklist(study: Study, found: Review, before: Audit) -> Section:
     is_decided = np.isin(found.dataset.rows, list(study.schema.decisions))
     rows = found.ranked[(found.stands_out | is_decided)[found.ranked]]
     frame = worklist(found, study.dataset, before.clashes, rows[:_MOST_SUSPECTS])
+    frame = frame.drop(columns=["Looks", wording.DISTANCE_OFF, "Clashes"])  # To fit a page.
     paragraphs = [MEANING]
     if len(rows) > _MOST_SUSPECTS:
         paragraphs.append(
