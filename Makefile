@@ -11,7 +11,7 @@ run: $(READY)
 test: $(READY)
 	$(PYTEST)
 
-# Leaves out the browser and packaging tests.
+# Leaves out the tests that start a server or build the package.
 quick: $(READY)
 	$(PYTEST) --ignore tests/browser
 

@@ -68,7 +68,9 @@ def test_ticked_suspects_are_decided_on_and_handed_over(visitor, tmp_path):
     assert "with 2 labels changed" in visitor.settle().text
     tick(2).press("Set aside")
     tick(0).press("Reopen")
-    sheet = pd.read_excel(visitor.download("for Excel", tmp_path)).fillna("")
+    sheet = pd.read_excel(
+        visitor.download("for Excel", tmp_path), engine="calamine", na_filter=False
+    )
     assert sheet["Decision"][:4].tolist() == ["", "Changed", "Set aside", ""]
     assert (sheet["Note"][1], sheet["Now"][1]) == ("=checked", sheet["Expected"][1])
 

@@ -127,7 +127,7 @@ def test_predict_fits_nothing_and_names_the_model_that_fit_stored(run, tmp_path,
     assert all(
         f"Precedents, with the fingerprint {model.fingerprint}" in text for text in (said, err)
     )
-    chances = pd.read_csv(scored, float_precision="round_trip").filter(like="chance of")
+    chances = pd.read_csv(scored, dtype=str).filter(like="chance of").map(float)
     assert np.array_equal(chances, model.probabilities(model.dataset.values))
 
 
