@@ -10,7 +10,6 @@ from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_FEATURES
 from lm3l.core.text import counted, listed, quoted
 from lm3l.data.codes import coded_cells, with_codes_as_gaps
-from lm3l.data.edits import Action
 from lm3l.data.encoding import Encoder
 from lm3l.data.features import Feature, missing_order, ordered_values
 from lm3l.data.schema import Role, Schema
@@ -83,7 +82,7 @@ def prepare(table: Table, schema: Schema) -> Dataset:
     notices += _encoding_notices(encoder)
     rows = np.flatnonzero(keep)
     donors = rows[np.unique(given_y, return_index=True)[1]]
-    if aside := [row for row, d in schema.decisions.items() if d.edit.action == Action.ASIDE]:
+    if aside := schema.rows_set_aside:
         stays = ~np.isin(rows, aside)
         notices.append(f"The Clashes page has set {counted(int((~stays).sum()), 'row')} aside.")
         rows, values, y, given_y = rows[stays], values[stays], y[stays], given_y[stays]

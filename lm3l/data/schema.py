@@ -7,7 +7,7 @@ from typing import Any
 
 from lm3l.core.limits import MAX_CLASSES
 from lm3l.core.parameters import SWITCH, Number, OneOf, setting, settings_of
-from lm3l.data.edits import Decision, LabelEdit, standing
+from lm3l.data.edits import Action, Decision, LabelEdit, standing
 from lm3l.data.encoding import Scaling
 from lm3l.files.table import level_key
 
@@ -114,6 +114,10 @@ class Schema:
     @property
     def decisions(self) -> dict[int, Decision]:
         return standing(self.edits, self.target)
+
+    @property
+    def rows_set_aside(self) -> list[int]:
+        return [row for row, d in self.decisions.items() if d.edit.action == Action.ASIDE]
 
     def without_last_edit(self) -> "Schema":
         last = max(at for at, edit in enumerate(self.edits) if edit.target == self.target)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from lm3l.data.building import stated_arguments
-from lm3l.data.edits import Action
 from lm3l.evaluation.runs import Run
 from lm3l.fitting.training import block_arguments, has_blocks
 from lm3l.numerics.arrays import Integers
@@ -85,7 +84,7 @@ def _label_edits(study: Study) -> list[str]:
 
 
 def _rows_set_aside(study: Study) -> list[str]:
-    aside = [row for row, d in study.schema.decisions.items() if d.edit.action == Action.ASIDE]
+    aside = study.schema.rows_set_aside
     if not aside:
         return []
     return [
