@@ -1,5 +1,7 @@
+import sys
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 from lm3l.data.samples import sample_dataset
@@ -19,3 +21,11 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+_MAIN = sys.modules["__main__"]
+
+
+@pytest.fixture(autouse=True)
+def _own_main_module():
+    """Streamlit leaves its last script as `__main__`, which every spawned process would run."""
+    sys.modules["__main__"] = _MAIN
