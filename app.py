@@ -18,6 +18,7 @@ def main() -> None:
         st.Page(page_path("data"), title="Data"),
         st.Page(page_path("learn"), title="Learn", default=True),
         st.Page(page_path("clashes"), title="Clashes"),
+        st.Page(page_path("validate"), title="Validate"),
         st.Page(page_path("what_if"), title="What if"),
         st.Page(page_path("compare"), title="Compare"),
         st.Page(page_path("tune"), title="Tune"),

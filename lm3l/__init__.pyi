@@ -22,6 +22,7 @@ from .learners.classic.nca import NCA
 from .learners.lm3l import LM3L, Epoch
 from .order.pairs import PairCounts, clashes_per_row, count_pairs
 from .order.relabel import relabel
+from .prediction.advice.estimators import advise
 
 __version__: str
 
@@ -46,6 +47,7 @@ __all__ = [
     "MonotonicKNN",
     "PairCounts",
     "PrecedentClassifier",
+    "advise",
     "bayesian_sign_test",
     "c_index",
     "check_monotonicity",

@@ -13,6 +13,7 @@ from lm3l.ui.compare.choices import choose_comparison
 from lm3l.ui.compare.results import show_bayes, show_checks, show_lead, show_order, show_ranks
 from lm3l.ui.data.counts import counts_before, warn_if_sparse
 from lm3l.ui.shell.experiments import follow
+from lm3l.ui.shell.folding import choose_folding, propose_folding
 from lm3l.ui.shell.frame import page_heading
 from lm3l.ui.shell.sessions import workspace
 from lm3l.ui.shell.widgets import download_csv, notes, open_tab
@@ -20,14 +21,17 @@ from lm3l.ui.shell.widgets import download_csv, notes, open_tab
 space = workspace()
 with st.sidebar:
     plan = choose_comparison(space)
-with st.container():
     on_this_table = plan is None or list(plan.datasets.values()) == [space.study.dataset]
+    if on_this_table:
+        choose_folding(space)
+with st.container():
     page_heading("Compare distances and classifiers", about_the_table=on_this_table)
     if plan is None:
         st.info("Choose at least one table, one distance and one classifier in the sidebar.")
         st.stop()
     if on_this_table:
         warn_if_sparse(space, counts_before(space))
+        propose_folding(space)
     schema = space.study.schema if on_this_table else None
     experiment = follow(space, "compare", "comparison", plan, schema, comparison_seconds)
 if experiment is None:

@@ -14,7 +14,14 @@ from lm3l.present.reports.study_report import report_html
 from lm3l.study.opening import load_study
 from lm3l.study.writing import study_bytes
 from lm3l.ui.shell.frame import page_heading
-from lm3l.ui.shell.runs import audit_of, current_model, current_run, review_of, with_errors
+from lm3l.ui.shell.runs import (
+    audit_of,
+    current_model,
+    current_ranges,
+    current_run,
+    review_of,
+    with_errors,
+)
 from lm3l.ui.shell.sessions import workspace
 from lm3l.ui.shell.waiting import result_of
 from lm3l.ui.shell.widgets import uploader
@@ -76,6 +83,8 @@ with saving:
     )
     # The report's corner already shows the progress of a map that the model waits for.
     model = current_model(space) if run or not study.model_choice.entry.uses_map else None
+    if model:
+        current_ranges(space, model)
     st.download_button(
         "Save the study" if model else "Save it without a fitted model",
         partial(study_bytes, space.study.snapshot()),

@@ -9,6 +9,7 @@ from lm3l.present import wording
 from lm3l.present.plots.sweeps import sweep_figure
 from lm3l.present.sweep_choices import learned_points, sweep_conclusion
 from lm3l.ui.shell.experiments import follow
+from lm3l.ui.shell.folding import choose_folding, propose_folding
 from lm3l.ui.shell.frame import page_heading
 from lm3l.ui.shell.sessions import workspace
 from lm3l.ui.shell.widgets import charts_in_columns, download_csv, notes
@@ -17,11 +18,13 @@ from lm3l.ui.tune.parts import choose_sweep, offer_point
 space = workspace()
 with st.sidebar:
     plan = choose_sweep(space)
+    choose_folding(space)
 with st.container():
     page_heading("Find settings that suit this table")
     if plan is None:
         st.info("Correct the values in the sidebar to run the sweep.")
         st.stop()
+    propose_folding(space)
     experiment = follow(space, "tune", "sweep", plan, space.study.schema, sweep_seconds)
 if experiment is None:
     st.stop()

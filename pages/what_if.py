@@ -8,12 +8,14 @@ from lm3l.ui.shell.frame import page_heading
 from lm3l.ui.shell.sessions import workspace
 from lm3l.ui.shell.widgets import open_tab
 from lm3l.ui.whatif import answer
-from lm3l.ui.whatif.controls import choose_model, edit_case
+from lm3l.ui.whatif.advice import show_advice, show_room
+from lm3l.ui.whatif.controls import choose_model, choose_rate, edit_case
 from lm3l.ui.whatif.scoring import show_scoring
 
 space = workspace()
 with st.sidebar:
     choose_model(space)
+    choose_rate(space)
     case = edit_case(space)
 with st.container():
     page_heading("What should this case get?")
@@ -25,8 +27,9 @@ answer.show_answer(question)
 has_effects = bool(question.model.estimator.effects())
 tabs = {
     "Why": answer.show_reasons,
+    "Reach a class": show_advice,
+    "Room to spare": show_room,
     "Move one feature": answer.show_profile,
-    "Reach the next class": answer.show_next_class,
     **({"What each feature does": answer.show_effects} if has_effects else {}),
     "Can it break the order?": answer.show_check,
     "Score a file": show_scoring,

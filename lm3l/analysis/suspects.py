@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 from lm3l.core.errors import InputError
 from lm3l.core.progress import chunks
 from lm3l.core.text import counted
+from lm3l.data.groups import units_of
 from lm3l.evaluation.parallel import run_tasks
 from lm3l.numerics.arrays import Flags, Floats, Integers
 from lm3l.order.directions import Directions
@@ -75,14 +76,6 @@ def suspects(
     expected = (pd.Categorical(labels) if is_ordered else np.asarray(labels).ravel())[donors]
     index = X.index if isinstance(X, pd.DataFrame) else None
     return pd.DataFrame({"suspicion": suspicion_of(ranks, heights), "expected": expected}, index)
-
-
-def units_of(labels: np.ndarray) -> Integers:
-    """Groups numbered from 0. A row with no group is one by itself."""
-    units: Integers = pd.factorize(labels)[0]
-    alone = units < 0
-    units[alone] = units.max() + 1 + np.arange(alone.sum())
-    return units
 
 
 def expected_heights(

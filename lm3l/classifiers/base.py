@@ -14,6 +14,7 @@ from lm3l.classifiers.reasons import Reasons
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_CLASSES
 from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.seen import seen_values
 from lm3l.numerics.stored import Arrays, Stored
 from lm3l.order.classes import rank_classes
 from lm3l.order.directions import Directions, resolve_directions
@@ -42,6 +43,11 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
     def reasons(self, x: ArrayLike) -> Reasons:
         """What lies behind the prediction for the single row `x`, for the dashboard."""
         return Reasons()
+
+    def verdicts(self, X: ArrayLike) -> tuple[Integers, Floats]:
+        """Places in `classes_` together with the probabilities, for a search."""
+        queries = self._query_rows(X)
+        return self._predict_ranks(queries), self._probabilities(queries)
 
     def effects(self) -> list[Curve]:
         """Each column's pull toward a higher class in log odds, if known, for the dashboard."""
@@ -81,7 +87,7 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
                 f"Unknown label type: continuous. y has {len(classes):,} different values, past "
                 f"the limit of {MAX_CLASSES} classes; cut it into bins first."
             )
-        self.classes_ = classes
+        self.classes_, self._seen = classes, seen_values(rows)
         return rows, ranks
 
     def _resolved(self, directions: Directions) -> Integers:

@@ -86,13 +86,13 @@ class MonotoneBoosting(ThresholdClassifier):
 
         rows, ranks = rows[used], ranks[used]
         n_thresholds = len(self.classes_) - 1
-        self._models: list[Any] = []
+        self._models: list[Any] = []  # An old pickle holds scikit-learn's own here.
         for threshold in range(n_thresholds):
             with stage(threshold / n_thresholds, (threshold + 1) / n_thresholds):
                 self._models.append(self._grow(rows, (ranks > threshold).astype(np.int64)))
         return self
 
-    def _grow(self, rows: Floats, is_above: Integers) -> HistGradientBoostingClassifier:
+    def _grow(self, rows: Floats, is_above: Integers) -> Forest:
         model = HistGradientBoostingClassifier(
             learning_rate=self.learning_rate,
             max_leaf_nodes=self.max_leaf_nodes,
@@ -105,7 +105,7 @@ class MonotoneBoosting(ThresholdClassifier):
         with _OPENMP.limit(limits=1):
             for trees in chunks(self.n_trees, _CELL_TREES_PER_STEP // rows.size):
                 model.set_params(max_iter=trees.stop).fit(rows, is_above)
-        return model
+        return Forest.of(model)
 
     def _learned_arrays(self) -> Arrays:
         arrays: Arrays = {}

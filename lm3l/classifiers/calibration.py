@@ -32,17 +32,23 @@ class Calibration:
         return np.minimum.accumulate(logistic(log_odds), axis=1)
 
 
-def calibrate(support: Support, points: Floats, ranks: Integers, has_free: bool) -> Calibration:
-    """The calibration that best predicts each of these training rows from all the others."""
+def calibrate(
+    support: Support, points: Floats, ranks: Integers, has_free: bool, reach: float = 1
+) -> Calibration:
+    """The calibration that best predicts each of these training rows from all the others.
+
+    `reach` stretches the bandwidths that are tried.
+    """
+    bandwidths = reach * BANDWIDTHS
     free_weights = FREE_WEIGHTS if has_free else FREE_WEIGHTS[:1]
     trials = []
     for done, free_weight in enumerate(free_weights):
         start, end = done / len(free_weights), (done + 1) / len(free_weights)
         with stage(start, end):
-            sums = support.by_class(points, BANDWIDTHS, free_weight)
+            sums = support.by_class(points, bandwidths, free_weight)
         sums[:, :, np.arange(len(ranks)), ranks] -= 1  # A row's weight on itself.
         passed = thresholds_passed(ranks, sums.shape[-1])
-        for band, bandwidth in enumerate(BANDWIDTHS.tolist()):
+        for band, bandwidth in enumerate(bandwidths.tolist()):
             with stage(end, end):
                 loss, fitted = _fit_line(_log_ratios(*sums[:, band]), passed)
             trials.append((loss, Calibration(bandwidth, free_weight, float(fitted[0]), fitted[1:])))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.compiled import kernel
 from lm3l.numerics.stored import Stored
 
 
@@ -29,7 +30,8 @@ class Forest:
             row[: len(tree)] = tree
         itself = np.arange(nodes.shape[1])
         left, right = (np.where(nodes["is_leaf"], itself, nodes[s]) for s in ("left", "right"))
-        parts = (nodes["feature_idx"], nodes["num_threshold"], left, right, nodes["value"])
+        feature = nodes["feature_idx"].astype(np.int64)
+        parts = (feature, nodes["num_threshold"].copy(), left, right, nodes["value"].copy())
         return cls(model._baseline_prediction.ravel(), *parts)
 
     @classmethod
@@ -42,15 +44,26 @@ class Forest:
 
     def decision_function(self, X: Floats) -> Floats:
         """The log odds, added up in scikit-learn's order so that every bit agrees."""
-        trees, rows = np.arange(len(self.value))[:, None], np.arange(len(X))
-        nodes = np.zeros((len(trees), len(X)), np.int64)
-        for _ in range(self.value.shape[1]):
-            at = trees, nodes
-            goes_left = X[rows, self.feature[at]] <= self.threshold[at]
-            nodes = np.where(goes_left, self.left[at], self.right[at])
-            if np.array_equal(nodes, at[1]):
-                break
         log_odds = np.full(len(X), self.baseline[0])
-        for values in self.value[trees, nodes]:
-            log_odds += values
+        nodes = self.feature, self.threshold, self.left, self.right, self.value
+        _add_leaves(*nodes, np.ascontiguousarray(X), log_odds)
         return log_odds
+
+
+@kernel
+def _add_leaves(
+    feature: Integers,
+    threshold: Floats,
+    left: Integers,
+    right: Integers,
+    value: Floats,
+    X: Floats,
+    totals: Floats,
+) -> None:
+    for tree in range(len(value)):
+        for row in range(len(X)):
+            node = 0
+            while left[tree, node] > node and right[tree, node] > node:  # So no file can loop it.
+                goes_left = X[row, feature[tree, node]] <= threshold[tree, node]
+                node = left[tree, node] if goes_left else right[tree, node]
+            totals[row] += value[tree, node]

@@ -9,8 +9,9 @@ from sklearn.utils import check_random_state
 
 from lm3l.classifiers.boosting import MonotoneBoosting
 from lm3l.classifiers.calibration import Calibration, calibrate
-from lm3l.classifiers.curves import Curve
+from lm3l.classifiers.curves import Curve, logistic
 from lm3l.classifiers.reasons import Reasons
+from lm3l.classifiers.scorecard import fit_scorecard
 from lm3l.classifiers.support import Support, each_weight
 from lm3l.classifiers.thresholds import (
     ThresholdClassifier,
@@ -29,6 +30,7 @@ from lm3l.order.directions import Directions
 MAX_WARP_ROWS = 10_000
 MAX_LEFT_OUT_ROWS = 2_000
 _REASONS_A_SIDE = 5
+_SCORECARD_REACH = 4  # Its warps can be far steeper.
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +56,8 @@ class Explanation:
     opposing : precedents of higher classes that pull it up, and of lower that pull it down.
     precedent_probabilities : what the precedents alone say.
     boosted_probabilities : what the trees alone say, or None when `blend` is 0.
-    probabilities : the two averaged, with weight `blend` on the trees, as in `predict_proba`.
+    scorecard_probabilities : what the scorecard alone says, or None when `scorecard` is 0.
+    probabilities : their weighted average, as in `predict_proba`.
     """
 
     predicted: Any
@@ -64,6 +67,7 @@ class Explanation:
     boosted_probabilities: Floats | None
     probabilities: Floats
     blend: float
+    scorecard_probabilities: Floats | None = None
 
 
 class PrecedentClassifier(ThresholdClassifier):
@@ -77,7 +81,10 @@ class PrecedentClassifier(ThresholdClassifier):
     directions : array-like, dict or None, default=None
         1 (direct), -1 (inverse) or 0 (free) for each column, or by name. None means all direct.
     blend : float, default=0.5
-        The weight, from 0 to 1, of `MonotoneBoosting` in the probabilities.
+        The weight, from 0 to 1, of `MonotoneBoosting` against the precedents.
+    scorecard : float, default=0.0
+        The weight, from 0 to 1, of the warps' own sum against both. Above 0 the warps are finer.
+        The dashboard and the command line use 1/3, which does better on wide tables.
     n_trees : int, default=150
         The boosted trees for each threshold between classes.
     random_state : int, RandomState or None, default=0
@@ -88,6 +95,8 @@ class PrecedentClassifier(ThresholdClassifier):
     warps_ : list of Curve
         One for each column, with `knots` in the column's units and `heights` in log odds of a
         higher class. It falls for an inverse feature.
+    intercepts_ : ndarray of shape (n_classes - 1,)
+        The scorecard's. Empty when `scorecard` is 0.
     calibration_ : Calibration
         The bandwidth, weight of the free features, slope and intercepts.
     boosting_ : MonotoneBoosting or None
@@ -104,25 +113,32 @@ class PrecedentClassifier(ThresholdClassifier):
     array([0, 1])
     """
 
+    # For a model that was pickled without them.
+    scorecard: float = 0.0
+    _scorecard: float = 0.0
+
     def __init__(
         self,
         directions: Directions = None,
         *,
         blend: float = 0.5,
+        scorecard: float = 0.0,
         n_trees: int = 150,
         random_state: Any = 0,
     ) -> None:
         self.directions = directions
         self.blend = blend
+        self.scorecard = scorecard
         self.n_trees = n_trees
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: Any) -> Self:
         """Learn the warps and remember the rows. `y` is numeric or an ordered Categorical."""
         SHARE.check("blend", self.blend)
+        SHARE.check("scorecard", self.scorecard)
         rows, ranks = self._training_rows(X, y)
         self.directions_ = self._resolved(self.directions)
-        self._blend = float(self.blend)
+        self._blend, self._scorecard = float(self.blend), float(self.scorecard)
         with stage(0, 0.4 if self.blend else 1):
             self._fit_precedents(rows, ranks)
         self.boosting_: MonotoneBoosting | None = None
@@ -139,7 +155,7 @@ class PrecedentClassifier(ThresholdClassifier):
         """The heaviest precedents for and against the class of the single row `x`."""
         COUNT.check("n_precedents", n_precedents)
         query = self._one_query_row(x)
-        argued, boosted, blended = self._parts(query)
+        argued, boosted, scored, blended = self._parts(query)
         rank = int(median_rank(blended)[0])
 
         point, tuned = self._embed(query)[0], self.calibration_
@@ -164,13 +180,17 @@ class PrecedentClassifier(ThresholdClassifier):
             boosted_probabilities=None if boosted is None else class_probabilities(boosted)[0],
             probabilities=class_probabilities(blended)[0],
             blend=self._blend,
+            scorecard_probabilities=None if scored is None else class_probabilities(scored)[0],
         )
 
     def reasons(self, x: ArrayLike) -> Reasons:
         why = self.explain(x, _REASONS_A_SIDE)
-        parts = {"Precedents": (1 - why.blend, why.precedent_probabilities)}
+        rest = 1 - self._scorecard
+        parts = {"Precedents": (rest * (1 - why.blend), why.precedent_probabilities)}
         if why.boosted_probabilities is not None:
-            parts["Boosted trees"] = why.blend, why.boosted_probabilities
+            parts["Boosted trees"] = rest * why.blend, why.boosted_probabilities
+        if why.scorecard_probabilities is not None:
+            parts["Scorecard"] = self._scorecard, why.scorecard_probabilities
         rows = np.append(why.supporting.rows, why.opposing.rows)
         weights = np.append(why.supporting.weights, why.opposing.weights)
         return Reasons(rows, weights=weights, parts=parts)
@@ -187,12 +207,19 @@ class PrecedentClassifier(ThresholdClassifier):
         sizes = {"warps": len(for_warps), "calibration": len(left_out)}
         self.sampled_steps_ = {step: size for step, size in sizes.items() if size < len(rows)}
 
+        sample = rows[for_warps], ranks[for_warps], self.directions_
         with stage(0, 0.3):
-            self.warps_ = fit_warps(rows[for_warps], ranks[for_warps], self.directions_)
+            self.warps_, self.intercepts_ = (
+                fit_scorecard(*sample) if self._scorecard else (fit_warps(*sample), np.empty(0))
+            )
         self._remember(self._embed(rows), ranks)
         with stage(0.3, 1):
             self.calibration_ = calibrate(
-                self._support, self._points[left_out], ranks[left_out], not self.directions_.all()
+                self._support,
+                self._points[left_out],
+                ranks[left_out],
+                not self.directions_.all(),
+                _SCORECARD_REACH if self._scorecard else 1,
             )
 
     def _remember(self, points: Floats, ranks: Integers) -> None:
@@ -203,6 +230,8 @@ class PrecedentClassifier(ThresholdClassifier):
     def _learned_arrays(self) -> Arrays:
         arrays = {"points": self._points, "ranks": self._ranks}
         arrays["calibration"] = np.hstack(astuple(self.calibration_))
+        if self._scorecard:
+            arrays["intercepts"] = np.append(0, self.intercepts_)  # Never empty.
         for column, warp in enumerate(self.warps_):
             arrays |= prefixed(f"warps.{column}", vars(warp))
         return arrays | (prefixed("trees", self.boosting_.to_arrays()) if self.boosting_ else {})
@@ -216,7 +245,11 @@ class PrecedentClassifier(ThresholdClassifier):
         self._remember(points, ranks)
         tuned = stored.floats("calibration", n_classes + 2)
         self.calibration_ = Calibration(tuned[0], tuned[1], tuned[2], tuned[3:])
-        self._blend, self.boosting_ = float(self.blend), None
+        self._blend, self._scorecard = float(self.blend), float(self.scorecard)
+        self.intercepts_ = (
+            stored.floats("intercepts", n_classes)[1:] if self.scorecard else np.empty(0)
+        )
+        self.boosting_ = None
         if self.blend:
             trees = MonotoneBoosting(self.directions_).from_arrays(stored.part("trees"), width)
             stored.require(len(trees.classes_) == n_classes)
@@ -234,15 +267,24 @@ class PrecedentClassifier(ThresholdClassifier):
                 free.append(Curve(warp.knots, np.linspace(0, 1, len(warp.knots)))(column))
         return np.column_stack([*ordered, total, *free])
 
-    def _parts(self, queries: Floats) -> tuple[Floats, Floats | None, Floats]:
-        """P(y > c) by the precedents, by the trees and by their blend."""
+    def _parts(self, queries: Floats) -> tuple[Floats, Floats | None, Floats | None, Floats]:
+        """P(y > c) by the precedents, by the trees, by the scorecard and by their blend."""
+        points, boosted, scored = self._embed(queries), None, None
         with stage(0, 0.8):
-            argued = self.calibration_.exceedance(self._support, self._embed(queries))
-        if self.boosting_ is None:
-            return argued, None, argued
-        with stage(0.8, 1):
-            boosted = self.boosting_.exceedance(queries)
-        return argued, boosted, np.minimum((1 - self._blend) * argued + self._blend * boosted, 1)
+            blended = argued = self.calibration_.exceedance(self._support, points)
+        if self.boosting_ is not None:
+            with stage(0.8, 1):
+                boosted = self.boosting_.exceedance(queries)
+            blended = _mixed(blended, boosted, self._blend)
+        if self._scorecard:
+            log_odds = points[:, self._n_ordered - 1, None] + self.intercepts_
+            scored = np.minimum.accumulate(logistic(log_odds), axis=1)
+            blended = _mixed(blended, scored, self._scorecard)
+        return argued, boosted, scored, blended
 
     def exceedance(self, queries: Floats) -> Floats:
-        return self._parts(queries)[2]
+        return self._parts(queries)[-1]
+
+
+def _mixed(first: Floats, second: Floats, share_of_second: float) -> Floats:
+    return np.minimum((1 - share_of_second) * first + share_of_second * second, 1)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from lm3l.classifiers.base import OrderedClassifier
 
 PLAINEST, RECOMMENDED = "median", "precedents"
+SCORECARD_SHARE = 1 / 3  # As much as the precedents, and as the trees.
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,9 @@ CLASSIFIERS: dict[str, ClassifierEntry] = {
         "precedents:PrecedentClassifier",
         title="Precedents",
         about="Weighs the rows that argue for a higher class against those that argue for a "
-        "lower one, blended with boosted trees, and never gives a better case a lower class.",
+        "lower one, blended with a scorecard and boosted trees, and never gives a better case a "
+        "lower class.",
+        parameters={"scorecard": SCORECARD_SHARE},
         always_monotone=True,
         cost=_GROWING_TREES,
         uses_map=False,

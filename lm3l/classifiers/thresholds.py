@@ -1,6 +1,7 @@
 """What classifiers share that estimate P(y > c) for each threshold c."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from lm3l.classifiers.base import OrderedClassifier
@@ -20,6 +21,10 @@ class ThresholdClassifier(OrderedClassifier):
     def exceedance(self, queries: Floats) -> Floats:
         """P(y > c), with one column for each class rank c but the last, never rising in c."""
         raise NotImplementedError
+
+    def verdicts(self, X: ArrayLike) -> tuple[Integers, Floats]:
+        exceedance = self.exceedance(self._query_rows(X))
+        return median_rank(exceedance), class_probabilities(exceedance)
 
     def _predict_ranks(self, queries: Floats) -> Integers:
         return median_rank(self.exceedance(queries))

@@ -15,7 +15,7 @@ from lm3l.cli.console import (
     progress_bar,
     warn,
 )
-from lm3l.cli.table_flags import criteria_offer, open_study, table_flags
+from lm3l.cli.table_flags import criteria_offer, fold_flags, open_study, table_flags
 from lm3l.core.progress import stage
 from lm3l.evaluation.folds import held_out_agreement
 from lm3l.evaluation.runs import count_before
@@ -29,6 +29,7 @@ _ROWS_PRINTED = 10
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @table_flags
+@fold_flags
 @click.option("--within", metavar="COL", help="Compare only rows that share this column's value.")
 @click.option(
     "--out",

@@ -18,7 +18,7 @@ from lm3l.cli.console import (
     warn,
 )
 from lm3l.cli.options import classifier_flag, flags_for
-from lm3l.cli.table_flags import criteria_offer, open_study, table_flags
+from lm3l.cli.table_flags import criteria_offer, fold_flags, open_study, table_flags
 from lm3l.core.errors import InputError
 from lm3l.core.progress import stage
 from lm3l.evaluation.folds import held_out_agreement
@@ -27,7 +27,7 @@ from lm3l.files.writing import write_file
 from lm3l.learners.settings import SETTINGS, Settings
 from lm3l.prediction.model import ModelChoice
 from lm3l.present import wording
-from lm3l.present.prediction_sentences import model_sentence
+from lm3l.present.prediction_sentences import model_sentence, ranges_meaning
 from lm3l.present.verdict import judge, side_notices
 from lm3l.study.writing import study_bytes
 
@@ -35,6 +35,7 @@ from lm3l.study.writing import study_bytes
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @table_flags
+@fold_flags
 @flags_for(SETTINGS)
 @classifier_flag("The one that --out fits and stores. [default: median]")
 @click.option(
@@ -49,16 +50,23 @@ def fit(file: Path, out: Path | None, classifier: str | None, as_json: bool, **f
     study = open_study(file, flags)
     study.set_settings(Settings(**{name: flags[name] for name in SETTINGS}))
     study.model_choice = ModelChoice(classifier or PLAINEST)
+    learned = 0.5 if out else 0.95
     with progress_bar():
-        with stage(0, 0.8):
+        with stage(0, learned):
             run = study.fit()
-        with stage(0.8, 0.85):
+        with stage(learned, learned + 0.05):
             held_out = held_out_agreement(study.dataset)
-        with stage(0.85, 1):
-            model = study.fit_model() if out else None
-    if out and model:
+        with stage(learned + 0.05, 1):
+            ranges = study.ready_to_score() if out else None
+    if out and ranges:
         write_file(out, study_bytes(study))
-        notify([model_sentence(model), *model.notices])
+        notify(
+            [
+                model_sentence(ranges.model),
+                *ranges.model.notices,
+                ranges_meaning(ranges, study.range_rate),
+            ]
+        )
     before, verdict = run.fate.before, judge(run)
     notify(run.training.notices if as_json else side_notices(run))
     comes_first = before.is_sparse or run.fate.after.is_sparse

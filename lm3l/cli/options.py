@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from lm3l.classifiers.registry import CLASSIFIERS
-from lm3l.core.parameters import SWITCH, OneOf, Setting
+from lm3l.core.parameters import RANGE_RATES, SWITCH, OneOf, Setting
 
 Decorator = Callable[[Any], Any]
 
@@ -23,6 +23,19 @@ def all_of(flags: Sequence[Decorator]) -> Decorator:
 def classifier_flag(meaning: str) -> Decorator:
     names = click.Choice(list(CLASSIFIERS), case_sensitive=False)
     return click.option("--classifier", type=names, help=meaning)
+
+
+def _checked_rate(_: object, __: object, rate: float | None) -> float | None:
+    return rate if rate is None else RANGE_RATES.check("--rate", rate)
+
+
+rate_flag = click.option(
+    "--rate",
+    type=float,
+    callback=_checked_rate,
+    help="How often a range of classes is to hold the true one. [default: 0.9, or a study's own]",
+)
+scheduler_flag = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 
 
 def flags_for(settings: Mapping[str, Setting], *, with_defaults: bool = True) -> Decorator:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from lm3l.cli.console import notify, progress_bar
+from lm3l.cli.options import scheduler_flag
 from lm3l.cli.table_flags import open_study, table_flags
 from lm3l.core.errors import InputError
 from lm3l.core.text import quoted
@@ -18,7 +19,7 @@ from lm3l.present.reports import paper
 @click.command()
 @click.argument("file", required=False, type=click.Path(path_type=Path))
 @click.option("--out", required=True, type=click.Path(path_type=Path), metavar="DIR")
-@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, not on threads.")
+@scheduler_flag
 @table_flags
 def reproduce(file: Path | None, out: Path, scheduler: str | None, **flags: Any) -> None:
     """Redo the paper's tables and figures on the ten benchmark sets, or on FILE."""

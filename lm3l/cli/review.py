@@ -7,7 +7,7 @@ import click
 
 from lm3l.analysis.review import review as review_rows
 from lm3l.cli.console import check_output, progress_bar
-from lm3l.cli.table_flags import open_study, table_flags
+from lm3l.cli.table_flags import group_flag, open_study, propose_folds, table_flags
 from lm3l.core.progress import stage
 from lm3l.core.text import quoted
 from lm3l.data.names import row_names
@@ -21,7 +21,7 @@ _ROWS_PRINTED = 5
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @table_flags
-@click.option("--group", metavar="COL", help="Rows that share this never inform each other.")
+@group_flag
 @click.option(
     "--out",
     required=True,
@@ -29,13 +29,14 @@ _ROWS_PRINTED = 5
     metavar="REVIEW.csv",
     help="Every row, the most suspect first. A name in .xlsx gives a workbook.",
 )
-def review(file: Path, group: str | None, out: Path, **flags: Any) -> None:
+def review(file: Path, out: Path, **flags: Any) -> None:
     """List the grades in FILE that are worth a second look, and why. Gaps cost no rows."""
     check_output(out, file, also=".xlsx")
     study = open_study(file, flags | {"keep_gaps": flags["keep_gaps"] or not flags["fill_gaps"]})
+    propose_folds(study, with_time=False)
     with progress_bar():
         with stage(0, 0.9):
-            found = review_rows(study.dataset, group)
+            found = review_rows(study.dataset)
         frame = reviewed_file(study.table, found)
         with stage(0.9, 1, "writing"):
             is_workbook = out.suffix.lower() == ".xlsx"

@@ -15,8 +15,10 @@ from lm3l.core.text import listed, quoted
 from lm3l.data.building import build_schema, stated_arguments
 from lm3l.data.codes import with_codes_as_gaps
 from lm3l.data.decisions import levels_text
-from lm3l.data.schema import OPTIONS, Role, Schema
+from lm3l.data.groups import proposed_foldings
+from lm3l.data.schema import OPTIONS, Folding, Role, Schema
 from lm3l.data.source import Source
+from lm3l.evaluation.folds import proposal_sentence
 from lm3l.files.reading import file_bytes
 from lm3l.files.scales import proposed_order
 from lm3l.files.table import ReadOptions, Table
@@ -74,6 +76,13 @@ _READING_FLAGS = [
 ]
 
 
+group_flag = click.option(
+    "--group", metavar="COL", help="Rows that share this, such as a firm, stay in one fold."
+)
+time_flag = click.option(
+    "--time", metavar="COL", help="Test each fold on later rows than it learns."
+)
+fold_flags = all_of([group_flag, time_flag])
 reading_flags = all_of(_READING_FLAGS)
 table_flags = all_of(_SCHEMA_FLAGS + _READING_FLAGS)
 
@@ -97,10 +106,35 @@ def open_study(path: Path, flags: dict[str, Any]) -> Study:
         table = source.read()
         schema, notices = _schema_of(table, flags)
     study = Study(source, table, schema)
+    set_folding(study, flags)
     notify([*table.notices, *notices, *study.dataset.notices])
     if flags["auto"]:
         notify(["These flags repeat the choices:", shlex.join(_plain_flags(table, schema, flags))])
     return study
+
+
+def propose_folds(study: Study, *, with_time: bool = True) -> None:
+    if study.schema.folding_in_use is None:
+        notify(
+            f"{proposal_sentence(folding)} Give {shlex.join([folding.flag, folding.column])}."
+            for folding in proposed_foldings(study.dataset)
+            if with_time or not folding.is_time
+        )
+
+
+def set_folding(study: Study, flags: dict[str, Any]) -> None:
+    table, schema = study.table, study.schema
+    group, time = flags.get("group"), flags.get("time")
+    if group is None and time is None:
+        return
+    if group is not None and time is not None:
+        raise InputError("Folds go by group or by time; choose one.", "--group or --time")
+    folding = Folding(table[str(group or time or "")].name, is_time=time is not None)
+    if folding.column == schema.target:
+        raise InputError(
+            f"{quoted(schema.target)} is the target; choose another column.", folding.flag
+        )
+    study.set_folding(folding)
 
 
 def criteria_offer(study: Study, flags: dict[str, Any]) -> str:

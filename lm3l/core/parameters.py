@@ -63,6 +63,7 @@ class OneOf(Allowed):
 
 
 COUNT, WHOLE = Number(1, whole=True), Number(0, whole=True)
+RANGE_RATES = Number(0.5, 0.999)
 AMOUNT, POSITIVE, SHARE = Number(), Number(above=True), Number(0, 1)
 SWITCH = OneOf({False: "No", True: "Yes"})
 

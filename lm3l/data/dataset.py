@@ -93,6 +93,7 @@ def prepare(table: Table, schema: Schema) -> Dataset:
     facts = [
         [(f.direction, len(f.levels), f.is_category, f.is_criterion) for f in features],
         schema.options,
+        schema.folding_in_use and (table.digest, schema.folding),
         # Each fold makes its own proposals, from columns that may be out of use here.
         schema.proposed and (table.digest, replace(schema, edits=())),
     ]

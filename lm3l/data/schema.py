@@ -47,6 +47,18 @@ class Proposed:
 
 
 @dataclass(frozen=True)
+class Folding:
+    """Rows that share a value of the column stay in one fold. In time, folds test on later rows."""
+
+    column: str
+    is_time: bool = False
+
+    @property
+    def flag(self) -> str:
+        return "--time" if self.is_time else "--group"
+
+
+@dataclass(frozen=True)
 class Schema:
     """`roles` covers every column; the target's is kept for when it is a feature again."""
 
@@ -82,6 +94,16 @@ class Schema:
         Number(1, whole=True, optional=True),
     )
     proposed: Proposed = Proposed()
+    folding: Folding | None = None  # None means at random.
+
+    @property
+    def folding_in_use(self) -> Folding | None:
+        return self.folding if self.folding and self.folding.column != self.target else None
+
+    @property
+    def group(self) -> str | None:
+        folding = self.folding_in_use
+        return folding.column if folding and not folding.is_time else None
 
     @property
     def feature_roles(self) -> dict[str, Role]:

@@ -13,7 +13,13 @@ from lm3l.core.progress import stage
 from lm3l.data.dataset import Dataset
 from lm3l.evaluation.distances import CONTROL, EUCLIDEAN, LEARNED, fit_distance
 from lm3l.evaluation.experiment import Record, Task
-from lm3l.evaluation.folds import Fold, count_test_pairs, make_fold, split_rows
+from lm3l.evaluation.folds import (
+    Fold,
+    Split,
+    count_test_pairs,
+    make_fold,
+    split_dataset,
+)
 from lm3l.evaluation.scores import c_index
 from lm3l.learners.settings import Settings
 from lm3l.numerics.arrays import Integers
@@ -43,7 +49,7 @@ class Comparison:
         return tables, self.distances, self.classifiers, self.settings
 
     def groups(self) -> list[list[Task]]:
-        splits = {table: split_rows(dataset.y) for table, dataset in self.datasets.items()}
+        splits = {table: split_dataset(dataset) for table, dataset in self.datasets.items()}
         return [
             [
                 partial(_evaluate, table, dataset, split, distance, self.classifiers, self.settings)
@@ -57,7 +63,7 @@ class Comparison:
 def _evaluate(
     table: str,
     dataset: Dataset,
-    split: tuple[Integers, Integers],
+    split: Split,
     distance: str,
     classifiers: tuple[str, ...],
     settings: Settings,

@@ -9,6 +9,7 @@ from lm3l.evaluation.distances import DISTANCES, EUCLIDEAN
 from lm3l.evaluation.folds import FOLDS
 from lm3l.evaluation.sweeps import Sweep
 from lm3l.fitting.costs import CLASSIC_FIT_SECONDS, counting_seconds, validation_seconds
+from lm3l.learners.settings import Settings
 from lm3l.numerics.cores import core_count
 
 
@@ -17,6 +18,11 @@ def classifier_seconds(dataset: Dataset, classifier: str) -> float:
     per_class = cost.seconds_per_class + cost.seconds_per_class_and_row * rows
     counting = cost.pair_counts * counting_seconds(dataset)
     return 5e-3 + 1e-5 * rows + per_class * len(dataset.class_names) + counting
+
+
+def testing_seconds(dataset: Dataset, classifier: str, settings: Settings) -> float:
+    mapping = validation_seconds(dataset, settings) if CLASSIFIERS[classifier].uses_map else 0
+    return (mapping + FOLDS * (0.3 + 1.5 * classifier_seconds(dataset, classifier))) / core_count()
 
 
 def comparison_seconds(plan: Comparison) -> float:

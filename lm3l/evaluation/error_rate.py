@@ -13,7 +13,7 @@ from lm3l.evaluation.folds import (
     fold_notices,
     make_fold,
     pooled_agreement,
-    split_rows,
+    split_dataset,
 )
 from lm3l.fitting.training import learn_map, train
 from lm3l.learners.control import control_map
@@ -40,7 +40,7 @@ def cross_validated_errors(
     """Each fold learns its own map: its best, or the one it has after `epoch`."""
     results = in_steps(
         lambda split: _fold_results(make_fold(dataset, *split), settings, epoch),
-        split_rows(dataset.y),
+        split_dataset(dataset),
     )
     errors, counts = zip(*results, strict=True)
     agreements = tuple(map(pooled_agreement, zip(*counts, strict=True)))
@@ -57,16 +57,19 @@ def median_vote_error(fold: Fold, components: Floats) -> float:
     return float(np.abs(vote.predict(apply_map(fold.X_test, components)) - fold.y_test).mean())
 
 
+def fold_map(fold: Fold, settings: Settings, epoch: int | None) -> Floats:
+    training_rows = (fold.X_train, fold.y_train, fold.directions)
+    if epoch is None or np.ptp(fold.y_train) == 0:
+        return learn_map(*training_rows, settings, fold.gaps_train)
+    training = train(*training_rows, replace(settings, epochs=epoch), fold.gaps_train)
+    return training.maps[training.last_epoch]
+
+
 def _fold_results(
     fold: Fold, settings: Settings, epoch: int | None
 ) -> tuple[list[float], list[PairCounts]]:
-    training_rows = (fold.X_train, fold.y_train, fold.directions)
     with stage(0, 0.9):
-        if epoch is None or np.ptp(fold.y_train) == 0:
-            learned = learn_map(*training_rows, settings, fold.gaps_train)
-        else:
-            training = train(*training_rows, replace(settings, epochs=epoch), fold.gaps_train)
-            learned = training.maps[training.last_epoch]
+        learned = fold_map(fold, settings, epoch)
     maps = (np.eye(len(learned)), learned, control_map(fold.directions))
     with stage(0.9, 0.9):
         errors = [median_vote_error(fold, components) for components in maps]

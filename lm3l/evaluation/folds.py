@@ -1,6 +1,6 @@
 """The folds that every method is scored on."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -9,15 +9,17 @@ import pandas as pd
 
 from lm3l.core.errors import InputError
 from lm3l.core.progress import in_steps, stage
-from lm3l.core.text import listed
+from lm3l.core.text import counted, listed, quoted
 from lm3l.data.dataset import Dataset, fit_encoder, read_features
+from lm3l.data.groups import group_units, moments
 from lm3l.data.proposals import with_proposals
-from lm3l.data.schema import Schema
+from lm3l.data.schema import Folding, Schema
 from lm3l.numerics.arrays import Flags, Floats, Integers, with_gaps
 from lm3l.numerics.linear import apply_map
 from lm3l.order.pairs import PairCounts, count_ranked
 
 FOLDS = 5
+Split = tuple[Integers, Integers]  # Training rows, and test rows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,7 @@ class Fold:
     y_test: Integers
     directions: Integers
     trends: Integers
+    sources: tuple[str, ...]  # The feature behind each column.
     gaps_train: Flags | None = None
     gaps_test: Flags | None = None
 
@@ -46,8 +49,57 @@ class Fold:
         return replace(self, X_train=X_train, X_test=X_test)
 
 
-def split_rows(y: Integers) -> list[tuple[Integers, Integers]]:
-    """Stratified (training rows, test rows), the same whatever the method's seed.
+def split_dataset(dataset: Dataset, folding: Folding | None = None) -> list[Split]:
+    """As its schema says, unless another `folding` is given."""
+    folding = folding or dataset.schema.folding_in_use
+    if folding is None:
+        return split_rows(dataset.y)
+    splits = (
+        _split_in_time(moments(dataset, folding.column))
+        if folding.is_time
+        else _split_groups(group_units(dataset, folding.column))
+    )
+    if not splits:
+        raise InputError(
+            f"Every row is in one group of {quoted(folding.column)}, so none can be tested on "
+            "another; choose another column.",
+            folding.flag,
+        )
+    return splits
+
+
+def _split_groups(units: Integers) -> list[Split]:
+    """The largest groups are dealt first, each to the fold with the fewest rows."""
+    sizes = np.bincount(units)
+    shuffled = np.random.default_rng(0).permutation(len(sizes))
+    rows_in, fold_of = [0] * FOLDS, np.empty(len(sizes), np.int64)
+    for unit in shuffled[np.argsort(-sizes[shuffled], kind="stable")].tolist():
+        fold_of[unit] = fold = rows_in.index(min(rows_in))
+        rows_in[fold] += int(sizes[unit])
+    return _each_left_out(fold_of[units]) if len(sizes) > 1 else []
+
+
+def _split_in_time(times: Floats) -> list[Split]:
+    """Each stretch but the first is tested on all before it. A row with no time is in none."""
+    known = np.sort(times[~np.isnan(times)])
+    if len(known) == 0 or known[0] == known[-1]:
+        return []
+    starts = np.unique(known[np.arange(1, FOLDS + 1) * len(known) // (FOLDS + 1)])
+    starts = np.unique(starts.clip(min=known[known > known[0]][0]))
+    return [
+        (np.flatnonzero(times < start), np.flatnonzero((times >= start) & (times < end)))
+        for start, end in zip(starts, [*starts[1:], np.inf], strict=True)
+    ]
+
+
+def _each_left_out(fold_of: Integers) -> list[Split]:
+    return [
+        (np.flatnonzero(fold_of != f), np.flatnonzero(fold_of == f)) for f in np.unique(fold_of)
+    ]
+
+
+def split_rows(y: Integers) -> list[Split]:
+    """Stratified, and the same whatever the method's seed.
 
     They are those of scikit-learn's shuffled `StratifiedKFold`, which takes a second to import.
     """
@@ -64,7 +116,7 @@ def split_rows(y: Integers) -> list[tuple[Integers, Integers]]:
         folds = np.sort(np.arange(dealt, dealt + len(members)) % n_folds)
         fold_of[members] = random.permutation(folds)
         dealt += len(members)
-    return [(np.flatnonzero(fold_of != f), np.flatnonzero(fold_of == f)) for f in range(n_folds)]
+    return _each_left_out(fold_of)
 
 
 def make_fold(
@@ -80,7 +132,10 @@ def make_fold(
     X_train, X_test = (encoder.encode(values[rows]) for rows in (train, test))
     gaps = [encoder.gaps(values[rows]) for rows in (train, test) if not schema.fill_gaps]
     y_train, y_test = dataset.y[train], dataset.y[test]
-    return Fold(X_train, y_train, X_test, y_test, encoder.directions, encoder.trends, *gaps)
+    sources = tuple(features[column.source].name for column in encoder.columns)
+    return Fold(
+        X_train, y_train, X_test, y_test, encoder.directions, encoder.trends, sources, *gaps
+    )
 
 
 def _schema_from(dataset: Dataset, train: Integers) -> Schema:
@@ -108,13 +163,38 @@ def held_out_agreement(dataset: Dataset) -> float | None:
     if np.bincount(dataset.y).max() < 2:
         return None
 
-    def counts_in(split: tuple[Integers, Integers]) -> PairCounts:
+    def counts_in(split: Split) -> PairCounts:
         return count_test_pairs(make_fold(dataset, *split, criteria_only=True))
 
-    return pooled_agreement(in_steps(counts_in, split_rows(dataset.y)))
+    return pooled_agreement(in_steps(counts_in, split_dataset(dataset)))
+
+
+def folding_text(folding: Folding | None, quote: Callable[[str], str] = quoted) -> str:
+    if folding is None:
+        return "at random"
+    return f"{'forward in' if folding.is_time else 'by'} {quote(folding.column)}"
+
+
+def proposal_sentence(folding: Folding) -> str:
+    name = quoted(folding.column)
+    if folding.is_time:
+        return f"{name} holds dates, and random folds learn from the future, which may flatter."
+    return f"Rows that share {name} get like classes, and random folds part them, which flatters."
 
 
 def fold_notices(dataset: Dataset) -> tuple[str, ...]:
+    folding = dataset.schema.folding_in_use
+    if folding is None:
+        return _rare_class_notices(dataset)
+    made = f"The folds are made {folding_text(folding)}."
+    if not folding.is_time:
+        return (made,)
+    undated = int(np.isnan(moments(dataset, folding.column)).sum())
+    left_out = f" With no time, {counted(undated, 'row')} took no part." if undated else ""
+    return (f"{made} The earliest rows are only learned from.{left_out}",)
+
+
+def _rare_class_notices(dataset: Dataset) -> tuple[str, ...]:
     sizes = np.bincount(dataset.y)
     if sizes.max() < FOLDS:
         return (f"No class has {FOLDS} rows, so only {sizes.max()} folds were used.",)

@@ -15,10 +15,10 @@ from lm3l.data.dataset import Dataset
 from lm3l.evaluation.comparison import predict_test_rows, prediction_scores, training_fate
 from lm3l.evaluation.distances import CONTROL, EUCLIDEAN, LEARNED, fit_distance
 from lm3l.evaluation.experiment import Record, Task
-from lm3l.evaluation.folds import Fold, make_fold, split_rows
+from lm3l.evaluation.folds import Fold, Split, make_fold, split_dataset
 from lm3l.fitting.training import best_maps_by
 from lm3l.learners.settings import SETTINGS, Settings
-from lm3l.numerics.arrays import Floats, Integers
+from lm3l.numerics.arrays import Floats
 
 MOST_VALUES = 60  # In one grid.
 SWEEP_MEASURES = ["mae", "c_index", "kept_share", "clashes_left"]
@@ -49,14 +49,14 @@ class Sweep:
         ]
 
     def groups(self) -> list[list[Task]]:
-        splits = split_rows(self.dataset.y)
+        splits = split_dataset(self.dataset)
         groups: list[list[Task]] = [[partial(_baselines, self, split) for split in splits]]
         for points in self.fits():
             groups.append([partial(_points, self, split, points) for split in splits])
         return groups
 
 
-def _baselines(sweep: Sweep, split: tuple[Integers, Integers]) -> list[Record]:
+def _baselines(sweep: Sweep, split: Split) -> list[Record]:
     fold = make_fold(sweep.dataset, *split)
     rows = (fold.X_train, fold.y_train, fold.directions)
     return [
@@ -66,7 +66,7 @@ def _baselines(sweep: Sweep, split: tuple[Integers, Integers]) -> list[Record]:
     ]
 
 
-def _points(sweep: Sweep, split: tuple[Integers, Integers], points: list[Record]) -> list[Record]:
+def _points(sweep: Sweep, split: Split, points: list[Record]) -> list[Record]:
     fold = make_fold(sweep.dataset, *split)
     stops = [sweep.settings_at(point).epochs for point in points]
     with stage(0, 0.9):

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from lm3l.core.errors import InputError
 from lm3l.numerics.arrays import Flags, Floats
 from lm3l.numerics.linear import apply_map
+from lm3l.numerics.seen import seen_values
 
 
 class MetricLearner(TransformerMixin, BaseEstimator):
@@ -67,6 +68,8 @@ class MetricLearner(TransformerMixin, BaseEstimator):
             dtype=np.float64,
             ensure_min_samples=2 if reset else 1,
         )
+        if reset:
+            self._seen = seen_values(rows)
         return rows
 
     def _looked_up(self, X: ArrayLike) -> Any:

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST, ClassifierEntry
+from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST, SCORECARD_SHARE, ClassifierEntry
 from lm3l.core.limits import MAX_UNPACKED_BYTES
 from lm3l.data.dataset import Dataset
 from lm3l.data.encoding import Encoded, Encoder
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from lm3l.classifiers.base import OrderedClassifier
     from lm3l.classifiers.monotonicity import MonotonicityCheck
 
+Verdicts = Callable[[Floats], tuple[Integers, Floats]]  # Class ranks and probabilities, by case.
+
 _FINGERPRINT_DIGITS = 16
 
 
@@ -29,13 +32,16 @@ class ModelChoice:
     blend: float = 0.5
     n_trees: int = 150
     seed: int = 0
+    scorecard: float = SCORECARD_SHARE
 
     @property
     def entry(self) -> ClassifierEntry:
         return CLASSIFIERS[self.classifier]
 
     def unfitted(self, trends: Integers) -> "OrderedClassifier":
-        return self.entry.make(trends, self.seed, blend=self.blend, n_trees=self.n_trees)
+        return self.entry.make(
+            trends, self.seed, blend=self.blend, n_trees=self.n_trees, scorecard=self.scorecard
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +60,15 @@ class Model:
         return self.estimator.predict(self.points(values))
 
     def probabilities(self, values: Floats) -> Floats:
-        return self.for_every_class(self.estimator.predict_proba(self.points(values)))
+        return self.verdicts(values)[1]
+
+    def mean_ranks(self, values: Floats) -> Floats:
+        """The class rank averaged over the probabilities, which moves where the class does not."""
+        return self.probabilities(values) @ np.arange(len(self.dataset.class_names))
+
+    def verdicts(self, values: Floats) -> tuple[Integers, Floats]:
+        """What `predict` and `probabilities` give, for the work of one."""
+        return verdicts_of(self.estimator, self.points(values), len(self.dataset.class_names))
 
     def for_every_class(self, probabilities: Floats) -> Floats:
         """Label edits can leave a class with no rows, which the estimator never saw."""
@@ -66,8 +80,7 @@ class Model:
         from lm3l.classifiers.monotonicity import check_monotonicity
 
         directions = [feature.direction for feature in self.dataset.features]
-        values = self.dataset.encoder.filled(self.dataset.values)
-        return check_monotonicity(self.predict, values, directions)
+        return check_monotonicity(self.predict, self.dataset.values, directions)
 
     def to_arrays(self) -> Arrays:
         arrays = prefixed("encoder", self.dataset.encoder.to_arrays())
@@ -82,9 +95,9 @@ class Model:
     @cached_property
     def fingerprint(self) -> str:
         """Of all that decides a prediction, as docs/study-file.md defines it."""
-        dataset = self.dataset
+        dataset, choice = self.dataset, self.choice
         words = [
-            [self.choice.classifier, f"{self.choice.blend:.6f}", *dataset.class_names],
+            [choice.classifier, f"{choice.blend:.6f} {choice.scorecard:.6f}", *dataset.class_names],
             *([f.name, str(f.direction), *f.levels] for f in dataset.features),
             *([c.name, *map(str, (c.source, *c.levels))] for c in dataset.encoder.columns),
         ]
@@ -93,6 +106,16 @@ class Model:
             digest.update(f"{name}{list(array.shape)}".encode())
             digest.update(np.ascontiguousarray(array, "<f8").data)
         return digest.hexdigest()[:_FINGERPRINT_DIGITS]
+
+
+def verdicts_of(
+    estimator: "OrderedClassifier", points: Floats, n_classes: int
+) -> tuple[Integers, Floats]:
+    """With a probability for every class, though the estimator may never have seen some."""
+    places, chances = estimator.verdicts(points)
+    full = np.zeros((len(points), n_classes))
+    full[:, estimator.classes_] = chances
+    return estimator.classes_[places], full
 
 
 def fit_model(dataset: Dataset, choice: ModelChoice, components: Floats | None) -> Model:

@@ -1,11 +1,13 @@
 """Scoring a file of new cases. Every row stays, scored or with the reason why not."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lm3l.core.errors import InputError
+from lm3l.core.progress import stage
 from lm3l.core.text import counted, listed, quoted
 from lm3l.data.codes import with_codes_as_gaps
 from lm3l.data.dataset import Dataset
@@ -17,11 +19,15 @@ from lm3l.files.numbers import COULD_BE_THOUSANDS, EITHER_MARK, unit_keys
 from lm3l.files.reading import read_table
 from lm3l.files.table import Column, Kind, ReadOptions, Table
 from lm3l.files.writing import unused_name
-from lm3l.numerics.arrays import Flags, Floats
+from lm3l.numerics.arrays import Flags, Floats, Integers
+from lm3l.prediction.drift import Drift, drifts
 from lm3l.prediction.model import Model
+from lm3l.prediction.pulls import pull_text, pulls, strongest
+from lm3l.prediction.ranges import USUAL_RATE, Ranges, class_ranges
 
 _FARTHEST = 1e12  # Training ranges away, past which distances lose all meaning.
 _FRACTION_OR_PERCENT = "which may be a fraction or a percentage; give it a % sign, in a CSV file"
+_MOST_NAMED = 12
 _UNSEEN = "a level that no graded row has"
 _FLAG_THAT_SETTLES = {EITHER_MARK: "--decimal", EITHER_ORDER: "--dates"}
 
@@ -40,6 +46,7 @@ class Cases:
 class Scored:
     frame: pd.DataFrame
     summary: str
+    drift: str  # A notice, or empty.
 
 
 def read_cases(source: Source, dataset: Dataset) -> Cases:
@@ -65,8 +72,7 @@ def read_cases(source: Source, dataset: Dataset) -> Cases:
             notes[row].append(f"{feature.name} {note}")
         values[:, place], is_outside = found, is_outside | outside
         # A cell that was misread is no gap: scoring without it would hide the fault.
-        is_a_gap = (reasons == "") | (reasons == _UNSEEN) & feature.is_category
-        is_usable &= ~np.isnan(found) | (is_a_gap & dataset.schema.keep_gaps)
+        is_usable &= ~np.isnan(found) | (reasons == "") | (reasons == _UNSEEN)
     is_usable &= ~np.isnan(values).all(axis=1)
     flags = [flag for cause, flag in _FLAG_THAT_SETTLES.items() if cause in causes]
     return Cases(table, values, ["; ".join(row) for row in notes], is_outside, is_usable, flags)
@@ -124,32 +130,76 @@ def _values_of(
     return values, reasons
 
 
-def score_cases(model: Model, cases: Cases, *, with_chances: bool = False) -> Scored:
-    usable = cases.is_usable
-    predicted = np.full(len(usable), "", object)
+def score_cases(
+    model: Model,
+    cases: Cases,
+    ranges: Ranges | None = None,
+    rate: float = USUAL_RATE,
+    *,
+    with_chances: bool = False,
+    n_reasons: int = 0,
+) -> Scored:
+    dataset, usable = model.dataset, cases.is_usable
+    names, values = np.array(dataset.class_names, object), cases.values[usable]
+    ranks: Integers = np.empty(0, np.int64)
+    chances = np.empty((0, len(names)))
     if usable.any():
-        names = np.array(model.dataset.class_names, object)
-        predicted[usable] = names[model.predict(cases.values[usable])]
+        with stage(0, 1 / (1 + len(dataset.features) * bool(n_reasons))):
+            ranks, chances = model.verdicts(values)
     frame = cases.table.as_text().reset_index(drop=True)
-    heading, reasons = (unused_name(name, frame) for name in ("predicted", "note"))
-    frame[heading] = predicted
-    frame[reasons] = [
+
+    def add(name: str, cells: Any, blank: object = "") -> str:
+        name = unused_name(name, frame)
+        frame[name] = pd.Series(cells, np.flatnonzero(usable)).reindex(
+            frame.index, fill_value=blank
+        )
+        return name
+
+    heading, noted = add("predicted", names[ranks]), unused_name("note", frame)
+    frame[noted] = [
         note and f"{'Scored, but' if is_scored else 'Not scored:'} {note}."
         for note, is_scored in zip(cases.notes, usable, strict=True)
     ]
-    if with_chances:
-        chances = np.full((len(usable), len(model.dataset.class_names)), np.nan)
-        if usable.any():
-            chances[usable] = model.probabilities(cases.values[usable])
-        for name, column in zip(model.dataset.class_names, chances.T, strict=True):
-            frame[unused_name(f"chance of {name}", frame)] = column
-    summary = f"Scored {usable.sum():,} of {counted(len(usable), 'row')}."
-    if gappy := int((np.isnan(cases.values).any(axis=1) & usable).sum()):
-        summary += f" In {gappy:,} of them a typical value stands in for a missing one."
+    sentences = [f"Scored {usable.sum():,} of {counted(len(usable), 'row')}."]
+    if gappy := int(np.isnan(values).any(axis=1).sum()):
+        sentences.append(f"In {gappy:,} of them a typical value stands in for a missing one.")
     if outside := int((cases.is_outside & usable).sum()):
-        summary += f" In {outside:,} of them a value is outside the graded rows' range."
+        sentences.append(f"In {outside:,} of them a value is outside the graded rows' range.")
     if any(cases.notes):
-        summary += f" The reasons are in the `{reasons}` column."
+        sentences.append(f"The reasons are in the `{noted}` column.")
     if heading != "predicted":
-        summary += f" The file already has `predicted`, so the new grades are in `{heading}`."
-    return Scored(frame, summary)
+        sentences.append(f"The file already has `predicted`, so the new grades are in `{heading}`.")
+    if ranges:
+        ends = class_ranges(ranks, chances, ranges.surprises, rate)
+        low, high = add("predicted_low", names[ends[0]]), add("predicted_high", names[ends[1]])
+        sentences.append(
+            f"For {rate * 100:g}% of cases like the graded rows, the true class is from `{low}` to "
+            f"`{high}`."
+        )
+    if with_chances:
+        for name, column in zip(names, chances.T, strict=True):
+            add(f"chance of {name}", column, np.nan)
+    for number, texts in enumerate(_reasons(model, values, n_reasons).T, 1):
+        add(f"reason {number}", texts)
+    return Scored(frame, " ".join(sentences), _drift_notice(drifts(dataset, values)))
+
+
+def _reasons(model: Model, values: Floats, most: int) -> np.ndarray:
+    texts = np.full((len(values), min(most, values.shape[1])), "", object)
+    if texts.size:
+        with stage(1 / (1 + values.shape[1]), 1, "finding reasons"):
+            for row, case, pull in zip(texts, values, pulls(model, values), strict=True):
+                found = [pull_text(model.dataset, case, pull, at) for at in strongest(pull, most)]
+                row[: len(found)] = found
+    return texts
+
+
+def _drift_notice(found: list[Drift]) -> str:
+    named = [f"{quoted(drift.feature.name)} ({drift.how})" for drift in found[:_MOST_NAMED]]
+    more = f" and {len(found) - _MOST_NAMED} more" if len(found) > _MOST_NAMED else ""
+    return (
+        f"These cases have drifted from the graded rows in {', '.join(named)}{more}, so the "
+        "model's measured errors and its ranges may not hold for them."
+        if found
+        else ""
+    )

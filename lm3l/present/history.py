@@ -7,6 +7,7 @@ import pandas as pd
 from lm3l.core.parameters import OneOf
 from lm3l.data.edits import Action
 from lm3l.data.schema import OPTIONS, Role, Schema
+from lm3l.evaluation.folds import folding_text
 from lm3l.evaluation.runs import Run
 from lm3l.learners.settings import SETTINGS, Settings
 from lm3l.present import wording
@@ -47,6 +48,7 @@ def schema_texts(schema: Schema) -> dict[str, str]:
         "Criteria": ", ".join(schema.criteria_in_use),
         "Label changes": str(actions.count(Action.CHANGE)),
         "Rows set aside": str(actions.count(Action.ASIDE)),
+        "Folds": folding_text(schema.folding_in_use, str),
         "Read as gaps": "; ".join(codes) or wording.UNDEFINED,
         **{about.label: about.text(getattr(schema, name)) for name, about in OPTIONS.items()},
     }

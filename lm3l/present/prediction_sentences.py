@@ -1,17 +1,23 @@
 """Predictions and checks in plain words."""
 
+import numpy as np
+
 from lm3l.classifiers.monotonicity import MonotonicityCheck
 from lm3l.classifiers.reasons import Reasons
 from lm3l.classifiers.registry import ClassifierEntry
-from lm3l.core.text import counted, quoted
+from lm3l.core.text import counted, listed, quoted
 from lm3l.data.dataset import Dataset
 from lm3l.data.names import row_names
+from lm3l.evaluation.folds import folding_text
 from lm3l.files.table import Table
 from lm3l.numerics.arrays import Floats
-from lm3l.prediction.case import Answer, Change
+from lm3l.prediction.advice.study_model import Advice
+from lm3l.prediction.case import Answer
 from lm3l.prediction.model import Model
+from lm3l.prediction.ranges import Ranges
 
 MEDIAN_MEANING = "The prediction is the middle of the chances, not the likeliest class."
+NOT_A_PROOF = "This model is not monotone, so the search is not a proof: it can miss a way."
 CHECK_MEANING = (
     "The check improves one feature of a case and looks whether its predicted class falls. It "
     "tries real rows and random cases. Finding no fall is evidence, not proof."
@@ -75,13 +81,48 @@ def origin_sentence(dataset: Dataset, row: int, *, is_changed: bool) -> str:
     )
 
 
-def change_sentence(dataset: Dataset, case: Floats, change: Change) -> str:
-    feature = dataset.features[change.feature]
-    before, after = (quoted(feature.text(value)) for value in (case[change.feature], change.value))
+def range_sentence(dataset: Dataset, low: int, high: int, rate: float) -> str:
+    ends = [quoted(dataset.class_names[rank]) for rank in (low, high)]
+    span = f"{ends[0]} alone" if low == high else " to ".join(ends)
+    return f"Its {rate * 100:g}% range is {span}."
+
+
+def ranges_meaning(ranges: Ranges, rate: float) -> str:
+    rows = len(ranges.surprises)
+    if rows + 1 < 1 / (1 - rate):
+        return f"With {counted(rows, 'held-out row')}, no narrower range can be vouched for."
     return (
-        f"The smallest change that reaches a higher class is {quoted(feature.name)} from {before} "
-        f"to {after}, which gives {quoted(dataset.class_names[change.rank])}."
+        f"Such a range holds the true class for {rate * 100:g}% of cases like the graded rows, by "
+        f"{rows:,} rows held out in folds made {folding_text(ranges.folding)}."
     )
+
+
+def dead_end_sentence(dataset: Dataset, case: Floats, advice: Advice, wanted: int) -> str:
+    names, features = dataset.class_names, dataset.features
+    goal = quoted(names[wanted])
+    sentences = [
+        f"**No allowed change reaches {goal}.** The best of them all gives"
+        if advice.is_proof
+        else f"**No way to {goal} was found.** The nearest try gives",
+        f"{quoted(names[advice.nearest])}.",
+    ]
+    if advice.obstacles:
+        limits = "the limit on" if len(advice.obstacles) == 1 else "together, the limits on"
+        barred = listed([features[at].name for at in advice.obstacles], 12)
+        sentences.append(f"What stands in the way is {limits} {barred}.")
+    else:
+        sentences.append("The model does not give it within the graded rows' values, limits or no.")
+    if gaps := [f.name for f, value in zip(features, case, strict=True) if np.isnan(value)]:
+        sentences.append(f"Advice leaves the gaps in {listed(gaps)} alone; a value there may help.")
+    return " ".join(sentences)
+
+
+def search_caveat(model: Model, advice: Advice) -> str:
+    if not model.choice.entry.always_monotone:
+        return NOT_A_PROOF
+    if advice.options or advice.is_proof:
+        return ""
+    return "The search is not a proof, as it could not try every mix of the non-monotonic features."
 
 
 def check_sentence(check: MonotonicityCheck) -> str:

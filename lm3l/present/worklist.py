@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from lm3l.analysis.review import Review
-from lm3l.analysis.yardsticks import Interval, Segment
+from lm3l.analysis.yardsticks import Segment
 from lm3l.core.text import quoted
 from lm3l.data.dataset import Dataset
 from lm3l.data.edits import Action
 from lm3l.data.names import row_names
+from lm3l.evaluation.resampling import Interval
 from lm3l.files.table import Kind, Table
 from lm3l.files.writing import unused_name
 from lm3l.numerics.arrays import Integers

@@ -5,16 +5,19 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from lm3l.data.encoding import Encoded
-from lm3l.data.schema import Schema
+from lm3l.data.schema import Folding, Schema
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.files.table import Faults, Kind, ReadOptions
 from lm3l.learners.settings import Settings
 from lm3l.order.pairs import PairCounts
+from lm3l.prediction.advice.limits import Limit
 from lm3l.prediction.model import ModelChoice
+from lm3l.prediction.ranges import USUAL_RATE
 
 FORMAT = "lm3l study"
 VERSION = 2
 MANIFEST, TABLE, SOURCE, MODEL = "study.json", "table.parquet", "source.bin", "model.npz"
+SURPRISES = "surprises.npy"
 MAPS = "maps/{}.npy"  # By training.
 
 Place = Annotated[int, Meta(ge=0)]  # In one of the manifest's lists.
@@ -93,6 +96,10 @@ class SavedModel(Struct):
     fingerprint: str
 
 
+class SavedRanges(Struct):
+    folding: Folding | None
+
+
 class Heading(Struct):
     """What every version begins with."""
 
@@ -114,6 +121,9 @@ class Manifest(Heading):
     comparison: SavedComparison | None
     sweep: SavedSweep | None = None
     fitted: SavedModel | None = None
+    ranges: SavedRanges | None = None
+    range_rate: float = USUAL_RATE
+    limits: dict[str, Limit] = {}
 
 
 def recast(record: Any, kind: Any, **others: Any) -> Any:

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.core.errors import InputError
-from lm3l.core.parameters import COUNT, SHARE, settings_of
+from lm3l.core.parameters import COUNT, RANGE_RATES, SHARE, settings_of
 from lm3l.data.dataset import Dataset, prepare
 from lm3l.data.samples import sample_dataset, samples
 from lm3l.data.schema import Schema
@@ -36,12 +36,14 @@ from lm3l.numerics.arrays import Floats
 from lm3l.numerics.stored import Arrays, Stored
 from lm3l.order.fate import Fate
 from lm3l.prediction.model import restore_model
+from lm3l.prediction.ranges import Ranges
 from lm3l.study.manifest import (
     FORMAT,
     MANIFEST,
     MAPS,
     MODEL,
     SOURCE,
+    SURPRISES,
     TABLE,
     VERSION,
     Heading,
@@ -84,6 +86,7 @@ class _Members:
     cells: pd.DataFrame
     maps: list[Floats]
     model: Arrays
+    surprises: Floats
 
 
 def load_study(data: bytes) -> Study:
@@ -123,10 +126,15 @@ def _unpack(read: Callable[[str], bytes]) -> _Members:
         together = _named_arrays(read("maps.npz"))
         maps = [together[str(at)] for at in places]
     else:
-        maps = [np.lib.format.read_array(io.BytesIO(read(MAPS.format(at)))) for at in places]
+        maps = [_array(read(MAPS.format(at))) for at in places]
     cells = load_parquet(read(TABLE), columns_per_cell=2).to_pandas()
     model = _named_arrays(read(MODEL)) if manifest.fitted else {}
-    return _Members(manifest, read(SOURCE), cells, maps, model)
+    surprises = _array(read(SURPRISES)) if manifest.ranges else np.empty(0)
+    return _Members(manifest, read(SOURCE), cells, maps, model, surprises)
+
+
+def _array(data: bytes) -> np.ndarray:
+    return np.asarray(np.lib.format.read_array(io.BytesIO(data)))
 
 
 def _named_arrays(data: bytes) -> Arrays:
@@ -168,9 +176,13 @@ def _study(members: _Members) -> Study:
     study = Study(source, table, _at(saved.schemas, saved.schema))
     study.settings, study.chosen_epoch = _checked(saved.settings), saved.chosen_epoch
     if choice := saved.model:
-        _require(choice.classifier in CLASSIFIERS and choice.blend in SHARE)
+        _require(
+            choice.classifier in CLASSIFIERS and choice.blend in SHARE and choice.scorecard in SHARE
+        )
         _require(choice.n_trees in COUNT and choice.seed in SETTINGS["seed"].allowed)
         study.model_choice = choice
+    if saved.version == 1:  # Its precedents had none.
+        study.model_choice = replace(study.model_choice, scorecard=0.0)
 
     @lru_cache(2)  # Runs on one schema mostly follow each other, and a data set is large.
     def dataset_of(place: int) -> Dataset:
@@ -198,6 +210,13 @@ def _study(members: _Members) -> Study:
         )
         study.model = replace(model, notices=fitted.notices)
         _require(study.current_model and study.model.fingerprint == fitted.fingerprint)
+        if saved.ranges:
+            surprises = members.surprises
+            _require(surprises.dtype == np.float64 and surprises.ndim == 1)
+            _require(np.isfinite(surprises).all())
+            study.ranges = Ranges(study.model, surprises, saved.ranges.folding)
+    _require(saved.range_rate in RANGE_RATES)
+    study.range_rate, study.limits = saved.range_rate, saved.limits
     return study
 
 
@@ -223,6 +242,7 @@ def _table(saved: SavedTable, name: str, cells: pd.DataFrame) -> Table:
 
 def _fits(schema: Schema, table: Table) -> bool:
     named = {schema.target, *schema.proposed.roles, *schema.missing}
+    named |= {schema.folding.column} if schema.folding else set()
     return (
         named <= set(schema.roles) == set(table.names)
         and (schema.proposed.steps or 1) > 0

@@ -1,6 +1,7 @@
 """The study object."""
 
 import copy
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,10 +12,11 @@ from lm3l.core.progress import stage
 from lm3l.data.dataset import Dataset, prepare
 from lm3l.data.edits import Action, LabelEdit, edits_back_to, now
 from lm3l.data.samples import load_sample, samples
-from lm3l.data.schema import Schema
+from lm3l.data.schema import Folding, Schema
 from lm3l.data.source import Source
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.evaluation.experiment import Experiment
+from lm3l.evaluation.folds import split_dataset
 from lm3l.evaluation.runs import Run, make_run
 from lm3l.files.table import Table
 from lm3l.files.writing import unused_name
@@ -22,7 +24,10 @@ from lm3l.learners.settings import Settings
 from lm3l.numerics.arrays import Integers
 from lm3l.numerics.linear import apply_map
 from lm3l.order.fate import Fate
+from lm3l.prediction.advice.limits import Limit
+from lm3l.prediction.held_out import Recipe
 from lm3l.prediction.model import Model, ModelChoice, fit_model
+from lm3l.prediction.ranges import USUAL_RATE, Ranges, calibrate_ranges
 
 MOST_RUNS = 100
 
@@ -47,6 +52,9 @@ class Study:
         self.runs: list[Run] = []
         self.model_choice = ModelChoice()
         self.model: Model | None = None  # The last one fitted, which may be for earlier choices.
+        self.ranges: Ranges | None = None  # Likewise.
+        self.range_rate = USUAL_RATE
+        self.limits: Mapping[str, Limit] = {}  # On advice, by feature.
         self.experiments: dict[str, Trial] = {}
 
     @classmethod
@@ -57,6 +65,23 @@ class Study:
         if schema != self.schema:
             self.schema, self.dataset = schema, prepare(self.table, schema)
             self.chosen_epoch = None
+
+    def set_folding(self, folding: Folding | None) -> None:
+        """No fit depends on the folds, so the stored model and the current map stay."""
+        if folding:
+            split_dataset(self.dataset, folding)
+        model, run = self.current_model, self.current_run
+        self.set_schema(replace(self.schema, folding=folding))
+        if run:
+            self.chosen_epoch = run.chosen_epoch
+            if self.current_run is None:
+                self.record(
+                    replace(run, schema=self.schema, digest=self.dataset.digest, errors=None)
+                )
+        if model and model is not self.current_model:
+            self.model = replace(
+                model, dataset=replace(self.dataset, encoder=model.dataset.encoder)
+            )
 
     def set_settings(self, settings: Settings) -> None:
         if settings != self.settings:
@@ -107,6 +132,22 @@ class Study:
         if model.components is None or (run and np.array_equal(model.components, run.components)):
             return model
         return None
+
+    @property
+    def current_ranges(self) -> Ranges | None:
+        return self.ranges if self.ranges and self.ranges.model is self.current_model else None
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.dataset, self.model_choice, self.settings, self.chosen_epoch)
+
+    def ready_to_score(self) -> Ranges:
+        """The model with its ranges. Only what the study lacks is fitted."""
+        with stage(0, 0.3):
+            model = self.current_model or self.fit_model()
+        with stage(0.3, 1, "calibrating the ranges"):
+            self.ranges = self.current_ranges or calibrate_ranges(model, self.recipe)
+        return self.ranges
 
     def fit_model(self) -> Model:
         """And first the map, if the classifier needs one."""

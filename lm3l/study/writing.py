@@ -28,6 +28,7 @@ from lm3l.study.manifest import (
     MAPS,
     MODEL,
     SOURCE,
+    SURPRISES,
     TABLE,
     VERSION,
     Manifest,
@@ -35,6 +36,7 @@ from lm3l.study.manifest import (
     SavedComparison,
     SavedFate,
     SavedModel,
+    SavedRanges,
     SavedRun,
     SavedSource,
     SavedSweep,
@@ -63,6 +65,7 @@ def study_members(study: Study) -> dict[str, Member]:
     trial, swept = trials.get("compare"), trials.get("tune")
     model = study.current_model
     model = model if model and model.is_storable else None
+    ranges = study.current_ranges if model else None
     schemas: list[Schema] = []
     for schema in (study.schema, *(done.schema for done in (*runs, trial, swept) if done)):
         if schema and schema not in schemas:
@@ -90,6 +93,9 @@ def study_members(study: Study) -> dict[str, Member]:
         comparison=_saved_comparison(trial, schemas) if trial else None,
         sweep=_saved_sweep(swept, schemas) if swept else None,
         fitted=recast(model, SavedModel, columns=model.dataset.encoder.columns) if model else None,
+        ranges=recast(ranges, SavedRanges) if ranges else None,
+        range_rate=study.range_rate,
+        limits=dict(study.limits),
     )
     text = msgspec.json.format(msgspec.json.encode(manifest, enc_hook=np.generic.item), indent=1)
     return {
@@ -100,12 +106,17 @@ def study_members(study: Study) -> dict[str, Member]:
         SOURCE: Member(study.source, lambda: study.source.data),
         **{MAPS.format(at): Member(t, partial(_maps_bytes, t)) for at, t in enumerate(trainings)},
         **({MODEL: Member(model, partial(_model_bytes, model))} if model else {}),
+        **({SURPRISES: Member(ranges, lambda: _array_bytes(ranges.surprises))} if ranges else {}),
     }
 
 
 def _maps_bytes(training: Training) -> bytes:
+    return _array_bytes(np.stack([*training.maps.values()]))
+
+
+def _array_bytes(array: np.ndarray) -> bytes:
     buffer = io.BytesIO()
-    np.save(buffer, np.stack([*training.maps.values()]), allow_pickle=False)
+    np.save(buffer, array, allow_pickle=False)
     return buffer.getvalue()
 
 

@@ -124,3 +124,11 @@ def _axis_layout(title: str, feature: Feature | None, note: str = "") -> dict[st
         ]
         layout["ticklabeloverflow"] = "allow"
     return layout
+
+
+def named_ticks(names: Sequence[str]) -> dict[str, Any]:
+    return {
+        "tickvals": list(range(len(names))),
+        "ticktext": list(map(label, names)),
+        "zeroline": False,
+    }

@@ -11,6 +11,7 @@ from lm3l.data.dataset import Dataset
 from lm3l.data.proposals import has_long_tails
 from lm3l.numerics.arrays import Floats
 from lm3l.prediction.case import Profile
+from lm3l.prediction.pulls import pull_text
 from lm3l.present.plots import style
 from lm3l.present.wording import percent
 
@@ -18,7 +19,7 @@ _MOST_CLASS_TICKS, _CHARACTERS_ACROSS = 12, 60
 _WARP_POINTS = 41
 
 
-def _class_axis(dataset: Dataset) -> dict[str, object]:
+def class_axis(dataset: Dataset) -> dict[str, object]:
     ranks = range(0, len(dataset.class_names), -(-len(dataset.class_names) // _MOST_CLASS_TICKS))
     return {
         "title": {"text": style.wrapped(dataset.target)},
@@ -29,7 +30,7 @@ def _class_axis(dataset: Dataset) -> dict[str, object]:
     }
 
 
-def _feature_axis(dataset: Dataset, at: int) -> tuple[Callable[[Floats], Floats], dict[str, Any]]:
+def feature_axis(dataset: Dataset, at: int) -> tuple[Callable[[Floats], Floats], dict[str, Any]]:
     feature, values = dataset.features[at], dataset.values[:, at]
     return style.fitted_axis(feature.name, feature, values, by_rank=has_long_tails(values))
 
@@ -46,7 +47,7 @@ def probabilities_figure(dataset: Dataset, probabilities: Floats) -> go.Figure:
         hovertemplate="%{hovertext}: %{value:.1%}<extra></extra>",
     )
     chances = {"range": [0, 1.15 * probabilities.max()], "visible": False}
-    classes, title = _class_axis(dataset), "The chance of each class"
+    classes, title = class_axis(dataset), "The chance of each class"
     shown = min(len(names), _MOST_CLASS_TICKS)
     if shown * max(map(len, names)) <= _CHARACTERS_ACROSS:
         bars.update(y=probabilities)
@@ -56,6 +57,21 @@ def probabilities_figure(dataset: Dataset, probabilities: Floats) -> go.Figure:
     return style.styled(
         go.Figure(bars), max(210, 50 + 20 * shown), title, xaxis=chances, yaxis=classes
     )
+
+
+def pulls_figure(dataset: Dataset, case: Floats, pull: Floats, shown: Sequence[int]) -> go.Figure:
+    features = dataset.features
+    names = [f"{features[at].name}: {features[at].text(case[at]) or 'a gap'}" for at in shown]
+    bars = go.Bar(
+        x=pull[list(shown)],
+        orientation="h",
+        marker_color=[style.AFTER if pull[at] > 0 else style.CLASH for at in shown],
+        hovertext=[style.plain(pull_text(dataset, case, pull, at)) for at in shown],
+        hoverinfo="text",
+    )
+    yaxis = style.named_ticks(names) | {"range": [len(shown) - 0.5, -0.5]}
+    xaxis = {"title": {"text": "Classes, against a typical value"}, "zeroline": True}
+    return style.styled(go.Figure(bars), 80 + 26 * len(shown), xaxis=xaxis, yaxis=yaxis)
 
 
 def blend_figure(class_names: Sequence[str], parts: Mapping[str, Floats]) -> go.Figure:
@@ -79,7 +95,7 @@ def blend_figure(class_names: Sequence[str], parts: Mapping[str, Floats]) -> go.
 
 def profile_figure(dataset: Dataset, case: Floats, profile: Profile) -> go.Figure:
     feature = dataset.features[profile.feature]
-    place, xaxis = _feature_axis(dataset, profile.feature)
+    place, xaxis = feature_axis(dataset, profile.feature)
     x = place(profile.values)
     here = profile.values == case[profile.feature]
     mode = "markers" if feature.is_category else "lines"
@@ -119,7 +135,7 @@ def profile_figure(dataset: Dataset, case: Floats, profile: Profile) -> go.Figur
             name=name,
         )
     figure.update_traces(hovertemplate="%{hovertext}<extra></extra>")
-    yaxis = _class_axis(dataset) | {"range": [-0.3, len(dataset.class_names) - 0.7]}
+    yaxis = class_axis(dataset) | {"range": [-0.3, len(dataset.class_names) - 0.7]}
     return style.styled(figure, 360, xaxis=xaxis, yaxis=yaxis)
 
 
@@ -146,7 +162,7 @@ def warp_figures(dataset: Dataset, warps: Sequence[Curve], case: Floats) -> list
             scaled = np.union1d(own[0][0].knots, np.linspace(0, 1, _WARP_POINTS))
             values, heights = encoder.scales[place].values_at(scaled), own[0][0](scaled)
         heights = heights - heights.min()
-        position, xaxis = _feature_axis(dataset, place)
+        position, xaxis = feature_axis(dataset, place)
         x, now = position(values), position(case[[place]].clip(low, high))
         figure = go.Figure(
             go.Bar(x=x, y=heights, marker_color=style.faded(style.AFTER, 0.45))

@@ -1,12 +1,12 @@
 """Agreement by pair of classes, and each segment's lean."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
 
-from lm3l.analysis.yardsticks import Interval, Segment
+from lm3l.analysis.yardsticks import Segment
+from lm3l.evaluation.resampling import Interval
 from lm3l.present.plots import style
 from lm3l.present.wording import percent
 from lm3l.present.worklist import interval_text
@@ -39,7 +39,7 @@ def class_pairs_figure(
         hoverongaps=False,
     )
     xaxis, yaxis = (
-        _named_ticks(part) | {"title": {"text": title}, "showgrid": False}
+        style.named_ticks(part) | {"title": {"text": title}, "showgrid": False}
         for part, title in ((names[:-1], "Lower class"), (names[1:], "Higher class"))
     )
     height = int(np.clip(130 + 30 * len(names), 260, 620))
@@ -53,7 +53,7 @@ def leans_figure(found: Sequence[Segment], *, over_time: bool) -> go.Figure:
     lean, low, _ = np.array([segment.lean for segment in found]).reshape(-1, 3).T
     colours = [style.CLASH if segment.is_flagged else style.BEFORE for segment in found]
     bars = {"array": lean - low, "color": style.BEFORE, "thickness": 1.5}
-    places, names = np.arange(len(found)), _named_ticks([segment.name for segment in found])
+    places, names = np.arange(len(found)), style.named_ticks([segment.name for segment in found])
     scale = {
         "title": {"text": "Classes above expectation"},
         "zerolinewidth": 2,
@@ -76,11 +76,3 @@ def leans_figure(found: Sequence[Segment], *, over_time: bool) -> go.Figure:
     dots.update(x=lean, y=places, error_x=bars)
     yaxis = names | {"range": [len(found) - 0.5, -0.5]}
     return style.styled(go.Figure(dots), 90 + 26 * len(found), xaxis=scale, yaxis=yaxis)
-
-
-def _named_ticks(names: Sequence[str]) -> dict[str, Any]:
-    return {
-        "tickvals": list(range(len(names))),
-        "ticktext": list(map(style.label, names)),
-        "zeroline": False,
-    }

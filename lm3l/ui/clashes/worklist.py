@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from lm3l.analysis.audit import Audit
-from lm3l.analysis.review import Review, recurring_names, review_key
+from lm3l.analysis.review import Review, review_key
 from lm3l.analysis.rules import peers_of
 from lm3l.core.text import counted, quoted
 from lm3l.data.dataset import Dataset
@@ -17,8 +17,9 @@ from lm3l.files.spreadsheet import workbook_bytes
 from lm3l.numerics.arrays import Integers
 from lm3l.present import worklist as words
 from lm3l.present.row_tables import partners_table, rows_table
+from lm3l.ui.shell.folding import choose_group, propose_folding
 from lm3l.ui.shell.mirrors import remembered
-from lm3l.ui.shell.runs import GROUP_WIDGET, review_of
+from lm3l.ui.shell.runs import review_of
 from lm3l.ui.shell.widgets import download_csv, rows_that_fit, show_rows_table
 from lm3l.ui.shell.workspace import Workspace
 
@@ -40,6 +41,7 @@ def show_worklist(space: Workspace, before: Audit) -> None:
         return
     now = space.study.dataset
     st.info(f"**{words.review_headline(found)}** {words.MEANING}")
+    propose_folding(space, with_time=False)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         rows = _matching(space, found)
         others = [name for name in now.table.names if name != now.target]
@@ -59,7 +61,7 @@ def show_worklist(space: Workspace, before: Audit) -> None:
     frame = words.worklist(found, now, before.clashes, shown, columns)
     frame = frame[[*frame.columns[:9], *columns, *frame.columns[9:12]]]
     # A new key clears the ticks, which must never pass to other rows.
-    key = f"worklist-{hash((review_key(now, found.group), shown.tobytes(), now.schema.edits))}"
+    key = f"worklist-{hash((review_key(now), shown.tobytes(), now.schema.edits))}"
     height = min(500, 38 + 33 * len(shown))
     ticks = show_rows_table(
         frame, key=key, height=height, on_select="rerun", selection_mode="multi-row"
@@ -76,20 +78,6 @@ def show_worklist(space: Workspace, before: Audit) -> None:
         )
     _show_rows_behind(found, now, before, row)
     _downloads(found, now, before, rows)
-
-
-def choose_group(space: Workspace) -> None:
-    remembered(
-        st.selectbox,
-        "Rows belong together by",
-        GROUP_WIDGET,
-        None,
-        options=[None, *recurring_names(space.study.dataset)],
-        format_func=lambda name: "(nothing)" if name is None else name,
-        placeholder="(nothing)",
-        help="Such as a firm that is graded often. Its rows then never vouch for each other.",
-        width=220,
-    )
 
 
 def _matching(space: Workspace, found: Review) -> Integers:

@@ -3,12 +3,13 @@
 import streamlit as st
 
 from lm3l.analysis import yardsticks
-from lm3l.analysis.review import group_units, review_seconds
+from lm3l.analysis.review import review_seconds
 from lm3l.analysis.suspects import FEWEST_ROWS
-from lm3l.analysis.yardsticks import Interval
 from lm3l.core.progress import stage
 from lm3l.core.text import quoted
 from lm3l.data.dataset import Dataset
+from lm3l.data.groups import group_units, segment_columns
+from lm3l.evaluation.resampling import CONFIDENCE, FEWEST_UNITS, Interval
 from lm3l.files.table import Kind
 from lm3l.fitting.costs import counting_seconds
 from lm3l.order.order import Order
@@ -16,22 +17,21 @@ from lm3l.order.pairs import CHANCE
 from lm3l.present.plots.yardsticks import class_pairs_figure, leans_figure
 from lm3l.present.wording import percent
 from lm3l.present.worklist import interval_text, segments_sentence, segments_table
-from lm3l.ui.clashes.worklist import choose_group
+from lm3l.ui.shell.folding import choose_group
 from lm3l.ui.shell.mirrors import remembered
-from lm3l.ui.shell.runs import chosen_group
 from lm3l.ui.shell.waiting import result_of
 from lm3l.ui.shell.widgets import chart, show_table
 from lm3l.ui.shell.workspace import Workspace
 
 
 def show_yardsticks(space: Workspace) -> None:
-    dataset, group = space.study.dataset, chosen_group(space)
+    dataset, group = space.study.dataset, space.study.schema.group
     overall, by_segment = st.columns([2, 3], gap="large")
     with overall:
         _show_agreement(dataset, group)
     with by_segment:
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            names = yardsticks.segment_columns(dataset)
+            names = segment_columns(dataset)
             meaning = "Any category, such as a region or an officer, or a date."
             name = remembered(
                 st.selectbox, "By", "segment", next(iter(names), None), options=names, help=meaning
@@ -42,12 +42,12 @@ def show_yardsticks(space: Workspace) -> None:
         elif len(dataset) < FEWEST_ROWS:
             st.caption("There are too few rows to judge any segment by.")
         else:
-            _show_segments(dataset, name, group)
+            _show_segments(dataset, name)
     units = "rows" if group is None else f"whole groups of {quoted(group)}"
     st.caption(
-        f"Intervals are {yardsticks.CONFIDENCE:.0%}, from resampling {units}. "
+        f"Intervals are {CONFIDENCE:.0%}, from resampling {units}. "
         "Those of the leans hold for all the segments at once, so none is accused on noise. "
-        f"The plots leave out a class or segment with fewer than {yardsticks.FEWEST_UNITS} of them."
+        f"The plots leave out a class or segment with fewer than {FEWEST_UNITS} of them."
     )
 
 
@@ -66,7 +66,7 @@ def _show_agreement(dataset: Dataset, group: str | None) -> None:
     seconds = 8 * counting_seconds(dataset) + 0.01 * len(dataset.class_names) ** 2
     found = result_of(
         "agreement",
-        (dataset.key, group),
+        dataset.key,
         work,
         doing="Counting",
         button="Measure the agreement",
@@ -77,11 +77,11 @@ def _show_agreement(dataset: Dataset, group: str | None) -> None:
         chart(class_pairs_figure(dataset.class_names, found[1]), "class-pairs", toolbar=False)
 
 
-def _show_segments(dataset: Dataset, name: str, group: str | None) -> None:
+def _show_segments(dataset: Dataset, name: str) -> None:
     found = result_of(
         "segments",
-        (dataset.key, name, group),
-        lambda: yardsticks.segments(dataset, name, group),
+        (dataset.key, name),
+        lambda: yardsticks.segments(dataset, name),
         doing="Comparing the segments",
         button="Compare the segments",
         seconds=review_seconds(dataset),

@@ -15,6 +15,7 @@ from lm3l.present.markup import measures_html
 from lm3l.present.plots.fate import fate_figure
 from lm3l.present.verdict import Tone, has_collapsed, judge, side_notices
 from lm3l.ui.data.counts import offer_criteria
+from lm3l.ui.shell.folding import propose_folding
 from lm3l.ui.shell.runs import with_errors
 from lm3l.ui.shell.waiting import result_of
 from lm3l.ui.shell.widgets import chart, notes
@@ -38,6 +39,7 @@ def show_outcome(space: Workspace, run: Run) -> Run:
         chart(fate_figure(run.fate, run.control), "fate", toolbar=False)
         st.caption(wording.CONTROL_MEANING)
     notes([*space.study.dataset.notices, *side_notices(run)])
+    propose_folding(space)
     return run
 
 

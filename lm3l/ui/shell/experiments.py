@@ -10,7 +10,7 @@ import streamlit as st
 from lm3l.core.errors import InputError
 from lm3l.data.schema import Schema
 from lm3l.evaluation.experiment import AnyPlan, Experiment
-from lm3l.evaluation.folds import split_rows
+from lm3l.evaluation.folds import split_dataset
 from lm3l.fitting.costs import QUICK_SECONDS
 from lm3l.study.study import Trial
 from lm3l.ui.shell import waiting
@@ -34,7 +34,7 @@ def follow(
     trials = space.study.experiments
     if schema is not None:
         try:
-            split_rows(space.study.dataset.y)
+            split_dataset(space.study.dataset)
         except InputError as problem:
             st.error(str(problem))
             return None

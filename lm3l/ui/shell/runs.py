@@ -1,19 +1,20 @@
 """Getting the run for the current settings, for any page that needs it."""
 
+from functools import partial
+
 import streamlit as st
 
 from lm3l.analysis.audit import Audit, audit
-from lm3l.analysis.review import Review, recurring_names, review, review_key, review_seconds
+from lm3l.analysis.review import Review, review, review_key, review_seconds
 from lm3l.analysis.suspects import FEWEST_ROWS
 from lm3l.evaluation.costs import classifier_seconds
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.runs import Run, make_run, run_at_epoch
 from lm3l.fitting import costs
 from lm3l.prediction.model import Model, fit_model
+from lm3l.prediction.ranges import Ranges, calibrate_ranges
 from lm3l.ui.shell.waiting import result_of
 from lm3l.ui.shell.workspace import Workspace
-
-GROUP_WIDGET = "review-group"
 
 
 def current_run(space: Workspace, button: str = "Learn the map") -> Run | None:
@@ -66,6 +67,23 @@ def current_model(space: Workspace) -> Model | None:
     return model
 
 
+def current_ranges(space: Workspace, model: Model) -> Ranges | None:
+    """They follow the model in the background, and are then stored with it."""
+    study, recipe = space.study, space.study.recipe
+    if study.current_ranges is None:
+        work = partial(calibrate_ranges, model, recipe)
+        study.ranges = result_of(
+            "ranges",
+            model,
+            work,
+            doing="Measuring the range",
+            button="Measure the range",
+            patience=0,
+            unasked=True,
+        )
+    return study.current_ranges
+
+
 def with_errors(space: Workspace, run: Run) -> Run:
     """The run, with its cross-validated errors once they are ready."""
     if run.errors is not None:
@@ -84,24 +102,19 @@ def with_errors(space: Workspace, run: Run) -> Run:
 
 
 def review_of(space: Workspace) -> Review | None:
-    """With the groups chosen on Clashes. Says so if there are too few rows."""
-    dataset, group = space.study.dataset, chosen_group(space)
+    """Says so if there are too few rows."""
+    dataset = space.study.dataset
     if len(dataset) < FEWEST_ROWS:
         st.caption(f"There are too few rows to judge any grade by; it takes {FEWEST_ROWS} or more.")
         return None
     return result_of(
         "review",
-        review_key(dataset, group),
-        lambda: review(dataset, group),
+        review_key(dataset),
+        lambda: review(dataset),
         doing="Reviewing the grades",
         button="Review the grades",
         seconds=review_seconds(dataset),
     )
-
-
-def chosen_group(space: Workspace) -> str | None:
-    group = space.state.shown.get(GROUP_WIDGET)
-    return group if group in recurring_names(space.study.dataset) else None
 
 
 def audit_of(space: Workspace, within: str | None, run: Run | None = None) -> Audit | None:

@@ -67,6 +67,8 @@ class Work:
             study.settings,
             study.chosen_epoch,
             study.model_choice,
+            study.range_rate,
+            study.limits,
             typed,
             asked_for,
         )

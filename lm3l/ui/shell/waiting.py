@@ -26,21 +26,22 @@ def result_of(
     button: str = "Start",
     seconds: float = 0.0,
     patience: float = 1.0,
+    unasked: bool = False,
 ) -> Result | None:
     """The result if it is ready. If not, draws in its place whatever leads to it.
 
     `work` runs on another thread, so it must not touch Streamlit or the study. Work that
-    is expected to take more than a few `seconds` waits for its button. `patience` scales
-    how long the page is held back for a result before a progress bar is drawn.
+    is expected to take more than a few `seconds` waits for its button, unless it is to start
+    `unasked`. `patience` scales how long the page waits for a result before it draws progress.
     """
     board = workspace().jobs
     job = board.find(slot, key)
 
-    def start() -> None:
-        board.start(slot, key, work, is_slow=seconds > QUICK_SECONDS)
+    def start() -> Job[Result]:
+        return board.start(slot, key, work, is_slow=unasked or seconds > QUICK_SECONDS)
 
-    if job is None and seconds <= QUICK_SECONDS:
-        job = board.start(slot, key, work)
+    if job is None and (unasked or seconds <= QUICK_SECONDS):
+        job = start()
     if job is None or job.is_stopped:
         start_button(slot, button, "Stopped." if job else duration(seconds), start)
         return None
@@ -57,7 +58,7 @@ def result_of(
     return result
 
 
-def start_button(slot: str, label: str, note: str, start: Callable[[], None]) -> None:
+def start_button(slot: str, label: str, note: str, start: Callable[[], Any]) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button(label, key=f"start-{slot}", type="primary", on_click=start)
         st.caption(note)

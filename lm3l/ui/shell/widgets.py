@@ -50,6 +50,11 @@ def charts_in_columns(figures: Sequence[go.Figure], key: str, across: int = 0) -
             chart(figure, f"{key}-{place}")
 
 
+def charts_in_rows(figures: Sequence[go.Figure], key: str, across: int = 3) -> None:
+    for first in range(0, len(figures), across):
+        charts_in_columns(figures[first : first + across], f"{key}-{first}", across)
+
+
 def notes(sentences: Iterable[str]) -> None:
     if text := "  \n".join(sentences):
         st.caption(text)

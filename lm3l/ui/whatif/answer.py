@@ -3,24 +3,33 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
 from lm3l.core.text import counted, listed, quoted
-from lm3l.prediction.case import Answer, answer, profile, smallest_changes
+from lm3l.prediction.case import Answer, answer, profile
 from lm3l.prediction.model import Model
+from lm3l.prediction.pulls import pulls, strongest
+from lm3l.prediction.ranges import class_ranges
 from lm3l.present import prediction_sentences as sentences
 from lm3l.present.plots import whatif as plots
 from lm3l.present.row_tables import reasons_table
 from lm3l.present.wording import percent
 from lm3l.ui.shell.mirrors import remembered
-from lm3l.ui.shell.runs import current_model
+from lm3l.ui.shell.runs import current_model, current_ranges
 from lm3l.ui.shell.waiting import result_of
-from lm3l.ui.shell.widgets import chart, charts_in_columns, notes, show_rows_table, show_table
+from lm3l.ui.shell.widgets import (
+    chart,
+    charts_in_rows,
+    notes,
+    show_rows_table,
+    show_table,
+)
 from lm3l.ui.shell.workspace import Workspace
 from lm3l.ui.whatif.controls import Case, choose_blend
 
-_MOST_WARPS, _WARPS_ACROSS = 12, 3
+_MOST_WARPS, _MOST_PULLS = 12, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +61,17 @@ def show_answer(question: Question) -> None:
     dataset, found, case = question.model.dataset, question.answer, question.case
     words, chances = st.columns([6, 5], gap="medium")
     with words:
-        st.info(
-            f"**This case is predicted to get {quoted(dataset.class_names[found.rank])}.** "
-            + sentences.interval_sentence(dataset, found)
+        lead, rate = st.empty(), question.space.study.range_rate
+        said, meaning = (
+            [f"**This case is predicted to get {quoted(dataset.class_names[found.rank])}.**"],
+            [],
         )
+        if ranges := current_ranges(question.space, question.model):
+            verdicts = np.array([found.rank]), found.probabilities[None]
+            low, high = class_ranges(*verdicts, ranges.surprises, rate)
+            said.append(sentences.range_sentence(dataset, low[0], high[0], rate))
+            meaning.append(sentences.ranges_meaning(ranges, rate))
+        lead.info(" ".join([*said, sentences.interval_sentence(dataset, found)]))
         if found.outside:
             st.warning(f"No graded row has such a value of {listed(found.outside)}, so take care.")
         origin = sentences.origin_sentence(dataset, case.row, is_changed=case.is_changed)
@@ -63,11 +79,12 @@ def show_answer(question: Question) -> None:
         is_likeliest = found.probabilities[found.rank] == found.probabilities.max()
         why = [] if is_likeliest else [sentences.MEDIAN_MEANING]
         gaps = (
-            f"The row lacks {listed(case.gaps)}, so typical values stand in." if case.gaps else ""
+            f"The case lacks {listed(case.gaps)}, so typical values stand in." if case.gaps else ""
         )
         notes(
             [
                 f"{origin} {gaps}",
+                *meaning,
                 promise,
                 *why,
                 *question.model.notices,
@@ -80,6 +97,10 @@ def show_answer(question: Question) -> None:
 
 def show_reasons(question: Question) -> None:
     model, case = question.model, question.case.values
+    pull = result_of("pulls", question.key, lambda: pulls(model, case[None])[0], doing="Predicting")
+    if pull is not None and (shown := strongest(pull, _MOST_PULLS)):
+        st.caption("The values that pull this case up or down the most. They need not add up.")
+        chart(plots.pulls_figure(model.dataset, case, pull, shown), "pulls", toolbar=False)
     reasons = model.estimator.reasons(model.points(case)[0])
     st.caption(sentences.reasons_sentence(reasons, model.choice.entry))
     if len(reasons.rows):
@@ -104,9 +125,7 @@ def show_effects(question: Question) -> None:
         "The model warps each feature into its pull toward a higher class, in log odds. A steep "
         f"stretch matters and a flat one does not. The ring is this case.{more}"
     )
-    shown = figures[:_MOST_WARPS]
-    for first in range(0, len(shown), _WARPS_ACROSS):
-        charts_in_columns(shown[first : first + _WARPS_ACROSS], f"warps-{first}", _WARPS_ACROSS)
+    charts_in_rows(figures[:_MOST_WARPS], "warps")
 
 
 def show_profile(question: Question) -> None:
@@ -131,43 +150,15 @@ def show_profile(question: Question) -> None:
     chart(plots.profile_figure(model.dataset, case, found), "profile-figure")
 
 
-def show_next_class(question: Question) -> None:
-    model, case, dataset = question.model, question.case.values, question.model.dataset
-    if question.answer.rank == dataset.y.max():
-        st.markdown("This case is already predicted to get the highest class.")
-        return
-    changes = result_of(
-        "changes", question.key, lambda: smallest_changes(model, case), doing="Searching"
-    )
-    if changes is None:
-        return
-    if not changes:
-        st.markdown(
-            "No one feature reaches a higher class by itself, within the graded rows' range."
-        )
-        return
-    st.markdown(sentences.change_sentence(dataset, case, changes[0]))
-    rows = [
-        (
-            f.name,
-            f.text(case[c.feature]),
-            f.text(c.value),
-            percent(c.size),
-            dataset.class_names[c.rank],
-        )
-        for c in changes
-        for f in [dataset.features[c.feature]]
-    ]
-    show_table(pd.DataFrame(rows, columns=["Feature", "From", "To", "Share of its range", "Gives"]))
-    st.caption("This is what the model would predict, not proof of what would happen.")
-
-
 def show_check(question: Question) -> None:
-    model = question.model
+    show_monotonicity(question.space, question.model)
+
+
+def show_monotonicity(space: Workspace, model: Model) -> None:
     st.caption(sentences.CHECK_MEANING)
     check = result_of("check", model, model.check_monotonicity, doing="Trying cases")
     if check is not None:
-        example = sentences.example_sentence(question.space.study.table, model.dataset, check)
+        example = sentences.example_sentence(space.study.table, model.dataset, check)
         (st.warning if check.falls else st.success)(
             f"**{sentences.check_sentence(check)}** {example}"
         )

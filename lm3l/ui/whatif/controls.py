@@ -13,7 +13,7 @@ from lm3l.core.text import quoted
 from lm3l.data.names import row_names
 from lm3l.files.table import Kind
 from lm3l.numerics.arrays import Floats
-from lm3l.prediction.case import decimals_of
+from lm3l.prediction.advice.dials import decimals_of
 from lm3l.prediction.model import ModelChoice
 from lm3l.ui.shell.mirrors import mirror, remembered
 from lm3l.ui.shell.state import TypedCase
@@ -22,6 +22,8 @@ from lm3l.ui.shell.workspace import Workspace
 _MOST_ROWS_LISTED = 5_000
 _FIRST_DAY = date(1970, 1, 1)
 _LARGEST = 1e15
+_A_GAP = "a gap"
+_RATES = (0.5, 0.8, 0.9, 0.95, 0.99)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +55,24 @@ def choose_model(space: Workspace) -> None:
         st.caption("With non-monotonic features, the median vote is a better choice than this one.")
 
 
+def choose_rate(space: Workspace) -> None:
+    study = space.study
+    mirror(
+        st.selectbox,
+        "A range holds the true class",
+        "range-rate",
+        study.range_rate,
+        partial(setattr, study, "range_rate"),
+        options=sorted({*_RATES, study.range_rate}),
+        format_func=lambda rate: f"{rate * 100:g}% of the time",
+        help="Each case gets a range of classes as well as one class. A higher rate widens it.",
+    )
+
+
 def choose_blend(space: Workspace, choice: ModelChoice) -> None:
     mirror(
         st.slider,
-        "Share of the answer from boosted trees",
+        "Weight of the boosted trees against the precedents",
         "blend",
         choice.blend,
         lambda blend: setattr(space.study, "model_choice", replace(choice, blend=blend)),
@@ -64,14 +80,14 @@ def choose_blend(space: Workspace, choice: ModelChoice) -> None:
         max_value=1.0,
         step=0.05,
         format="percent",
-        help="At 0% the precedents alone decide; the trees add accuracy but give no reasons.",
+        help="The trees add accuracy but give no reasons. The scorecard keeps its share.",
     )
 
 
 def edit_case(space: Workspace) -> Case:
     dataset = space.study.dataset
     row = _starting_row(space)
-    start = dataset.encoder.filled(dataset.values[row])
+    start = dataset.values[row]
     facts = (space.study.table.digest, dataset.features, int(dataset.rows[row]))
     whose = hashlib.sha256(repr(facts).encode()).hexdigest()
     if space.state.work.case.row != whose:
@@ -80,12 +96,8 @@ def edit_case(space: Workspace) -> Case:
     values = np.array([changes.get(place, value) for place, value in enumerate(start)])
     for place in np.argsort([not f.is_criterion for f in dataset.features], kind="stable").tolist():
         _feature_input(space, place, float(values[place]), partial(changes.__setitem__, place))
-    gaps = [
-        f.name
-        for at, f in enumerate(dataset.features)
-        if np.isnan(dataset.values[row, at]) and at not in changes
-    ]
-    is_changed = bool((values != start).any())
+    gaps = [f.name for f, value in zip(dataset.features, values, strict=True) if np.isnan(value)]
+    is_changed = not np.array_equal(values, start, equal_nan=True)
     st.button(
         "Back to the row's values", on_click=changes.clear, disabled=not is_changed, width="stretch"
     )
@@ -120,31 +132,45 @@ def _feature_input(space: Workspace, place: int, value: float, report: partial[N
         f"{role}; graded rows run from {quoted(feature.text(low))} to {quoted(feature.text(high))}."
     )
     key = f"case-{place}-{hash((feature, space.study.table.digest))}"
+    is_gap = bool(np.isnan(value))
     if feature.kind is Kind.WORDS:
         options = {"options": range(len(feature.levels)), "format_func": feature.levels.__getitem__}
-        mirror(st.selectbox, label, key, int(value), report, help=f"{role}.", **options)
+        mirror(
+            st.selectbox,
+            label,
+            key,
+            None if is_gap else int(value),
+            lambda level: level is None or report(level),
+            help=f"{role}.",
+            placeholder=_A_GAP,
+            **options,
+        )
     elif feature.kind is Kind.DATE:
         mirror(
             st.date_input,
             label,
             key,
-            _FIRST_DAY + timedelta(days=value),
+            None if is_gap else _FIRST_DAY + timedelta(days=value),
             lambda day: day and report((day - _FIRST_DAY).days),
             min_value=date.min,
             max_value=date.max,
             help=meaning,
         )
     else:
-        decimals = decimals_of(dataset, place)
-        step = max(10.0**-decimals, 10 ** np.floor(np.log10((high / 2 - low / 2) / 10 or 1)))
+        decimals = decimals_of(np.nan_to_num(dataset.values[:2_000, place]))
+        step = max(
+            0 if decimals is None else 10.0**-decimals,
+            10 ** np.floor(np.log10((high / 2 - low / 2) / 10 or 1)),
+        )
         reach = _LARGEST * max(1.0, abs(low) / _LARGEST, abs(high) / _LARGEST)
         mirror(
             st.number_input,
             label,
             key,
-            value,
-            lambda number: report(float(np.clip(number, -reach, reach))),
+            None if is_gap else value,
+            lambda number: number is None or report(float(np.clip(number, -reach, reach))),
             step=float(step),
-            format="%g",
+            format="%.12g",
+            placeholder=_A_GAP,
             help=meaning,
         )

@@ -15,6 +15,7 @@ from lm3l.ui.shell.widgets import download_csv, notes, show_table, uploader
 from lm3l.ui.whatif.answer import Question
 
 _PREVIEW_ROWS, _PREVIEW_COLUMNS = 200, 100
+_REASONS = 3
 
 
 def show_scoring(question: Question) -> None:
@@ -27,21 +28,32 @@ def show_scoring(question: Question) -> None:
     if source is None:
         return
 
-    with_chances = remembered(st.toggle, "Add the chance of each class", "chances", False)
+    with st.container(horizontal=True):
+        with_chances = remembered(st.toggle, "Add the chance of each class", "chances", False)
+        with_reasons = remembered(st.toggle, "Add the top reasons", "top-reasons", False)
+    ranges, rate = space.study.current_ranges, space.study.range_rate
 
     def work() -> tuple[Table, Scored]:
         cases = read_cases(source, model.dataset)
-        return cases.table, score_cases(model, cases, with_chances=with_chances)
+        return cases.table, score_cases(
+            model, cases, ranges, rate, with_chances=with_chances, n_reasons=_REASONS * with_reasons
+        )
 
     doing = f"Scoring {quoted(source.name)}"
-    result = result_of("scoring", (model, source, with_chances), work, doing=doing)
+    result = result_of(
+        "scoring", (model, source, ranges, rate, with_chances, with_reasons), work, doing=doing
+    )
     with st.expander(f"How {quoted(source.name)} was read"):
         reading_controls(source, result and result[0], remember)
     if result is None:
         return
     table, scored = result
     st.markdown(f"**{scored.summary}**")
-    notes(table.notices)
+    if scored.drift:
+        st.warning(scored.drift)
+    notes(
+        [*table.notices, *([] if ranges else ["The ranges will be added once they are measured."])]
+    )
     download_csv("Download the scored cases", "scored.csv", lambda: scored.frame, type="primary")
     added_first = [*scored.frame.columns[len(table.columns) :], *table.names]
     show_table(scored.frame[added_first[:_PREVIEW_COLUMNS]].head(_PREVIEW_ROWS))

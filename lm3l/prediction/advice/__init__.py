@@ -1,0 +1,1 @@
+"""The cheapest changes that bring a case to a wanted class."""

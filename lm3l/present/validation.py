@@ -1,0 +1,103 @@
+"""A validation in words and tables."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from lm3l.core.text import counted, quoted
+from lm3l.evaluation.folds import fold_notices, folding_text
+from lm3l.evaluation.resampling import CONFIDENCE
+from lm3l.prediction.validation import CONSTANT, MODEL, UNCONSTRAINED, Validation
+from lm3l.present.wording import percent
+from lm3l.present.worklist import interval_text
+
+_SCORES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "mae": ("MAE, in classes", "{:.3f}".format),
+    "accuracy": ("Accuracy", "{:.1%}".format),
+    "within_one": ("Within one class", "{:.1%}".format),
+    "c_index": ("C-index", "{:.3f}".format),
+}
+SCORES_MEANING = (
+    "MAE is by how many classes a prediction misses on average. The C-index is the share of pairs "
+    "that the predictions put in the right order, and 0.5 is chance. The unconstrained model is "
+    "scikit-learn's gradient boosting, which is free to give a better case a lower class."
+)
+CONFUSION_MEANING = "Each cell counts held-out rows. Darker is a larger share of its true class."
+CALIBRATION_MEANING = (
+    "Each line is the chance of one class or higher. On the diagonal, what the model calls a 70% "
+    "chance happens 70% of the time. A band of under ten rows is left out."
+)
+IMPORTANCE_MEANING = (
+    "Importance is the MAE that is added when a feature's values are shuffled among held-out rows. "
+    "Features that repeat each other share it. An effect is the mean class if every row had that "
+    "value. Both describe the model, and neither shows a cause."
+)
+SEGMENTS_MEANING = "A lean above 0 means that the model predicts that segment too high."
+
+
+def headline(found: Validation) -> str:
+    own, constant = (found.scores[rival]["mae"].value for rival in (MODEL, CONSTANT))
+    return (
+        f"On rows that it had not seen, {found.recipe.choice.entry.title} misses by {own:.2f} "
+        f"classes on average, against {constant:.2f} for always answering the median class."
+    )
+
+
+def price_sentence(found: Validation) -> str:
+    price, is_monotone = found.price, found.recipe.choice.entry.always_monotone
+    gap = interval_text(price, "{:+.3f}".format)
+    if price.low > 0:
+        verdict = "Monotonicity has a price here" if is_monotone else "Unconstrained boosting wins"
+    elif price.high < 0:
+        verdict = "Monotonicity costs nothing here" if is_monotone else "It does better here"
+    else:
+        verdict = "Monotonicity has no clear price" if is_monotone else "Neither clearly wins"
+    return f"{verdict}: against unconstrained boosting, its MAE differs by {gap}."
+
+
+def range_sentence(found: Validation, rate: float) -> str:
+    held, width = found.ranges(rate)
+    return (
+        f"Its {rate * 100:g}% ranges hold the true class for {interval_text(held, percent)} of "
+        f"these rows, and are {width:.2f} classes wide on average."
+    )
+
+
+def method_sentences(found: Validation) -> list[str]:
+    dataset, schema = found.dataset, found.dataset.schema
+    units = "rows" if schema.group is None else f"whole groups of {quoted(schema.group)}"
+    relearned = "Proposals, scaling and filling" if schema.proposed else "Scaling and filling"
+    made = "" if schema.folding_in_use else f", made {folding_text(None)}"
+    folds = counted(len(np.unique(found.folds)), "fold")
+    decided = (
+        ["The labels are those decided on Clashes, not all the file's."] if schema.decisions else []
+    )
+    return [
+        f"{len(found.rows):,} of {counted(len(dataset), 'row')} were tested, in {folds}{made}. "
+        f"{relearned} are learned inside each fold. Intervals are {CONFIDENCE:.0%}, from "
+        f"resampling {units}.",
+        *fold_notices(dataset),
+        *decided,
+    ]
+
+
+def scores_table(found: Validation) -> pd.DataFrame:
+    titles = {
+        MODEL: found.recipe.choice.entry.title,
+        CONSTANT: "Always the median",
+        UNCONSTRAINED: "Unconstrained boosting",
+    }
+    rows = [
+        [label, *(interval_text(found.scores[rival][score], form) for rival in titles)]
+        for score, (label, form) in _SCORES.items()
+    ]
+    return pd.DataFrame(rows, columns=["", *titles.values()])
+
+
+def errors_table(found: Validation, column: str) -> pd.DataFrame:
+    rows = [
+        (name, size, interval_text(error, "{:.2f}".format), interval_text(lean, "{:+.2f}".format))
+        for name, size, error, lean in found.by_segment(column)
+    ]
+    return pd.DataFrame(rows, columns=["Segment", "Rows", "MAE", "Lean, in classes"])

@@ -1,0 +1,34 @@
+"""Validate: how good the model is on rows that it has not seen."""
+
+from functools import partial
+
+import streamlit as st
+
+from lm3l.ui.shell.folding import choose_folding, propose_folding
+from lm3l.ui.shell.frame import page_heading
+from lm3l.ui.shell.sessions import workspace
+from lm3l.ui.shell.widgets import open_tab
+from lm3l.ui.validate import parts
+from lm3l.ui.whatif.controls import choose_model, choose_rate
+
+space = workspace()
+with st.sidebar:
+    choose_model(space)
+    choose_folding(space)
+    choose_rate(space)
+with st.container():
+    page_heading("How good is the model on new cases?")
+    propose_folding(space)
+    found = parts.validation_of(space)
+if found is None:
+    st.stop()
+
+parts.show_scores(space, found)
+tabs = {
+    "Confusion and calibration": parts.show_confusion,
+    "Errors by segment": parts.show_segments,
+    "What it leans on": parts.show_features,
+    "Can it break the order?": parts.show_order_check,
+    "Model report": parts.show_report,
+}
+open_tab("validate-tab", {label: partial(show, space, found) for label, show in tabs.items()})
