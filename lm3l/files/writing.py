@@ -1,9 +1,11 @@
 """Files that users take away."""
 
 import os
+import secrets
 import shutil
-import tempfile
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -44,19 +46,20 @@ def unused_name(name: str, taken: Iterable[str]) -> str:
 def write_file(path: str | Path, content: bytes, *, private: bool = False) -> None:
     """Write whole or not at all: a failure leaves any old file as it was."""
     path = Path(os.path.realpath(path))  # Replaces a link's target, not the link.
+    # Beside the file, so that on Windows it inherits the folder's permissions.
+    draft = path.parent / f".lm3l-{secrets.token_hex(8)}"
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".lm3l-") as folder:
-            draft = Path(folder) / "draft"
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            if private:
-                draft.chmod(0o600)
-            elif path.exists():  # A private file stays private.
+        with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
+            if not private and path.exists():  # A private file stays private.
                 shutil.copymode(path, draft)
-            draft.replace(path)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
     except OSError as error:
         raise InputError(
             f"{quoted(path.name)} cannot be written ({error.strerror}); choose another place."
         ) from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
