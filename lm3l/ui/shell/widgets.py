@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from lm3l.core.limits import MAX_FILE_BYTES
 from lm3l.data.dataset import Dataset
 from lm3l.files.writing import csv_bytes
 from lm3l.present.plots.style import least_width
@@ -95,7 +96,13 @@ def rows_that_fit(dataset: Dataset) -> int:
     return min(_MOST_ROWS_SENT, _MOST_CELLS_SENT // len(dataset.features))
 
 
-def uploader(label: str, name: str, take: Callable[[str, bytes], object], **options: Any) -> None:
+def uploader(
+    label: str,
+    name: str,
+    take: Callable[[str, bytes], object],
+    max_upload_size: int = MAX_FILE_BYTES // 2**20,
+    **options: Any,
+) -> None:
     """Hands each file to `take`, then empties itself so that the server lets go of it."""
     uploads = workspace().widgets.uploads
     taken = uploads[name]
@@ -108,4 +115,5 @@ def uploader(label: str, name: str, take: Callable[[str, bytes], object], **opti
             release_upload(file)
             uploads[name] = taken + 1
 
-    st.file_uploader(label, key=key, on_change=receive, **options)
+    largest = min(max_upload_size, st.get_option("server.maxUploadSize"))
+    st.file_uploader(label, key=key, on_change=receive, max_upload_size=largest, **options)
