@@ -6,20 +6,22 @@ from enum import Enum
 from typing import Any
 
 from lm3l.core.errors import InputError
-from lm3l.core.limits import MAX_FEATURES
+from lm3l.core.limits import MAX_CLASSES, MAX_FEATURES
 from lm3l.core.parameters import SWITCH
 from lm3l.core.text import listed, quoted
 from lm3l.data.codes import with_codes_as_gaps
-from lm3l.data.decisions import describe_proposals
+from lm3l.data.decisions import NOT_AN_INPUT, describe_proposals
 from lm3l.data.encoding import USUAL_MOST_LEVELS
 from lm3l.data.evidence import gather_evidence
-from lm3l.data.names import holds_names, is_identifier
+from lm3l.data.names import holds_codes, holds_names, holds_remarks, is_identifier
 from lm3l.data.proposals import require_order, target_candidates, with_proposals, with_target
 from lm3l.data.schema import OPTIONS, Proposed, Role, Schema
-from lm3l.files.scales import proposed_order
+from lm3l.data.unanswered import unanswered_codes
+from lm3l.files.scales import letter_order, proposed_order
 from lm3l.files.table import Column, Kind, Table
 
 Lists = Iterable[tuple[str, Sequence[str]]]
+Orders = dict[str, tuple[str, ...]]
 
 _DIRECT = "Taken as direct"
 
@@ -63,7 +65,7 @@ def outline_schema(
     for given, more in missing:
         codes[table[given].name] = tuple(dict.fromkeys([*codes.get(table[given].name, ()), *more]))
     table = with_codes_as_gaps(table, codes)
-    if target is None and not auto:
+    if target is None and not auto and not table.declared.target:
         raise InputError("No target is named; say which column holds the classes.", "--target")
     stated = _stated_roles(table, roles)
     named = tuple(dict.fromkeys(table[name].name for name in criteria))
@@ -73,7 +75,13 @@ def outline_schema(
     target = table[target].name
     _check_roles(target, stated, named)
 
-    orders, notices = _level_orders(table, levels, stated, target if "bins" in options else None)
+    orders = _stated_orders(table, levels, target if "bins" in options else None)
+    notices = []
+    for name, words in _unanswered(table, target, orders, stated).items():
+        codes[name] = (*codes.get(name, ()), *words)
+        table = with_codes_as_gaps(table, {name: words})
+        notices.append(f"In {quoted(name)}, {listed(words, 3)} was read as a gap.")
+    notices += _complete_orders(table, target, orders, stated)
     defaults = _default_roles(table, target, orders, stated)
     all_roles = {name: stated.get(name, role) for name, (role, _) in defaults.items()}
     all_roles |= {name: Role.DIRECT for name in named if name not in stated}
@@ -158,24 +166,44 @@ def _check_roles(target: str, stated: Mapping[str, Role], criteria: Sequence[str
             )
 
 
-def _level_orders(
-    table: Table, levels: Lists, stated: Mapping[str, Role], binned: str | None
-) -> tuple[dict[str, tuple[str, ...]], list[str]]:
-    orders: dict[str, tuple[str, ...]] = {}
+def _stated_orders(table: Table, levels: Lists, binned: str | None) -> Orders:
+    orders: Orders = {}
     for given, stated_order in levels:
         if orders.setdefault(table[given].name, tuple(stated_order)) != tuple(stated_order):
             raise InputError(f"{quoted(given)} is given two orders; keep one.", "--levels")
     if binned and orders.get(binned):
         raise InputError(f"{quoted(binned)} is given both bins and levels; keep one.")
+    return orders
+
+
+def _unanswered(
+    table: Table, target: str, orders: Orders, stated: Mapping[str, Role]
+) -> dict[str, list[str]]:
+    """In a column that is marked as having no order, "NR" is one more category."""
+    found = {
+        c.name: unanswered_codes(table, c, orders.get(c.name), is_target=c.name == target)
+        for c in table.columns
+        if stated.get(c.name, Role.DIRECT).direction
+    }
+    return {name: words for name, words in found.items() if words}
+
+
+def _complete_orders(
+    table: Table, target: str, orders: Orders, stated: Mapping[str, Role]
+) -> list[str]:
+    """Adds the proposed ones, and returns their notices."""
     notices = []
     for column in table.columns:
-        if column.name not in orders and (order := proposed_order(column)):
+        order = proposed_order(column)
+        if column.name == target and len(column.levels) <= MAX_CLASSES:
+            order = order or letter_order(column.levels)
+        if column.name not in orders and order:
             orders[column.name] = order
             if stated.get(column.name) is not Role.IGNORE:
                 is_declared = column.has_declared_order and order == column.levels
                 source = "as the file declares" if is_declared else "as is usual"
                 notices.append(f"Ordered {quoted(column.name)} {source}: {listed(order, 10)}.")
-    return orders, notices
+    return notices
 
 
 def _default_roles(
@@ -197,12 +225,18 @@ def _default_roles(
 
 
 def _default_role(table: Table, column: Column, is_ordered: bool) -> tuple[Role, str]:
-    if is_ordered:
+    if column.name in table.declared.unused:
+        return Role.IGNORE, NOT_AN_INPUT
+    if is_ordered and column.name not in table.declared.row_names:
         return Role.DIRECT, _DIRECT
     if column.gaps == len(table):
         return Role.IGNORE, "Ignored as empty"
     if is_identifier(table, column):
         return Role.IGNORE, "Ignored as row numbers or identifiers"
+    if holds_codes(column):
+        return Role.IGNORE, "Ignored as numbers that are only names"
+    if holds_remarks(column):
+        return Role.IGNORE, "Ignored as remarks that most rows lack"
     if column.kind is Kind.WORDS:
         return Role.FREE, "Taken as non-monotonic, having no order"
     return Role.DIRECT, _DIRECT

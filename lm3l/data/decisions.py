@@ -14,10 +14,12 @@ from lm3l.data.schema import Role, Schema
 from lm3l.files.scales import proposed_order
 from lm3l.files.table import Column, Table
 
+NOT_AN_INPUT = "Ignored, as the file does not list them as inputs"
 _RUNNERS_UP = 3
 _MOST_CODES = 5
 _IGNORED_AS = {
     Finding.NAMES: "Ignored as names, identifiers or free text",
+    Finding.UNUSED: NOT_AN_INPUT,
     Finding.BARE: "Ignored as nearly empty or constant",
     Finding.NOTHING: "Ignored, as the class does not clearly follow them",
 }
@@ -52,6 +54,8 @@ def describe_proposals(
 
 
 def target_guess(table: Table, schema: Schema) -> str:
+    if schema.target == table.declared.target:
+        return f"The target is {quoted(schema.target)}, as the file declares."
     others = [name for name in target_candidates(table) if name != schema.target][:_RUNNERS_UP]
     runners_up = f"; next come {listed(others)}" if others else ""
     return f"The target {quoted(schema.target)} is a guess{runners_up}."

@@ -18,14 +18,13 @@ from lm3l.data.codes import with_codes_as_gaps
 from lm3l.data.dataset import feature_values
 from lm3l.data.encoding import USUAL_MOST_LEVELS
 from lm3l.data.leaks import Giveaway, giveaway
-from lm3l.data.names import holds_names, is_identifier
+from lm3l.data.names import LEAST_RECORDED, holds_codes, holds_names, is_identifier
 from lm3l.data.schema import ROLE_OF_DIRECTION, Role, Schema
 from lm3l.data.target import target_values, to_classes, too_few_graded
 from lm3l.files.table import Column, Table
 from lm3l.numerics.arrays import Floats, Integers
 
 MOST_ROWS = 20_000
-_LEAST_RECORDED = 0.2
 _OVERRULING = 2
 _FALSE_ORDER_CHANCE = 0.002  # That a table of pure noise is given any direction at all.
 
@@ -38,6 +37,7 @@ class Finding(Enum):
     NAMES = auto()
     BARE = auto()  # Nearly empty, or constant.
     UNREADABLE = auto()
+    UNUSED = auto()  # By the file's own word.
 
 
 @dataclass(frozen=True)
@@ -117,6 +117,10 @@ def _by_itself(
     """With the column's ranks, if it is an ordered one that is still in the running."""
     if column.name not in schema.levels and is_identifier(table, column):
         return Evidence(Finding.NAMES, "it identifies rows"), None
+    if column.name not in schema.levels and holds_codes(column):
+        return Evidence(Finding.NAMES, "its numbers are only names"), None
+    if column.name in table.declared.unused:
+        return Evidence(Finding.UNUSED, "the file does not list it as an input"), None
     if column.gaps == len(table):
         return Evidence(Finding.BARE, "it is empty"), None
     try:
@@ -125,7 +129,7 @@ def _by_itself(
         return Evidence(Finding.UNREADABLE, str(problem)), None
     values = values[rows]
     known = ~np.isnan(values)
-    if known.mean() < _LEAST_RECORDED:
+    if known.mean() < LEAST_RECORDED:
         return Evidence(Finding.BARE, f"only {counted(int(known.sum()), 'row')} have it"), None
     if np.ptp(values[known]) == 0:
         return Evidence(Finding.BARE, "it is the same in every row"), None

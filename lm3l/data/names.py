@@ -10,14 +10,51 @@ from lm3l.files.table import Column, Kind, Table
 from lm3l.numerics.arrays import Integers
 
 _LONGEST_ROW_NAME = 120
+_CELLS_LOOKED_AT = 2_000
 _COMMON_LEVELS, _ROWS_OF_A_COMMON_LEVEL = 30, 8
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[ _.-])(id|no\.?|nr\.?|number|key|code|ref|index|row|#)$|^(id[ _]|unnamed: ))"
     r"|[a-z]I[Dd]$|^column 1$"
 )
+_CODE_NAME = re.compile(
+    r"(?:^| )(?:(?:zip|postal|post|plz|postleitzahl|cep|(?:tele|cell)?phone|mobile|tel|fax|fips)"
+    r" ?(?:code|number|no|nr)?|(?:zip|post|pin|area) ?code|id|code|postale?|ssn|sic|naics)$"
+)
+_REMARK_NAME = re.compile(r"\b(?:comments?|notes?|remarks?|memo|feedback|specify)\b")
+_SMALLEST_CODE = 100  # Below it, "education code" may well be a scale.
+LEAST_RECORDED = 0.2
+
+
+def name_words(column: Column) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", column.name).lower())
+
+
+def holds_codes(column: Column) -> bool:
+    """Numbers that are only names, as postal codes are. A quantity has no leading zeros."""
+    if column.kind is not Kind.NUMBER or column.unit:
+        return False
+    cells = column.text.iloc[:_CELLS_LOOKED_AT]
+    values = column.values[:_CELLS_LOOKED_AT]
+    cells, values = cells[~np.isnan(values)], values[~np.isnan(values)]
+    if len(values) == 0 or (values % 1 != 0).any():
+        return False
+    if _CODE_NAME.search(" ".join(name_words(column))):
+        return bool(np.median(values) >= _SMALLEST_CODE)
+    is_padded = any(cell.startswith("0") and cell.strip("0") for cell in cells.tolist())
+    return bool(is_padded and cells.str.fullmatch(r"\d{5,}").all())
+
+
+def holds_remarks(column: Column) -> bool:
+    """Words down the side, which most rows lack."""
+    recorded = 1 - column.gaps / len(column.values)
+    if _REMARK_NAME.search(" ".join(name_words(column))):
+        return recorded < 0.5 or (column.kind is Kind.WORDS and recorded < 0.9)
+    return column.kind is Kind.WORDS and recorded < LEAST_RECORDED
 
 
 def is_identifier(table: Table, column: Column) -> bool:
+    if column.name in table.declared.row_names:
+        return True
     values = column.values[~np.isnan(column.values)]
     is_named_so = _IDENTIFIER_NAME.search(column.name) is not None
     if column.kind is Kind.DATE or len(values) < 3:
@@ -49,6 +86,7 @@ def row_names(table: Table, positions: Integers) -> list[str]:
     named = [
         column for column in identifiers if column.kind is Kind.WORDS or column.name != "column 1"
     ]
+    named = [table[name] for name in table.declared.row_names if name in table] or named
     named = named or [c for c in table.columns if holds_names(c) and c.gaps == 0][:1]
     lines = [f"line {line}" for line in table.lines[positions]]
     if not named:

@@ -1,6 +1,5 @@
 """Filling in the parts of a schema that are left to the data."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -13,7 +12,7 @@ from lm3l.data.codes import with_codes_as_gaps
 from lm3l.data.dataset import feature_values
 from lm3l.data.encoding import Scaling
 from lm3l.data.evidence import Evidence, Finding, gather_evidence, graded_sample
-from lm3l.data.names import is_identifier
+from lm3l.data.names import holds_codes, is_identifier, name_words
 from lm3l.data.schema import DEFAULT_BINS, Role, Schema
 from lm3l.files.scales import letter_order, proposed_order
 from lm3l.files.table import Column, Kind, Table
@@ -27,12 +26,8 @@ _SURE_NAMES = {"class", "target", "label", "grade", "rating", "outcome", "decisi
 _LIKELY_NAMES = {"y", "quality", "risk", "severity", "tier", "band", "stage", "result", "score"}
 
 
-def _words(column: Column) -> list[str]:
-    return re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", column.name).lower())
-
-
 def _last_word(column: Column) -> str:
-    return "".join(_words(column)[-1:])
+    return "".join(name_words(column)[-1:])
 
 
 def target_candidates(table: Table) -> list[str]:
@@ -43,7 +38,7 @@ def target_candidates(table: Table) -> list[str]:
         if (column.distinct > 1 or _last_word(column) in _SURE_NAMES)
         and column.kind is not Kind.DATE
         and len(column.levels) <= _MOST_NOTCHES
-        and not is_identifier(table, column)
+        and not (is_identifier(table, column) or holds_codes(column))
     ]
 
     def likelihood(column: Column) -> float:
@@ -53,10 +48,11 @@ def target_candidates(table: Table) -> list[str]:
         few = 1 if column.distinct == 2 else 2 if _is_a_scale(column) else 0
         is_ordered = proposed_order(column) or letter_order(column.levels)
         order = 0 if column.kind is Kind.NUMBER else 0.5 if is_ordered else -1.5
-        bare_name = 0.5 * (last in _SURE_NAMES and len(_words(column)) == 1)
+        bare_name = 0.5 * (last in _SURE_NAMES and len(name_words(column)) == 1)
         return name + bare_name + place + few + order - 4 * column.gaps / len(table)
 
-    return [column.name for column in sorted(usable, key=likelihood)[::-1]]
+    names = [column.name for column in sorted(usable, key=likelihood)[::-1]]
+    return list(dict.fromkeys([*filter(None, [table.declared.target]), *names]))
 
 
 def with_target(table: Table, schema: Schema, name: str) -> Schema:

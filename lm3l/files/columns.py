@@ -1,5 +1,7 @@
 """Deciding what each column holds."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,10 +14,20 @@ from lm3l.files.dates import MONTH_AND_YEAR, looks_like_date, read_dates
 from lm3l.files.gaps import is_gap
 from lm3l.files.grid import Grid
 from lm3l.files.layout import Layout
-from lm3l.files.numbers import PLAIN, Readings, commonest, read_numbers, settle, unit_keys
+from lm3l.files.numbers import (
+    PLAIN,
+    Readings,
+    commonest,
+    in_one_unit,
+    read_numbers,
+    settle,
+    unit_keys,
+)
+from lm3l.files.scales import MOST_STEPS, known_order
 from lm3l.files.table import Column, Kind, ReadOptions, level_key
 
 _SAMPLE_CELLS = 2_000
+_CHOICES = r"\d{1,2}(?:[,;] ?[1-9]\d?)*"  # The boxes that were ticked.
 
 
 @dataclass(frozen=True)
@@ -40,7 +52,8 @@ def type_columns(grid: Grid, layout: Layout) -> Typed:
         kind = kind_of(filled)
         if kind is Kind.NUMBER:
             stored = None if grid.stored_numbers is None else grid.stored_numbers[place]
-            numeric[place] = read_numbers(filled, None if stored is None else stored[filled.index])
+            found = read_numbers(filled, None if stored is None else stored[filled.index])
+            numeric[place] = in_one_unit(found)
         elif kind is Kind.DATE:
             dates = read_dates(filled, given.day_first)
             days = dates.days.reindex(text.index).to_numpy()
@@ -52,6 +65,10 @@ def type_columns(grid: Grid, layout: Layout) -> Typed:
             columns[place] = word_column(name, text, grid.declared_levels.get(place, ()))
             notices += _merged_spellings(columns[place])
 
+    for place in [] if given.decimal else list(numeric):
+        if _are_choices_beside_points(numeric[place], numeric.values()):
+            columns[place] = word_column(layout.names[place], layout.body[place])
+            del numeric[place]
     file_mark = given.decimal or _voted_mark(list(numeric.values()))
     for done, (place, readings) in enumerate(numeric.items()):
         report(0.8 + 0.2 * done / len(numeric))
@@ -60,11 +77,11 @@ def type_columns(grid: Grid, layout: Layout) -> Typed:
         values, unit, faults = settle(readings, mark)
         numbers = values.reindex(text.index).to_numpy()
         columns[place] = Column(name, Kind.NUMBER, text, numbers, unit=unit, faults=faults)
-        if unit and not faults:
-            notices.append(f"Read {quoted(name)} as numbers in {quoted(unit)}.")
+        notices += [] if faults else _number_notices(columns[place], readings)
 
     in_order = tuple(columns[place] for place in layout.names)
     notices += [notice for column in in_order for notice in _spelled_gaps(column)]
+    notices += [notice for column in in_order for notice in _several_choices(column)]
     reading = replace(given, header_row=layout.header_row, decimal=file_mark, day_first=day_first)
     return Typed(in_order, reading, tuple(notices))
 
@@ -78,7 +95,7 @@ def read_as(kind: Kind, name: str, text: pd.Series, reading: ReadOptions) -> Col
         dates = read_dates(filled, reading.day_first)
         values, unit, faults = dates.days, "", dates.faults
     else:
-        readings = read_numbers(filled)
+        readings = in_one_unit(read_numbers(filled))
         values, unit, faults = settle(readings, reading.decimal or _voted_mark([readings]))
     return Column(name, kind, text, values.reindex(text.index).to_numpy(), unit=unit, faults=faults)
 
@@ -107,15 +124,46 @@ def kind_of(filled: pd.Series) -> Kind:
     if len(sample) == 0:
         return Kind.WORDS
     is_plain = sample.str.fullmatch(PLAIN).to_numpy()
-    if (is_plain & ~sample.str.fullmatch(MONTH_AND_YEAR).to_numpy()).mean() > 0.5:
-        return Kind.NUMBER  # Spares most columns the slow tests below.
+    is_month = sample.str.fullmatch(MONTH_AND_YEAR).to_numpy()
+    if (is_plain & ~is_month).mean() > 0.5:  # Spares most columns the slow tests below.
+        return Kind.WORDS if _are_levels(filled, sample) else Kind.NUMBER
     if looks_like_date(sample).mean() > 0.5:
         return Kind.DATE
-    readings = read_numbers(sample)
+    readings = in_one_unit(read_numbers(sample))
     units = unit_keys(readings.units)
     usual_unit = commonest(units[units != ""])
     is_number = readings.is_number & units.isin(["", usual_unit])
-    return Kind.NUMBER if is_number.mean() > 0.5 else Kind.WORDS
+    return Kind.NUMBER if is_number.mean() > 0.5 and not _are_levels(filled, sample) else Kind.WORDS
+
+
+def _are_levels(filled: pd.Series, sample: pd.Series) -> bool:
+    """Whether cells that are mostly numbers are ticked boxes, or a scale such as 1, 2, "3+"."""
+    if sample.str.fullmatch(_CHOICES).all() and sample.str.contains(r";|, |,.*,").any():
+        return _are_choices(sample)
+    if sample.nunique() > MOST_STEPS:
+        return False
+    cells = pd.Series(filled.unique())
+    if cells.str.fullmatch(PLAIN).all():
+        return False
+    readings = in_one_unit(read_numbers(cells))
+    has_one_unit = unit_keys(readings.units).nunique() == 1
+    if readings.is_number.all() and has_one_unit and not readings.is_open_ended.any():
+        return False
+    return known_order(word_column("", cells).levels) is not None
+
+
+def _are_choices(cells: pd.Series) -> bool:
+    """No box is ticked twice, which tells them from decimals with a slip among them."""
+    lists = [re.findall(r"\d+", cell) for cell in cells.unique()[:_SAMPLE_CELLS]]
+    return all(len(set(boxes)) == len(boxes) for boxes in lists)
+
+
+def _are_choices_beside_points(readings: Readings, columns: Iterable[Readings]) -> bool:
+    """Whether 1,3 and 2,4 stand in a file whose other columns have decimal points."""
+    if not readings.votes_for(",") or not readings.text.str.fullmatch(r"[1-9](?:,[1-9])?").all():
+        return False
+    is_rising = all(cell[0] < cell[-1] for cell in readings.text.unique() if "," in cell)
+    return is_rising and _voted_mark([other for other in columns if other is not readings]) == "."
 
 
 def _voted_mark(columns: list[Readings]) -> str | None:
@@ -133,6 +181,28 @@ def _usual_mark(readings: Readings, reading: ReadOptions) -> str | None:
     # Beside 950, 1.234 is likelier to be a larger number than a tiny one.
     beside_hundreds = (readings.by_mark["."][~readings.is_ambiguous].abs() >= 100).any()
     return None if beside_hundreds else "."
+
+
+def _number_notices(column: Column, readings: Readings) -> list[str]:
+    name, notices = quoted(column.name), []
+    if column.unit or readings.conversion:
+        unit = f" in {quoted(column.unit)}" if column.unit else ""
+        how = f", {readings.conversion}" if readings.conversion else ""
+        notices.append(f"Read {name} as numbers{unit}{how}.")
+    if readings.is_open_ended.any():
+        ends = listed(readings.text[readings.is_open_ended].unique().tolist(), 3)
+        notices.append(f"In {name}, {ends} was read as the number at or just past its bound.")
+    return notices
+
+
+def _several_choices(column: Column) -> list[str]:
+    several = [level for level in column.levels[:_SAMPLE_CELLS] if not level.isdigit()]
+    if not several or not all(re.fullmatch(_CHOICES, level) for level in several):
+        return []
+    return [
+        f"In {quoted(column.name)}, {listed(several, 3)} was read as several choices, not as a "
+        "number; each set of choices is a category."
+    ]
 
 
 def _merged_spellings(column: Column) -> list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from lm3l.files.periods import PERIOD, with_first_days
 from lm3l.files.table import Faults
 
 EITHER_ORDER = "where either the day or the month may come first"
@@ -23,6 +24,7 @@ MONTH_AND_YEAR = r"(0[1-9]|1[0-2])[-/.]((?:19|20)\d\d)"  # Can pass for a number
 _YEAR_LAST = _NUMBERED_DAY + _YEAR
 _SHORT_YEAR = rf"(?i)^({_NUMBERED_DAY}|{_NAMED_DAY}|{_MONTH}-)(\d\d)({_TIME})$"
 _LATEST_SHORT_YEAR = 2049
+_LONGEST = 80
 _EPOCH = pd.Timestamp("1970-01-01", tz="UTC").as_unit("s")
 
 
@@ -46,7 +48,7 @@ def looks_like_date(text: pd.Series) -> pd.Series:
     has_digit = text.str.contains(r"\d")
     if not has_digit.any():  # The full pattern takes longer to compile than to run.
         return has_digit
-    notations = "|".join((_YEAR_FIRST, _NAMED_MONTH, _YEAR_LAST, MONTH_AND_YEAR))
+    notations = "|".join((_YEAR_FIRST, _NAMED_MONTH, _YEAR_LAST, MONTH_AND_YEAR, PERIOD))
     return text.str.fullmatch(f"(?:{notations}){_TIME}", case=False)
 
 
@@ -64,6 +66,7 @@ def _with_full_years(text: pd.Series) -> pd.Series:
 
 
 def read_dates(typed: pd.Series, day_first: bool | None) -> Dates:
+    typed = with_first_days(typed.where(typed.str.len() <= _LONGEST, ""))
     text = _with_full_years(typed)
     has_short_years = bool((text != typed).any())
     text = text.str.replace(f"^{MONTH_AND_YEAR}$", r"\2-\1", regex=True)

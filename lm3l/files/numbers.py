@@ -1,30 +1,75 @@
 """Numbers as people write them: marks, signs, currencies and units."""
 
-from dataclasses import dataclass
+import math
+import re
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from lm3l.core.text import quoted
+from lm3l.core.text import listed, quoted
 from lm3l.files.table import Faults
+from lm3l.files.units import multiples_in, rescaled, seconds_in, spans_of_time, time_name, unit_key
 
 EITHER_MARK = "where the mark may stand for decimals or for thousands"
 COULD_BE_THOUSANDS = r"[-+]?[1-9]\d{0,2}\.\d{3}"
 PLAIN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _INFINITE = r"[-+]?(?:inf|infinity|∞)"
-_CURRENCY = (
+CURRENCY = (
     r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫₴¢]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|Rs\.?)"
 )
 _WRITTEN = (
-    rf"^(?P<before>[-+(' ]*(?P<currency>{_CURRENCY})?[-+( ]*)"
+    rf"^(?P<before>[-+(' ]*(?P<currency>{CURRENCY})?[-+( ]*)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?) ?"
-    rf"(?P<after>\)? ?(?P<unit>{_CURRENCY}|[%‰]|[A-Za-z°µμłč][A-Za-z/łč]{{0,11}}[23]?\.?)?[-) ]*)$"
+    rf"(?P<after>\)? ?(?P<unit>[kKmMB](?=[$€£¥])|{CURRENCY}|[%‰]"
+    rf"|[A-Za-z°µμłč][A-Za-z/łč]{{0,11}}[23]?\.?)?(?: ?(?P<last_currency>{CURRENCY}))?[-) ]*)$"
 )
-_WORD = r"(?:[A-Za-zÀ-ž_]{4}|[A-Za-zÀ-ž_ ]*$)"  # No currency has four letters.
-_ACCOUNTING_ZERO = rf"{_CURRENCY} *-|- *{_CURRENCY}"
+# The wordings of an open end, in lower case.
+BELOW = (
+    r"<(?!=)|\b(?:(?<!no )(?<!not )(?:less|fewer|lower|younger|smaller|shorter) than|(?<!or )"
+    r"(?<!and )(?<!& )(?:under|below)|before|unter|weniger als|moins de|menos de)\b"
+)
+OVER = (
+    r">(?!=)|\b(?:(?:more|greater|higher|older|larger|longer) than|(?<!or )(?<!and )(?<!& )"
+    r"(?:over|above)|after|über|mehr als|plus de|más de)\b"
+)
+AT_MOST = (
+    r"<=|≤|\b(?:up ?to|at most|not? more than|within|max|bis(?: zu)?)\b"
+    r"|(?:\bor|\band|&) (?:less|fewer|under|below|lower|younger|earlier)\b"
+)
+AT_LEAST = (
+    r">=|≥|(?<=[\w%$€£ ])\+(?! ?[\d.,$€£])"
+    r"|\b(?:at least|not? (?:less|fewer) than|plus|ab|(?:oder|und) mehr|et plus|o más)\b"
+    r"|(?:\bor|\band|&) (?:more|over|above|higher|greater|older|longer|later|up)\b"
+)
+_OPEN_END = re.compile(rf"(?i)(?P<at>{AT_MOST}|{AT_LEAST})|(?P<below>{BELOW})|{OVER}")
+_WORD = r"[A-Za-zÀ-ž_]{4}"  # No currency has four letters.
+_OPENING_WORD = r"infinity|under|below|over|above|unter|über|\pL+ (?:than|als|de) "
+_ACCOUNTING_ZERO = rf"{CURRENCY} *-|- *{CURRENCY}"
 _LOOKALIKES = str.maketrans(
-    {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
+    dict.fromkeys("\N{MINUS SIGN}\N{EN DASH}\N{EM DASH}\N{HYPHEN}", "-")
+    | {"\N{RIGHT SINGLE QUOTATION MARK}": "'"}
 )
+_LONGEST = 60
+# Quick tests, which spare most cells the slow ones.
+_MAY_BE_OPEN = r"[<>≤≥]|.\+|\pL\pL.* "
+_MAY_BE_A_SPAN = r"(?i)^(?:p[t\d]|\d[\d.,]* ?[:a-z].*\d)"
+
+
+def plain_marks(text: str) -> str:
+    """With the dashes, digits and spaces of a typewriter."""
+    return unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
+
+
+def number_in(text: str, decimal: str) -> float:
+    """Signed digits under this decimal mark, or NaN."""
+    if text.lstrip("-") == "inf":
+        return float(text)
+    if not re.fullmatch(f"-?{_notation(decimal)}", text):
+        return math.nan
+    return float(re.sub(rf"[^-+\deE{decimal}]", "", text).replace(decimal, "."))
 
 
 def _notation(decimal: str) -> str:
@@ -42,6 +87,8 @@ class Readings:
     by_mark: dict[str, pd.Series]
     units: pd.Series
     currencies: pd.Series
+    is_open_ended: np.ndarray  # As "90+" is, which is read as 90.
+    conversion: str = ""  # What was done to bring the cells to one unit.
 
     @property
     def is_number(self) -> pd.Series:
@@ -68,13 +115,13 @@ def looks_numeric(text: pd.Series) -> pd.Series:
 def read_numbers(text: pd.Series, stored: pd.Series | None = None) -> Readings:
     """`stored` marks the cells that the file holds as numbers, which no mark can change."""
     # Masks are arrays, as each pandas call has a fixed cost that a wide table pays per column.
-    is_plain = text.str.fullmatch(PLAIN).to_numpy()
-    point = _to_float(text, is_plain)
+    point, is_plain = _plain_numbers(text)
     has_point = text.str.contains(".", regex=False).to_numpy()
     is_marked = has_point if stored is None else has_point & ~stored.to_numpy(bool)
     comma = pd.Series(np.where(is_marked, np.nan, point.to_numpy()), text.index)
     units = pd.Series("", text.index, dtype="str")
     currencies = units.copy()
+    is_open_ended = np.zeros(len(text), bool)
 
     is_open = ~is_plain
     if is_marked.any():
@@ -84,19 +131,53 @@ def read_numbers(text: pd.Series, stored: pd.Series | None = None) -> Readings:
         parts = _take_apart(pd.Series(spellings)).iloc[codes].set_axis(rest.index)
         for target, name in ((point, "."), (comma, ","), (units, "unit"), (currencies, "currency")):
             target[rest.index] = parts[name]
-    return Readings(text, {".": point, ",": comma}, units, currencies)
+        is_open_ended[text.index.get_indexer(rest.index)] = parts["is_open_ended"]
+    return Readings(text, {".": point, ",": comma}, units, currencies, is_open_ended)
+
+
+def _plain_numbers(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    with suppress(ValueError):  # Converting every cell is quicker than testing each.
+        values = _to_float(text, np.array(True))
+        if (is_plain := np.isfinite(values.to_numpy())).all():
+            return values, is_plain
+    is_plain = text.str.fullmatch(PLAIN).to_numpy()
+    return _to_float(text, is_plain), is_plain
+
+
+def in_one_unit(readings: Readings) -> Readings:
+    """Short amounts in full, and spans of time in their commonest unit."""
+    if _is_blank(readings.units):
+        return readings
+    counts = readings.units[readings.is_number].value_counts().drop("", errors="ignore")
+    times = seconds_in(counts.index)
+    if sizes := multiples_in(counts.index, is_money=not _is_blank(readings.currencies)):
+        unit, conversion = "", f"with {listed(list(sizes))} written out"
+    elif len({unit_key(name) for name in times}) > 1:
+        sizes, unit = times, max(times, key=lambda name: (counts[name], unit_key(name) != "m"))
+        conversion = "with the other units of time converted"
+    else:
+        return readings
+    size, new_size = readings.units.map(sizes).astype(float), sizes.get(unit, 1)
+    factors = size.fillna(new_size).to_numpy()
+    by_mark = {
+        mark: pd.Series(rescaled(values.to_numpy(), factors, new_size), values.index)
+        for mark, values in readings.by_mark.items()
+    }
+    units = readings.units.mask(size.notna(), time_name(new_size) if unit else "")
+    return replace(readings, by_mark=by_mark, units=units, conversion=conversion)
 
 
 def _possible_numbers(text: pd.Series) -> pd.Series:
-    is_word = text.str.match(_WORD) & ~text.str.contains(
-        "[Nn][Ff]"
-    )  # "Inf" and "infinity" are numbers.
-    return text[~is_word & (text.str.len() <= 60)]
+    text = text[text.str.contains(r"(?i)\pN|inf|∞|[-−–]") & (text.str.len() <= _LONGEST)]
+    return text[~text.str.match(_WORD) | text.str.match(_OPENING_WORD, case=False)]
 
 
 def _take_apart(text: pd.Series) -> pd.DataFrame:
     text = text.mask(text.str.contains("[0-9][⁰¹²³⁴-⁹]"), "")  # 10⁶ would become 106.
-    text = text.str.normalize("NFKC").str.translate(_LOOKALIKES)
+    text = text.map(plain_marks).astype("str")
+    spans = spans_of_time(text[text.str.contains(_MAY_BE_A_SPAN)].tolist())
+    written = text
+    text, sides = _without_open_ends(text)
     text = text.mask(text.str.fullmatch(_ACCOUNTING_ZERO), text.str.replace("-", "0"))
     parts = text.str.extract(_WRITTEN).fillna("").astype("str")
     around = parts["before"] + parts["after"]
@@ -108,10 +189,33 @@ def _take_apart(text: pd.Series) -> pd.DataFrame:
         valid = parts["digits"].str.fullmatch(_notation(mark))
         bare = parts["digits"].str.replace(f"[^-+0-9eE{mark}]", "", regex=True)
         parts[mark] = (sign * _to_float(bare.str.replace(mark, "."), valid)).mask(infinite, np.inf)
-    trailing_currency = parts["unit"].str.fullmatch(_CURRENCY)
+        if sides.any():
+            # Half a step of its last digit puts "<5" between 4 and 5.
+            decimals = parts["digits"].str.replace(f"^[^{mark}]*.?", "", regex=True).str.len()
+            parts[mark] += sides.fillna(0) * 0.5 * 10.0**-decimals
+    parts["is_open_ended"] = sides.notna()
+    parts["currency"] = parts["currency"].mask(parts["currency"] == "", parts["last_currency"])
+    trailing_currency = parts["unit"].str.fullmatch(CURRENCY)
     parts["currency"] = parts["currency"].mask(trailing_currency, parts["unit"])
     parts["unit"] = parts["unit"].mask(trailing_currency, "")
+    if spans:
+        is_span = written.isin(spans)
+        amounts, units = zip(*map(spans.__getitem__, written[is_span]), strict=True)
+        for name, cells in {".": amounts, ",": amounts, "unit": units}.items():
+            parts.loc[is_span, name] = cells
     return parts
+
+
+def _without_open_ends(text: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """With -1 for "under", 1 for "over", 0 for an end that holds its bound, and NaN for none."""
+    cells = text[text.str.contains(_MAY_BE_OPEN)]
+    found = {at: end for at, cell in cells.items() if (end := _OPEN_END.search(cell))}
+    sides = {at: 0 if end["at"] else -1 if end["below"] else 1 for at, end in found.items()}
+    bounds = {
+        at: " ".join(_OPEN_END.sub("", end.string, count=1).split()) for at, end in found.items()
+    }
+    plain = pd.Series(bounds, dtype="str").reindex(text.index).fillna(text)
+    return plain, pd.Series(sides, dtype=float).reindex(text.index)
 
 
 def _to_float(text: pd.Series, valid: "pd.Series | np.ndarray") -> pd.Series:
@@ -121,12 +225,10 @@ def _to_float(text: pd.Series, valid: "pd.Series | np.ndarray") -> pd.Series:
 
 
 def unit_keys(units: pd.Series) -> pd.Series:
-    """The form in which units are matched: "Years" is "year", but "ms" is not "m"."""
     if _is_blank(units):
         return units
     codes, spellings = pd.factorize(units)
-    keys = spellings.str.lower().str.rstrip(".").str.replace(r"([a-z]{2})s$", r"\1", regex=True)
-    return pd.Series(keys[codes], units.index)
+    return pd.Series(spellings.map(unit_key)[codes], units.index)
 
 
 def _is_blank(labels: pd.Series) -> bool:

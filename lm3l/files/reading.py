@@ -1,8 +1,11 @@
 """The one place where a file becomes a table."""
 
+import codecs
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import chardet
@@ -16,7 +19,10 @@ from lm3l.files.archives import check_file_size
 from lm3l.files.columns import type_columns
 from lm3l.files.formats.arff import is_arff, read_arff
 from lm3l.files.formats.delimited import read_delimited
+from lm3l.files.formats.labelled import SPSS_SIGNATURES, STATA_SIGNATURES, read_labelled
+from lm3l.files.formats.packed import read_gzip, read_zip
 from lm3l.files.formats.parquet import frame_grid, read_parquet
+from lm3l.files.formats.records import is_json, read_json
 from lm3l.files.formats.workbook import read_workbook
 from lm3l.files.grid import Grid
 from lm3l.files.layout import find_layout
@@ -26,11 +32,22 @@ from lm3l.files.table import ReadOptions, Table
 _BINARY_FORMATS = {
     "Excel, OpenDocument": ((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), read_workbook),
     "Parquet": ((b"PAR1",), read_parquet),
+    "Stata": (STATA_SIGNATURES, read_labelled),
+    "SPSS": (SPSS_SIGNATURES, read_labelled),
 }
-_TEXT_FORMATS = {"ARFF, KEEL": (is_arff, read_arff)}
-FORMAT_NAMES = ", ".join([*_BINARY_FORMATS, *_TEXT_FORMATS]) + " or CSV"
+_TEXT_FORMATS = {"ARFF, KEEL": (is_arff, read_arff), "JSON": (is_json, read_json)}
+_PACKINGS = {"gzip": ((b"\x1f\x8b",), read_gzip), "zip": ((b"PK\x03\x04", b"PK\x05\x06"), read_zip)}
+FORMAT_NAMES = (
+    f"{', '.join([*_BINARY_FORMATS, *_TEXT_FORMATS])} or CSV, plain or in {' or '.join(_PACKINGS)}"
+)
 _NOT_A_TABLE = f"The file is not a table; choose one that is {FORMAT_NAMES}."
-_JSON_OR_MARKUP = ("{ ", '{"', "[ ", "[{", "[[", "<?", "<!", "<h")
+_MARKUP = re.compile(r"\s*+(?:<[?!h]|[{\[]\s)")
+# A table of numbers has too few letters to tell one code page from another, so only those that
+# are never taken for Windows' Western one are weighed against it.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("utf-32", "utf-32-le", "utf-32-be", "cp1252", "cp1254", "iso-2022-jp"),
+)
 GUESS = ReadOptions()
 
 
@@ -74,18 +91,38 @@ def _table_in(grid: Grid, name: str, digest: str, expected: Sequence[str]) -> Ta
 
 
 def _read_grid(data: bytes, options: ReadOptions, expected: Sequence[str]) -> Grid:
+    for signatures, read_packed in _PACKINGS.values():
+        if data.startswith(signatures):
+            return read_packed(data, options, partial(_read_unpacked, expected=expected))
+    return _read_unpacked(data, options, expected)
+
+
+def _read_unpacked(data: bytes, options: ReadOptions, expected: Sequence[str]) -> Grid:
     for signatures, read_bytes in _BINARY_FORMATS.values():
         if data.startswith(signatures):
             return read_bytes(data, options)
-    encoding = options.encoding or chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
+    encoding = (
+        options.encoding
+        or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    )
     if encoding is None:
         raise InputError(_NOT_A_TABLE)
     text = _decoded(data, encoding)
-    options = replace(options, sheet=None, encoding=encoding)
+    grid = _read_text(text, replace(options, sheet=None, encoding=encoding), expected)
+    if options.encoding or codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig"):
+        return grid
+    notice = (
+        f"The file is not UTF-8, and was read as {quoted(encoding)} text; if letters look wrong, "
+        "choose another encoding."
+    )
+    return replace(grid, notices=(notice, *grid.notices))
+
+
+def _read_text(text: str, options: ReadOptions, expected: Sequence[str]) -> Grid:
     for is_it, read_text in _TEXT_FORMATS.values():
         if is_it(text):
             return read_text(text, options)
-    if text.lstrip()[:2].replace("\n", " ") in _JSON_OR_MARKUP:
+    if _MARKUP.match(text):
         raise InputError(_NOT_A_TABLE)
     return read_delimited(text, options, expected)
 

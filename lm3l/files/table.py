@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from enum import StrEnum
 from functools import cached_property
@@ -26,6 +26,15 @@ def level_key(text: str) -> str:
 
 
 @dataclass(frozen=True)
+class Declared:
+    """What a format says of its columns' parts."""
+
+    target: str | None = None
+    row_names: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class ReadOptions:
     """How to read a file. None leaves a choice to the reader, or means that it does not apply."""
 
@@ -35,6 +44,7 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str | None = None
     day_first: bool | None = None
+    declared: Declared | None = field(default=None, repr=False)  # Only a file can give it.
 
 
 class Kind(StrEnum):
@@ -107,20 +117,31 @@ class Table:
         """The line of the file that each row came from."""
         return self.columns[0].text.index.to_numpy()
 
+    @property
+    def declared(self) -> Declared:
+        return self.reading.declared or Declared()
+
     def __len__(self) -> int:
         return len(self.columns[0].values)
 
     def __contains__(self, name: str) -> bool:
-        return folded(name) in self._by_name
+        return self._find(name) is not None
 
     @cached_property
     def _by_name(self) -> dict[str, Column]:
         return {folded(column.name): column for column in self.columns}
 
+    def _find(self, name: str) -> Column | None:
+        """The first name matches with or without a comment mark before it."""
+        key, first = folded(name), self.columns[0]
+        if key in self._by_name:
+            return self._by_name[key]
+        return first if key.lstrip("# ") == folded(first.name).lstrip("# ") != "" else None
+
     def __getitem__(self, name: str) -> Column:
+        if column := self._find(name):
+            return column
         by_name = self._by_name
-        if folded(name) in by_name:
-            return by_name[folded(name)]
         close = get_close_matches(folded(name), by_name, n=1)
         hint = (
             f"did you mean {quoted(by_name[close[0]].name)}?"

@@ -1,4 +1,5 @@
 import io
+import zipfile
 
 import openpyxl
 
@@ -37,4 +38,14 @@ def workbook(**sheets):
 def saved(book):
     buffer = io.BytesIO()
     book.save(buffer)
+    return buffer.getvalue()
+
+
+def zipped(**members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, pieces in members.items():
+            with archive.open(name, "w") as member:
+                for piece in pieces:
+                    member.write(piece)
     return buffer.getvalue()

@@ -48,7 +48,7 @@ def test_values(cells, values):
         (["1", "2", "1e999"], ",", 4, "not a finite number", "--ignore"),
         (["5%", "6%", "0.07"], ",", 4, "unit differs", "--ignore"),
         (["$5", "$6", "€7"], ",", 4, "unit differs", "--ignore"),
-        (["900", "800", "12k"], ",", 4, "unit differs", "--ignore"),
+        (["900", "800", "12kg"], ",", 4, "unit differs", "--ignore"),
         (["5 m", "7 m", "6 ms"], ",", 4, "unit differs", "--ignore"),
         (["1", "2", "10⁶"], ",", 4, "not a number", "--ignore"),
         (["1.5", "2.5", "3,5"], ",", 4, "decimal mark", "--decimal"),

@@ -5,19 +5,25 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from clevercsv import Detector
 
 from lm3l.core.errors import InputError
-from lm3l.core.limits import MAX_ROWS
+from lm3l.core.limits import MAX_CELLS, MAX_ROWS
 from lm3l.core.progress import report
 from lm3l.core.text import quoted
-from lm3l.files.grid import HEADER_SEARCH_ROWS, Grid, check_size, collect_cells
+from lm3l.files.grid import COMMENT, Batch, Grid, check_size, collect_batches, in_batches
 from lm3l.files.table import ReadOptions, folded
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 100, 20_000
+_PIECE_CHARACTERS = 2**21
+_MOST_LINES = 20 * MAX_ROWS  # Empty ones and breaks inside cells included.
+_COMMENT_LINES = re.compile(rf"(?:\s*+(?:{COMMENT}).*+)*+")
 _EXCEL_HINT = re.compile(r'\A"?sep=(.)"?[,;]*$', re.IGNORECASE | re.MULTILINE)
 
 
@@ -27,10 +33,12 @@ def read_delimited(text: str, options: ReadOptions, expected: Sequence[str]) -> 
         text = text[hint.end() :]
     separator = _named(options.separator or (hint and hint[1]) or _detect_separator(text, expected))
     report(0.0)
-    if '"' not in text and text.count("\n") > MAX_ROWS + HEADER_SEARCH_ROWS:
-        filled_lines = re.findall(rf"^[\s{re.escape(separator)}]*+()\S", text, re.MULTILINE)
-        check_size(len(filled_lines) - HEADER_SEARCH_ROWS, 1)
-    cells, widths = collect_cells(_rows(text, separator))
+    n_lines = text.count("\n") + 1
+    if n_lines > _MOST_LINES:
+        check_size(n_lines, 1)
+    if len(text) > MAX_CELLS and separator != " " and text.count(separator) > MAX_CELLS:
+        check_size(n_lines, text.count(separator) // n_lines + 1)
+    cells, widths = collect_batches(_batches(text, separator, n_lines))
     return Grid(cells, replace(options, separator=separator), widths=widths)
 
 
@@ -56,7 +64,10 @@ def _is_one_column(sample: str, expected: Sequence[str]) -> bool:
 
 
 def _detect_separator(text: str, expected: Sequence[str]) -> str:
-    lines = (line for line in io.StringIO(text[:_SAMPLE_CHARACTERS]) if line.strip())
+    comments = _COMMENT_LINES.match(text)
+    start = comments.end() if comments else 0
+    opening = text[start : start + _SAMPLE_CHARACTERS].lstrip("\n") or text[:_SAMPLE_CHARACTERS]
+    lines = (line for line in io.StringIO(opening) if line.strip())
     sample = "".join(islice(lines, _SAMPLE_LINES))
     if _is_one_column(sample, expected):
         return "\t"  # Its commas and spaces belong to the cells.
@@ -69,10 +80,30 @@ def _detect_separator(text: str, expected: Sequence[str]) -> str:
     return (dialect and dialect.delimiter) or candidates[0]
 
 
-def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+def _batches(text: str, separator: str, n_lines: int) -> Iterator[Batch]:
+    """Past the last quotation mark, a separator always parts cells, which is far quicker."""
+    last_quote = len(text) if separator == " " else text.rfind('"')
+    cut = 0 if last_quote < 0 else text.find("\n", last_quote) + 1 or len(text)
+    return chain(
+        in_batches(_quoted_rows(text[:cut], separator, n_lines)),
+        _plain_batches(text, cut, separator),
+    )
+
+
+def _plain_batches(text: str, start: int, separator: str) -> Iterator[Batch]:
+    line = text.count("\n", 0, start) + 1
+    while start < len(text):
+        report(start / len(text))
+        end = text.find("\n", start + _PIECE_CHARACTERS) + 1 or len(text)
+        piece = pa.array([text[start:end].removesuffix("\n")], pa.large_string())
+        lines = pc.split_pattern(piece, "\n").flatten()
+        yield line + np.arange(len(lines)), pc.split_pattern(lines, separator)
+        start, line = end, line + len(lines)
+
+
+def _quoted_rows(text: str, separator: str, n_lines: int) -> Iterator[tuple[int, list[str]]]:
     if separator != " " and '" ' in text:
         text = re.sub(rf'" +(?={re.escape(separator)}|$)', '"', text, flags=re.MULTILINE)
-    n_lines = text.count("\n") + 1
     lines = (match[0] for match in re.finditer(r"[^\n]*\n|[^\n]+", text))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = 1

@@ -1,5 +1,7 @@
 """Parquet, and DataFrames."""
 
+from dataclasses import replace
+
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -7,16 +9,28 @@ import pyarrow.parquet as pq
 
 from lm3l.core.errors import InputError
 from lm3l.files.archives import check_unpacked_bytes
-from lm3l.files.grid import Grid, check_size
-from lm3l.files.table import ReadOptions
+from lm3l.files.grid import Grid, check_size, name_by_position
+from lm3l.files.table import Declared, ReadOptions
 
 
 def read_parquet(data: bytes, options: ReadOptions) -> Grid:
     try:
         table = load_parquet(data)
-    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        index = (table.schema.pandas_metadata or {}).get("index_columns", ())
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, AttributeError) as error:
         raise InputError("The Parquet file is damaged; save the table again.") from error
-    return _grid_of(table, options)
+    grid = _grid_of(table, options)
+    row_names = tuple(
+        shown or name_by_position(place)
+        for place, (name, shown) in enumerate(
+            zip(table.column_names, grid.names or (), strict=True)
+        )
+        if name in index
+    )
+    declared = Declared(row_names=row_names) if row_names else None
+    return replace(grid, reading=replace(grid.reading, declared=declared))
 
 
 def frame_grid(frame: pd.DataFrame, options: ReadOptions) -> Grid:

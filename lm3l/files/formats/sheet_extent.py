@@ -7,6 +7,7 @@ sheet declares cannot be trusted, so this reads the cell addresses themselves.
 
 import re
 import zipfile
+from collections.abc import Iterator
 from xml.parsers import expat
 
 from lm3l.core.errors import InputError
@@ -14,6 +15,8 @@ from lm3l.core.limits import MAX_CELLS
 
 _PIECE_BYTES, _OVERLAP = 2**22, 200
 _ADDRESS = re.compile(rb"""\sr=["']([A-Za-z]{1,7})(\d{1,10})["']""")
+# A cell with only a colour or a border, which the library passes over.
+_EMPTY_CELL = re.compile(rb"""<c(?: \w{1,9}="\w{0,20}"){1,5} ?(?:/>|></c>)""")
 
 
 def check_extent(archive: zipfile.ZipFile) -> None:
@@ -62,15 +65,23 @@ def _check_open_document(archive: zipfile.ZipFile, name: str) -> None:
 
 
 def _check_excel_sheet(archive: zipfile.ZipFile, name: str) -> None:
-    rows, columns, tail = 0, 0, b""
+    rows, columns = 0, 0
+    for piece in _without_empty_cells(archive, name):
+        if addresses := _ADDRESS.findall(piece):
+            letters, numbers = (set(part) for part in zip(*addresses, strict=True))
+            rows = max(rows, *map(int, numbers))
+            columns = max(columns, *map(_column_number, letters))
+        _check(rows, columns)
+
+
+def _without_empty_cells(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
+    """In pieces that overlap. The end of each is held back, as it may be half a tag."""
+    text = b""
     with archive.open(name) as sheet:
         while piece := sheet.read(_PIECE_BYTES):
-            if addresses := _ADDRESS.findall(tail + piece):
-                letters, numbers = (set(part) for part in zip(*addresses, strict=True))
-                rows = max(rows, *map(int, numbers))
-                columns = max(columns, *map(_column_number, letters))
-            tail = piece[-_OVERLAP:]
-            _check(rows, columns)
+            text = _EMPTY_CELL.sub(b"", text[-2 * _OVERLAP :] + piece)
+            yield text[:-_OVERLAP]
+    yield text[-2 * _OVERLAP :]
 
 
 def _column_number(letters: bytes) -> int:

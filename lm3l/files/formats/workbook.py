@@ -2,18 +2,22 @@
 
 import io
 import zipfile
-from datetime import timedelta
 from typing import Any
 
-import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    PasswordError,
+    SheetVisibleEnum,
+)
 
 from lm3l.core.errors import InputError
 from lm3l.core.text import listed, quoted
 from lm3l.files.archives import DAMAGED_ARCHIVE, check_unpacked_size
 from lm3l.files.formats.sheet_extent import check_extent
-from lm3l.files.grid import Grid, collect_cells
-from lm3l.files.table import ReadOptions, folded
+from lm3l.files.grid import Grid, collect_values, named_sheet
+from lm3l.files.table import ReadOptions
 
 
 def read_workbook(data: bytes, options: ReadOptions) -> Grid:
@@ -23,9 +27,10 @@ def read_workbook(data: bytes, options: ReadOptions) -> Grid:
                 check_unpacked_size(archive)
                 check_extent(archive)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        name = _named_sheet(book, options.sheet) if options.sheet else _likeliest_sheet(book)
+        wanted = options.sheet
+        name = named_sheet(book.sheet_names, wanted) if wanted else _likeliest_sheet(book)
         sheet = book.get_sheet_by_name(name)
-        rows = dict(enumerate(sheet.to_python(), (sheet.start or (0, 0))[0] + 1))
+        rows = _rows_of(sheet)
     except PasswordError as error:
         raise InputError("The workbook has a password; save a copy without one.") from error
     except (CalamineError, *DAMAGED_ARCHIVE) as error:
@@ -35,28 +40,30 @@ def read_workbook(data: bytes, options: ReadOptions) -> Grid:
     if not rows:
         raise InputError(f"Sheet {quoted(name)} is empty; choose another sheet.", "--sheet")
 
-    cells, _ = collect_cells((line, [_text(cell) for cell in row]) for line, row in rows.items())
-    stored = [[type(cell) in (int, float) for cell in rows[line]] for line in cells.index]
+    cells, stored = collect_values(rows)
     others = [other for other in book.sheet_names if other != name]
     notice = f"Read sheet {quoted(name)}; the workbook also has {listed(others)}."
     return Grid(
         cells,
         ReadOptions(name, options.header_row, None, options.decimal, None, options.day_first),
-        stored_numbers=pd.DataFrame(stored, index=cells.index),
+        stored_numbers=stored,
         sheets=tuple(book.sheet_names),
         notices=(notice,) if others and not options.sheet else (),
     )
 
 
-def _named_sheet(book: CalamineWorkbook, wanted: str) -> str:
-    by_number = {str(number): name for number, name in enumerate(book.sheet_names, 1)}
-    sheets = by_number | {folded(name): name for name in book.sheet_names}
-    if folded(wanted) not in sheets:
-        raise InputError(
-            f"There is no sheet {quoted(wanted)}; choose from {listed(book.sheet_names, 12)}.",
-            "--sheet",
-        )
-    return sheets[folded(wanted)]
+def _rows_of(sheet: CalamineSheet) -> dict[int, list[Any]]:
+    """By line. A cell that is merged down over several rows holds for each of them."""
+    top, left = sheet.start or (0, 0)
+    rows: dict[int, list[Any]] = dict(enumerate(sheet.to_python(), top + 1))
+    for (first, column), (last, last_column) in sheet.merged_cell_ranges or ():
+        place, cells = column - left, rows.get(first + 1, [])
+        if column == last_column and 0 <= place < len(cells) and cells[place] != "":
+            for line in range(first + 2, last + 2):
+                if line not in rows or rows[line][place] != "":
+                    break
+                rows[line][place] = cells[place]
+    return rows
 
 
 def _likeliest_sheet(book: CalamineWorkbook) -> str:
@@ -69,11 +76,3 @@ def _likeliest_sheet(book: CalamineWorkbook) -> str:
         return names[0]
     areas = [sheet.height * sheet.width for sheet in map(book.get_sheet_by_name, names)]
     return next(name for name, area in zip(names, areas, strict=True) if 4 * area >= max(areas))
-
-
-def _text(cell: Any) -> str:
-    if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
-    if isinstance(cell, timedelta):
-        return f"{cell.total_seconds() / 3600!r} h"
-    return str(cell)

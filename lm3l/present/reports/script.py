@@ -63,6 +63,7 @@ def _table_arguments(study: Study) -> dict[str, Any]:
     given = study.source.options
     # These two are guessed column by column, so they are passed on only if the user set them.
     reading = replace(study.table.reading, decimal=given.decimal, day_first=given.day_first)
+    reading = replace(reading, declared=None)  # The roles below already state it.
     options = {name: value for name, value in asdict(reading).items() if value is not None}
     return stated_arguments(study.table, study.schema) | options
 

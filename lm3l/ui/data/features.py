@@ -22,6 +22,7 @@ _ROLES = (
     "raise it. **Non-monotonic**: it only counts toward the distance between rows. Double-click a "
     "role to change it, and click a heading to sort."
 )
+_DROPPED = " A gap in any feature that is not ignored drops its row, and so changes the counts."
 _ALL, _CRITERIA, _PROPOSED = "All", "Criteria", "As proposed"
 _ROLE_NAMES = {role.capitalize(): role for role in Role}
 _ROW_HEIGHT, _MOST_ROWS_IN_VIEW = 32, 13
@@ -47,7 +48,7 @@ _COLUMNS = {
 
 
 def mark_features(space: Workspace) -> None:
-    st.caption(_ROLES)
+    st.caption(_ROLES + _DROPPED * (space.draft.schema.gap_handling == "dropped"))
     with st.container(horizontal=True, vertical_alignment="bottom"):
         frame = _matching(features_frame(space))
         _bulk_edit(space, frame["Feature"].tolist())

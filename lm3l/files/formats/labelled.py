@@ -1,0 +1,74 @@
+"""Stata and SPSS, whose numbers can stand for labels."""
+
+import io
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from lm3l.core.errors import InputError
+from lm3l.core.limits import MAX_CELLS, MAX_ROWS
+from lm3l.files.archives import check_unpacked_bytes
+from lm3l.files.formats.parquet import frame_grid
+from lm3l.files.gaps import is_no_answer
+from lm3l.files.grid import Grid, cell_text, check_size
+from lm3l.files.scales import known_order
+from lm3l.files.table import ReadOptions, folded
+
+# Before Stata 13, a file starts with its version, its byte order and a 1.
+STATA_SIGNATURES = (
+    b"<stata_dta>",
+    *(bytes([version, order, 1]) for version in range(104, 116) for order in (1, 2)),
+)
+SPSS_SIGNATURES = (b"$FL2", b"$FL3")
+
+
+def read_labelled(data: bytes, options: ReadOptions) -> Grid:
+    import pyreadstat
+
+    read: Any = pyreadstat.read_sav if data.startswith(SPSS_SIGNATURES) else pyreadstat.read_dta
+    try:
+        about = read(io.BytesIO(data), metadataonly=True, encoding=options.encoding)[1]
+        rows = about.number_rows or 0  # An SPSS file need not say.
+        check_size(rows, about.number_columns)
+        check_unpacked_bytes(rows * sum(about.variable_storage_width.values()))
+        most = min(MAX_ROWS, MAX_CELLS // max(1, about.number_columns))
+        frame, about = read(io.BytesIO(data), row_limit=most + 1, encoding=options.encoding)
+    except InputError:
+        raise
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as e:
+        raise InputError(
+            "The Stata or SPSS file is damaged, or its text is in another encoding; save the "
+            "table again, or give the encoding.",
+            "--encoding",
+        ) from e
+    if frame.empty:
+        raise InputError("The table has no rows; add the cases to it.")
+    orders = {}
+    for place, name in enumerate(frame):
+        if labels := about.variable_value_labels.get(name):
+            frame[name], levels = _with_labels(frame[name], labels)
+            if _is_an_order(levels, about.variable_measure.get(name)):
+                orders[place] = levels
+    return replace(frame_grid(frame, options), declared_levels=orders)
+
+
+def _with_labels(codes: pd.Series, labels: dict[Any, str]) -> tuple[pd.Series, tuple[str, ...]]:
+    """With its labels in the order of their codes, unless only a few of its numbers have one."""
+    used = sorted(codes.dropna().unique())
+    labels = {code: label.strip() for code, label in labels.items() if label.strip()}
+    if all(code in labels for code in used):
+        levels = tuple(dict.fromkeys(labels[code] for code in used))
+        return codes.map(labels), levels if pd.api.types.is_numeric_dtype(codes) else ()
+    unanswered = {code: label for code, label in labels.items() if is_no_answer(label)}
+    if unanswered.keys().isdisjoint(used):
+        return codes, ()
+    return codes.map({code: unanswered.get(code, cell_text(code)) for code in used}), ()
+
+
+def _is_an_order(levels: tuple[str, ...], measure: str | None) -> bool:
+    """Codes that follow the alphabet were given by a program, and a scale has its own order."""
+    answers = [level for level in levels if not is_no_answer(level)]
+    if measure == "nominal" or len(answers) < 2 or known_order(answers):
+        return False
+    return measure == "ordinal" or answers not in (sorted(answers), sorted(answers, key=folded))

@@ -1,0 +1,179 @@
+"""Finding a grid's header, which may be spread over several rows, and its column names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count, pairwise
+
+import numpy as np
+import pandas as pd
+
+from lm3l.core.text import listed
+from lm3l.files.gaps import is_gap
+from lm3l.files.grid import COMMENT, HEADER_SEARCH_ROWS, Grid, name_by_position
+from lm3l.files.numbers import PLAIN, looks_numeric
+from lm3l.files.table import folded
+
+_MOST_ROWS = 3  # Of a header, on either side of its fullest row.
+_COUNT_OF = r"(?i)#(?:$| ?of )"  # As a name: "#", or "# of rooms".
+_QUALTRICS_ROW = r"""\{["']ImportId["']"""
+_SURVEYMONKEY_KIND = "(?:open-ended )?response"
+# What stands under a name and is none: SurveyMonkey's kinds of answer, pandas' blanks, units.
+_NO_NAME = re.compile(rf"(?i){_SURVEYMONKEY_KIND}|unnamed: \d.*|[(\[].*[)\]]|[%$€£]|in \S+|")
+
+
+def find_header_row(grid: Grid, expected: Sequence[str]) -> int:
+    """The fullest row above the first row of data, or 0 if data comes first."""
+    if grid.reading.header_row is not None:
+        return grid.reading.header_row
+    # The last of the opening comments may be the header.
+    opening = grid.cells[0].iloc[: 50 * HEADER_SEARCH_ROWS]
+    is_comment = opening.str.match(COMMENT) & ~opening.str.match(_COUNT_OF) & ~is_gap(opening)
+    n_comments = int(is_comment.to_numpy().argmin())
+    head = grid.cells.iloc[max(0, n_comments - _MOST_ROWS) :].iloc[:HEADER_SEARCH_ROWS]
+    if names := {folded(name) for name in expected}:  # A few rows show too little to go by.
+        matches = [len(names.intersection(map(folded, row))) for row in head.to_numpy()]
+        if max(matches) > 1:
+            return int(head.index[np.argmax(matches)])
+    comments = head.iloc[: min(n_comments, _MOST_ROWS)]
+    is_in_use = (head.iloc[max(len(head) // 2, len(comments)) :] != "").any()
+    is_prose = (comments.loc[:, ~is_in_use] != "").any(axis=1)
+    head = head.loc[:, is_in_use].drop(comments.index[is_prose])
+    lower = slice(max(len(head) // 2, int((~is_prose).sum())), None)
+    filled, numbers = (head != "").sum(axis=1), _numbers_in(head)
+    numeric = numbers.iloc[lower].mean() > 0.5
+    wide = filled > filled.iloc[lower].median() / 2
+    is_data = wide & (numbers.loc[:, numeric].mean(axis=1) > 0.5) & ~head.index.isin(comments.index)
+    first_data = is_data.idxmax() if is_data.any() else head.index[min(20, len(head) - 1)] + 1
+
+    above = filled[wide & (head.index < first_data)]
+    if len(remarks := above.index.intersection(comments.index)):
+        is_named_below = is_data.any() and len(above) > len(remarks)
+        above = above.drop(remarks if is_named_below else remarks[:-1])
+    if len(above):
+        fullest = above.index[above == above.max()]
+        # Among equally full rows, notes are set off from the table by an empty line.
+        after_a_break = [line for line in fullest[1:] if line - 1 not in head.index]
+        return int(after_a_break[-1] if after_a_break and is_data.any() else fullest[0])
+    if first_data not in head.index:
+        return int(head.index[0])
+    # Numbers can be names too: years, or 0, 1, 2.
+    row, below = head.loc[first_data], head.loc[first_data + 1 :]
+    words = row[~numbers.loc[first_data] & ~is_gap(row)]
+    recurs = [(below[place].str.lower() == word.lower()).any() for place, word in words.items()]
+    is_numbered = list(row[row != ""]) == [str(i) for i in range((row != "").sum())]
+    return int(first_data) if is_numbered or (recurs and not any(recurs)) else 0
+
+
+def _numbers_in(cells: pd.DataFrame) -> pd.DataFrame:
+    flat = pd.Series(cells.to_numpy().ravel(), dtype="str")
+    found = looks_numeric(flat).to_numpy().reshape(cells.shape)
+    return pd.DataFrame(found, cells.index, cells.columns)
+
+
+def further_header_rows(body: pd.DataFrame, header: pd.Series) -> pd.Index:
+    """The first rows of the body, if they hold units, questions or the names under a group."""
+    head = body.iloc[:HEADER_SEARCH_ROWS]
+    marked = head[(header != "").idxmax()].iloc[:_MOST_ROWS].str.match(_QUALTRICS_ROW)
+    found = int(marked.to_numpy().argmax()) + 1 if marked.any() else 0
+    while not marked.any() and found < min(_MOST_ROWS, len(head) - 1):
+        row, rest = head.iloc[found].astype("str"), head.iloc[found + 1 :]
+        if not (_fills_groups(row, header) or _is_wording(row, rest, header)):
+            break
+        found += 1
+    return body.index[:found]
+
+
+def _fills_groups(row: pd.Series, header: pd.Series) -> bool:
+    """Whether it has cells under each group of columns, and under no name that stands alone."""
+    is_filled, is_blank = (row != "").to_numpy(), (header == "").to_numpy()
+    continues = is_filled & is_blank
+    in_group = continues | np.append(continues[1:], False)
+    alone = ~is_blank & ~in_group
+    return bool(continues[1:].any() and alone.any() and (is_filled == in_group).all())
+
+
+def _is_wording(row: pd.Series, rest: pd.DataFrame, header: pd.Series) -> bool:
+    """Words over most columns of numbers, and no numbers; or questions over repeated answers."""
+    if row.str.fullmatch(PLAIN).any() or looks_numeric(row).any():
+        return False
+    rest = rest.iloc[min(_MOST_ROWS - 1, len(rest) // 2) :] if len(rest) > 2 else rest
+    numeric = _numbers_in(rest).mean() > 0.5
+    is_said = ~is_gap(row, among_numbers=True)
+    is_generic = row.str.fullmatch(_SURVEYMONKEY_KIND, case=False)
+    # A level that other rows have too makes it a case whose numbers are still to come.
+    others = ~numeric & (row != "")
+    if (rest.loc[:, others] == row[others]).any(axis=None):
+        return False
+    over_numbers = (is_said & numeric).sum()
+    if over_numbers >= max(1, numeric.sum() / 2) or is_generic.any():
+        return True
+    if over_numbers and (is_said & (header == "")).any():
+        return True
+    is_closed = is_said & (3 * rest.nunique() <= len(rest))
+    is_question = row.str.contains(r"\?|\S+ \S+ \S+ \S")
+    return bool(not numeric.any() and is_closed.sum() > 1 and is_question[is_closed].mean() > 0.5)
+
+
+def joined_names(cells: pd.DataFrame, header_row: int, further: pd.Index) -> tuple[pd.Series, bool]:
+    """The header's names, and whether other rows had a part in them."""
+    header = cells.loc[header_row].astype("str")
+    lacks_name = header.map(lambda name: _NO_NAME.fullmatch(name) is not None)
+    first_row = header_row
+    while first_row > header_row - _MOST_ROWS and _is_upper_row(cells, first_row - 1, lacks_name):
+        first_row -= 1
+    rows = cells.loc[[*range(first_row, header_row + 1), *further]].to_numpy().tolist()
+    columns = [
+        [c for c in column if not _NO_NAME.fullmatch(c)] for column in zip(*rows, strict=True)
+    ]
+    lowest = [names[-1] if names else name for names, name in zip(columns, header, strict=True)]
+    fills_a_blank = (lacks_name & (header != lowest)).any()
+    parts_a_group = any(
+        old[0] == old[1] != "" and new[0] != new[1]
+        for old, new in zip(pairwise(header), pairwise(lowest), strict=True)
+    )
+    if not (fills_a_blank or parts_a_group):
+        return header, False
+    names = pd.Series(lowest, dtype="str")
+    top = pd.Series(rows[0], dtype="str")
+    groups = top.mask(top == "").ffill().fillna("")
+    needs_group = names.duplicated(keep=False) | names.str.fullmatch(PLAIN)
+    return names.mask(needs_group & (names != "") & (names != groups), groups + " " + names), True
+
+
+def _is_upper_row(cells: pd.DataFrame, line: int, lacks_name: pd.Series) -> bool:
+    """A title has one cell, and a label with its value stands over names that need no other."""
+    if line not in cells.index or re.match(COMMENT, cells.at[line, 0]):
+        return False
+    is_filled = cells.loc[line] != ""
+    return bool(is_filled.sum() > 1 and (is_filled & lacks_name).any())
+
+
+def without_comment_mark(header: pd.Series, body: pd.DataFrame) -> pd.Series:
+    """NumPy writes "# " before a header. Over whole numbers, "# rooms" is a name as it stands."""
+    name = header[0]
+    if not re.match(COMMENT, name) or re.match(_COUNT_OF, name):
+        return header
+    cells = body[0].iloc[:HEADER_SEARCH_ROWS]
+    if cells[~is_gap(cells)].str.fullmatch(r"\d+").all():
+        return header
+    return header.mask(header.index == 0, name.lstrip("#/ "))
+
+
+def unique_names(header: pd.Series, notices: list[str]) -> dict[int, str]:
+    given = {folded(name) for name in header}
+    names: dict[int, str] = {}
+    taken: set[str] = set()
+    numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(2))
+    renamed = []
+    for place, cell in zip(header.index, header, strict=True):
+        name = stem = " ".join(cell.split()) or name_by_position(place)
+        while folded(name) in taken or (folded(name) != folded(cell) and folded(name) in given):
+            name = f"{stem} ({next(numbers[folded(stem)])})"
+        if folded(name) != folded(cell):
+            renamed.append(name)
+        names[place] = name
+        taken.add(folded(name))
+    if renamed:
+        notices.append(f"Blank or repeated column names became {listed(renamed)}.")
+    return names
