@@ -44,9 +44,13 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         """What lies behind the prediction for the single row `x`, for the dashboard."""
         return Reasons()
 
-    def verdicts(self, X: ArrayLike) -> tuple[Integers, Floats]:
-        """Places in `classes_` together with the probabilities, for a search."""
-        queries = self._query_rows(X)
+    def verdicts(self, queries: Floats) -> tuple[Integers, Floats]:
+        """Places in `classes_` and the probabilities, for a search that makes its own queries."""
+        if queries.shape[1] != self.n_features_in_ or not np.isfinite(queries).all():
+            self._query_rows(queries)  # For its words. Checking costs more than a few answers.
+        return self._verdicts(queries)
+
+    def _verdicts(self, queries: Floats) -> tuple[Integers, Floats]:
         return self._predict_ranks(queries), self._probabilities(queries)
 
     def effects(self) -> list[Curve]:

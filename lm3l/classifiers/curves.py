@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from lm3l.numerics.arrays import Floats
+from lm3l.numerics.compiled import kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,16 +21,23 @@ class Curve:
     heights: Floats
 
     def __call__(self, values: Floats) -> Floats:
-        if len(self.knots) == 1:
-            return np.full(np.shape(values), self.heights[0])
-        values = np.clip(values, self.knots[0], self.knots[-1])
-        piece = self.knots[1:-1].searchsorted(values, "right")
-        left, right = self.heights[piece], self.heights[piece + 1]
-        along = (values - self.knots[piece]) / (self.knots[piece + 1] - self.knots[piece])
+        flat = np.array(values, np.float64).ravel()
+        _follow(self.knots, self.heights, flat)
+        return flat.reshape(np.shape(values))
+
+
+@kernel
+def _follow(knots: Floats, heights: Floats, values: Floats) -> None:
+    for at in range(len(values)):
+        value = min(max(values[at], knots[0]), knots[-1])
+        piece, last = 0, len(knots) - 1
+        while last - piece > 1:
+            middle = (piece + last) // 2
+            piece, last = (middle, last) if knots[middle] <= value else (piece, middle)
+        left, right = heights[piece], heights[last]
+        along = (value - knots[piece]) / (knots[last] - knots[piece]) if last else 0.0
         # Rounding could carry the end of one piece past the start of the next.
-        lowest, highest = np.minimum(left, right), np.maximum(left, right)
-        clipped: Floats = np.clip(left + along * (right - left), lowest, highest)
-        return clipped
+        values[at] = min(max(left + along * (right - left), min(left, right)), max(left, right))
 
 
 # Tabulated finely enough to be within 1e-6 and 1e-5 of the true functions.

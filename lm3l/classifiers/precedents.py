@@ -1,6 +1,7 @@
 """A classifier that argues from precedents and can never break the order."""
 
 from dataclasses import astuple, dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -264,8 +265,8 @@ class PrecedentClassifier(ThresholdClassifier):
             if direction:
                 ordered.append(warped)
             else:  # On a scale from 0 to 1 by quantile, which outliers cannot stretch.
-                free.append(Curve(warp.knots, np.linspace(0, 1, len(warp.knots)))(column))
-        return np.column_stack([*ordered, total, *free])
+                free.append(Curve(warp.knots, _even_steps(len(warp.knots)))(column))
+        return np.array([*ordered, total, *free]).T.copy()
 
     def _parts(self, queries: Floats) -> tuple[Floats, Floats | None, Floats | None, Floats]:
         """P(y > c) by the precedents, by the trees, by the scorecard and by their blend."""
@@ -284,6 +285,11 @@ class PrecedentClassifier(ThresholdClassifier):
 
     def exceedance(self, queries: Floats) -> Floats:
         return self._parts(queries)[-1]
+
+
+@cache
+def _even_steps(count: int) -> Floats:
+    return np.linspace(0, 1, count)
 
 
 def _mixed(first: Floats, second: Floats, share_of_second: float) -> Floats:

@@ -1,7 +1,6 @@
 """What classifiers share that estimate P(y > c) for each threshold c."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from lm3l.classifiers.base import OrderedClassifier
@@ -22,8 +21,8 @@ class ThresholdClassifier(OrderedClassifier):
         """P(y > c), with one column for each class rank c but the last, never rising in c."""
         raise NotImplementedError
 
-    def verdicts(self, X: ArrayLike) -> tuple[Integers, Floats]:
-        exceedance = self.exceedance(self._query_rows(X))
+    def _verdicts(self, queries: Floats) -> tuple[Integers, Floats]:
+        exceedance = self.exceedance(queries)
         return median_rank(exceedance), class_probabilities(exceedance)
 
     def _predict_ranks(self, queries: Floats) -> Integers:

@@ -17,6 +17,8 @@ from lm3l.core.text import listed, quoted
 from lm3l.numerics.arrays import Floats
 from lm3l.prediction.advice.dials import Dial
 
+_GAP = " is missing"  # As `load_table` names the column that marks a feature's gaps.
+
 
 def steps_of(model: Any) -> list[Any]:
     model = getattr(model, "best_estimator_", model)
@@ -80,7 +82,7 @@ def _needs_data(cause: str) -> InputError:
 class Coding:
     """The search moves one number for each feature: its value, or the place of its level."""
 
-    row: pd.Series
+    names: list[str]
     places: list[list[int]]  # Each feature's columns. `load_table` spreads a category over several.
     levels: dict[int, np.ndarray]  # By category, then level: the cells of its columns.
     dials: list[Dial]
@@ -88,34 +90,40 @@ class Coding:
 
     @classmethod
     def of(cls, row: pd.Series, columns: list[np.ndarray]) -> "Coding":
+        names, cells = list(map(str, row.index)), row.to_numpy()
         by_feature: dict[Hashable, list[int]] = {}
-        for at, (name, column) in enumerate(zip(row.index, columns, strict=True)):
-            is_flag = " = " in str(name) and np.isin(column, (0, 1)).all()
-            by_feature.setdefault(str(name).partition(" = ")[0] if is_flag else at, []).append(at)
+        for at, (name, column) in enumerate(zip(names, columns, strict=True)):
+            is_flag = " = " in name and ((column == 0) | (column == 1)).all()
+            by_feature.setdefault(name.partition(" = ")[0] if is_flag else at, []).append(at)
+        marks = {name: cell for name, cell in zip(names, cells, strict=True) if name.endswith(_GAP)}
         places: list[list[int]] = []
         levels, dials, case = {}, [], []
         for shared in by_feature.values():
-            is_spread = len(shared) > 1 and row.iloc[shared].sum() == 1
+            is_spread = len(shared) > 1 and cells[shared].sum() == 1
             for own in [shared] if is_spread else [[at] for at in shared]:
-                column, value = columns[own[0]], row.iloc[own[0]]
+                name, column, value = names[own[0]], columns[own[0]], cells[own[0]]
                 if is_spread:
-                    levels[len(places)], value = np.eye(len(own)), row.iloc[own].argmax()
-                    column = np.flatnonzero([columns[at].any() for at in own]).astype(float)
+                    levels[len(places)], value = np.eye(len(own)), cells[own].argmax()
+                    column = np.flatnonzero([columns[at].any() for at in own])
                 elif column.dtype.kind not in "biuf" or isinstance(value, str):
-                    codes, words = pd.factorize(np.append(column.astype(object), [value]))
+                    codes, words = pd.factorize(
+                        np.append(column.astype(object), np.array([value], object))
+                    )
                     levels[len(places)] = words[:, None]
-                    column, value = np.split(np.where(codes < 0, np.nan, codes), [-1])
+                    column, value = (
+                        codes[:-1][codes[:-1] >= 0],
+                        codes[-1] if codes[-1] >= 0 else None,
+                    )
                 dial = Dial.of(column.astype(float), is_category=len(places) in levels)
-                marks_gaps = str(row.index[own[0]]).endswith(" is missing")
-                is_filled_in = row.get(f"{row.index[own[0]]} is missing", 0) == 1
-                dials.append(dial.fixed() if marks_gaps or is_filled_in else dial)
-                case.append(np.nan if pd.isna(value) else float(np.ravel(value)[0]))
+                is_filled_in = marks.get(name.partition(" = ")[0] + _GAP) == 1
+                dials.append(dial.fixed() if name in marks or is_filled_in else dial)
+                case.append(np.nan if pd.isna(value) else float(value))
                 places.append(own)
-        return cls(row, places, levels, dials, np.array(case))
+        return cls(names, places, levels, dials, np.array(case))
 
     def cells(self, points: Floats) -> np.ndarray:
         has_words = any(levels.dtype == object for levels in self.levels.values())
-        cells = np.full((len(points), len(self.row)), np.nan, object if has_words else float)
+        cells = np.full((len(points), len(self.names)), np.nan, object if has_words else float)
         for at, own in enumerate(self.places):
             if at not in self.levels:
                 cells[:, own[0]] = points[:, at]
@@ -126,7 +134,7 @@ class Coding:
     def feature_of(self, name: Hashable) -> int:
         """By the name of a column, or of the category that several are spread from."""
         for at, own in enumerate(self.places):
-            first = str(self.row.index[own[0]])
-            if name in self.row.index[own] or first.startswith(f"{name} = "):
+            names = [self.names[column] for column in own]
+            if str(name) in names or names[0].startswith(f"{name} = "):
                 return at
-        raise InputError(f"The case has no {quoted(name)}; it has {listed(list(self.row.index))}.")
+        raise InputError(f"The case has no {quoted(name)}; it has {listed(self.names)}.")

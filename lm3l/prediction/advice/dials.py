@@ -1,6 +1,7 @@
 """A feature as advice sees it: the values that it may take, and what a move costs."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -8,23 +9,17 @@ from lm3l.numerics.arrays import Floats
 
 CHARGE = 0.1  # For touching a feature at all. Crossing all of its rows costs 1 more.
 _ANOTHER_LEVEL = 0.5
-_MOST_DECIMALS, _MOST_LEVELS = 6, 12
-_DENSER_NEARBY = 1.5
+_POWERS, _MOST_LEVELS = 10.0 ** np.arange(7), 12
+_DENSER_NEARBY, _FAR = 1.5, 1e3
 
 
 def decimals_of(known: Floats) -> int | None:
     """As many as the column is written with, so that no advice asks for 2.4 bedrooms."""
-    fits = (
-        n
-        for n in range(_MOST_DECIMALS + 1)
-        if (np.abs(known.round(n) - known) <= _noise(known)).all()
-    )
-    return next(fits, None)
-
-
-def _noise(known: Floats) -> Floats:
-    """What undoing a scaler can leave."""
-    return np.asarray(np.minimum(1e-13 * np.abs(known).max(), 1e-3) + 1e-15 * np.abs(known))
+    noise = min(1e-13 * np.abs(known).max(), 1e-3)  # What undoing a scaler can leave.
+    scaled = np.multiply.outer(_POWERS, known.clip(-1e15, 1e15))
+    misses = np.abs(scaled - scaled.round()) - 1e-15 * np.abs(scaled)
+    fits = misses.max(axis=1) <= noise * _POWERS
+    return int(fits.argmax()) if fits.any() else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +63,8 @@ class Dial:
 
     def costs(self, start: float, values: Floats) -> Floats:
         if self.is_category:
-            return np.where(values == start, 0, CHARGE + _ANOTHER_LEVEL)
-        ranks = self._ranks_of(np.append(values, start))
-        return np.where(values == start, 0, CHARGE + np.abs(ranks[:-1] - ranks[-1]))
+            return (values != start) * (CHARGE + _ANOTHER_LEVEL)
+        return (values != start) * (CHARGE + np.abs(self._ranks_of(values) - self._ranks_of(start)))
 
     def rungs(self, start: float, way: int, most: int, budget: float = np.inf) -> Floats:
         """Up to `most` new values on each side that `way` allows, closer together near `start`."""
@@ -81,9 +75,9 @@ class Dial:
         sides = [np.empty(0)]
         for side in (way,) if way else (-1, 1):
             values = self._between(start, self.high if side > 0 else self.low, side, 4 * most)
-            values = values[self.costs(start, values) < budget]
+            costs = self.costs(start, values)
+            values, moves = values[costs < budget], costs[costs < budget] - CHARGE
             if len(values) > most:
-                moves = self.costs(start, values) - CHARGE
                 wanted = moves[-1] * (np.arange(1, most + 1) / most) ** _DENSER_NEARBY
                 values = values[np.unique(moves.searchsorted(wanted).clip(max=len(values) - 1))]
             sides.append(values)
@@ -118,7 +112,13 @@ class Dial:
             values = np.union1d(values, [self.low, self.high])
         return values[(values >= low) & (values <= high) & (values != start)][::side]
 
-    def _ranks_of(self, values: Floats) -> Floats:
-        beyond = values / 2 - values.clip(self.seen[0], self.seen[-1]) / 2
-        span = self.seen[-1] / 2 - self.seen[0] / 2 or 0.5
-        return np.asarray(np.interp(values, self.seen, self.ranks) + beyond / span)
+    def _ranks_of(self, values: Floats | float) -> Floats:
+        return np.asarray(np.interp(values, *self._rank_line))
+
+    @cached_property
+    def _rank_line(self) -> tuple[Floats, Floats]:
+        """It goes on past the rows, where a whole range's width costs as much as crossing them."""
+        ends = self.seen[[0, -1]].clip(-1e300, 1e300)
+        reach = _FAR * (ends[1] - ends[0] or 1)
+        knots = np.concatenate([self.seen[:1] - reach, self.seen, self.seen[-1:] + reach])
+        return knots, np.concatenate([self.ranks[:1] - _FAR, self.ranks, self.ranks[-1:] + _FAR])

@@ -94,12 +94,13 @@ def advise(
         ]
     coding = Coding.of(row, columns)
 
-    def through(n_steps: int, points: Floats) -> Any:
-        cells = coding.cells(points)
-        rows = cells if names is None else pd.DataFrame(cells, columns=names).infer_objects()
+    def through(n_steps: int, points: Floats) -> Floats:
+        rows: Any = coding.cells(points)
+        if n_steps and names is not None:
+            rows = pd.DataFrame(rows, columns=names).infer_objects()
         for step in steps[:n_steps]:
             rows = step.transform(rows)
-        return rows
+        return np.asarray(rows, np.float64)
 
     def verdicts(points: Floats) -> tuple[Integers, Floats]:
         return classifier.verdicts(through(len(steps) - 1, points))
@@ -126,7 +127,7 @@ def advise(
 
 
 def _with_directions(
-    coding: Coding, steps: list[Any], through: Callable[[int, Floats], Any]
+    coding: Coding, steps: list[Any], through: Callable[[int, Floats], Floats]
 ) -> list[Dial]:
     """A feature has one if all that it moves, at the first step with directions, agrees on it."""
     first = next((at for at, step in enumerate(steps) if hasattr(step, "directions_")), None)
@@ -136,7 +137,7 @@ def _with_directions(
         at: dial.seen[[0, -1]] if dial.low <= dial.high else coding.case[[at, at]]
         for at, dial in enumerate(coding.dials)
     }
-    images = np.asarray(through(first, varied(coding.case, ends)), np.float64)
+    images = through(first, varied(coding.case, ends))
     dials = []
     for dial, shift in zip(coding.dials, np.nan_to_num(images[1::2] - images[::2]), strict=True):
         signs = np.unique((np.sign(shift) * steps[first].directions_)[shift != 0])
