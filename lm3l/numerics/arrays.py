@@ -18,10 +18,10 @@ def group_rows(columns: Iterable[np.ndarray], within: Integers) -> Integers:
     """
     groups = within.astype(np.int64)
     for column in columns:
-        if groups.max() + 1 == len(groups):
+        if groups.max(initial=-1) + 1 == len(groups):
             break
         codes, values = pd.factorize(column, use_na_sentinel=False)
-        groups = pd.factorize(groups * len(values) + codes)[0]
+        groups = pd.factorize(groups * len(values) + codes)[0] if groups.any() else codes
     return groups
 
 

@@ -2,7 +2,7 @@
 
 The loops here are a few dozen long, too short for the compiler to vectorise well
 by itself. `Lanes` values map to LLVM vectors, which it fits to any processor.
-They take + - * (floats) and & (integers). Nothing is reordered or fused, so the
+They take + - *, and & (integers). Nothing is reordered or fused, so the
 result does not depend on the processor's vector width.
 """
 
@@ -88,7 +88,8 @@ def spread(_: Any, number: Any) -> Any:
         first = builder.insert_element(empty, arguments[0], ir.IntType(32)(0))
         return _shuffled(builder, first, [0] * LANES)
 
-    return Lanes(number)(number), emit
+    kind = types.unliteral(number)
+    return Lanes(kind)(kind), emit
 
 
 @intrinsic
@@ -126,11 +127,12 @@ def count_bits(_: Any, lanes: Any) -> Any:
     return lanes(lanes), emit
 
 
-def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
+def _define(symbol: Callable[[Any, Any], Any], on_integers: str, on_floats: str = "") -> None:
     @intrinsic
     def lanewise(_: Any, left: Any, right: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return getattr(builder, instruction)(*arguments)
+            is_float = isinstance(left.dtype, types.Float)
+            return getattr(builder, on_floats if is_float else on_integers)(*arguments)
 
         return left(left, right), emit
 
@@ -144,7 +146,7 @@ def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
     )
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
+_define(operator.add, "add", "fadd")
+_define(operator.sub, "sub", "fsub")
+_define(operator.mul, "mul", "fmul")
 _define(operator.and_, "and_")

@@ -10,16 +10,18 @@ keeps the tables of the inner loop in the cache.
 
 import math
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lm3l.core.progress import chunks, report
 from lm3l.numerics.arrays import Integers
-from lm3l.numerics.compiled import hot_subroutine, kernel, subroutine
+from lm3l.numerics.boxes import order_in_boxes
+from lm3l.numerics.compiled import hot_subroutine, kernel
 from lm3l.numerics.cores import on_all_cores
-from lm3l.numerics.lanes import LANES, aligned_zeros, count_bits, load, store, total
-from lm3l.order.ranks import cores_for, order_in_boxes
+from lm3l.numerics.lanes import LANES, aligned_zeros, count_bits, load, spread, store, total
+from lm3l.numerics.sorting import dense_ranks, places_in
+from lm3l.order.ranks import cores_for
 
 BLOCK = 64 * LANES
 _MOST_BLOCKS_IN_A_GROUP = 16
@@ -40,10 +42,15 @@ class _Table(NamedTuple):
 
 
 class _Scratch(NamedTuple):
-    under: Integers  # By row and key: how many of the group's rows lie under the row's limit.
+    under: Integers  # By key and row: how many of the group's rows lie under the row's limit.
     lowest_first: Integers  # By key: the group's rows in order.
     how_many: Integers  # By key and m: how many of the group's m lowest rows are in the block.
     members: Integers
+    alone: Integers  # The bitset of each member by itself.
+    meets: np.ndarray  # By block, and block of the group: whether the second may lie below.
+    tally: Integers
+    listed: Integers
+    open_keys: Integers
     counts: Integers
 
 
@@ -52,7 +59,7 @@ def count_below(ranks: list[Integers], classes: Integers) -> Integers:
 
     A row must be strictly below in each of the tables of `ranks`.
     """
-    order = order_in_boxes(ranks[0], BLOCK)
+    order = order_in_boxes(ranks[0], BLOCK, ranks[0].max(axis=1) + 1.0)
     table = _keyed(ranks, classes, order)
     n_blocks, affordable = len(table.lowest), max(1, _LOOKUPS_PER_CHUNK // table.keys.size)
     width = min(math.isqrt(n_blocks), _MOST_BLOCKS_IN_A_GROUP, affordable)
@@ -61,24 +68,23 @@ def count_below(ranks: list[Integers], classes: Integers) -> Integers:
     scratches = [_new_scratch(table, width) for _ in range(cores)]
 
     def count(firsts: Integers, core: int) -> None:
-        _count(table, firsts[core::cores].copy(), width, scratches[core])
+        _count(table, firsts[core::cores].copy(), scratches[core])
 
     for chunk in chunks(len(groups), cores * (affordable // width)):
         on_all_cores(partial(count, groups[chunk]), range(cores))
-    counts = np.empty((len(order), 3), np.int64)
-    counts[order] = sum(scratch.counts for scratch in scratches)
-    return counts.T
+    counts: Integers = np.add.reduce([scratch.counts for scratch in scratches])
+    return counts.take(places_in(order), axis=0).T
 
 
 def _keyed(tables: list[Integers], classes: Integers, order: Integers) -> _Table:
     columns, reach = [], []
     for ranks in tables:
         # Of two rows in order, the lower has a smaller sum unless they are identical.
-        columns += [*ranks, np.unique(ranks.sum(axis=0), return_inverse=True)[1]]
+        columns += [*ranks, dense_ranks(ranks.sum(axis=0))]
         reach += [1] * len(ranks) + [0]
     keys = np.empty((len(columns) + 2, len(order)), np.int32)
     for key, column in enumerate([*columns, classes.max() - classes, classes]):
-        keys[key] = column[order]
+        keys[key] = column.take(order)
         report(0.0)
     starts = np.arange(0, len(order), BLOCK)
     lowest, highest = (end.reduceat(keys, starts, 1).T.copy() for end in (np.minimum, np.maximum))
@@ -87,33 +93,41 @@ def _keyed(tables: list[Integers], classes: Integers, order: Integers) -> _Table
 
 def _new_scratch(table: _Table, width: int) -> _Scratch:
     n_keys, n_rows = table.keys.shape
+    alone, members = aligned_zeros(BLOCK, LANES).view(np.int64), np.arange(BLOCK)
+    alone[members, members // 64] = 1 << members % 64
     return _Scratch(
-        under=np.empty((n_rows, n_keys), np.uint16),
-        lowest_first=np.empty((n_keys, width * BLOCK), np.int32),
+        under=np.empty((n_keys, n_rows), np.uint16),
+        lowest_first=np.empty((n_keys, width * BLOCK), np.uint16),
         how_many=np.zeros((n_keys, width * BLOCK + 1), np.uint16),
         members=aligned_zeros(n_keys, BLOCK + 1, LANES).view(np.int64),
-        counts=np.zeros((n_rows, 3), np.int64),
+        alone=alone,
+        meets=np.empty((len(table.lowest), width), np.bool_),
+        tally=np.empty(table.highest.max() + 2, np.uint16),
+        listed=np.zeros(BLOCK + 4, np.uint64),
+        open_keys=np.empty(n_keys, np.uint64),
+        counts=np.zeros((n_rows, 3), np.int32),
     )
 
 
 @kernel
-def _count(table: _Table, groups: Integers, width: int, scratch: _Scratch) -> None:
+def _count(table: _Table, groups: Integers, scratch: _Scratch) -> None:
     n_keys, n_rows = table.keys.shape
-    n_blocks = len(table.lowest)
+    n_blocks, width = scratch.meets.shape
     for first in groups:
         last = min(first + width, n_blocks)
-        start, stop = first * BLOCK, min(last * BLOCK, n_rows)
-        meets = np.zeros((n_blocks, width), np.bool_)
         for upper in range(n_blocks):
-            for block in range(first, last):
-                meets[upper, block - first] = _may_be_below(table, block, upper)
+            for block in range(first, first + width):
+                meets = block < last and _may_be_below(table, block, upper)
+                scratch.meets[upper, block - first] = meets
         for key in range(n_keys):
-            _place_in_group(table, key, start, stop, meets, scratch)
+            _place_in_group(table, key, first, last, scratch)
         for block in range(first, last):
-            _index_block(block * BLOCK, stop - start, scratch)
+            _index_block(block - first, min(last * BLOCK, n_rows) - first * BLOCK, scratch)
             for upper in range(n_blocks):
-                if meets[upper, block - first]:
-                    _count_rows(upper * BLOCK, min((upper + 1) * BLOCK, n_rows), scratch)
+                if scratch.meets[upper, block - first]:
+                    n_open = _list_open_keys(table, block, upper, scratch)
+                    n_listed = _list_rows(table, block, upper, scratch)
+                    _count_rows(min(BLOCK, n_rows - block * BLOCK), n_open, n_listed, scratch)
 
 
 @hot_subroutine
@@ -124,53 +138,115 @@ def _may_be_below(table: _Table, block: int, upper: int) -> bool:
     return possible
 
 
-@subroutine
-def _place_in_group(
-    table: _Table, key: int, start: int, stop: int, meets: np.ndarray, scratch: _Scratch
-) -> None:
-    """A counting sort of the group's rows, whose table also places every other row."""
-    values, reach = table.keys[key], table.reach[key]
-    rows_under = np.zeros(table.highest[:, key].max() + 2, np.uint16)
-    for row in range(start, stop):
-        rows_under[values[row] + 1] += 1
-    running = 0
-    for value in range(len(rows_under)):
-        running += rows_under[value]
-        rows_under[value] = running
-    for upper in range(len(meets)):
-        if meets[upper].any():
-            for row in range(upper * BLOCK, min((upper + 1) * BLOCK, len(values))):
-                limit = np.uint64(values[np.uint64(row)] + reach)
-                scratch.under[np.uint64(row), key] = rows_under[limit]
-    for row in range(start, stop):
-        scratch.lowest_first[key, rows_under[values[row]]] = row
-        rows_under[values[row]] += 1
+@hot_subroutine
+def _rows_of(table: _Table, first: int, last: int) -> range:
+    """Unsigned, which spares each index a check for its sign."""
+    return range(np.uint64(first * BLOCK), np.uint64(min(last * BLOCK, table.keys.shape[1])))
 
 
 @hot_subroutine
-def _index_block(start: int, group_size: int, scratch: _Scratch) -> None:
-    members = scratch.members
+def _place_in_group(table: _Table, key: int, first: int, last: int, scratch: _Scratch) -> None:
+    """A counting sort of the group's rows, whose tally also places every other row."""
+    keys, tally, least, most = table.keys, scratch.tally, table.lowest[first, key], 0
+    for block in range(first, last):
+        least, most = min(least, table.lowest[block, key]), max(most, table.highest[block, key])
+    top, shift, running = most - least + 1, table.reach[key] - least, 0
+    for value in range(np.uint64(top + 1)):
+        tally[value] = 0
+    for row in _rows_of(table, first, last):
+        tally[np.uint64(keys[key, row] - least + 1)] += 1
+    for value in range(np.uint64(top + 1)):
+        running += tally[value]
+        tally[value] = running
+    for upper in range(len(scratch.meets)):
+        is_met = False
+        for block in range(last - first):
+            is_met |= scratch.meets[upper, block]
+        if is_met:
+            for row in _rows_of(table, upper, upper + 1):
+                scratch.under[key, row] = tally[np.uint64(min(max(keys[key, row] + shift, 0), top))]
+    for row in _rows_of(table, first, last):
+        value = np.uint64(keys[key, row] - least)
+        scratch.lowest_first[key, tally[value]] = row - np.uint64(first * BLOCK)
+        tally[value] += 1
+
+
+@hot_subroutine
+def _index_block(block: int, group_size: int, scratch: _Scratch) -> None:
+    """`block` counts from the start of the group."""
+    members, listed = scratch.members, scratch.listed
     for key in range(len(members)):
-        found = 0
-        for place in range(group_size):
-            member = scratch.lowest_first[key, place] - start
-            if 0 <= member < BLOCK:
-                store(members, (key, found + 1, 0), load(members, (key, found, 0)))
-                found += 1
-                members[key, found, member // 64] |= 1 << (member % 64)
-            scratch.how_many[key, place + 1] = found
+        found = np.uint64(0)
+        for place in range(np.uint64(group_size)):
+            member = np.uint64(scratch.lowest_first[key, place] - block * BLOCK)
+            listed[found] = member
+            found += np.uint64(member < np.uint64(BLOCK))
+            scratch.how_many[key, place + np.uint64(1)] = found
+        so_far = spread(0)
+        for place in range(np.int64(found)):
+            so_far = so_far + load(scratch.alone, (listed[place], 0))
+            store(members, (key, place + 1, 0), so_far)
 
 
 @hot_subroutine
-def _count_rows(start: int, stop: int, scratch: _Scratch) -> None:
-    under, _, how_many, members, counts = scratch
-    last = len(members) - 2
-    for row in range(np.uint64(start), np.uint64(stop)):
-        below = load(members, (0, how_many[0, under[row, 0]], 0))
-        for key in range(1, last):
-            below = below & load(members, (key, how_many[key, under[row, key]], 0))
-        higher_class = load(members, (last, how_many[last, under[row, last]], 0))
-        lower_class = load(members, (last + 1, how_many[last + 1, under[row, last + 1]], 0))
-        counts[row, 0] += total(count_bits(below))
-        counts[row, 1] += total(count_bits(below & higher_class))
-        counts[row, 2] += total(count_bits(below & lower_class))
+def _list_open_keys(table: _Table, block: int, upper: int, scratch: _Scratch) -> int:
+    """A key in which the whole block is low enough needs no look."""
+    n_open = 0
+    for key in range(len(table.reach) - 2):
+        scratch.open_keys[n_open] = key
+        n_open += table.highest[block, key] >= table.lowest[upper, key] + table.reach[key]
+    return n_open
+
+
+@hot_subroutine
+def _list_rows(table: _Table, block: int, upper: int, scratch: _Scratch) -> int:
+    """Those that reach the block in the key where fewest do. Most boxes meet by a sliver."""
+    strictest, least_share = np.uint64(0), np.inf
+    for key in range(len(table.reach) - 2):
+        top = table.highest[upper, key] + 1
+        share = (top - table.lowest[block, key]) / (top - table.lowest[upper, key])
+        if share < least_share:
+            strictest, least_share = np.uint64(key), share
+    limit, n_listed = table.lowest[block, strictest] - table.reach[strictest], np.uint64(0)
+    for row in _rows_of(table, upper, upper + 1):
+        scratch.listed[n_listed] = row
+        n_listed += np.uint64(table.keys[strictest, row] > limit)
+    for spare in range(np.uint64(3)):  # Rows are taken four at a time.
+        scratch.listed[n_listed + spare] = upper * BLOCK
+    return np.int64(n_listed)  # type: ignore[return-value]
+
+
+@hot_subroutine
+def _count_rows(block_size: int, n_open: int, n_listed: int, scratch: _Scratch) -> None:
+    listed, everyone = scratch.listed, load(scratch.members, (0, block_size, 0))
+    for at in range(0, n_listed, 4):
+        first, second, third, fourth = listed[at], listed[at + 1], listed[at + 2], listed[at + 3]
+        a = b = c = d = everyone
+        for place in range(n_open):
+            key = scratch.open_keys[place]
+            a, b = a & _lower_in(key, first, scratch), b & _lower_in(key, second, scratch)
+            c, d = c & _lower_in(key, third, scratch), d & _lower_in(key, fourth, scratch)
+        _tally(first, a, scratch)
+        if at + 1 < n_listed:
+            _tally(second, b, scratch)
+        if at + 2 < n_listed:
+            _tally(third, c, scratch)
+        if at + 3 < n_listed:
+            _tally(fourth, d, scratch)
+
+
+@hot_subroutine
+def _lower_in(key: Any, row: int, scratch: _Scratch) -> Any:
+    return load(scratch.members, (key, scratch.how_many[key, scratch.under[key, row]], 0))
+
+
+@hot_subroutine
+def _tally(row: int, below: Any, scratch: _Scratch) -> None:
+    higher = below & _lower_in(np.uint64(len(scratch.members) - 2), row, scratch)
+    lower = below & _lower_in(np.uint64(len(scratch.members) - 1), row, scratch)
+    # Side by side in one number, so that the lanes are added up once.
+    shifted = count_bits(higher) * spread(2**10) + count_bits(lower) * spread(2**20)
+    found = total(count_bits(below) + shifted)
+    scratch.counts[row, 0] += found & 1023
+    scratch.counts[row, 1] += found >> 10 & 1023
+    scratch.counts[row, 2] += found >> 20

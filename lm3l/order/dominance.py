@@ -34,8 +34,9 @@ class Block:
         return bitsets
 
 
-def count_below(ranks: list[Integers], classes: Integers) -> Integers:
-    """What `bitsets.count_below` gives, with nothing to compile."""
+def count_below(tables: list[Floats], classes: Integers) -> Integers:
+    """What `bitsets.count_below` gives, from values and with nothing to compile."""
+    ranks = [np.array([np.unique(c, return_inverse=True)[1] for c in table.T]) for table in tables]
     # Of two rows in order, the lower has a smaller sum of ranks unless they are identical.
     sums = np.array([table.sum(axis=0) for table in ranks])
     keys, limits = np.vstack([*ranks, sums]).T, np.vstack([*ranks, sums - 1]).T

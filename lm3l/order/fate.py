@@ -6,8 +6,11 @@ import numpy as np
 
 from lm3l.core.progress import stage
 from lm3l.numerics.arrays import Floats, Integers, with_gaps
+from lm3l.order.inclusion import rows_in_doubt
 from lm3l.order.order import Order
-from lm3l.order.pairs import PairCounts, count_ranked
+from lm3l.order.pairs import PairCounts, count_in
+
+FEWEST_ROWS_PROVED = 5_000  # Fewer are counted sooner than they are cleared of doubt.
 
 
 @dataclass(frozen=True)
@@ -48,9 +51,29 @@ def trace_pairs(
     """Follow every pair from X, whose counts are `before`, to `mapped`. X's gaps stay gaps."""
     gaps = np.isnan(X)
     mapped = with_gaps(mapped, gaps if gaps.any() else None)
-    with stage(0, 0.35):
-        after = count_ranked(mapped, classes, directions)
-    with stage(0.35, 1):
-        below = Order.of(mapped, directions).count_below(classes, Order.of(X, directions))
-    kept, clashes_kept = int(below.rows.sum()), int(below.clashing.sum())
-    return Fate(before, after, kept - clashes_kept, clashes_kept)
+    order = Order.of(mapped, directions)
+    with stage(0, 0.8):
+        after = count_in(order, classes, mapped[:, directions == 0])
+    with stage(0.8, 1):
+        kept = count_kept(Order.of(X, directions), order, classes, after)
+    return Fate(before, after, *kept)
+
+
+def count_kept(
+    before: Order, after: Order, classes: Integers, counts: PairCounts
+) -> tuple[int, int]:
+    """Of the consistent pairs and the clashes in `after`, which `counts` has, those not new."""
+    in_doubt = after.placed.copy()
+    if len(after) >= FEWEST_ROWS_PROVED and counts.comparable:
+        placed = (order if in_doubt.all() else order.take(in_doubt) for order in (before, after))
+        in_doubt[after.placed] = rows_in_doubt(*placed)
+    kept, clashes = 0, 0
+    if not np.array_equal(in_doubt, after.placed):
+        before, after, classes = before.take(in_doubt), after.take(in_doubt), classes[in_doubt]
+        with stage(0, 0):
+            below = after.count_below(classes)
+        kept = counts.comparable - int(below.rows.sum())
+        clashes = counts.clashing - int(below.clashing.sum())
+    below = after.count_below(classes, before)
+    kept, clashes = kept + int(below.rows.sum()), clashes + int(below.clashing.sum())
+    return kept - clashes, clashes

@@ -8,11 +8,13 @@ import numpy as np
 
 from lm3l.core.progress import stage
 from lm3l.numerics.arrays import Flags, Floats, Integers, group_rows
-from lm3l.order.ranks import rank_columns
+from lm3l.order import dominance
 
 EVERY_ROW = slice(None)
 # Up to here NumPy counts in a hundredth of a second, and spares the wait for the compiler.
 MOST_ROWS_UNCOMPILED, _FEW_CELLS = 2_500, 100_000
+# Under this many rows the bitsets are as quick as the sweep, and one kernel fewer is compiled.
+FEWEST_ROWS_SWEPT = 10_000
 
 
 class Below(NamedTuple):
@@ -37,11 +39,13 @@ class Order:
     def of(cls, X: Any, directions: Any, within: Integers | None = None) -> "Order":
         """By the columns with a direction. With `within`, only rows of one group compare."""
         signs = np.asarray(directions)
-        points = np.asarray(X, np.float64)[:, signs != 0] * signs[signs != 0]
+        points = np.asarray(X, np.float64)[:, signs != 0]
+        points *= signs[signs != 0]
         if within is not None:
             # No row is at least another in both a number and its negative unless they share it.
             points = np.column_stack([points, within, -within])
-        return cls(points + 0.0)
+        points += 0.0  # No -0.0 is left.
+        return cls(points)
 
     def __len__(self) -> int:
         return len(self.points)
@@ -68,24 +72,33 @@ class Order:
         """[i, j] is whether row i is above row j. For small tables."""
         return self.above(np.arange(len(self))[:, None], EVERY_ROW)
 
+    @cached_property
+    def ranks(self) -> Integers:
+        """Dense ranks of the placed rows, with a row here for each criterion. It compiles."""
+        from lm3l.order.ranks import rank_columns
+
+        return rank_columns(self.points if self.placed.all() else self.points[self.placed])
+
     def twins(self) -> Integers:
         """Each row's group of rows that are equal on every criterion."""
         alone = np.cumsum(~self.placed) * ~self.placed
-        return group_rows(self.points.T, np.unique(alone, return_inverse=True)[1])
+        if _are_small([self]) or not self.placed.any():
+            return group_rows(self.points.T, alone - alone.min())
+        from lm3l.order.ranks import joint_ranks
+
+        groups = joint_ranks(self.ranks)
+        alone += groups.max()
+        alone[self.placed] = groups
+        return alone
 
     def count_below(self, classes: Integers, also_in: "Order | None" = None) -> Below:
         """With `also_in`, another order of the same rows, a row must be below in both."""
-        placed = self.placed if also_in is None else self.placed & also_in.placed
+        orders = [self] if also_in is None else [self, also_in]
+        placed = np.logical_and.reduce([order.placed for order in orders])
         counts = np.zeros((3, len(self)), np.int64)
         if placed.any():
             rows = EVERY_ROW if placed.all() else placed
-            orders = [self] if also_in is None else [self, also_in]
-            ranks = [rank_columns(order.points[rows]) for order in orders]
-            if len(self) <= MOST_ROWS_UNCOMPILED and sum(r.size for r in ranks) <= _FEW_CELLS:
-                from lm3l.order.dominance import count_below
-            else:
-                from lm3l.order.bitsets import count_below
-            counts[:, rows] = count_below(ranks, classes[rows])
+            counts[:, rows] = _count_placed(orders, rows, classes[rows])
         return Below(*counts)
 
     def clashes_per_row(self, classes: Integers) -> Integers:
@@ -103,3 +116,21 @@ class Order:
     def list_clashes(self, classes: Integers) -> Integers:
         """Every clash as (higher row, lower row). For small tables."""
         return np.argwhere(self.matrix() & (classes[:, None] < classes))
+
+
+def _are_small(orders: list[Order]) -> bool:
+    cells = sum(order.points.size for order in orders)
+    return len(orders[0]) <= MOST_ROWS_UNCOMPILED and cells <= _FEW_CELLS
+
+
+def _count_placed(orders: list[Order], rows: Any, classes: Integers) -> Integers:
+    if _are_small(orders):
+        return dominance.count_below([order.points[rows] for order in orders], classes)
+    from lm3l.order import bitsets, sweep
+    from lm3l.order.ranks import without_groups
+
+    alike = (order if order.placed.sum() == len(classes) else order.take(rows) for order in orders)
+    ranks = [without_groups(order.ranks) for order in alike]
+    if len(ranks) == 1 and len(ranks[0]) <= 3 and len(classes) >= FEWEST_ROWS_SWEPT:
+        return sweep.count_below(ranks[0], classes)
+    return bitsets.count_below(ranks, classes)

@@ -124,15 +124,18 @@ def count_ranked(X: Floats, classes: Integers, directions: Integers) -> PairCoun
 def count_in(order: Order, classes: Integers, free: Floats | None = None) -> PairCounts:
     """`free` holds the other features, which alone can part identical rows."""
     below, twins = order.count_below(classes), order.twins()
-    exact_twins = twins if free is None else group_rows(free.T, twins)
+    # Most rows of a large table have no twin, and need no more grouping.
+    rows = np.flatnonzero(np.bincount(twins).take(twins) > 1)
+    twins = np.unique(twins[rows], return_inverse=True)[1]
+    exact_twins = twins if free is None else group_rows(free[rows].T, twins)
     return PairCounts(
         rows=len(order),
         comparable=int(below.rows.sum()),
         clashing=int(below.clashing.sum()),
         identical=_pairs_within(twins),
-        conflicting=_pairs_across_classes(twins, classes),
-        inseparable=_pairs_across_classes(exact_twins, classes),
-        unequal=_pairs_across_classes(np.zeros_like(twins), classes),
+        conflicting=_pairs_across_classes(twins, classes[rows]),
+        inseparable=_pairs_across_classes(exact_twins, classes[rows]),
+        unequal=len(order) * (len(order) - 1) // 2 - _pairs_within(classes),
         agreeing=int(below.agreeing.sum()),
     )
 

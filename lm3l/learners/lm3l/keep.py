@@ -20,8 +20,9 @@ from lm3l.learners.lm3l.pair_sample import sample_differences
 from lm3l.numerics.arrays import Flags, Floats, Integers
 from lm3l.numerics.linear import apply_map
 from lm3l.order.directions import Directions, flips
+from lm3l.order.fate import count_kept
 from lm3l.order.order import Order
-from lm3l.order.pairs import checked_table
+from lm3l.order.pairs import checked_table, count_in
 
 CURVE_KEEPS = (1.0, 0.98, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.35, 0.2, 0.0)
 _FEWEST_PAIRS, _MOST_PAIRS = 2_000, 40_000
@@ -124,9 +125,8 @@ class Promise:
 
     def _kept(self, L: Floats) -> tuple[int, int]:
         """The consistent pairs and the clashes that survive the very sums of `transform`."""
-        below = Order(apply_map(self._X, L[self._block])).count_below(self._classes, self._order)
-        kept, clashes = int(below.rows.sum()), int(below.clashing.sum())
-        return kept - clashes, clashes
+        after = Order(apply_map(self._X, L[self._block]))
+        return count_kept(self._order, after, self._classes, count_in(after, self._classes))
 
     def _in_own_units(self, C: Floats) -> Floats:
         """The search sees each feature scaled to a span of 1."""
