@@ -125,7 +125,7 @@ def _fit(
     """The best map and the fitted LM3L. `record` gets each epoch and the best map so far."""
     from lm3l.learners.block import BlockLearner
     from lm3l.learners.lm3l import LM3L
-    from lm3l.learners.lm3l.keep import remembering_cones
+    from lm3l.learners.lm3l.memory import remembering
 
     def pass_on_whole(epoch: "Epoch") -> None:
         whole = replace(epoch, components=blocks.joined(epoch.components))
@@ -134,9 +134,9 @@ def _fit(
     learner = LM3L(directions, **settings.arguments)
     if settings.free_learner is None or directions.all():
         learner.set_params(callback=lambda epoch: record(epoch, learner.components_))
-        with remembering_cones():
+        with remembering():
             return learner.fit(X, y, gaps=gaps).components_, learner
     free = block_arguments(settings.free_learner, settings.seed)
     blocks = BlockLearner(directions, monotone=learner.set_params(callback=pass_on_whole), **free)
-    with remembering_cones(), refusing_as(settings.free_learner):
+    with remembering(), refusing_as(settings.free_learner):
         return blocks.fit(X, y, gaps=gaps).components_, blocks.monotone_

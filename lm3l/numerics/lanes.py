@@ -66,7 +66,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     """array[index] and the seven after it, from a C-ordered array. `index` is a tuple."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=8)
+        return builder.load(_address(context, builder, signature, arguments), align=4)
 
     return (Lanes(array.dtype)(array, index), emit) if array.layout == "C" else None
 
@@ -74,7 +74,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
 
     return (types.void(array, index, lanes), emit) if array.layout == "C" else None
 
@@ -101,6 +101,17 @@ def where_above(_: Any, left: Any, right: Any, lanes: Any) -> Any:
         return builder.select(above, arguments[2], ir.Constant(arguments[2].type, None))
 
     return lanes(left, right, lanes), emit
+
+
+@intrinsic
+def not_above(_: Any, left: Any, right: Any) -> Any:
+    """A bit for each lane, set unless left > right there."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        flags = builder.bitcast(builder.fcmp_unordered("<=", *arguments), ir.IntType(LANES))
+        return builder.zext(flags, ir.IntType(64))
+
+    return types.int64(left, right), emit
 
 
 @intrinsic

@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from lm3l.core.progress import stage
 from lm3l.numerics.arrays import Floats
 
 _CELLS_IN_CACHE = 32_768
+_OPERATIONS_WORTH_COMPILING = 20_000_000
 
 
 def apply_map(X: Floats, matrix: Floats) -> Floats:
@@ -13,6 +15,11 @@ def apply_map(X: Floats, matrix: Floats) -> Floats:
     BLAS rounds a row differently by its position, which would turn identical rows
     into comparable ones.
     """
+    if len(X) * np.size(matrix) >= _OPERATIONS_WORTH_COMPILING:
+        from lm3l.numerics.products import padded_product
+
+        with stage(0, 0):
+            return np.ascontiguousarray(padded_product(X, matrix.T)[:, : len(matrix)])
     result = np.empty((len(X), len(matrix)))
     weights = np.asarray(matrix, np.float64).T[:, :, None]
     size = max(1, _CELLS_IN_CACHE // max(1, len(matrix)))

@@ -15,8 +15,8 @@ from lm3l.numerics.scan import Scan
 TIE_TOLERANCE = 1e-9
 _LARGEST_VALUE = 1e150  # Squares of anything larger overflow.
 _MOST_FEATURES_FOR_A_TREE = 7
-_PAIRS_WORTH_A_THREAD = 4_000_000
-_COMPARISONS_PER_CHUNK = 500_000_000
+_PAIRS_WORTH_A_THREAD = 1_000_000
+_COMPARISONS_PER_CHUNK = 4_000_000_000
 _CANDIDATES_PER_QUERY_CALL = 2_000_000
 
 
@@ -75,5 +75,5 @@ class PointIndex:
 
 
 def _check_magnitude(X: Floats) -> None:
-    if np.abs(X).max() > _LARGEST_VALUE:
+    if max(X.max(), -X.min()) > _LARGEST_VALUE:
         raise InputError("Some values are too large to measure distances with; scale them first.")

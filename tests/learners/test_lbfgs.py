@@ -4,35 +4,37 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lm3l import LM3L
-from lm3l.learners.lm3l.batch import loss_and_gradient
+from lm3l.learners.lm3l.batch import loss_and_gradient, triplet_loss
 from lm3l.learners.lm3l.lbfgs import Form
-from lm3l.learners.lm3l.triplets import gather_triplets, triplet_loss
+from lm3l.learners.lm3l.triplets import gather_triplets
 from lm3l.numerics import cores
 from tests import literal
 from tests.conftest import sample_dataset
 from tests.learners.test_sgd import problem, slope
 
 
+@pytest.mark.parametrize("levels", [None, 3])
 @pytest.mark.parametrize("mixing", [True, False])
 @pytest.mark.parametrize("is_monotone", [[True] * 4, [True, False, True, True], [False, True]])
-def test_gradient_in_the_solvers_parameters_agrees_with_finite_differences(is_monotone, mixing):
-    X, y, neighbours, _ = problem(2, len(is_monotone), 6, n_rows=12)
+def test_gradient_by_parameter_agrees_with_finite_differences(is_monotone, mixing, levels):
+    X, y, neighbours, _ = problem(2, len(is_monotone), 6, n_rows=12, levels=levels)
     form = Form(np.array(is_monotone), mixing)
     point = form.start + np.random.default_rng(0).uniform(0.1, 0.5, len(form.start))
-    loss, by_matrix = loss_and_gradient(gather_triplets(X, y, neighbours, 0.1), form.matrix(point))
+    L, chain = form.at(point)
+    loss, by_matrix = loss_and_gradient(gather_triplets(X, y, neighbours, 0.1), L)
 
     def literal_loss(parameters):
-        return literal.loss(X, y, neighbours, form.matrix(parameters), 0.1)
+        return literal.loss(X, y, neighbours, form.at(parameters)[0], 0.1)
 
     assert loss == pytest.approx(literal_loss(point))
-    assert np.allclose(form.gradient(point, by_matrix), slope(literal_loss, point), atol=1e-5)
+    assert np.allclose(chain(by_matrix), slope(literal_loss, point), atol=1e-5)
 
 
 @given(st.integers(0, 999), st.integers(1, 8))
 def test_any_parameters_inside_the_bounds_give_an_m_matrix(seed, size):
     form = Form(np.ones(size, bool), mixing=True)
     anywhere = 10 ** np.random.default_rng(seed).uniform(-3, 3, len(form.start))
-    L = form.matrix(np.clip(anywhere, form.bounds.lb, form.bounds.ub))
+    L, _ = form.at(np.clip(anywhere, form.bounds.lb, form.bounds.ub))
     assert (L[~np.eye(size, dtype=bool)] <= 0).all()
     assert np.linalg.inv(L).min() > -1e-9
 
@@ -57,11 +59,12 @@ def test_callback_can_cancel():
 def test_a_sum_split_between_cores_is_the_same_on_one_core(monkeypatch):
     random = np.random.default_rng(0)
     X, y, L = random.random((6000, 3)), random.integers(0, 3, 6000), random.random((3, 3))
-    triplets = gather_triplets(X, y, random.integers(0, 6000, (6000, 50)), 0.1)
-    halves = [triplets._replace(anchors=half) for half in np.array_split(triplets.anchors, 2)]
+    neighbours = random.integers(0, 6000, (6000, 50))
+    triplets = gather_triplets(X, y, neighbours, 0.1)
+    parts = [gather_triplets(X, y, neighbours[of], 0.1, of) for of in np.arange(6000).reshape(6, -1)]
     found = []
     for count in (1, 2):
         monkeypatch.setattr(cores, "core_count", lambda count=count: count)
         found.append((triplet_loss(triplets, L), loss_and_gradient(triplets, L)[1].tolist()))
     assert found[0] == found[1]
-    assert np.allclose(found[0][1], sum(loss_and_gradient(half, L)[1] for half in halves))
+    assert np.allclose(found[0][1], sum(loss_and_gradient(part, L)[1] for part in parts))

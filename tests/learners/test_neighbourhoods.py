@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,6 +8,8 @@ from scipy.spatial.distance import cdist
 
 from lm3l import LM3L, FitWarning, InputError
 from lm3l.learners.lm3l.neighbourhoods import find_neighbourhoods
+from lm3l.numerics.linear import apply_map
+from lm3l.numerics.scan import Scan
 from tests import literal
 
 
@@ -73,3 +77,31 @@ def test_precomputed_neighbourhoods_replace_the_search():
 def test_bad_neighbourhoods_are_refused(neighbors, cause):
     with pytest.raises(InputError, match=cause):
         LM3L().fit([[0.0], [0.5], [1.0]], [0, 1, 2], neighbors=neighbors)
+
+
+@pytest.mark.parametrize("unit", [1e-140, 1, 1e100])
+@pytest.mark.parametrize("outlier", [1, 1e6, 1e40])
+def test_the_scan_is_exact_where_single_precision_is_not(unit, outlier):
+    random = np.random.default_rng(0)
+    centres = random.random((3, 11))[random.integers(0, 3, 900)]
+    rows = (centres + 1e-7 * random.random((900, 11))) * unit
+    rows[::200] *= outlier
+    for points, queries in ((rows[:700], rows[700:]), (rows[1:200], rows[::100])):
+        distances, _ = Scan(points).query(queries, np.arange(1, 6))
+        assert np.allclose(distances, np.sort(cdist(queries, points))[:, :5], rtol=1e-12, atol=0)
+
+
+def test_a_scan_pickled_by_an_earlier_release_still_answers():
+    points = np.random.default_rng(0).random((40, 9))
+    tiles = np.vstack([points, np.full((24, 9), np.inf)]).reshape(2, 32, 9).transpose(0, 2, 1)
+    scan = Scan.__new__(Scan)
+    scan.__setstate__({"_tiles": tiles})
+    found = pickle.loads(pickle.dumps(scan)).query(points, np.arange(1, 41))[1]
+    assert np.array_equal(found, cdist(points, points).argsort())
+
+
+def test_a_large_map_is_applied_with_the_very_sums_of_a_small_one():
+    random = np.random.default_rng(0)
+    X, L = random.random((9_001, 53)), random.normal(size=(45, 53))
+    by_parts = np.vstack([apply_map(part, L) for part in np.array_split(X, 9)])
+    assert np.array_equal(apply_map(X, L), by_parts)

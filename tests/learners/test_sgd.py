@@ -6,27 +6,26 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numba import njit
 
 from lm3l import LM3L
+from lm3l.learners.lm3l.batch import triplet_loss
+from lm3l.learners.lm3l.neighbourhoods import find_neighbourhoods
 from lm3l.learners.lm3l.sgd import sgd_epochs
 from lm3l.learners.lm3l.spectral import radius_or_floor
-from lm3l.learners.lm3l.triplets import anchor_gradient, gather_triplets, new_scratch, triplet_loss
+from lm3l.learners.lm3l.triplets import gather_triplets
 from tests import literal
 from tests.conftest import sample_dataset
 
 
-@njit
-def gradient_of(triplets, anchor, L, scratch):
-    anchor_gradient(triplets, anchor, L, scratch)
-    return scratch.gradient.copy()
-
-
-def problem(seed, n_features, k, n_rows=24):
+def problem(seed, n_features, k, n_rows=24, levels=None):
+    """With few `levels`, rows repeat and so do whole neighbourhoods."""
     random = np.random.default_rng(seed)
     X, y = random.random((n_rows, n_features)), random.integers(0, 4, n_rows)
     others = [random.permutation(np.delete(np.arange(n_rows), row))[:k] for row in range(n_rows)]
     L = np.eye(n_features) + random.normal(0, 0.3, (n_features, n_features))
+    if levels:
+        X = (X[random.integers(0, 4, n_rows)] * levels).round() / levels
+        others = find_neighbourhoods(X, k, np.arange(n_rows))
     return X, y, np.array(others, np.int32), L
 
 
@@ -40,37 +39,49 @@ def slope(function, point):
     return result
 
 
-@given(st.integers(0, 999), st.integers(1, 11), st.integers(1, 18), st.sampled_from([0, 0.1, 5]))
-def test_loss_is_equation_1(seed, n_features, k, margin):
-    X, y, neighbours, L = problem(seed, n_features, k)
+@pytest.mark.parametrize("levels", [None, 1])
+@given(st.integers(0, 999), st.integers(1, 19), st.integers(1, 18), st.sampled_from([0, 0.1, 5]))
+def test_loss_is_equation_1(levels, seed, n_features, k, margin):
+    X, y, neighbours, L = problem(seed, n_features, k, levels=levels)
     found = triplet_loss(gather_triplets(X, y, neighbours, margin), L)
     assert found == pytest.approx(literal.loss(X, y, neighbours, L, margin), rel=1e-10)
 
 
-@pytest.mark.parametrize(("n_features", "k"), [(1, 3), (3, 8), (4, 9), (9, 17)])
-def test_gradient_agrees_with_finite_differences(n_features, k):
-    X, y, neighbours, L = problem(k, n_features, k)
-    triplets = gather_triplets(X, y, neighbours, 0.1)
-    scratch = new_scratch(triplets)
-    for anchor in range(4):
-        expected = slope(lambda M, a=anchor: literal.anchor_loss(X, y, a, neighbours[a], M, 0.1), L)
-        assert np.allclose(gradient_of(triplets, anchor, L, scratch), expected, atol=1e-6)
+def literal_gradient(X, y, anchor, neighbours, L):
+    gradient = np.zeros_like(L)
+    for near, far in literal.anchor_triplets(y, anchor, neighbours):
+        a, b = X[anchor] - X[near], X[anchor] - X[far]
+        if np.sum((L @ a) ** 2) - np.sum((L @ b) ** 2) + 0.1 > 0:
+            gradient += 2 * L @ (np.outer(a, a) - np.outer(b, b))
+    return gradient
 
 
-@pytest.mark.parametrize("is_monotone", [[True] * 3, [True, False, True], [False, True, False]])
-def test_a_small_step_follows_finite_differences_in_s_b_and_l0(is_monotone):
-    X, y, neighbours, _ = problem(1, 3, 8)
-    monotone, eta = np.array(is_monotone), 1e-11
+def with_triplets(y, neighbours):
+    return [row for row, own in enumerate(neighbours) if list(literal.anchor_triplets(y, row, own))]
+
+
+def test_the_literal_gradient_agrees_with_finite_differences():
+    X, y, neighbours, L = problem(0, 3, 8)
+    expected = slope(lambda M: literal.anchor_loss(X, y, 0, neighbours[0], M, 0.1), L)
+    assert np.allclose(literal_gradient(X, y, 0, neighbours[0], L), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("levels", [None, 1])
+@pytest.mark.parametrize(("n_features", "k"), [(1, 3), (3, 8), (9, 17), (16, 5), (27, 9)])
+def test_an_epoch_steps_in_s_b_and_l0_anchor_by_anchor(n_features, k, levels):
+    X, y, neighbours, _ = problem(k, n_features, k, levels=levels)
+    monotone, eta = np.arange(n_features) % 3 != 1, 1e-4
     triplets = gather_triplets(X, y, neighbours, 0.1)
-    triplets = triplets._replace(anchors=triplets.anchors[:1])
-    anchor = triplets.anchors[0]
     _, step = sgd_epochs(triplets, monotone, eta, 1, 0, np.random.RandomState(0))
 
-    G = slope(lambda L: literal.anchor_loss(X, y, anchor, neighbours[anchor], L, 0.1), np.eye(3))
-    block = np.ix_(monotone, monotone)
-    expected = -G * ~monotone[:, None]
-    expected[block] = -np.trace(G[block]) * np.eye(monotone.sum()) - np.maximum(G[block], 0)
-    assert np.allclose((step.L - np.eye(3)) / eta, expected, atol=1e-3)
+    L, block, s, B = np.eye(n_features), np.ix_(monotone, monotone), 1.0, 0.0
+    for anchor in np.random.RandomState(0).permutation(with_triplets(y, neighbours)):
+        G = literal_gradient(X, y, anchor, neighbours[anchor], L)
+        s, B = s - eta * np.trace(G[block]), np.maximum(B + eta * G[block], 0)
+        L[~monotone] -= eta * G[~monotone]
+        L[block] = s * np.eye(len(B)) - B
+    assert not np.allclose(L, np.eye(n_features), rtol=0, atol=1e-6)
+    assert np.allclose(step.L, L, rtol=0, atol=1e-12)
 
 
 def literal_epoch(X, y, neighbours, order, s, B, eta):
@@ -96,7 +107,7 @@ def test_epochs_follow_the_papers_rules_with_the_projection_active():
     steps = list(sgd_epochs(triplets, np.ones(3, bool), 0.02, 6, 0, np.random.RandomState(0)))
     random, s, B, projections = np.random.RandomState(0), 1.0, np.zeros((3, 3)), 0
     for step in steps[1:]:
-        order = random.permutation(triplets.anchors)
+        order = random.permutation(with_triplets(y, neighbours))
         s, B, projected = literal_epoch(X, y, neighbours, order, s, B, step.eta)
         projections += projected
         assert np.allclose(step.L, s * np.eye(3) - B, atol=1e-6)

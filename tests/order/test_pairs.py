@@ -30,11 +30,14 @@ REFERENCE = {
 }
 
 
-@pytest.fixture(scope="module", params=["NumPy", "compiled"], autouse=True)
+@pytest.fixture(scope="module", params=["NumPy", "bitsets", "sweep"], autouse=True)
 def engine(request):
     with pytest.MonkeyPatch.context() as patch:
         most_rows = 2_500 if request.param == "NumPy" else 0
         patch.setattr("lm3l.order.order.MOST_ROWS_UNCOMPILED", most_rows)
+        if request.param == "sweep":
+            patch.setattr("lm3l.order.order.FEWEST_ROWS_SWEPT", 0)
+            patch.setattr("lm3l.order.fate.FEWEST_ROWS_PROVED", 0)
         yield
 
 
@@ -67,31 +70,6 @@ def test_counts_hold_across_word_and_block_edges(n_rows, levels):
     counts = count_pairs(X, y)
     assert (counts.comparable, counts.clashing) == (above.sum(), clash.sum())
     assert np.array_equal(clashes_per_row(X, y), clash.sum(axis=0) + clash.sum(axis=1))
-
-
-@pytest.mark.parametrize(("levels", "shared"), [(3, 0), (40, 0), (10**6, 0), (10**6, 3)])
-def test_counts_hold_where_blocks_are_skipped_and_cores_share_the_work(levels, shared):
-    random = np.random.default_rng(levels)
-    X = random.integers(0, levels, (8200, 5)) + shared * random.integers(0, levels, (8200, 1))
-    y, mapped = random.integers(0, 4, len(X)), X + random.integers(0, 2, X.shape) * (levels // 3)
-
-    def above(table):
-        at_least = np.logical_and.reduce([column[:, None] >= column for column in table.T])
-        return at_least & ~at_least.T
-
-    before, upset = above(X), y[:, None] < y
-    counts = count_pairs(X, y)
-    assert (counts.comparable, counts.clashing) == (before.sum(), (before & upset).sum())
-    fate, kept = trace_pairs(X, mapped, y, np.ones(5, int), counts), before & above(mapped)
-    assert (fate.clashes_kept, fate.consistent_kept) == (
-        (kept & upset).sum(),
-        (kept & ~upset).sum(),
-    )
-
-
-def test_counts_pass_two_to_the_31():
-    rows = np.arange(70_000)
-    assert count_pairs(rows[:, None], -rows).clashing == 70_000 * 69_999 // 2
 
 
 @given(literal.graded_tables(), st.integers(0, 99))

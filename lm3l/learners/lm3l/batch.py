@@ -1,54 +1,83 @@
 """The triplet loss and its gradient over all anchors at once."""
 
+from functools import partial
+
 import numpy as np
 
-from lm3l.learners.lm3l.triplets import (
-    Scratch,
-    Triplets,
-    mapped_rows,
-    measure_neighbours,
-    new_scratch,
-    sum_over_anchors,
-    weigh_neighbours,
-)
-from lm3l.numerics.arrays import Floats, Integers
+from lm3l.core.progress import chunks, stage
+from lm3l.learners.lm3l.hinges import Star, new_star, weigh_neighbours
+from lm3l.learners.lm3l.triplets import Triplets
+from lm3l.numerics.arrays import Floats
 from lm3l.numerics.compiled import kernel
-from lm3l.numerics.lanes import LANES, load, spread, store
+from lm3l.numerics.cores import on_all_cores
+from lm3l.numerics.lanes import LANES, aligned_zeros, load, spread, store, total
+from lm3l.numerics.products import padded_product
+
+_OPERATIONS_PER_CHUNK, _OPERATIONS_WORTH_A_THREAD = 400_000_000, 4_000_000
+
+
+def triplet_loss(triplets: Triplets, L: Floats) -> float:
+    """The paper's equation 1 at the map L."""
+    return _sum_over_stars(triplets, L, with_pulls=False)[0]
 
 
 def loss_and_gradient(triplets: Triplets, L: Floats) -> tuple[float, Floats]:
-    """The paper's equation 1 at the map L, and its gradient with respect to L.
+    """The loss, and its gradient with respect to L.
 
     The gradient is first gathered by mapped row, which costs K·d an anchor, not K·d².
     """
-    mapped = mapped_rows(triplets, L)
-    pulls = np.zeros((2, *mapped.shape))
-
-    def gather(half: int, anchors: Integers) -> float:
-        return _gather_pulls(triplets, anchors, mapped, new_scratch(triplets), pulls[half])
-
-    loss = sum_over_anchors(triplets, gather)
+    loss, pulls = _sum_over_stars(triplets, L, with_pulls=True)
     with np.errstate(over="ignore", invalid="ignore"):
-        return loss, 2 * ((pulls[0] + pulls[1]).T @ triplets.X)[: len(L)]
+        for other in pulls[1:]:
+            pulls[0] += other
+        return loss, 2 * (pulls[0].T @ triplets.X)[: len(L)]
+
+
+def _sum_over_stars(triplets: Triplets, L: Floats, with_pulls: bool) -> tuple[float, Floats]:
+    """Large sums are split in two halves on any machine, so that they round alike."""
+    with stage(0, 0):
+        mapped = padded_product(triplets.X, L.T)
+    n_stars, k = triplets.neighbours.shape
+    per_neighbour = 2 * mapped.shape[1] + k
+    n_parts = 1 if triplets.sizes.sum() * per_neighbour < _OPERATIONS_WORTH_A_THREAD else 2
+    pulls = aligned_zeros(n_parts, len(mapped) if with_pulls else 0, mapped.shape[1])
+
+    def add_up(stars: slice, part: int) -> float:
+        first, count = stars.start, stars.stop - stars.start
+        start, stop = (first + count * end // n_parts for end in (part, part + 1))
+        return _add_up(triplets, start, stop, mapped, new_star(triplets), pulls[part])
+
+    loss = 0.0
+    for stars in chunks(n_stars, _OPERATIONS_PER_CHUNK // (k * per_neighbour) + 2):
+        loss += sum(on_all_cores(partial(add_up, stars), range(n_parts)))
+    return loss, pulls
 
 
 @kernel
-def _gather_pulls(
-    triplets: Triplets, anchors: Integers, mapped: Floats, scratch: Scratch, pulls: Floats
+def _add_up(
+    triplets: Triplets, start: int, stop: int, mapped: Floats, star: Star, pulls: Floats
 ) -> float:
-    """Add half the loss's gradient by mapped row to `pulls`, and return the loss."""
-    neighbours, weights = triplets.neighbours, scratch.weights
-    loss = 0.0
-    for anchor in anchors:
-        if not measure_neighbours(triplets, anchor, mapped, scratch):
+    """The loss of some stars. Half its gradient by mapped row joins `pulls`, if that has rows."""
+    neighbours, loss = triplets.neighbours, 0.0
+    for which in range(np.uint64(start), np.uint64(stop)):
+        anchor, size, finite = triplets.centres[which], triplets.sizes[which], True
+        for place in range(size):
+            neighbour, squares = neighbours[which, place], spread(0.0)
+            for at in range(0, mapped.shape[1], LANES):
+                difference = load(mapped, (anchor, at)) - load(mapped, (neighbour, at))
+                squares = squares + difference * difference
+            star.distances[place] = total(squares)
+            finite &= star.distances[place] < np.inf
+        if not finite:
             return np.inf
-        loss += weigh_neighbours(neighbours.shape[1], triplets.margin, scratch, True)
-        for at in range(0, mapped.shape[1], LANES):
-            centre, on_anchor = load(mapped, (anchor, at)), load(pulls, (anchor, at))
-            for place in range(neighbours.shape[1]):
-                neighbour = neighbours[anchor, place]
-                pull = spread(weights[place]) * (centre - load(mapped, (neighbour, at)))
+        repeats = triplets.repeats[which]
+        loss += repeats * weigh_neighbours(triplets, which, star)
+        for at in range(0, mapped.shape[1] if len(pulls) else 0, LANES):
+            centre, on_anchor = load(mapped, (anchor, at)), spread(0.0)
+            for place in range(size):
+                neighbour, weight = neighbours[which, place], repeats * star.weights[place]
+                pull = spread(weight) * (centre - load(mapped, (neighbour, at)))
                 store(pulls, (neighbour, at), load(pulls, (neighbour, at)) - pull)
                 on_anchor = on_anchor + pull
-            store(pulls, (anchor, at), on_anchor)
+            store(pulls, (anchor, at), load(pulls, (anchor, at)) + on_anchor)
     return loss

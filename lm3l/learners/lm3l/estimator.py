@@ -13,11 +13,13 @@ from lm3l.core.errors import InputError, give_notices
 from lm3l.core.parameters import FINITE, Number
 from lm3l.core.progress import stage
 from lm3l.learners.base import MetricLearner, checked_gaps
+from lm3l.learners.lm3l.batch import triplet_loss
 from lm3l.learners.lm3l.keep import Promise
 from lm3l.learners.lm3l.lbfgs import run_lbfgs
+from lm3l.learners.lm3l.memory import remembered
 from lm3l.learners.lm3l.neighbourhoods import checked_neighbourhoods, find_neighbourhoods
 from lm3l.learners.lm3l.sgd import Step, sgd_epochs
-from lm3l.learners.lm3l.triplets import Triplets, gather_triplets, triplet_loss
+from lm3l.learners.lm3l.triplets import Triplets, gather_triplets
 from lm3l.learners.settings import MOST_ANCHORS, PAPER, SETTINGS
 from lm3l.numerics.arrays import Floats, Integers, with_gaps
 from lm3l.numerics.linear import apply_map
@@ -188,7 +190,8 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         self.classes_ = classes
         self.notices_ = _scale_notices(rows)
 
-        signs = flips(self.directions_)
+        if (self.directions_ < 0).any():
+            rows = rows * flips(self.directions_)
         random = check_random_state(self.random_state)
         # Drawn either way, so that passing the same neighbourhoods gives the same epochs.
         shuffle = random.permutation(len(rows))
@@ -197,14 +200,12 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         if self.keep is not None:
             with stage(0, start, "choosing the pairs to keep"):
                 with stage(0, 0.3):
-                    recorded = with_gaps(rows * signs, filled)
+                    recorded = with_gaps(rows, filled)
                     promise = Promise(recorded, ranks, self.directions_ != 0, shuffle)
                 with stage(0.3, 1):
                     cone = promise.cone(float(self.keep)).matrix
         with stage(start, start + 0.1, "finding neighbours"):
-            anchors = self._anchors(shuffle)
-            neighbours = self._neighbourhoods(rows, anchors, neighbors, shuffle)
-        triplets = gather_triplets(rows * signs, ranks, neighbours, self.margin, anchors)
+            triplets = self._triplets(rows, ranks, neighbors, shuffle)
         self.loss_curve_: list[float] = []
         if promise is None:
             with stage(0.1, 1, "learning the map"):
@@ -230,17 +231,26 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
             )
         return anchors
 
-    def _neighbourhoods(
-        self, rows: Floats, anchors: Integers, given: ArrayLike | None, shuffle: Integers
-    ) -> Integers:
+    def _triplets(
+        self, rows: Floats, ranks: Integers, given: ArrayLike | None, shuffle: Integers
+    ) -> Triplets:
+        anchors, margin = self._anchors(shuffle), float(self.margin)
         if given is not None:
-            return checked_neighbourhoods(given, len(rows))[anchors]
+            neighbours = checked_neighbourhoods(given, len(rows))[anchors]
+            return gather_triplets(rows, ranks, neighbours, margin, anchors)
         k = min(int(self.n_neighbors), len(rows) - 1)
         if k < self.n_neighbors:
             self.notices_.append(
                 f"K was cut from {self.n_neighbors} to {k}, as there are only {len(rows)} rows."
             )
-        return find_neighbourhoods(rows, k, shuffle, anchors)
+
+        def search() -> Triplets:
+            with stage(0, 0.9):
+                neighbours = find_neighbourhoods(rows, k, shuffle, anchors)
+            with stage(0.9, 1):
+                return gather_triplets(rows, ranks, neighbours, margin, anchors)
+
+        return remembered(search, rows, ranks, k, shuffle, len(anchors))._replace(margin=margin)
 
     def _solve(
         self,
@@ -289,8 +299,10 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         if number <= first_rival or step.loss < self.loss_curve_[self.best_epoch_]:
             self.best_epoch_: int = number
             self.L_, self.components_ = step.L, self._unflipped(step.L)
+        if self.callback is None:
+            return False
         epoch = Epoch(number, step.loss, step.eta, self._unflipped(step.L), step.undone)
-        return self.callback is not None and bool(self.callback(epoch))
+        return bool(self.callback(epoch))
 
     def _hold_to(self, promise: Promise, cone: Floats) -> None:
         """The cone keeps the promise, but its weighted rows round differently."""

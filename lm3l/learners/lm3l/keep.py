@@ -1,10 +1,6 @@
 """`keep`: remove clashes, but leave a promised share of the consistent pairs comparable."""
 
-import hashlib
-from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +12,7 @@ from lm3l.core.parameters import SHARE
 from lm3l.core.progress import in_steps, stage
 from lm3l.learners.lm3l.cone_moves import LEVELS
 from lm3l.learners.lm3l.cones import ConeSearch
+from lm3l.learners.lm3l.memory import remembered
 from lm3l.learners.lm3l.pair_sample import sample_differences
 from lm3l.numerics.arrays import Flags, Floats, Integers
 from lm3l.numerics.linear import apply_map
@@ -36,20 +33,6 @@ class Cone(NamedTuple):
     matrix: Floats
     consistent_kept: int
     clashes_kept: int
-
-
-_recent_cones: deque[tuple[bytes, Cone]] = deque(maxlen=64)
-_is_remembering = ContextVar("remembering", default=False)
-
-
-@contextmanager
-def remembering_cones() -> Iterator[None]:
-    """The search is half of a fit, and η0, λ, K and the epochs have no bearing on it."""
-    token = _is_remembering.set(True)
-    try:
-        yield
-    finally:
-        _is_remembering.reset(token)
 
 
 class Promise:
@@ -75,16 +58,8 @@ class Promise:
 
     def cone(self, keep: float) -> Cone:
         """A cone that keeps the share `keep`, as exact counts of its output confirm."""
-        if not _is_remembering.get():
-            return self._search_for(keep)
-        digest = hashlib.sha256(repr((keep, self._width, self._block[1].tolist())).encode())
-        for array in (self._X, self._classes):
-            digest.update(array.tobytes())
-        if known := dict(_recent_cones.copy()).get(digest.digest()):
-            return known
-        cone = self._search_for(keep)
-        _recent_cones.append((digest.digest(), cone))
-        return cone
+        inputs = (keep, self._width, self._block[1], self._X, self._classes)
+        return remembered(lambda: self._search_for(keep), *inputs)
 
     def _search_for(self, keep: float) -> Cone:
         allowed = (1 - keep) * self.consistent

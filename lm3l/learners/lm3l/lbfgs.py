@@ -6,8 +6,9 @@ import numpy as np
 from scipy.optimize import Bounds
 
 from lm3l.core.progress import stage
-from lm3l.learners.lm3l.batch import loss_and_gradient
-from lm3l.learners.lm3l.sgd import RADIUS_SHARE, SMALLEST_SCALE, Step
+from lm3l.learners.lm3l.batch import loss_and_gradient, triplet_loss
+from lm3l.learners.lm3l.sgd import Step
+from lm3l.learners.lm3l.steps import RADIUS_SHARE, SMALLEST_SCALE
 from lm3l.learners.lm3l.triplets import Triplets
 from lm3l.numerics.arrays import Flags, Floats
 from lm3l.numerics.blas import one_blas_thread
@@ -31,44 +32,41 @@ class Form:
 
     def __init__(self, is_monotone: Flags, mixing: bool) -> None:
         self._free, self._block = ~is_monotone, np.ix_(is_monotone, is_monotone)
-        self._size = size = int(is_monotone.sum())
-        self._mixing = mixing
+        size = int(is_monotone.sum())
+        self._mixing, self._identity = mixing, np.eye(size)
         self._links = ~np.eye(size, dtype=bool) & mixing
         free_rows = np.eye(len(is_monotone))[self._free].ravel()
         lengths = [size, size if mixing else 0, int(self._links.sum()), len(free_rows)]
-        self._ends = np.cumsum(lengths)
+        self._ends = np.cumsum(lengths).tolist()
         self.start = np.concatenate([np.repeat([1.0, 1.0, 0.0], lengths[:3]), free_rows])
         self.bounds = Bounds(
             np.repeat([SMALLEST_SCALE**2, _COLUMN_SCALES[0], 0.0, -np.inf], lengths),
             np.repeat([np.inf, _COLUMN_SCALES[1], np.inf, np.inf], lengths),
         )
 
-    def matrix(self, parameters: Floats) -> Floats:
-        a, b, C, _ = self._factors(parameters)
-        L = np.zeros((len(self._free), len(self._free)))
-        L[self._block] = a * (np.eye(self._size) - C) * b
-        L[self._free] = parameters[self._ends[2] :].reshape(-1, len(L))
-        return L
-
-    def gradient(self, parameters: Floats, by_matrix: Floats) -> Floats:
-        """The chain rule, from a gradient with respect to L."""
-        a, b, C, divisors = self._factors(parameters)
-        block = by_matrix[self._block]
-        by_scales, by_C = block * (np.eye(self._size) - C), -a * block * b
-        by_W = (RADIUS_SHARE * by_C - (by_C * C).sum(axis=1, keepdims=True)) / divisors
-        by_a, by_b = (by_scales * b / (2 * a)).sum(axis=1), (a * by_scales).sum(axis=0)
-        by_free = by_matrix[self._free].ravel()
-        return np.concatenate([by_a, by_b if self._mixing else [], by_W[self._links], by_free])
-
-    def _factors(self, parameters: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    def at(self, parameters: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
+        """L, and the chain rule that turns a gradient with respect to L into one by parameter."""
         # A line search can end a rounding error outside a bound.
         inside = np.maximum(parameters, self.bounds.lb)
         a_end, b_end, w_end, _ = self._ends
-        W = np.zeros((self._size, self._size))
+        W = np.zeros(self._links.shape)
         W[self._links] = inside[b_end:w_end]
         divisors = 1 + W.sum(axis=1, keepdims=True)
-        b = inside[a_end:b_end] if self._mixing else np.ones(self._size)
-        return np.sqrt(inside[:a_end, None]), b, RADIUS_SHARE * W / divisors, divisors
+        a, C = np.sqrt(inside[:a_end, None]), RADIUS_SHARE * W / divisors
+        b, cone = inside[a_end:b_end] if self._mixing else 1.0, self._identity - C
+        L = np.zeros((len(self._free), len(self._free)))
+        L[self._block] = a * cone * b
+        L[self._free] = parameters[w_end:].reshape(-1, len(L))
+
+        def chain(by_matrix: Floats) -> Floats:
+            block = by_matrix[self._block]
+            by_scales, by_C = block * cone, -a * block * b
+            by_W = (RADIUS_SHARE * by_C - (by_C * C).sum(axis=1, keepdims=True)) / divisors
+            by_a, by_b = (by_scales * b / (2 * a)).sum(axis=1), (a * by_scales).sum(axis=0)
+            by_free = by_matrix[self._free].ravel()
+            return np.concatenate([by_a, by_b if self._mixing else [], by_W[self._links], by_free])
+
+        return L, chain
 
 
 @one_blas_thread()
@@ -83,25 +81,28 @@ def run_lbfgs(
     """Give `record` the identity, then the map after each iteration, until it returns True."""
     form, identity = Form(is_monotone, mixing), np.eye(len(is_monotone))
     with stage(0, 0):
-        first_loss = loss_and_gradient(triplets, identity)[0]
+        first_loss = triplet_loss(triplets, identity)
     if record(Step(identity, first_loss, 0.0, undone=False)):
         return
     if max_iter > 0 and first_loss == 0:  # One iteration confirms that there is nothing to do.
         record(Step(identity, first_loss, 0.0, undone=False))
     if max_iter == 0 or not 0 < first_loss < np.inf:
         return
+    latest = identity  # An iteration ends at the last point that it tried.
 
     def objective(parameters: Floats) -> tuple[float, Floats]:
         """The loss as a share of the first, which frees the steps from its scale."""
+        nonlocal latest
         with np.errstate(over="ignore", invalid="ignore"):
-            loss, by_matrix = loss_and_gradient(triplets, form.matrix(parameters))
-            gradient = form.gradient(parameters, by_matrix / first_loss)
+            latest, chain = form.at(parameters)
+            loss, by_matrix = loss_and_gradient(triplets, latest)
+            gradient = chain(by_matrix / first_loss)
         if loss / first_loss < _LARGEST_RATIO and np.isfinite(gradient).all():
             return loss / first_loss, gradient
         return _LARGEST_RATIO, np.zeros_like(parameters)
 
     def is_done(ratios: list[float], parameters: Floats) -> bool:
-        step = Step(form.matrix(parameters), ratios[-1] * first_loss, 0.0, undone=False)
+        step = Step(latest, ratios[-1] * first_loss, 0.0, undone=False)
         return record(step) or (tol > 0 and _has_settled([1.0, *ratios], tol))
 
     options = {"maxiter": max_iter, "maxcor": _REMEMBERED_STEPS, "maxls": _TRIES_PER_STEP}

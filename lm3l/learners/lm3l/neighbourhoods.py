@@ -4,8 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lm3l.core.errors import InputError
-from lm3l.numerics.arrays import Floats, Integers, distinct_rows
+from lm3l.numerics.arrays import Floats, Integers, group_rows
+from lm3l.numerics.boxes import order_in_boxes
 from lm3l.numerics.nearest import TIE_TOLERANCE, PointIndex
+
+_QUERIES_IN_A_BOX = 128
 
 
 def find_neighbourhoods(
@@ -17,13 +20,17 @@ def find_neighbourhoods(
     """
     n_rows = len(X)
     anchors = np.arange(n_rows) if of is None else of
-    points, point_of = distinct_rows(X)
+    point_of = group_rows(X.T, np.zeros(n_rows, np.int64))
+    points = np.empty((point_of.max() + 1, X.shape[1]))
+    points[point_of] = X
     sizes = np.bincount(point_of)
     first_member = np.cumsum(sizes) - sizes
     places = np.argsort(point_of[shuffle], kind="stable")  # In the shuffle, point by point.
 
     # One more than k, because a row is usually among the nearest to its own point.
     wanted, query_of = np.unique(point_of[anchors], return_inverse=True)
+    alike = order_in_boxes(points[wanted].T.copy(), _QUERIES_IN_A_BOX)  # They meet the same points.
+    wanted, query_of = wanted[alike], np.argsort(alike)[query_of]
     closest = np.empty((len(wanted), k + 1), np.int32)
     for matches in PointIndex(points, sizes).nearest(points[wanted], k + 1):
         match, member = _spell_out(np.minimum(sizes[matches.point], k + 1))
