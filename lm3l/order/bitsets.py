@@ -166,7 +166,7 @@ def _place_in_group(table: _Table, key: int, first: int, last: int, scratch: _Sc
             for row in _rows_of(table, upper, upper + 1):
                 scratch.under[key, row] = tally[np.uint64(min(max(keys[key, row] + shift, 0), top))]
     for row in _rows_of(table, first, last):
-        value = np.uint64(keys[key, row] - least)
+        value = np.uint64(keys[key, row] - least)  # type: ignore[assignment]
         scratch.lowest_first[key, tally[value]] = row - np.uint64(first * BLOCK)
         tally[value] += 1
 
@@ -201,12 +201,12 @@ def _list_open_keys(table: _Table, block: int, upper: int, scratch: _Scratch) ->
 @hot_subroutine
 def _list_rows(table: _Table, block: int, upper: int, scratch: _Scratch) -> int:
     """Those that reach the block in the key where fewest do. Most boxes meet by a sliver."""
-    strictest, least_share = np.uint64(0), np.inf
+    strictest, least_share = 0, np.inf
     for key in range(len(table.reach) - 2):
         top = table.highest[upper, key] + 1
         share = (top - table.lowest[block, key]) / (top - table.lowest[upper, key])
         if share < least_share:
-            strictest, least_share = np.uint64(key), share
+            strictest, least_share = key, share
     limit, n_listed = table.lowest[block, strictest] - table.reach[strictest], np.uint64(0)
     for row in _rows_of(table, upper, upper + 1):
         scratch.listed[n_listed] = row

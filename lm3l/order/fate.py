@@ -11,6 +11,7 @@ from lm3l.order.order import Order
 from lm3l.order.pairs import PairCounts, count_in
 
 FEWEST_ROWS_PROVED = 5_000  # Fewer are counted sooner than they are cleared of doubt.
+_MOST_IN_DOUBT = 0.7  # Of the rows. They are counted twice.
 
 
 @dataclass(frozen=True)
@@ -60,20 +61,22 @@ def trace_pairs(
 
 
 def count_kept(
-    before: Order, after: Order, classes: Integers, counts: PairCounts
+    before: Order, after: Order, classes: Integers, counts: PairCounts | None = None
 ) -> tuple[int, int]:
-    """Of the consistent pairs and the clashes in `after`, which `counts` has, those not new."""
-    in_doubt = after.placed.copy()
-    if len(after) >= FEWEST_ROWS_PROVED and counts.comparable:
-        placed = (order if in_doubt.all() else order.take(in_doubt) for order in (before, after))
-        in_doubt[after.placed] = rows_in_doubt(*placed)
-    kept, clashes = 0, 0
-    if not np.array_equal(in_doubt, after.placed):
-        before, after, classes = before.take(in_doubt), after.take(in_doubt), classes[in_doubt]
+    """The consistent pairs and the clashes of both orders. `counts` are those of `after`."""
+    kept = clashes = 0
+    if len(after) >= FEWEST_ROWS_PROVED and (placed := after.placed).any():
+        if not placed.all():
+            before, after, classes = before.take(placed), after.take(placed), classes[placed]
         with stage(0, 0):
-            below = after.count_below(classes)
-        kept = counts.comparable - int(below.rows.sum())
-        clashes = counts.clashing - int(below.clashing.sum())
+            in_doubt = rows_in_doubt(before, after)
+        if in_doubt.mean() < _MOST_IN_DOUBT:  # Every pair with one of the other rows is kept.
+            counts = counts or count_in(after, classes)
+            before, after, classes = before.take(in_doubt), after.take(in_doubt), classes[in_doubt]
+            with stage(0, 0):
+                below = after.count_below(classes)
+            kept = counts.comparable - int(below.rows.sum())
+            clashes = counts.clashing - int(below.clashing.sum())
     below = after.count_below(classes, before)
     kept, clashes = kept + int(below.rows.sum()), clashes + int(below.clashing.sum())
     return kept - clashes, clashes

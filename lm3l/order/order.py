@@ -81,9 +81,9 @@ class Order:
 
     def twins(self) -> Integers:
         """Each row's group of rows that are equal on every criterion."""
-        alone = np.cumsum(~self.placed) * ~self.placed
+        alone: Integers = np.where(self.placed, 0, np.cumsum(~self.placed))
         if _are_small([self]) or not self.placed.any():
-            return group_rows(self.points.T, alone - alone.min())
+            return group_rows(self.points.T, alone - (not self.placed.any()))
         from lm3l.order.ranks import joint_ranks
 
         groups = joint_ranks(self.ranks)

@@ -61,7 +61,9 @@ def test_a_sum_split_between_cores_is_the_same_on_one_core(monkeypatch):
     X, y, L = random.random((6000, 3)), random.integers(0, 3, 6000), random.random((3, 3))
     neighbours = random.integers(0, 6000, (6000, 50))
     triplets = gather_triplets(X, y, neighbours, 0.1)
-    parts = [gather_triplets(X, y, neighbours[of], 0.1, of) for of in np.arange(6000).reshape(6, -1)]
+    parts = [
+        gather_triplets(X, y, neighbours[of], 0.1, of) for of in np.arange(6000).reshape(6, -1)
+    ]
     found = []
     for count in (1, 2):
         monkeypatch.setattr(cores, "core_count", lambda count=count: count)

@@ -78,12 +78,12 @@ def test_both_rows_of_every_new_pair_are_in_doubt(seed, noise, is_m_matrix):
 @pytest.mark.parametrize("L", [control_map(np.ones(3)), np.diag([1, 1e-6, 40]) @ (np.eye(3) - 0.3)])
 def test_an_m_matrix_leaves_only_rows_in_doubt_that_rounding_could_order(L):
     random = np.random.default_rng(0)
-    X, y = random.random((5_000, 3)).round(2), random.integers(0, 3, 5_000)
+    X, y = random.random((5_000, 3)).round(3), random.integers(0, 3, 5_000)
     assert not rows_in_doubt(Order(X), Order(apply_map(X, L))).any()
     X[:50] = X[50:100]
     X[:50, :2] = np.nextafter(X[:50, :2], [-1, 2])
     mapped = apply_map(X, L)
-    assert 100 <= rows_in_doubt(Order(X), Order(mapped)).sum() < len(X)
+    assert 100 <= rows_in_doubt(Order(X), Order(mapped)).sum() < len(X) / 2
     fate = trace_pairs(X, mapped, y, np.ones(3), count_pairs(X, y))
     before, after = above(X), above(mapped)
     assert fate.new_pairs == (after & ~before).sum()

@@ -19,7 +19,7 @@ from lm3l.numerics.linear import apply_map
 from lm3l.order.directions import Directions, flips
 from lm3l.order.fate import count_kept
 from lm3l.order.order import Order
-from lm3l.order.pairs import checked_table, count_in
+from lm3l.order.pairs import checked_table
 
 CURVE_KEEPS = (1.0, 0.98, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.35, 0.2, 0.0)
 _FEWEST_PAIRS, _MOST_PAIRS = 2_000, 40_000
@@ -101,7 +101,7 @@ class Promise:
     def _kept(self, L: Floats) -> tuple[int, int]:
         """The consistent pairs and the clashes that survive the very sums of `transform`."""
         after = Order(apply_map(self._X, L[self._block]))
-        return count_kept(self._order, after, self._classes, count_in(after, self._classes))
+        return count_kept(self._order, after, self._classes)
 
     def _in_own_units(self, C: Floats) -> Floats:
         """The search sees each feature scaled to a span of 1."""

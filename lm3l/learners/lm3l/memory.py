@@ -54,7 +54,7 @@ def _digest(*inputs: Any) -> bytes:
     for item in inputs:
         if isinstance(item, np.ndarray):
             digest.update(repr((item.dtype, item.shape, item.flags.f_contiguous)).encode())
-            digest.update(np.ascontiguousarray(item.T if item.flags.f_contiguous else item))
+            digest.update(np.ascontiguousarray(item.T if item.flags.f_contiguous else item).data)
         else:
             digest.update(repr([item]).encode())
     return digest.digest()

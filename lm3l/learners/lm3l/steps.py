@@ -62,7 +62,7 @@ def new_scratch(triplets: Triplets, is_monotone: Flags) -> Scratch:
         mapped=aligned_zeros(k, width),
         gradient=aligned_zeros(len(features), width),
         spreads=aligned_zeros(width),
-        is_free=in_lanes(1.0 - is_monotone[None])[0],
+        is_free=in_lanes(np.where(is_monotone[None], 0.0, 1.0))[0],
         star=new_star(triplets),
         monotone=features[is_monotone],
         free=features[~is_monotone],

@@ -88,5 +88,8 @@ def _runs(rows: Integers) -> tuple[Integers, Integers, Integers]:
     sizes = starts.sum(axis=1)
     in_use = np.arange(rows.shape[1]) < sizes[:, None]
     values, lengths = np.zeros(rows.shape, np.int32), np.zeros(rows.shape, np.int32)
-    values[in_use], lengths[in_use] = rows[starts], np.diff(np.flatnonzero(starts), append=rows.size)
+    values[in_use], lengths[in_use] = (
+        rows[starts],
+        np.diff(np.flatnonzero(starts), append=rows.size),
+    )
     return values, lengths, sizes
