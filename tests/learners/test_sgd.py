@@ -67,7 +67,7 @@ def test_the_literal_gradient_agrees_with_finite_differences():
 
 
 @pytest.mark.parametrize("levels", [None, 3])
-@pytest.mark.parametrize(("n_features", "k"), [(1, 3), (3, 8), (9, 17), (16, 5), (27, 9)])
+@pytest.mark.parametrize(("n_features", "k"), [(1, 14), (3, 8), (9, 17), (16, 5), (27, 9)])
 def test_an_epoch_steps_in_s_b_and_l0_anchor_by_anchor(n_features, k, levels):
     X, y, neighbours, _ = problem(k, n_features, k, levels=levels)
     monotone, eta = np.arange(n_features) % 3 != 1, 1e-4
