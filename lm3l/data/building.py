@@ -236,7 +236,7 @@ def _default_role(table: Table, column: Column, is_ordered: bool) -> tuple[Role,
     if holds_codes(column):
         return Role.IGNORE, "Ignored as numbers that are only names"
     if holds_remarks(column):
-        return Role.IGNORE, "Ignored as remarks that most rows lack"
+        return Role.IGNORE, "Ignored as occasional remarks"
     if column.kind is Kind.WORDS:
         return Role.FREE, "Taken as non-monotonic, having no order"
     return Role.DIRECT, _DIRECT

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from lm3l.data.features import number_text
-from lm3l.files.columns import kind_of, read_as, word_column
-from lm3l.files.gaps import is_gap
+from lm3l.files.columns import read_as, word_column
+from lm3l.files.gaps import filled_cells
+from lm3l.files.kinds import kind_of
 from lm3l.files.table import Column, Kind, ReadOptions, Table, level_key
 from lm3l.numerics.arrays import Flags
 
@@ -45,7 +46,7 @@ def _blanked(column: Column, codes: Sequence[str], reading: ReadOptions) -> Colu
     if column.kind is not Kind.WORDS and not column.faults:
         return replace(column, text=text, values=np.where(coded, np.nan, column.values))
     # With its codes gone, a column may read as something else.
-    kind = kind_of(text[~is_gap(text, among_numbers=True)])
+    kind = kind_of(filled_cells(text))
     if kind is not Kind.WORDS:
         return read_as(kind, column.name, text, reading)
     keys = {level_key(code) for code in codes}

@@ -45,10 +45,10 @@ def holds_codes(column: Column) -> bool:
 
 
 def holds_remarks(column: Column) -> bool:
-    """Words down the side, which most rows lack."""
+    """Words down the side, whose gaps must not cost a row."""
     recorded = 1 - column.gaps / len(column.values)
     if _REMARK_NAME.search(" ".join(name_words(column))):
-        return recorded < 0.5 or (column.kind is Kind.WORDS and recorded < 0.9)
+        return recorded < 0.5 or (column.kind is Kind.WORDS and recorded < 1)
     return column.kind is Kind.WORDS and recorded < LEAST_RECORDED
 
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from lm3l.files.numbers import AT_LEAST, AT_MOST, BELOW, CURRENCY, OVER, number_in, plain_marks
+from lm3l.files.numbers import CURRENCY, number_in, plain_marks
+from lm3l.files.open_ends import AT_LEAST, AT_MOST, BELOW, OVER
 from lm3l.files.units import multiples_in, seconds_in, unit_key
 
 _LONGEST = 80
@@ -23,12 +24,13 @@ _BEFORE_MINUS = (
 _MINUS = f"(?:{'|'.join(f'(?<={before})' for before in _BEFORE_MINUS)})-"
 _AMOUNT = re.compile(rf"((?:{_MINUS})?(?:{_DIGITS}|\binf\b)) ?([^\W\d_]++)?")
 _INTERVAL = re.compile(r"[(\[]([^,;]+)[,;] ?([^,;]+)[)\[\]]")
+_LABELLED = (re.compile(r"\(?(?:\d\d?|[A-Za-z])[.:)] (.+)"), re.compile(r"\D+ \((.+)\)"))
 _MONEY = re.compile(rf"(?<![A-Za-z]){CURRENCY}(?![A-Za-z])|[$€£¥₹]|\b(?:kr|zł|Kč)\b\.?")
 _CAPITAL_MULTIPLE = re.compile(r"(?<=\d)( ?(?:MM?|B))\b")  # Its case tells it from a metre.
 _DOWN, _UP = re.compile(f"{BELOW}|{AT_MOST}"), re.compile(f"{OVER}|{AT_LEAST}")
 _LINK = re.compile(r"[-~<]|\.\.|\b(?:to|and|through|thru|but|bis|à|a|tot)\b")
 _FILLERS = {"between", "from", "von", "de", "entre", "age", "aged", "old", "x", "and", "to", "but"}
-_FILLERS |= {"through", "thru", "bis", "à", "a", "tot", "not", "of", "time", "times"}
+_FILLERS |= {"through", "thru", "bis", "à", "a", "tot", "not", "of", "or", "equal", "time", "times"}
 _NOTHING = re.compile(r"(?:none|never|nil|zero|no)\b[^\d]*")
 _NUMERALS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _NUMERAL = re.compile(rf"\b(?:{'|'.join(_NUMERALS)})\b")
@@ -51,7 +53,7 @@ def band_ranks(levels: Sequence[str]) -> list[tuple[float, float]] | None:
     if max(map(len, levels)) > _LONGEST:
         return None
     currencies = {sign for level in levels for sign in _MONEY.findall(level)}
-    plain = [_plain(level) for level in levels]
+    plain = [_plain(level) for level in _without_labels(levels)]
     units = {unit for text in plain for _, unit in _AMOUNT.findall(text)}
     times = seconds_in(units)
     sizes = times | multiples_in(units, is_money=bool(currencies))
@@ -65,6 +67,15 @@ def band_ranks(levels: Sequence[str]) -> list[tuple[float, float]] | None:
         if _are_in_a_row(ends):
             return ends
     return None
+
+
+def _without_labels(levels: Sequence[str]) -> Sequence[str]:
+    """As in "b) 25-34" and "Young (18-24)"."""
+    for form in _LABELLED:
+        bands = [found[1] for level in levels if (found := form.fullmatch(level))]
+        if len(bands) == len(levels):
+            return bands
+    return levels
 
 
 def _plain(level: str) -> str:

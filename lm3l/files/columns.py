@@ -10,24 +10,18 @@ import pandas as pd
 from lm3l.core.errors import InputError
 from lm3l.core.progress import report
 from lm3l.core.text import counted, listed, quoted
-from lm3l.files.dates import MONTH_AND_YEAR, looks_like_date, read_dates
-from lm3l.files.gaps import is_gap
+from lm3l.files.dates import read_dates
+from lm3l.files.gaps import filled_cells, is_gap
 from lm3l.files.grid import Grid
+from lm3l.files.kinds import CHOICES, SAMPLE_CELLS, kind_of
 from lm3l.files.layout import Layout
 from lm3l.files.numbers import (
-    PLAIN,
     Readings,
-    commonest,
     in_one_unit,
     read_numbers,
     settle,
-    unit_keys,
 )
-from lm3l.files.scales import MOST_STEPS, known_order
 from lm3l.files.table import Column, Kind, ReadOptions, level_key
-
-_SAMPLE_CELLS = 2_000
-_CHOICES = r"\d{1,2}(?:[,;] ?[1-9]\d?)*"  # The boxes that were ticked.
 
 
 @dataclass(frozen=True)
@@ -48,7 +42,7 @@ def type_columns(grid: Grid, layout: Layout) -> Typed:
     for done, (place, name) in enumerate(layout.names.items()):
         report(0.8 * done / len(layout.names))
         text = layout.body[place]
-        filled = text[~is_gap(text, among_numbers=True)]
+        filled = filled_cells(text)
         kind = kind_of(filled)
         if kind is Kind.NUMBER:
             stored = None if grid.stored_numbers is None else grid.stored_numbers[place]
@@ -88,7 +82,7 @@ def type_columns(grid: Grid, layout: Layout) -> Typed:
 
 def read_as(kind: Kind, name: str, text: pd.Series, reading: ReadOptions) -> Column:
     """A column that is known to hold numbers or dates, whatever most of its cells look like."""
-    filled = text[~is_gap(text, among_numbers=True)]
+    filled = filled_cells(text)
     if filled.empty:
         return Column(name, kind, text, np.full(len(text), np.nan))
     if kind is Kind.DATE:
@@ -116,46 +110,6 @@ def word_column(name: str, text: pd.Series, declared: tuple[str, ...] = ()) -> C
     places = pd.Index(list(levels), dtype=object).get_indexer(found["key"].astype(object))
     values = np.where(places < 0, np.nan, places)[codes]
     return Column(name, Kind.WORDS, text, values, tuple(levels.values()), bool(declared))
-
-
-def kind_of(filled: pd.Series) -> Kind:
-    """What most cells are. The others become faults, so a typo cannot retype a column."""
-    sample = filled.iloc[:: max(1, len(filled) // _SAMPLE_CELLS)]
-    if len(sample) == 0:
-        return Kind.WORDS
-    is_plain = sample.str.fullmatch(PLAIN).to_numpy()
-    is_month = sample.str.fullmatch(MONTH_AND_YEAR).to_numpy()
-    if (is_plain & ~is_month).mean() > 0.5:  # Spares most columns the slow tests below.
-        return Kind.WORDS if _are_levels(filled, sample) else Kind.NUMBER
-    if looks_like_date(sample).mean() > 0.5:
-        return Kind.DATE
-    readings = in_one_unit(read_numbers(sample))
-    units = unit_keys(readings.units)
-    usual_unit = commonest(units[units != ""])
-    is_number = readings.is_number & units.isin(["", usual_unit])
-    return Kind.NUMBER if is_number.mean() > 0.5 and not _are_levels(filled, sample) else Kind.WORDS
-
-
-def _are_levels(filled: pd.Series, sample: pd.Series) -> bool:
-    """Whether cells that are mostly numbers are ticked boxes, or a scale such as 1, 2, "3+"."""
-    if sample.str.fullmatch(_CHOICES).all() and sample.str.contains(r";|, |,.*,").any():
-        return _are_choices(sample)
-    if sample.nunique() > MOST_STEPS:
-        return False
-    cells = pd.Series(filled.unique())
-    if cells.str.fullmatch(PLAIN).all():
-        return False
-    readings = in_one_unit(read_numbers(cells))
-    has_one_unit = unit_keys(readings.units).nunique() == 1
-    if readings.is_number.all() and has_one_unit and not readings.is_open_ended.any():
-        return False
-    return known_order(word_column("", cells).levels) is not None
-
-
-def _are_choices(cells: pd.Series) -> bool:
-    """No box is ticked twice, which tells them from decimals with a slip among them."""
-    lists = [re.findall(r"\d+", cell) for cell in cells.unique()[:_SAMPLE_CELLS]]
-    return all(len(set(boxes)) == len(boxes) for boxes in lists)
 
 
 def _are_choices_beside_points(readings: Readings, columns: Iterable[Readings]) -> bool:
@@ -196,8 +150,8 @@ def _number_notices(column: Column, readings: Readings) -> list[str]:
 
 
 def _several_choices(column: Column) -> list[str]:
-    several = [level for level in column.levels[:_SAMPLE_CELLS] if not level.isdigit()]
-    if not several or not all(re.fullmatch(_CHOICES, level) for level in several):
+    several = [level for level in column.levels[:SAMPLE_CELLS] if not level.isdigit()]
+    if not several or not all(re.fullmatch(CHOICES, level) for level in several):
         return []
     return [
         f"In {quoted(column.name)}, {listed(several, 3)} was read as several choices, not as a "

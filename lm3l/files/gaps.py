@@ -37,6 +37,12 @@ def is_gap(text: pd.Series, *, among_numbers: bool = False) -> pd.Series:
     return text.str.lower().isin(_GAPS_AMONG_NUMBERS if among_numbers else _GAPS)
 
 
+def filled_cells(text: pd.Series) -> pd.Series:
+    """Those that would be no gap among numbers."""
+    gaps = is_gap(text, among_numbers=True)
+    return text[~gaps] if gaps.any() else text
+
+
 def is_not_rated(level: str) -> bool:
     return _words(level) in _NOT_RATED
 

@@ -112,14 +112,16 @@ def collect_batches(batches: Iterable[Batch]) -> tuple[pd.DataFrame, pd.Series]:
         pieces.append([flat.take(column) for column in places])
     if not pieces:
         raise InputError("The file is empty; it needs a header and rows of data.")
-    columns = {
-        at: pd.array(
-            pa.concat_arrays([p[at] if at < len(p) else _blanks(len(p[0])) for p in pieces]), "str"
-        )
-        for at in range(widest)
-    }
+    columns = {}
+    for at in reversed(range(widest)):  # Each piece is let go of as soon as it is copied.
+        parts = [
+            p.pop() if at < len(p) else _blanks(len(n)) for p, n in zip(pieces, lines, strict=True)
+        ]
+        columns[at] = pd.array(pa.concat_arrays(parts), "str")
     index = pd.Index(np.concatenate(lines))
-    return pd.DataFrame(columns, index), pd.Series(np.concatenate(widths), index)
+    return pd.DataFrame(dict(sorted(columns.items())), index), pd.Series(
+        np.concatenate(widths), index
+    )
 
 
 def _blanks(count: int) -> pa.Array:

@@ -97,8 +97,8 @@ def _is_wording(row: pd.Series, rest: pd.DataFrame, header: pd.Series) -> bool:
     """Words over most columns of numbers, and no numbers; or questions over repeated answers."""
     if row.str.fullmatch(PLAIN).any() or looks_numeric(row).any():
         return False
-    rest = rest.iloc[min(_MOST_ROWS - 1, len(rest) // 2) :] if len(rest) > 2 else rest
-    numeric = _numbers_in(rest).mean() > 0.5
+    # The next rows may be part of the header too.
+    numeric = _numbers_in(rest.iloc[min(_MOST_ROWS - 1, len(rest) // 2) :]).mean() > 0.5
     is_said = ~is_gap(row, among_numbers=True)
     is_generic = row.str.fullmatch(_SURVEYMONKEY_KIND, case=False)
     # A level that other rows have too makes it a case whose numbers are still to come.
@@ -118,34 +118,44 @@ def _is_wording(row: pd.Series, rest: pd.DataFrame, header: pd.Series) -> bool:
 def joined_names(cells: pd.DataFrame, header_row: int, further: pd.Index) -> tuple[pd.Series, bool]:
     """The header's names, and whether other rows had a part in them."""
     header = cells.loc[header_row].astype("str")
-    lacks_name = header.map(lambda name: _NO_NAME.fullmatch(name) is not None)
-    first_row = header_row
-    while first_row > header_row - _MOST_ROWS and _is_upper_row(cells, first_row - 1, lacks_name):
-        first_row -= 1
-    rows = cells.loc[[*range(first_row, header_row + 1), *further]].to_numpy().tolist()
-    columns = [
-        [c for c in column if not _NO_NAME.fullmatch(c)] for column in zip(*rows, strict=True)
-    ]
-    lowest = [names[-1] if names else name for names, name in zip(columns, header, strict=True)]
-    fills_a_blank = (lacks_name & (header != lowest)).any()
-    parts_a_group = any(
-        old[0] == old[1] != "" and new[0] != new[1]
-        for old, new in zip(pairwise(header), pairwise(lowest), strict=True)
-    )
-    if not (fills_a_blank or parts_a_group):
+    lines = [header_row]
+    while len(lines) <= _MOST_ROWS and _is_upper_row(cells, lines[0] - 1, header):
+        lines.insert(0, lines[0] - 1)
+    if _has_groups(header, _lowest_names(cells.loc[[header_row, *further]], header)):
+        lines += further.tolist()
+    if len(lines) == 1:
         return header, False
-    names = pd.Series(lowest, dtype="str")
-    top = pd.Series(rows[0], dtype="str")
+    names = _lowest_names(cells.loc[lines], header)
+    top = cells.loc[lines[0]].astype("str")
     groups = top.mask(top == "").ffill().fillna("")
     needs_group = names.duplicated(keep=False) | names.str.fullmatch(PLAIN)
     return names.mask(needs_group & (names != "") & (names != groups), groups + " " + names), True
 
 
-def _is_upper_row(cells: pd.DataFrame, line: int, lacks_name: pd.Series) -> bool:
+def _lowest_names(rows: pd.DataFrame, header: pd.Series) -> pd.Series:
+    lowest = [
+        next((name for name in column[::-1] if not _NO_NAME.fullmatch(name)), otherwise)
+        for column, otherwise in zip(rows.to_numpy().T, header.tolist(), strict=True)
+    ]
+    return pd.Series(lowest, dtype="str")
+
+
+def _has_groups(header: pd.Series, lowest: pd.Series) -> bool:
+    """Whether a name is followed by a blank or by itself, over columns that are named below."""
+    return any(
+        left != "" and right in ("", left) and below[1] not in ("", right, below[0])
+        for (left, right), below in zip(pairwise(header), pairwise(lowest), strict=True)
+    )
+
+
+def _is_upper_row(cells: pd.DataFrame, line: int, header: pd.Series) -> bool:
     """A title has one cell, and a label with its value stands over names that need no other."""
     if line not in cells.index or re.match(COMMENT, cells.at[line, 0]):
         return False
     is_filled = cells.loc[line] != ""
+    lacks_name = header.str.fullmatch(r"(?:Unnamed: \d.*)?")
+    if 2 * is_filled.sum() > (~lacks_name).sum():
+        lacks_name |= header.str.fullmatch(_SURVEYMONKEY_KIND, case=False)
     return bool(is_filled.sum() > 1 and (is_filled & lacks_name).any())
 
 

@@ -37,6 +37,7 @@ _ORDINALS = [
     "tenth",
 ]
 _NAMED_PLACES = {name: at for names in (_ROMAN, _ORDINALS) for at, name in enumerate(names, 1)}
+_SEASON = re.compile(r"(?:fy ?)?((?:19|20)\d\d)[-/](?:19|20)?(\d\d)")
 _STEP = re.compile(
     rf"(?P<stem>(?:{_STEPS})[ _]?)?(?P<place>\d{{1,4}}|{'|'.join(_NAMED_PLACES)})"
     rf"(?P<ending>st|nd|rd|th)?(?P<part>[a-c]?)(?P<noun> (?:{_STEPS}))?(?: ?[-:(].*)?"
@@ -48,7 +49,14 @@ def numbered_ranks(levels: Sequence[str]) -> list[tuple[int, str]] | None:
     if max(map(len, levels)) > _LONGEST:
         return None
     keys = [folded(plain_marks(level)) for level in levels]
-    return _labelled(keys) or _steps(keys)
+    return _labelled(keys) or _steps(keys) or _seasons(keys)
+
+
+def _seasons(keys: list[str]) -> list[tuple[int, str]] | None:
+    """Years that straddle two, as 2023/24 does."""
+    found = [season for key in keys if (season := _SEASON.fullmatch(key))]
+    are_seasons = all((int(season[2]) - int(season[1])) % 100 == 1 for season in found)
+    return [(int(s[1]), "") for s in found] if are_seasons and len(found) == len(keys) else None
 
 
 def _labelled(keys: list[str]) -> list[tuple[int, str]] | None:

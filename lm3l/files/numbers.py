@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from lm3l.core.text import listed, quoted
+from lm3l.files.open_ends import OPENING_WORD, without_open_ends
 from lm3l.files.table import Faults
 from lm3l.files.units import multiples_in, rescaled, seconds_in, spans_of_time, time_name, unit_key
 
@@ -26,35 +27,13 @@ _WRITTEN = (
     rf"(?P<after>\)? ?(?P<unit>[kKmMB](?=[$€£¥])|{CURRENCY}|[%‰]"
     rf"|[A-Za-z°µμłč][A-Za-z/łč]{{0,11}}[23]?\.?)?(?: ?(?P<last_currency>{CURRENCY}))?[-) ]*)$"
 )
-# The wordings of an open end, in lower case.
-BELOW = (
-    r"<(?!=)|\b(?:(?<!no )(?<!not )(?:less|fewer|lower|younger|smaller|shorter) than|(?<!or )"
-    r"(?<!and )(?<!& )(?:under|below)|before|unter|weniger als|moins de|menos de)\b"
-)
-OVER = (
-    r">(?!=)|\b(?:(?:more|greater|higher|older|larger|longer) than|(?<!or )(?<!and )(?<!& )"
-    r"(?:over|above)|after|über|mehr als|plus de|más de)\b"
-)
-AT_MOST = (
-    r"<=|≤|\b(?:up ?to|at most|not? more than|within|max|bis(?: zu)?)\b"
-    r"|(?:\bor|\band|&) (?:less|fewer|under|below|lower|younger|earlier)\b"
-)
-AT_LEAST = (
-    r">=|≥|(?<=[\w%$€£ ])\+(?! ?[\d.,$€£])"
-    r"|\b(?:at least|not? (?:less|fewer) than|plus|ab|(?:oder|und) mehr|et plus|o más)\b"
-    r"|(?:\bor|\band|&) (?:more|over|above|higher|greater|older|longer|later|up)\b"
-)
-_OPEN_END = re.compile(rf"(?i)(?P<at>{AT_MOST}|{AT_LEAST})|(?P<below>{BELOW})|{OVER}")
 _WORD = r"[A-Za-zÀ-ž_]{4}"  # No currency has four letters.
-_OPENING_WORD = r"infinity|under|below|over|above|unter|über|\pL+ (?:than|als|de) "
 _ACCOUNTING_ZERO = rf"{CURRENCY} *-|- *{CURRENCY}"
 _LOOKALIKES = str.maketrans(
     dict.fromkeys("\N{MINUS SIGN}\N{EN DASH}\N{EM DASH}\N{HYPHEN}", "-")
     | {"\N{RIGHT SINGLE QUOTATION MARK}": "'"}
 )
 _LONGEST = 60
-# Quick tests, which spare most cells the slow ones.
-_MAY_BE_OPEN = r"[<>≤≥]|.\+|\pL\pL.* "
 _MAY_BE_A_SPAN = r"(?i)^(?:p[t\d]|\d[\d.,]* ?[:a-z].*\d)"
 
 
@@ -124,8 +103,8 @@ def read_numbers(text: pd.Series, stored: pd.Series | None = None) -> Readings:
     is_open_ended = np.zeros(len(text), bool)
 
     is_open = ~is_plain
-    if is_marked.any():
-        is_open |= is_marked & text.str.fullmatch(COULD_BE_THOUSANDS).to_numpy()
+    if (is_doubtful := is_marked & (np.abs(point.to_numpy()) >= 1)).any():
+        is_open |= is_doubtful & text.str.fullmatch(COULD_BE_THOUSANDS).to_numpy()
     if is_open.any() and len(rest := _possible_numbers(text[is_open])):
         codes, spellings = pd.factorize(rest)
         parts = _take_apart(pd.Series(spellings)).iloc[codes].set_axis(rest.index)
@@ -169,7 +148,7 @@ def in_one_unit(readings: Readings) -> Readings:
 
 def _possible_numbers(text: pd.Series) -> pd.Series:
     text = text[text.str.contains(r"(?i)\pN|inf|∞|[-−–]") & (text.str.len() <= _LONGEST)]
-    return text[~text.str.match(_WORD) | text.str.match(_OPENING_WORD, case=False)]
+    return text[~text.str.match(_WORD) | text.str.match(f"infinity|{OPENING_WORD}", case=False)]
 
 
 def _take_apart(text: pd.Series) -> pd.DataFrame:
@@ -177,7 +156,7 @@ def _take_apart(text: pd.Series) -> pd.DataFrame:
     text = text.map(plain_marks).astype("str")
     spans = spans_of_time(text[text.str.contains(_MAY_BE_A_SPAN)].tolist())
     written = text
-    text, sides = _without_open_ends(text)
+    text, sides = without_open_ends(text)
     text = text.mask(text.str.fullmatch(_ACCOUNTING_ZERO), text.str.replace("-", "0"))
     parts = text.str.extract(_WRITTEN).fillna("").astype("str")
     around = parts["before"] + parts["after"]
@@ -204,18 +183,6 @@ def _take_apart(text: pd.Series) -> pd.DataFrame:
         for name, cells in {".": amounts, ",": amounts, "unit": units}.items():
             parts.loc[is_span, name] = cells
     return parts
-
-
-def _without_open_ends(text: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """With -1 for "under", 1 for "over", 0 for an end that holds its bound, and NaN for none."""
-    cells = text[text.str.contains(_MAY_BE_OPEN)]
-    found = {at: end for at, cell in cells.items() if (end := _OPEN_END.search(cell))}
-    sides = {at: 0 if end["at"] else -1 if end["below"] else 1 for at, end in found.items()}
-    bounds = {
-        at: " ".join(_OPEN_END.sub("", end.string, count=1).split()) for at, end in found.items()
-    }
-    plain = pd.Series(bounds, dtype="str").reindex(text.index).fillna(text)
-    return plain, pd.Series(sides, dtype=float).reindex(text.index)
 
 
 def _to_float(text: pd.Series, valid: "pd.Series | np.ndarray") -> pd.Series:

@@ -70,7 +70,7 @@ _RANKS = [
 ]
 _CREDIT_RANKS = [{name: rank for rank, name in enumerate(scale)} for scale in _CREDIT_SCALES]
 MOST_STEPS = 30
-_LETTER_GRADE = re.compile(r"([a-k]) ?([-+*]?|\+\+|--|[0-9])")
+_LETTER_GRADE = re.compile(r"(?:grade )?([a-k]) ?([-+*]?|\+\+|--|[0-9])(?:(?: - |: | \()\D+)?")
 _NOTCHES = {"*": -4, "++": -3, "+": -2, "": -1, "-": 10, "--": 11}
 _GRADE_NAME = re.compile(r"(?i)(?:\b|_)(?:grade|rating)s?$")
 

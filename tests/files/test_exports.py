@@ -34,7 +34,8 @@ def test_new_cases_in_the_same_spellings_get_the_grades_of_their_rows(tmp_path):
     frame["time"] = pd.read_csv(EXPORTS / "durations.csv")["years"]
     table, study, out = (str(tmp_path / name) for name in ("t.csv", "s.lm3l", "out.csv"))
     frame.to_csv(table, index=False)
-    assert main(["fit", table, "--target", "rating", "--inverse", "debt", "--out", study]) == 0
+    flags = ["--target", "rating", "--inverse", "debt", "--epochs", "1"]
+    assert main(["fit", table, *flags, "--out", study]) == 0
 
     def grades(cases):
         assert main(["predict", study, str(cases), "--out", out]) == 0

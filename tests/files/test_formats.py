@@ -93,6 +93,7 @@ def test_several_tables_in_a_zip_need_a_choice():
         (stata(FRAME)[:-30], "damaged"),
         (b"$FL2 and no more", "damaged"),
         ('[{"a": 1},\n{"a": }]', "Line 2 is not valid JSON"),
+        ('// saved\n[{"a": 1}]', "Line 1 is not valid JSON at `// saved"),
         ("[[1, 2], [3, 4]]", "list of records"),
         ("[" * 5_000, "list of records"),
         ('[{"a": "\\ud800", "b": 1}]', "list of records"),

@@ -61,6 +61,13 @@ def test_names_that_repeat_or_are_years_keep_their_group():
     assert (years.names[1:3], len(years)) == (["Pay 2023", "Pay 2024"], 3)
 
 
+def test_units_and_notes_rename_no_column():
+    rows = "\na,1,2,3\nb,5,6,7\nc,1,2,4\n"
+    names = ["column 1", "pay", "Response", "in stock"]
+    assert read(",pay,Response,in stock\nname,EUR,points," + rows).names == names
+    assert read("Author,Finance\nfirm,Response,pay,debt" + rows).names[1] == "Response"
+
+
 def test_questions_over_worded_answers_are_no_case():
     text = "Q1,Q2\nHow was the food?,Would you come again?\n" + "Good,Yes\nPoor,No\n" * 5
     assert read(text)["Q1"].levels == ("Good", "Poor")

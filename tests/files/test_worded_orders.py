@@ -43,6 +43,11 @@ x<0 | 0<=x<200 | x>=200
 <5 | <10 | <20 | 20+
 2 | 3 | 4 | 5more
 Before 1990 | 1990-1999 | 2000 or later
+a) Under 18 | b) 18-24 | c) 25+
+1. <5 | 2. 5-9 | 3. 10+
+Young (18-24) | Middle-aged (25-59) | Old (60+)
+Less than or equal to 5 | 6-9 | Greater than or equal to 10
+1999/00 | 2019-20 | FY 2020/2021
 Once a week | Twice a week | 3 times a week
 1 - Poor | 2 - Fair | 10 - Superb
 (1) Poor | (2) Fair | (3) Ace
@@ -113,6 +118,7 @@ def test_numbers_in_names_make_no_order(levels):
         ("1 - Poor", "2", "3", "4", "5 - Superb"),
         ("1 Weak", "2 Sound"),
         ("Less than 1 year", "1 year", "2 years", "3 years", "More than 3 years"),
+        ("Grade C", "Grade B - fair", "Grade B+", "Grade A (best)"),
         ("1-3", "4-6", "10-12"),
         ("F", "D-", "C", "B−", "B+", "A", "A+", "A*"),
     ],

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from lm3l.core.errors import InputError
+from lm3l.core.text import quoted
 from lm3l.files.grid import Grid, check_size, collect_values
 from lm3l.files.table import ReadOptions
 
-_OPENING = re.compile(r'\s*+(?:\{\s*+["}]|\[\s*+[\[{\]])')
+# A comment or a Markdown fence above it is no JSON, but the refusal should say so.
+_OPENING = re.compile(r'(?:\s*+(?://|/\*|#|```).*+)*+\s*+(?:\{\s*+["}]|\[\s*+[\[{\]])')
 _SPACE = re.compile(r"\s*")
 _NO_RECORDS = (
     "The JSON file is not a table; save it as one list of records, each with a case's names "
@@ -37,7 +39,8 @@ def read_json(text: str, options: ReadOptions) -> Grid:
         cells, stored = collect_values(rows)
     except json.JSONDecodeError as error:
         raise InputError(
-            f"Line {error.lineno} is not valid JSON ({error.msg}); correct it."
+            f"Line {error.lineno} is not valid JSON at {quoted(text[error.pos :][:20])} "
+            f"({error.msg.lower()}); correct it."
         ) from error
     except InputError:
         raise
