@@ -38,12 +38,12 @@ PARSERS: dict[str, tuple[Callable[[str], object], list[str]]] = {
 }
 
 
-def seconds(parse: Callable[[str], object], piece: str, length: int) -> float:
+def seconds(parse: Callable[[str], object], piece: str, length: int, repeats: int = 1) -> float:
     def attempt(run: str) -> None:
         with suppress(InputError):
             parse(run)
 
-    return best_seconds(partial(attempt, piece * (length // len(piece))), repeats=1)
+    return best_seconds(partial(attempt, piece * (length // len(piece))), repeats)
 
 
 def main() -> None:
@@ -51,7 +51,7 @@ def main() -> None:
     for name, (parse, pieces) in PARSERS.items():
         seconds(parse, "1", 1)
         slowest = max(dict.fromkeys(pieces), key=lambda piece: seconds(parse, piece, LONG))
-        short, long = seconds(parse, slowest, SHORT), seconds(parse, slowest, LONG)
+        short, long = (seconds(parse, slowest, length, 3) for length in (SHORT, LONG))
         rows.append((name, f"`{slowest!r}`", short, long, f"{long / short:.1f}"))
     header = ["Parser", "Slowest run", f"{SHORT:,} characters, s", f"{LONG:,}, s", "Ratio"]
     print_table(header, rows)

@@ -26,7 +26,17 @@ NUMBERS = [*DIGITS, *MARKS, *"$€ekKmMBhsdPT∞", "inf", "e999", "bn", "years",
 DATES = [*DIGITS, *MARKS, *"QqHWMTZ", "Jan", "FY", "pm", "st", "Mon", "week ", "0000", "9999"]
 BANDS = [*NUMBERS, " to ", "less than ", "one", "Poor", "Stage ", "IV", "AA", "None", "..", "a"]
 HEADERS = [*'\n\n\n,,,,;\t"# 1aé', "2.5", "low", "Total", "Response", "---", "//", "sep=", "NR"]
-HEADERS += ['"{""ImportId"":1}"', "\n# ", ",x\n1,2\n", "\n1,2,3"]
+HEADERS += [
+    '"{""ImportId"":1}"',
+    "\0",
+    "1,1;",
+    "1.1 ",
+    "a@a.",
+    "a/",
+    "\n# ",
+    ",x\n1,2\n",
+    "\n1,2,3",
+]
 ARFF = [*"\n\n, \t{}'\"%\\?1a", "\n@attribute a ", "real", "date ", "yy", "{a,b}", "\n@data\n"]
 ARFF += ["\n@inputs ", "\n@outputs a", "string", "{2}"]
 JSON = [*'[]{},:" \n1', '"a"', '{"a":1,"b":2}', '"a":', "null", "NaN", "1e999", "\\ud800", "[]"]

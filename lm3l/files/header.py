@@ -156,7 +156,8 @@ def _is_upper_row(cells: pd.DataFrame, line: int, header: pd.Series) -> bool:
     lacks_name = header.str.fullmatch(r"(?:Unnamed: \d.*)?")
     if 2 * is_filled.sum() > (~lacks_name).sum():
         lacks_name |= header.str.fullmatch(_SURVEYMONKEY_KIND, case=False)
-    return bool(is_filled.sum() > 1 and (is_filled & lacks_name).any())
+    has_cells = (cells.loc[line + 1 :].iloc[:HEADER_SEARCH_ROWS] != "").any()
+    return bool(is_filled.sum() > 1 and (is_filled & lacks_name & has_cells).any())
 
 
 def without_comment_mark(header: pd.Series, body: pd.DataFrame) -> pd.Series:
@@ -167,7 +168,7 @@ def without_comment_mark(header: pd.Series, body: pd.DataFrame) -> pd.Series:
     cells = body[0].iloc[:HEADER_SEARCH_ROWS]
     if cells[~is_gap(cells)].str.fullmatch(r"\d+").all():
         return header
-    return header.mask(header.index == 0, name.lstrip("#/ "))
+    return header.mask(header.index == 0, name.lstrip("#/ ") or name)
 
 
 def unique_names(header: pd.Series, notices: list[str]) -> dict[int, str]:

@@ -101,6 +101,8 @@ def _read_unpacked(data: bytes, options: ReadOptions, expected: Sequence[str]) -
     for signatures, read_bytes in _BINARY_FORMATS.values():
         if data.startswith(signatures):
             return read_bytes(data, options)
+    if any(data.startswith(signatures) for signatures, _ in _PACKINGS.values()):
+        raise InputError("The file is packed twice; unpack it, and choose the table itself.")
     encoding = (
         options.encoding
         or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]

@@ -89,8 +89,9 @@ def test_several_tables_in_a_zip_need_a_choice():
         (gzip.compress(CSV)[:-9], "damaged"),
         (zip_of({"t.csv": CSV})[:-9], "damaged"),
         (zip_of({"__MACOSX/._t.csv": b"\0"}), "no table"),
-        (gzip.compress(gzip.compress(CSV)), "not a table"),
+        (gzip.compress(gzip.compress(CSV)), "packed twice"),
         (stata(FRAME)[:-30], "damaged"),
+        (FRAME.to_parquet(compression=None).replace(b"high", b"hi\xffh"), "damaged"),
         (b"$FL2 and no more", "damaged"),
         ('[{"a": 1},\n{"a": }]', "Line 2 is not valid JSON"),
         ('// saved\n[{"a": 1}]', "Line 1 is not valid JSON at `// saved"),
@@ -112,6 +113,10 @@ def test_gzip_is_refused_at_the_unpacked_limit_before_its_end_is_reached(monkeyp
     monkeypatch.setattr("lm3l.files.archives.MAX_UNPACKED_BYTES", 2**23)
     with pytest.raises(InputError, match="unpacks to more than"):
         read(gzip.compress(bytes(2**20)) * 16 + b"a damaged end")
+
+
+def test_a_nul_among_two_likely_separators_is_text():
+    assert read("a;b\n1,5;x\n2,5;y\n" * 200 + "3,5;\0\n")["a"].values[0] == 1.5
 
 
 def test_records_may_nest_and_lack_names():
@@ -156,6 +161,13 @@ def test_spss_says_what_is_ordinal_and_what_is_missing(tmp_path):
     assert proposed_order(table["grade"]) is None
     assert proposed_order(table["city"]) == ("Bern", "Oslo", "Rome")
     assert (table["pay"].gaps, table["pay"].faults) == (1, None)
+
+
+def test_a_file_that_crashes_the_spss_library_is_only_refused(tmp_path):
+    data = bytearray(spss(tmp_path, CODED, variable_value_labels=LABELS))
+    data[183] = 1  # The first variable's width becomes 16 million.
+    with pytest.raises(InputError, match="damaged"):
+        read(bytes(data))
 
 
 @pytest.mark.parametrize("rows", [5, 200])

@@ -68,6 +68,11 @@ def test_units_and_notes_rename_no_column():
     assert read("Author,Finance\nfirm,Response,pay,debt" + rows).names[1] == "Response"
 
 
+def test_a_group_over_an_empty_margin_adds_no_column():
+    lines = ["Place,,Money,,", *(f",{line}" for line in (HEADER, *BODY))]
+    assert read("\n".join(lines)).names == NAMES
+
+
 def test_questions_over_worded_answers_are_no_case():
     text = "Q1,Q2\nHow was the food?,Would you come again?\n" + "Good,Yes\nPoor,No\n" * 5
     assert read(text)["Q1"].levels == ("Good", "Poor")
@@ -75,6 +80,7 @@ def test_questions_over_worded_answers_are_no_case():
 
 def test_a_number_sign_can_be_part_of_a_name():
     assert read("# rooms,price\n1,5\n2,6\n").names == ["# rooms", "price"]
+    assert read("//,\n1.5,2\n2.5,3\n", header_row=1).names[0] == "//"
     assert read("#,pet,coat\n1,cat,red\n2,dog,tan\n").names == ["#", "pet", "coat"]
     assert read("# income,grade\n1,5\n2,6\n")["income"].values.tolist() == [1, 2]
     assert read("# rate,grade\n1.5,5\n2.5,6\n")["# rate"].name == "rate"

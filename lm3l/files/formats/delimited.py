@@ -24,6 +24,7 @@ _SAMPLE_LINES, _SAMPLE_CHARACTERS = 100, 20_000
 _PIECE_CHARACTERS = 2**21
 _MOST_LINES = 20 * MAX_ROWS  # Empty ones and breaks inside cells included.
 _COMMENT_LINES = re.compile(rf"(?:\s*+(?:{COMMENT}).*+)*+")
+_LONG_RUN = re.compile(r"""([^,;\t| \n"]{40})[^,;\t| \n"]+""")
 _EXCEL_HINT = re.compile(r'\A"?sep=(.)"?[,;]*$', re.IGNORECASE | re.MULTILINE)
 
 
@@ -76,6 +77,8 @@ def _detect_separator(text: str, expected: Sequence[str]) -> str:
     candidates = marks or list(SEPARATORS.values())
     if len(candidates) == 1:
         return candidates[0]
+    # The library fails on a NUL, and its patterns take quadratic time on a long cell.
+    sample = _LONG_RUN.sub(r"\1", sample.replace("\0", ""))
     dialect = Detector().detect(sample, delimiters=candidates) if sample else None
     return (dialect and dialect.delimiter) or candidates[0]
 

@@ -1,7 +1,9 @@
 """Stata and SPSS, whose numbers can stand for labels."""
 
 import io
+from concurrent.futures import BrokenExecutor
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -21,27 +23,16 @@ STATA_SIGNATURES = (
     *(bytes([version, order, 1]) for version in range(104, 116) for order in (1, 2)),
 )
 SPSS_SIGNATURES = (b"$FL2", b"$FL3")
+_IDLE_SECONDS = 10
 
 
 def read_labelled(data: bytes, options: ReadOptions) -> Grid:
-    import pyreadstat
-
-    read: Any = pyreadstat.read_sav if data.startswith(SPSS_SIGNATURES) else pyreadstat.read_dta
-    try:
-        about = read(io.BytesIO(data), metadataonly=True, encoding=options.encoding)[1]
-        rows = about.number_rows or 0  # An SPSS file need not say.
-        check_size(rows, about.number_columns)
-        check_unpacked_bytes(rows * sum(about.variable_storage_width.values()))
-        most = min(MAX_ROWS, MAX_CELLS // max(1, about.number_columns))
-        frame, about = read(io.BytesIO(data), row_limit=most + 1, encoding=options.encoding)
-    except InputError:
-        raise
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as e:
-        raise InputError(
-            "The Stata or SPSS file is damaged, or its text is in another encoding; save the "
-            "table again, or give the encoding.",
-            "--encoding",
-        ) from e
+    about = _load(data, metadataonly=True, encoding=options.encoding)[1]
+    rows = about.number_rows or 0  # An SPSS file need not say.
+    check_size(rows, about.number_columns)
+    check_unpacked_bytes(rows * sum(about.variable_storage_width.values()))
+    most = min(MAX_ROWS, MAX_CELLS // max(1, about.number_columns))
+    frame, about = _load(data, row_limit=most + 1, encoding=options.encoding)
     if frame.empty:
         raise InputError("The table has no rows; add the cases to it.")
     orders = {}
@@ -51,6 +42,31 @@ def read_labelled(data: bytes, options: ReadOptions) -> Grid:
             if _is_an_order(levels, about.variable_measure.get(name)):
                 orders[place] = levels
     return replace(frame_grid(frame, options), declared_levels=orders)
+
+
+def _load(data: bytes, **arguments: Any) -> tuple[pd.DataFrame, Any]:
+    import pyreadstat
+
+    read = pyreadstat.read_sav if data.startswith(SPSS_SIGNATURES) else pyreadstat.read_dta
+    try:
+        frame, about = _other_process().submit(read, io.BytesIO(data), **arguments).result()
+    except Exception as error:  # The library raises most kinds, for one damage or another.
+        if isinstance(error, BrokenExecutor):
+            _other_process.cache_clear()
+        raise InputError(
+            "The Stata or SPSS file is damaged, or its text is in another encoding; save the "
+            "table again, or give the encoding.",
+            "--encoding",
+        ) from error
+    return frame, about
+
+
+@cache
+def _other_process() -> Any:
+    """A damaged file can crash the library, and would take every visitor's server with it."""
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env={"PYTHONFAULTHANDLER": ""})
 
 
 def _with_labels(codes: pd.Series, labels: dict[Any, str]) -> tuple[pd.Series, tuple[str, ...]]:

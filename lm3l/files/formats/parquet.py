@@ -72,6 +72,7 @@ def load_parquet(data: bytes, columns_per_cell: int = 1) -> pa.Table:
     schema = metadata.schema.to_arrow_schema()
     texts = [field.name for field in schema if _is_text(field.type)]
     table = pq.ParquetFile(pa.BufferReader(data), read_dictionary=texts).read()
+    table.validate(full=True)  # Reading does not check that text is UTF-8.
     check_unpacked_bytes(
         sum(
             pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0
