@@ -106,7 +106,8 @@ def word_column(name: str, text: pd.Series, declared: tuple[str, ...] = ()) -> C
     real = found[~is_gap(found["spelling"]) | found["key"].isin(declared_levels)]
     usual = real.sort_values("count", ascending=False, kind="stable").drop_duplicates("key")
     first_seen = usual.set_index("key")["spelling"][real["key"].unique()]
-    levels = declared_levels | {k: v for k, v in first_seen.items() if k not in declared_levels}
+    seen = dict(zip(first_seen.index.tolist(), first_seen.tolist(), strict=True))
+    levels = declared_levels | seen | declared_levels
     places = pd.Index(list(levels), dtype=object).get_indexer(found["key"].astype(object))
     values = np.where(places < 0, np.nan, places)[codes]
     return Column(name, Kind.WORDS, text, values, tuple(levels.values()), bool(declared))

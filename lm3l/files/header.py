@@ -86,7 +86,7 @@ def further_header_rows(body: pd.DataFrame, header: pd.Series) -> pd.Index:
 
 def _fills_groups(row: pd.Series, header: pd.Series) -> bool:
     """Whether it has cells under each group of columns, and under no name that stands alone."""
-    is_filled, is_blank = (row != "").to_numpy(), (header == "").to_numpy()
+    is_filled, is_blank = row.to_numpy() != "", header.to_numpy() == ""
     continues = is_filled & is_blank
     in_group = continues | np.append(continues[1:], False)
     alone = ~is_blank & ~in_group
@@ -121,7 +121,9 @@ def joined_names(cells: pd.DataFrame, header_row: int, further: pd.Index) -> tup
     lines = [header_row]
     while len(lines) <= _MOST_ROWS and _is_upper_row(cells, lines[0] - 1, header):
         lines.insert(0, lines[0] - 1)
-    if _has_groups(header, _lowest_names(cells.loc[[header_row, *further]], header)):
+    if len(further) and _has_groups(
+        header, _lowest_names(cells.loc[[header_row, *further]], header)
+    ):
         lines += further.tolist()
     if len(lines) == 1:
         return header, False

@@ -21,7 +21,8 @@ def kind_of(filled: pd.Series) -> Kind:
     is_plain = sample.str.fullmatch(PLAIN).to_numpy()
     is_month = sample.str.fullmatch(MONTH_AND_YEAR).to_numpy()
     if (is_plain & ~is_month).mean() > 0.5:  # Spares most columns the slow tests below.
-        return Kind.WORDS if _are_levels(filled, sample) else Kind.NUMBER
+        is_sure = is_plain.all() and len(sample) == len(filled)
+        return Kind.NUMBER if is_sure or not _are_levels(filled, sample) else Kind.WORDS
     if looks_like_date(sample).mean() > 0.5:
         return Kind.DATE
     readings = in_one_unit(read_numbers(sample))
@@ -33,21 +34,23 @@ def kind_of(filled: pd.Series) -> Kind:
 
 def _are_levels(filled: pd.Series, sample: pd.Series) -> bool:
     """Whether cells that are mostly numbers are ticked boxes, or a scale such as 1, 2, "3+"."""
-    if sample.str.fullmatch(CHOICES).all() and sample.str.contains(r";|, |,.*,").any():
-        return _are_choices(sample)
-    if sample.nunique() > MOST_STEPS:
+    spellings = sample.unique()
+    if all(re.fullmatch(CHOICES, cell) for cell in spellings) and _are_choices(spellings.tolist()):
+        return True
+    if len(spellings) > MOST_STEPS:
         return False
-    cells = pd.Series(filled.unique())
-    if cells.str.fullmatch(PLAIN).all():
+    cells = filled.unique().tolist()
+    if len(cells) > 2 * MOST_STEPS or all(re.fullmatch(PLAIN, cell) for cell in cells):
         return False
-    readings = in_one_unit(read_numbers(cells))
+    readings = in_one_unit(read_numbers(pd.Series(cells, dtype="str")))
     has_one_unit = unit_keys(readings.units).nunique() == 1
     if readings.is_number.all() and has_one_unit and not readings.is_open_ended.any():
         return False
     return known_order([*{level_key(cell): cell for cell in cells}.values()]) is not None
 
 
-def _are_choices(cells: pd.Series) -> bool:
-    """No box is ticked twice, which tells them from decimals with a slip among them."""
-    lists = [re.findall(r"\d+", cell) for cell in cells.unique()[:SAMPLE_CELLS]]
-    return all(len(set(boxes)) == len(boxes) for boxes in lists)
+def _are_choices(cells: list[str]) -> bool:
+    """Some can be no decimal. No box is ticked twice, as it may seem to be in a mistyped one."""
+    lists = [re.findall(r"\d+", cell) for cell in cells]
+    is_a_list = any(re.search(r";|, |,.*,", cell) for cell in cells)
+    return is_a_list and all(len(set(boxes)) == len(boxes) for boxes in lists)

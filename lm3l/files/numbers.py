@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from lm3l.core.text import listed, quoted
 from lm3l.files.open_ends import OPENING_WORD, without_open_ends
@@ -34,6 +35,7 @@ _LOOKALIKES = str.maketrans(
     | {"\N{RIGHT SINGLE QUOTATION MARK}": "'"}
 )
 _LONGEST = 60
+_FIRST_CELLS = 20
 _MAY_BE_A_SPAN = r"(?i)^(?:p[t\d]|\d[\d.,]* ?[:a-z].*\d)"
 
 
@@ -115,10 +117,12 @@ def read_numbers(text: pd.Series, stored: pd.Series | None = None) -> Readings:
 
 
 def _plain_numbers(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
-    with suppress(ValueError):  # Converting every cell is quicker than testing each.
-        values = _to_float(text, np.array(True))
-        if (is_plain := np.isfinite(values.to_numpy())).all():
-            return values, is_plain
+    with suppress(pa.ArrowInvalid):  # Converting every cell is quicker than testing each.
+        cells = pa.array(text, pa.large_string())
+        cells[:_FIRST_CELLS].cast(pa.float64())  # Each failure is slow, so a few go first.
+        values = np.array(cells.cast(pa.float64()))
+        if (is_plain := np.isfinite(values)).all():
+            return pd.Series(values, text.index), is_plain
     is_plain = text.str.fullmatch(PLAIN).to_numpy()
     return _to_float(text, is_plain), is_plain
 
@@ -147,7 +151,10 @@ def in_one_unit(readings: Readings) -> Readings:
 
 
 def _possible_numbers(text: pd.Series) -> pd.Series:
-    text = text[text.str.contains(r"(?i)\pN|inf|∞|[-−–]") & (text.str.len() <= _LONGEST)]
+    text = text[
+        text.str.contains("[0-9０-９∞]|[Ii][Nn][Ff]|^[^a-z]*[-−–]|[-−–]$")
+        & (text.str.len() <= _LONGEST)
+    ]
     return text[~text.str.match(_WORD) | text.str.match(f"infinity|{OPENING_WORD}", case=False)]
 
 

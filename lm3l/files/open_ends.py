@@ -22,8 +22,9 @@ AT_LEAST = (
     r"|(?:\bor|\band|&) (?:more|over|above|higher|greater|older|longer|later|up)\b"
 )
 _OPEN_END = re.compile(rf"(?i)(?P<at>{AT_MOST}|{AT_LEAST})|(?P<below>{BELOW})|{OVER}")
-OPENING_WORD = r"under|below|over|above|unter|über|\pL+ (?:than|als|de) "
-_MAY_BE_OPEN = r"[<>≤≥]|.\+|\pL\pL.* "  # A quick test, which spares most cells the slow one.
+OPENING_WORD = r"under|below|over|above|unter|über|[a-zá]+ (?:than|als|de) "
+# A quick test, which spares most cells the slow one.
+_MAY_BE_OPEN = r"[<>≤≥]|.\+|[A-Za-z]{2}.* | .*[A-Za-z]{2}"
 
 
 def without_open_ends(text: pd.Series) -> tuple[pd.Series, pd.Series]:

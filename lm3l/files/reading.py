@@ -12,7 +12,7 @@ import chardet
 import pandas as pd
 
 from lm3l.core.errors import InputError
-from lm3l.core.limits import MAX_FILE_BYTES
+from lm3l.core.limits import MAX_FILE_BYTES, MAX_ROWS
 from lm3l.core.progress import stage
 from lm3l.core.text import quoted
 from lm3l.files.archives import check_file_size
@@ -24,7 +24,7 @@ from lm3l.files.formats.packed import read_gzip, read_zip
 from lm3l.files.formats.parquet import frame_grid, read_parquet
 from lm3l.files.formats.records import is_json, read_json
 from lm3l.files.formats.workbook import read_workbook
-from lm3l.files.grid import Grid
+from lm3l.files.grid import Grid, check_size
 from lm3l.files.layout import find_layout
 from lm3l.files.table import ReadOptions, Table
 
@@ -48,6 +48,7 @@ _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
     *("utf-32", "utf-32-le", "utf-32-be", "cp1252", "cp1254", "iso-2022-jp"),
 )
+_MOST_LINES = 20 * MAX_ROWS  # Empty ones and breaks inside cells included.
 GUESS = ReadOptions()
 
 
@@ -103,6 +104,8 @@ def _read_unpacked(data: bytes, options: ReadOptions, expected: Sequence[str]) -
             return read_bytes(data, options)
     if any(data.startswith(signatures) for signatures, _ in _PACKINGS.values()):
         raise InputError("The file is packed twice; unpack it, and choose the table itself.")
+    if (n_lines := max(data.count(b"\n"), data.count(b"\r"))) > _MOST_LINES:
+        check_size(n_lines, 1)
     encoding = (
         options.encoding
         or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]

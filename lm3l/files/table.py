@@ -22,7 +22,8 @@ def folded(text: str) -> str:
 
 def level_key(text: str) -> str:
     """Levels also match across a full stop typed after the word."""
-    return re.sub(r"(?<=[^\W\d])\.$", "", folded(text))
+    key = folded(text)
+    return re.sub(r"(?<=[^\W\d])\.$", "", key) if key.endswith(".") else key
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from clevercsv import Detector
 
 from lm3l.core.errors import InputError
-from lm3l.core.limits import MAX_CELLS, MAX_ROWS
+from lm3l.core.limits import MAX_CELLS
 from lm3l.core.progress import report
 from lm3l.core.text import quoted
 from lm3l.files.grid import COMMENT, Batch, Grid, check_size, collect_batches, in_batches
@@ -22,7 +22,6 @@ from lm3l.files.table import ReadOptions, folded
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 100, 20_000
 _PIECE_CHARACTERS = 2**21
-_MOST_LINES = 20 * MAX_ROWS  # Empty ones and breaks inside cells included.
 _COMMENT_LINES = re.compile(rf"(?:\s*+(?:{COMMENT}).*+)*+")
 _LONG_RUN = re.compile(r"""([^,;\t| \n"]{40})[^,;\t| \n"]+""")
 _EXCEL_HINT = re.compile(r'\A"?sep=(.)"?[,;]*$', re.IGNORECASE | re.MULTILINE)
@@ -35,8 +34,6 @@ def read_delimited(text: str, options: ReadOptions, expected: Sequence[str]) -> 
     separator = _named(options.separator or (hint and hint[1]) or _detect_separator(text, expected))
     report(0.0)
     n_lines = text.count("\n") + 1
-    if n_lines > _MOST_LINES:
-        check_size(n_lines, 1)
     if len(text) > MAX_CELLS and separator != " " and text.count(separator) > MAX_CELLS:
         check_size(n_lines, text.count(separator) // n_lines + 1)
     cells, widths = collect_batches(_batches(text, separator, n_lines))
