@@ -52,11 +52,15 @@ def _solver_row(folds: list[Fold]) -> list[float]:
     return [max(np.divide(ours, theirs)), *seconds, *errors]
 
 
-def main() -> None:
-    folds = {
+def benchmark_folds() -> dict[str, list[Fold]]:
+    return {
         name: [make_fold(dataset, *split) for split in split_rows(dataset.y)]
         for name, dataset in benchmark_sets().items()
     }
+
+
+def main() -> None:
+    folds = benchmark_folds()
     kept = {name: _keep_row(five) for name, five in folds.items()}
     kept["**mean**"] = np.nanmean(list(kept.values()), axis=0).tolist()
     print_table(
