@@ -7,11 +7,12 @@ price step by step traces the whole trade-off. Annealing then looks for better c
 single steps can reach, which matters most where features have few levels.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from lm3l.core.progress import report, stage
+from lm3l.core.progress import in_steps, report, stage
 from lm3l.learners.lm3l.cone_moves import (
     LEVELS,
     anneal,
@@ -23,13 +24,15 @@ from lm3l.learners.lm3l.cone_moves import (
 )
 from lm3l.learners.lm3l.pair_sample import Differences
 from lm3l.numerics.arrays import Integers
+from lm3l.numerics.cores import on_all_cores
 
 # An entry must earn this share of the clashes, and a large one more, to be worth having.
 _ENTRY_COST, _SIZE_COST = 0.001, 0.01
 _PRICES = (1e12, *(64 * 0.7 ** np.arange(22)), 1e-3)
 # Heats are shares of the clashes. The fine is in shares of clashes for a share of pairs.
 _FIRST_HEAT, _LAST_HEAT, _FINE = 0.02, 0.003, 1.5
-_SWEEPS_PER_ROUND, _MOST_ROUNDS, _PAIRS_VISITED = 4, 100, 100_000_000
+_SWEEPS_PER_ROUND, _MOST_ROUNDS, _PAIRS_VISITED = 4, 50, 100_000_000
+_PAIRS_ANNEALED, _RIVALS = 1_500, 3
 
 
 class Candidate(NamedTuple):
@@ -73,19 +76,43 @@ class ConeSearch:
             return self._anneal(_best(budget, under, filled, *refilled), budget)
 
     def _anneal(self, best: Candidate, budget: float) -> Candidate:
-        """As many rounds as a fixed amount of work allows, which for a wide table is none."""
-        per_sweep = best.levels.size * (sum(len(sample.pairs) for sample in self._samples) + 500)
-        rounds = min(_MOST_ROUNDS, _PAIRS_VISITED // (per_sweep * _SWEEPS_PER_ROUND))
+        """On fewer pairs, which buys many more rounds. The best few are then fitted to all."""
+        rough = ConeSearch(*(sample.thinned(_PAIRS_ANNEALED) for sample in self._samples))
+        with stage(0, 0.7):
+            found = rough._rivals(best, budget)
+
+        def fitted(cone: Candidate) -> Candidate:
+            return self._sweep(self._trim(cone, budget), _PRICES[-1], budget)
+
+        with stage(0.7, 1):
+            return _best(budget, best, *in_steps(fitted, found[:_RIVALS]))
+
+    def _rivals(self, start: Candidate, budget: float) -> list[Candidate]:
+        """Best first, from as many rounds as a fixed amount of work allows: for a wide table, none.
+
+        A round anneals the best cone so far, and beside it the empty one.
+        """
+        per_sweep = start.levels.size * (sum(len(sample.pairs) for sample in self._samples) + 500)
+        rounds = min(_MOST_ROUNDS, _PAIRS_VISITED // (2 * per_sweep * _SWEEPS_PER_ROUND))
         heats = self._all_clashes * np.geomspace(_FIRST_HEAT, _LAST_HEAT, _SWEEPS_PER_ROUND)
         terms = (heats, _FINE * self._clashes_per_pair, self._costs, float(budget))
-        random = np.random.default_rng(0)
-        for done in range(rounds):
-            levels = (self._nothing if done % 2 else best).levels.copy()
+        randoms = np.random.default_rng(0).spawn(2)
+
+        def annealed(chain: int) -> Candidate:
+            levels = (self._nothing if chain else start).levels.copy()
             consistent, clashes = (side_of(sample, levels) for sample in self._samples)
-            found = Candidate(anneal(consistent, clashes, levels, *terms, random), 0.0, 0.0)
-            with stage(done / rounds, (done + 1) / rounds):
-                best = _best(budget, best, self._sweep(found, _PRICES[-1], budget))
-        return best
+            found = anneal(consistent, clashes, levels, *terms, randoms[chain])
+            return self._sweep(Candidate(found, 0.0, 0.0), _PRICES[-1], budget, lambda done: None)
+
+        found: dict[bytes, Candidate] = {}  # The best with each set of entries.
+        for done in range(rounds):
+            for cone in on_all_cores(annealed, range(2)):
+                if cone.lost <= budget:
+                    entries = (cone.levels > 0).tobytes()
+                    found[entries] = _best(budget, cone, found.get(entries, cone))
+            start = _best(budget, start, *found.values())
+            report((done + 1) / rounds)
+        return sorted(found.values(), key=lambda cone: -cone.removed)
 
     def _first_step_over(self, budget: float) -> int:
         for step, price in enumerate(_PRICES):
@@ -116,13 +143,15 @@ class ConeSearch:
                 cone = self._sweep(cone, price, budget)
         return cone
 
-    def _sweep(self, cone: Candidate, price: float, budget: float) -> Candidate:
+    def _sweep(
+        self, cone: Candidate, price: float, budget: float, tell: Callable[[float], None] = report
+    ) -> Candidate:
         levels = cone.levels.copy()
         consistent, clashes = (side_of(sample, levels) for sample in self._samples)
         per_pair = price * self._clashes_per_pair
         for row in np.flatnonzero(self._varies).tolist():
             improve_row(consistent, clashes, levels, row, per_pair, self._costs, float(budget))
-            report((row + 1) / len(levels))
+            tell((row + 1) / len(levels))
         return Candidate(levels, shut_out(consistent), shut_out(clashes))
 
 

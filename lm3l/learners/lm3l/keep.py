@@ -13,7 +13,7 @@ from lm3l.core.progress import in_steps, stage
 from lm3l.learners.lm3l.cone_moves import LEVELS
 from lm3l.learners.lm3l.cones import ConeSearch
 from lm3l.learners.lm3l.memory import remembered
-from lm3l.learners.lm3l.pair_sample import sample_differences
+from lm3l.learners.lm3l.pair_sample import sample_pairs
 from lm3l.numerics.arrays import Flags, Floats, Integers
 from lm3l.numerics.linear import apply_map
 from lm3l.order.directions import Directions, flips
@@ -22,8 +22,6 @@ from lm3l.order.order import Order
 from lm3l.order.pairs import checked_table
 
 CURVE_KEEPS = (1.0, 0.98, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.35, 0.2, 0.0)
-_FEWEST_PAIRS, _MOST_PAIRS = 2_000, 40_000
-_OPERATIONS_PER_SWEEP = 8_000_000
 _TRIES = 5
 
 
@@ -44,17 +42,11 @@ class Promise:
         rows = shuffle[order.placed[shuffle]]
         self._order, self._classes = order.take(rows), classes[rows]
         self._X = self._order.points
-        with stage(0, 0.8):
-            below, clashes, _ = self._order.count_below(self._classes)
-        self.consistent, self.clashing = int((below - clashes).sum()), int(clashes.sum())
-
-        affordable = _OPERATIONS_PER_SWEEP // self._X.shape[1] ** 2
-        self._most = most = int(np.clip(affordable, _FEWEST_PAIRS, _MOST_PAIRS))
-        with stage(0.8, 0.9):
-            to_keep = sample_differences(self._order, self._classes, below - clashes, False, most)
-        with stage(0.9, 1):
-            to_remove = sample_differences(self._order, self._classes, clashes, True, most // 2)
-        self._search = ConeSearch(to_keep, to_remove)
+        self._sample = remembered(
+            lambda: sample_pairs(self._order, self._classes), self._X, self._classes
+        )
+        self.consistent, self.clashing = self._sample.consistent, self._sample.clashing
+        self._search = ConeSearch(self._sample.to_keep, self._sample.to_remove)
 
     def cone(self, keep: float) -> Cone:
         """A cone that keeps the share `keep`, as exact counts of its output confirm."""
@@ -64,8 +56,8 @@ class Promise:
     def _search_for(self, keep: float) -> Cone:
         allowed = (1 - keep) * self.consistent
         budget, doubt = allowed, 0.0
-        if self.consistent > self._most:  # One standard error, so that most checks pass.
-            doubt = self.consistent * np.sqrt(keep * (1 - keep) / self._most)
+        if self.consistent > self._sample.sampled > 0:  # One standard error, so most checks pass.
+            doubt = self.consistent * np.sqrt(keep * (1 - keep) / self._sample.sampled)
         for attempt in range(_TRIES):
             budget = max(budget - doubt, 0.0)
             start, end = 1 - 0.3**attempt, 1 - 0.3 ** (attempt + 1)

@@ -5,9 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lm3l.core.progress import stage
+from lm3l.learners.lm3l.clash_odds import clash_odds
 from lm3l.numerics.arrays import Floats, Integers, group_rows
 from lm3l.order.order import Order
 from lm3l.order.partners import find_partners
+
+_FEWEST_PAIRS, _MOST_PAIRS, _LIKELY_PAIRS = 2_000, 40_000, 2_000
+_OPERATIONS_PER_SWEEP = 8_000_000
+_ROWS_THAT_NEED_A_MODEL = 1_000  # Up to here, likely clashes weigh as much as real ones.
 
 
 class Differences(NamedTuple):
@@ -16,28 +22,76 @@ class Differences(NamedTuple):
     values: NDArray[np.float32]
     pairs: Floats  # How many of the table's pairs each difference stands for.
 
+    def thinned(self, most: int) -> "Differences":
+        if len(self.pairs) <= most:
+            return self
+        return _merged(self.values[:, _spaced(self.pairs, most)], np.full(most, self.pairs.sum() / most))
 
-def sample_differences(
-    order: Order, classes: Integers, below: Integers, clashing: bool, most: int
-) -> Differences:
-    """All the clashing or all the consistent pairs, or `most` of them if there are more.
 
-    `below` counts, for each row, the pairs of that kind in which it is the higher row.
-    The rows must be in random order, as a row takes the first partners that follow it.
+class PairSample(NamedTuple):
+    consistent: int  # These two are exact.
+    clashing: int
+    sampled: int  # Of the consistent pairs.
+    to_keep: Differences
+    to_remove: Differences
+
+
+def sample_pairs(order: Order, classes: Integers) -> PairSample:
+    """The rows must be in random order, and have no gaps.
+
+    Which of the close pairs clash is partly luck, and a cone fitted to that luck does worse on
+    new rows. So the pairs to remove are the clashes, and also pairs drawn by their odds of one.
     """
-    X, total = order.points, int(below.sum())
-    size = min(total, most)
-    if size == 0:
-        return Differences(np.empty((X.shape[1], 0), np.float32), np.empty(0))
-    # Evenly spaced through all the pairs, so that each is as likely as any other.
-    picks = ((np.arange(size) + 0.5) * (total / size)).astype(np.int64)
-    higher = np.searchsorted(np.cumsum(below), picks, side="right")
-    lower = find_partners(order, classes, higher, clashing)
-
+    with stage(0, 0.8):
+        below, clashes, _ = order.count_below(classes)
+    consistent, clashing = int((below - clashes).sum()), int(clashes.sum())
+    X = order.points
+    if clashing == 0:
+        nothing = Differences(np.empty((X.shape[1], 0), np.float32), np.empty(0))
+        return PairSample(consistent, 0, 0, nothing, nothing)
+    most = int(np.clip(_OPERATIONS_PER_SWEEP // X.shape[1] ** 2, _FEWEST_PAIRS, _MOST_PAIRS))
+    with stage(0.8, 0.9):
+        good = draw_pairs(order, classes, below - clashes, False, most)
+    with stage(0.9, 1):
+        bad = draw_pairs(order, classes, clashes, True, most // 2)
+    higher, lower, weights = map(np.concatenate, zip(good, bad, strict=True))
     spans = np.ptp(X, axis=0)
     values = ((X[higher] - X[lower]) / np.where(spans > 0, spans, 1)).astype(np.float32).T
-    groups = group_rows(values, np.zeros(size, np.int64))
-    _, kept, repeats = np.unique(groups, return_index=True, return_counts=True)
-    return Differences(
-        np.ascontiguousarray(values[:, kept]), repeats.astype(np.float64) * (total / size)
+
+    sampled, odds = len(good[0]), weights * clash_odds(X, classes, higher, lower)
+    trust = min(1, _ROWS_THAT_NEED_A_MODEL / len(X)) * clashing / (odds.sum() or 1)
+    likely = _merged(values, trust * odds).thinned(min(_LIKELY_PAIRS, most // 2))
+    to_remove = _merged(
+        np.hstack([values[:, sampled:], likely.values]), np.append(weights[sampled:], likely.pairs)
     )
+    to_keep = _merged(values[:, :sampled], weights[:sampled])
+    return PairSample(consistent, clashing, sampled, to_keep, to_remove)
+
+
+def draw_pairs(
+    order: Order, classes: Integers, below: Integers, clashing: bool, most: int
+) -> tuple[Integers, Integers, Floats]:
+    """The higher row, lower row and weight of all the clashing or consistent pairs, or of `most`.
+
+    `below` counts, for each row, the pairs of that kind in which it is the higher row.
+    A row takes the first partners that follow it.
+    """
+    size = min(int(below.sum()), most)
+    higher = _spaced(below, size)
+    weights = np.full(size, below.sum() / max(size, 1))
+    return higher, find_partners(order, classes, higher, clashing), weights
+
+
+def _spaced(weights: Floats | Integers, size: int) -> Integers:
+    """Places that are evenly spaced through the weights, so each unit is as likely as any other."""
+    ends = np.cumsum(weights)
+    return np.searchsorted(ends, (np.arange(size) + 0.5) * (ends[-1] / max(size, 1)), side="right")
+
+
+def _merged(values: NDArray[np.float32], pairs: Floats) -> Differences:
+    values, pairs = values[:, pairs > 0], pairs[pairs > 0]
+    groups = group_rows(values, np.zeros(len(pairs), np.int64))
+    examples = np.empty(groups.max(initial=-1) + 1, np.int64)
+    examples[groups] = np.arange(len(groups))
+    totals = np.bincount(groups, pairs).astype(np.float64)
+    return Differences(np.ascontiguousarray(values[:, examples]), totals)
