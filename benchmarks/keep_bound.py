@@ -24,13 +24,16 @@ _FIRST, _LAST = (int(np.float32(x).view(np.int32)) >> _SHIFT for x in (2**-9, 2*
 _GRID = (np.arange(_FIRST, _LAST + 1, dtype=np.int32) << _SHIFT).view(np.float32)
 _CORNERS = np.array([0, 1e-20, *_GRID, 1e20], np.float32)
 _ROOM = np.float32(1e-5)  # A pair this near the cone's edge may fall on either side.
-_OPERATIONS, _MOST_BOXES = 2e10, 300_000
+_OPERATIONS, _MOST_BOXES = 6e9, 50_000
 
 
 def most_removed(order: Order, classes: Integers, keep: float, effort: float = 1.0) -> float:
     """As a share of the clashes, of which there must be some."""
     higher, lower = order.matrix().nonzero()
-    differences, clashing = order.points[higher] - order.points[lower], classes[higher] < classes[lower]
+    differences, clashing = (
+        order.points[higher] - order.points[lower],
+        classes[higher] < classes[lower],
+    )
     # Pairs that differ in the same direction share their fate.
     directions = (differences / differences.max(axis=1, keepdims=True)).astype(np.float32)
     directions, kind = np.unique(directions, axis=0, return_inverse=True)
@@ -86,10 +89,16 @@ def _judge(
                     stakes[1, corner if limits[pair] else 1] += removed[pair]
             last = min(last, np.searchsorted(stakes[0].cumsum(), budget, side="right"))
             high[row, column] = last = 0 if last == 1 else last
-            at_stake = (stakes[0] / max(lost.sum(), 1) + stakes[1] / max(removed.sum(), 1))[: last + 1].cumsum()
+            at_stake = (stakes[0] / max(lost.sum(), 1) + stakes[1] / max(removed.sum(), 1))[
+                : last + 1
+            ].cumsum()
             if last > first + 1 and at_stake[-1] + 1e-9 * (last - first) > most_at_stake:
                 most_at_stake = at_stake[-1] + 1e-9 * (last - first)
-                middle = np.searchsorted(at_stake, at_stake[-1] / 2) if at_stake[-1] else (first + last) // 2
+                middle = (
+                    np.searchsorted(at_stake, at_stake[-1] / 2)
+                    if at_stake[-1]
+                    else (first + last) // 2
+                )
                 cut = (row, column, min(max(middle, first + 1), last - 1))
 
     # What `high` adds is bought, best value first, with the pairs that may still be lost.
@@ -137,5 +146,8 @@ def main() -> None:
     rows["**mean**"] = np.mean(list(rows.values()), axis=0)
     print_table(
         ["Table", "Clashes removed", "At most"],
-        ([name, f"{found:.1%}", f"{np.ceil(1000 * most) / 1000:.1%}"] for name, (found, most) in rows.items()),
+        (
+            [name, f"{found:.1%}", f"{np.ceil(1000 * most) / 1000:.1%}"]
+            for name, (found, most) in rows.items()
+        ),
     )

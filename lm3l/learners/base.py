@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from lm3l.core.errors import InputError
 from lm3l.numerics.arrays import Flags, Floats
 from lm3l.numerics.linear import apply_map
-from lm3l.numerics.seen import seen_values
+from lm3l.order.directions import resolve_directions
+from lm3l.order.integers import refuse_huge_integers
 
 
 class MetricLearner(TransformerMixin, BaseEstimator):
@@ -61,15 +62,15 @@ class MetricLearner(TransformerMixin, BaseEstimator):
         return self.components_.T @ self.components_
 
     def _checked_rows(self, X: ArrayLike, *, reset: bool) -> Floats:
+        given = self._looked_up(X)
         rows: Floats = validate_data(
-            self,
-            self._looked_up(X),
-            reset=reset,
-            dtype=np.float64,
-            ensure_min_samples=2 if reset else 1,
+            self, given, reset=reset, dtype=np.float64, ensure_min_samples=2 if reset else 1
         )
-        if reset:
-            self._seen = seen_values(rows)
+        if hasattr(self, "directions"):  # The learner keeps an order.
+            if reset:
+                names = getattr(self, "feature_names_in_", getattr(X, "columns", None))
+                self.directions_ = resolve_directions(self.directions, rows.shape[1], names)
+            refuse_huge_integers(given, rows, self.directions_)
         return rows
 
     def _looked_up(self, X: ArrayLike) -> Any:

@@ -17,7 +17,7 @@ from lm3l.numerics.arrays import Floats, Integers
 from lm3l.numerics.linear import apply_map
 from lm3l.numerics.strata import sample_rows
 from lm3l.order.classes import rank_classes
-from lm3l.order.directions import Directions, resolve_directions
+from lm3l.order.directions import Directions
 
 
 class BlockLearner(OneToOneFeatureMixin, MetricLearner):
@@ -92,8 +92,6 @@ class BlockLearner(OneToOneFeatureMixin, MetricLearner):
         rows = self._checked_rows(X, reset=True)
         check_consistent_length(rows, ranks)
         filled = checked_gaps(gaps, rows)
-        names = getattr(self, "feature_names_in_", getattr(X, "columns", None))
-        self.directions_ = resolve_directions(self.directions, rows.shape[1], names)
         is_monotone = self.directions_ != 0
 
         self.free_, self._free_block = None, np.empty((0, 0))

@@ -15,6 +15,7 @@ class Descent(NamedTuple):
     point: Floats
     loss: float
     iterations: int
+    ran_out: bool  # Of iterations, before it had settled.
 
 
 def descend(
@@ -53,4 +54,6 @@ def descend(
         options=chosen,
     )
     report(1.0)
-    return Descent(result.x.reshape(start.shape), float(result.fun), len(losses))
+    return Descent(
+        result.x.reshape(start.shape), float(result.fun), len(losses), result.status == 1
+    )

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from lm3l.numerics.arrays import Floats, Integers, group_rows
 from lm3l.order.classes import rank_classes
 from lm3l.order.directions import Directions, resolve_directions
+from lm3l.order.integers import refuse_huge_integers, with_huge_integers_ranked
 from lm3l.order.order import Order
 
 SPARSE_COVERAGE = 0.01
@@ -113,7 +114,7 @@ def count_pairs(X: ArrayLike, y: Any, directions: Directions = None) -> PairCoun
     >>> counts.comparable, counts.clashing, counts.coverage
     (3, 1, 0.6)
     """
-    return count_ranked(*checked_table(X, y, directions))
+    return count_ranked(*checked_table(X, y, directions, only_order=True))
 
 
 def count_ranked(X: Floats, classes: Integers, directions: Integers) -> PairCounts:
@@ -162,12 +163,12 @@ def clashes_per_row(X: ArrayLike, y: Any, directions: Directions = None) -> Inte
     >>> clashes_per_row([[1], [2], [3]], [0, 2, 1])
     array([0, 1, 1])
     """
-    values, classes, signs = checked_table(X, y, directions)
+    values, classes, signs = checked_table(X, y, directions, only_order=True)
     return Order.of(values, signs).clashes_per_row(classes)
 
 
 def checked_table(
-    X: ArrayLike, y: Any, directions: Directions
+    X: ArrayLike, y: Any, directions: Directions, *, only_order: bool = False
 ) -> tuple[Floats, Integers, Integers]:
     """A caller's arguments as values with NaN for gaps, class ranks and one direction a column."""
     from sklearn.utils import check_array, check_consistent_length
@@ -176,6 +177,9 @@ def checked_table(
     classes = rank_classes(y)[1]
     check_consistent_length(values, classes)
     signs = resolve_directions(directions, values.shape[1], getattr(X, "columns", None))
+    if only_order:
+        return with_huge_integers_ranked(X, values), classes, signs
+    refuse_huge_integers(X, values, signs)
     return values, classes, signs
 
 

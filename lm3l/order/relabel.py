@@ -45,7 +45,7 @@ def relabel(X: ArrayLike, y: Any, directions: Directions = None) -> Any:
     >>> relabel([[1], [2], [3], [4]], [0, 1, 1, 0])
     array([0, 1, 1, 1])
     """
-    values, ranks, signs = checked_table(X, y, directions)
+    values, ranks, signs = checked_table(X, y, directions, only_order=True)
     row_with_rank = np.unique(ranks, return_index=True)[1]
     donors = row_with_rank[monotone_ranks(Order.of(values, signs), ranks)]
     if isinstance(y, pd.Series | pd.DataFrame):

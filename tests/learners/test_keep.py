@@ -1,14 +1,18 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.keep_bound import most_removed
 from lm3l import LM3L, count_pairs
 from lm3l.fitting.training import learn_map
+from lm3l.learners.lm3l.clash_odds import clash_odds
 from lm3l.learners.lm3l.cone_moves import LEVELS
 from lm3l.learners.lm3l.cones import ConeSearch
 from lm3l.learners.lm3l.keep import keep_curve
-from lm3l.learners.lm3l.pair_sample import Differences, sample_differences
+from lm3l.learners.lm3l.pair_sample import Differences, draw_pairs, sample_pairs
 from lm3l.learners.settings import Settings
 from lm3l.order.order import Order
 from tests import literal
@@ -73,10 +77,50 @@ def test_a_sample_with_room_for_all_holds_each_pair_once(table, clashing):
         p for p in literal.ordered_pairs(X, [1] * X.shape[1]) if (y[p[0]] < y[p[1]]) == clashing
     ]
     below = np.bincount([higher for higher, _ in pairs], minlength=len(X))
-    sample = sample_differences(Order(X), y, below, clashing, 10**6)
-    spans = np.where(np.ptp(X, axis=0) > 0, np.ptp(X, axis=0), 1)
-    assert sample.pairs.sum() == len(pairs)
-    assert np.allclose(sample.values @ sample.pairs, sum((X[a] - X[b]) / spans for a, b in pairs))
+    higher, lower, weights = draw_pairs(Order(X), y, below, clashing, 10**6)
+    assert sorted(zip(higher, lower, strict=True)) == sorted(pairs)
+    assert (weights == 1).all()
+
+
+def noisy_table(seed, n_rows, n_features, noise):
+    random = np.random.default_rng(seed)
+    X = random.random((n_rows, n_features))
+    merit = X @ np.geomspace(1, 0.2, n_features) + random.normal(0, noise, n_rows)
+    return X, np.digitize(merit, np.quantile(merit, [1 / 3, 2 / 3]))
+
+
+def test_the_odds_of_a_clash_are_those_of_the_process_that_made_the_table():
+    X, y = noisy_table(0, 1_500, 3, 0.2)
+    higher, lower = Order(X).matrix().nonzero()
+    odds, clashing = clash_odds(X, y, higher, lower), y[higher] < y[lower]
+    fifths = np.array_split(odds.argsort(), 5)
+    assert np.allclose(
+        *([part[fifth].mean() for fifth in fifths] for part in (odds, clashing)), atol=0.02
+    )
+    assert clashing[fifths[-1]].mean() > 20 * clashing[fifths[1]].mean()
+
+
+def test_likely_clashes_weigh_as_much_as_the_real_ones_of_a_small_table():
+    X, y = noisy_table(0, 200, 3, 0.2)
+    sample, counts = sample_pairs(Order(X), y), count_pairs(X, y)
+    assert sample.to_keep.pairs.sum() == counts.consistent
+    assert sample.to_remove.pairs.sum() == pytest.approx(2 * counts.clashing)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_bound_is_just_above_the_best_of_all_cones_in_two_features(seed):
+    X, y = noisy_table(seed, 40, 2, 0.3)
+    X = (X * 6).round()
+    higher, lower = Order(X).matrix().nonzero()
+    differences, clashing = X[higher] - X[lower], y[higher] < y[lower]
+    # An entry matters only by which of the ratios of two differences it exceeds.
+    entries = [0, 1e-6, *{a / b + 1e-6 for a, b in product(range(1, 7), repeat=2)}]
+    shut = [
+        (differences @ [[1, -b], [-a, 1]] < 0).any(axis=1) for a, b in product(entries, repeat=2)
+    ]
+    best = max(gone[clashing].mean() for gone in shut if gone[~clashing].mean() <= 0.25)
+    assert best <= most_removed(Order(X), y, 0.75) <= best + 0.05
+    assert best <= most_removed(Order(X), y, 0.75, effort=0)
 
 
 def test_a_remembered_search_gives_the_map_of_a_fresh_fit():

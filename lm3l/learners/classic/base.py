@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_consistent_length
 
 from lm3l.core.errors import InputError, give_notices
@@ -83,6 +84,8 @@ class ClassicLearner(ClassNamePrefixFeaturesOutMixin, MetricLearner):
         if max_iter == 0 or start.size == 0:
             return start
 
+        name = type(self).__name__
+
         def is_done(losses: list[float], point: Floats) -> bool:
             self._say(f"iteration {len(losses)}: loss {losses[-1]:.6g}")
             return is_settled(losses)
@@ -91,6 +94,9 @@ class ClassicLearner(ClassNamePrefixFeaturesOutMixin, MetricLearner):
             objective, start, is_done=is_done, maxiter=max_iter, maxfun=np.inf, **tolerances
         )
         self.n_iter_ = max(found.iterations, 1)
+        if found.ran_out and getattr(self, "verbose", False):  # As metric-learn's fits do.
+            words = f"[{name}] {name} did not converge: it reached max_iter={max_iter}."
+            warnings.warn(words, ConvergenceWarning, stacklevel=5)
         return found.point
 
     def _say(self, message: str) -> None:

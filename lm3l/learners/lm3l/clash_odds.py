@@ -23,7 +23,7 @@ def clash_odds(X: Floats, classes: Integers, higher: Integers, lower: Integers) 
     # Rounded, or the last digits would part rows that are alike.
     bands = _in_steps(_shares_under((ranks @ weights).round(9), len(known)), _BANDS)
 
-    grades = np.unique(known_classes, return_inverse=True)[1]
+    grades: Integers = np.unique(known_classes, return_inverse=True)[1]
     if grades.max() >= _MOST_CLASSES:
         grades = _in_steps(target, _MOST_CLASSES)
     counts = np.zeros((_BANDS, grades.max() + 1))
@@ -38,7 +38,9 @@ def clash_odds(X: Floats, classes: Integers, higher: Integers, lower: Integers) 
 def _shares_under(values: Floats | Integers, n_known: int) -> Floats:
     """For each value, the share of the first `n_known` that are lower. A tie counts a half."""
     rising = np.sort(values[:n_known])
-    return (rising.searchsorted(values, "left") + rising.searchsorted(values, "right")) / (2 * n_known)
+    return (rising.searchsorted(values, "left") + rising.searchsorted(values, "right")) / (
+        2 * n_known
+    )
 
 
 def _in_steps(shares: Floats, steps: int) -> Integers:

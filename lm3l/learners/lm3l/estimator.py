@@ -24,7 +24,7 @@ from lm3l.learners.settings import MOST_ANCHORS, PAPER, SETTINGS
 from lm3l.numerics.arrays import Floats, Integers, with_gaps
 from lm3l.numerics.linear import apply_map
 from lm3l.order.classes import rank_classes
-from lm3l.order.directions import Directions, flips, resolve_directions
+from lm3l.order.directions import Directions, flips
 
 _WIDEST_RANGE, _NARROWEST_RANGE = 10.0, 0.1
 
@@ -185,8 +185,6 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         if len(classes) < 2:
             raise InputError("y holds only one class, and LM3L needs two or more to order.")
         filled = checked_gaps(gaps, rows)
-        names = getattr(self, "feature_names_in_", getattr(X, "columns", None))
-        self.directions_ = resolve_directions(self.directions, rows.shape[1], names)
         self.classes_ = classes
         self.notices_ = _scale_notices(rows)
 

@@ -25,7 +25,9 @@ class Differences(NamedTuple):
     def thinned(self, most: int) -> "Differences":
         if len(self.pairs) <= most:
             return self
-        return _merged(self.values[:, _spaced(self.pairs, most)], np.full(most, self.pairs.sum() / most))
+        return _merged(
+            self.values[:, _spaced(self.pairs, most)], np.full(most, self.pairs.sum() / most)
+        )
 
 
 class PairSample(NamedTuple):
@@ -54,7 +56,8 @@ def sample_pairs(order: Order, classes: Integers) -> PairSample:
         good = draw_pairs(order, classes, below - clashes, False, most)
     with stage(0.9, 1):
         bad = draw_pairs(order, classes, clashes, True, most // 2)
-    higher, lower, weights = map(np.concatenate, zip(good, bad, strict=True))
+    higher, lower = np.append(good[0], bad[0]), np.append(good[1], bad[1])
+    weights = np.append(good[2], bad[2])
     spans = np.ptp(X, axis=0)
     values = ((X[higher] - X[lower]) / np.where(spans > 0, spans, 1)).astype(np.float32).T
 

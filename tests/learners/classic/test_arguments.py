@@ -1,13 +1,16 @@
 """Calls that are written for metric-learn 0.7.0."""
 
 import inspect
+import warnings
 
 import numpy as np
 import pytest
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import cdist, pdist
 from sklearn.base import clone
+from sklearn.datasets import load_iris
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.exceptions import ConvergenceWarning
 
 from lm3l import InputError, positive_negative_pairs
 from tests.learners.classic.shared import NAMES, PAIR_LEARNERS, make, toy_table
@@ -180,3 +183,21 @@ def test_score_pairs_gives_distances(name):
     learner = make(name).fit(X, y)
     with pytest.warns(FutureWarning, match="pair_distance"):
         assert learner.score_pairs([X[:2]]) == pytest.approx(pdist(learner.transform(X[:2])))
+
+
+@pytest.mark.parametrize("name", ["MLKR", "NCA", "LMNN", "LSML"])
+def test_a_verbose_fit_warns_when_it_runs_out_of_iterations(name):
+    with pytest.warns(ConvergenceWarning, match="did not converge"):
+        make(name, verbose=True, max_iter=2).fit(X, y)
+    with warnings.catch_warnings(action="error", category=ConvergenceWarning):
+        make(name, max_iter=2).fit(X, y)
+        make(name, verbose=True).fit(X, y)
+
+
+def test_lfda_parts_iris_as_documented_whatever_the_order_of_the_rows():
+    rows, classes = load_iris(return_X_y=True)
+    for order in (np.arange(150), np.random.default_rng(0).permutation(150)):
+        mapped = make("LFDA", k=2, n_components=2).fit(rows[order], classes[order]).transform(rows)
+        parts = [(mapped[classes == one], mapped[classes != one]) for one in range(3)]
+        ratios = [cdist(own, own).mean() / cdist(own, others).mean() for own, others in parts]
+        assert np.mean(ratios) == pytest.approx(0.183, abs=5e-4)
