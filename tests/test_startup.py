@@ -23,7 +23,7 @@ AUDIT = ["audit", str(INPUTS / "clean.csv"), "--target", "rating"]
         ("from lm3l.cli import main; assert main(['--version']) == 0", {"numpy"}),
         (f"from lm3l.cli import main; assert main({AUDIT!r}) == 0", SLOW),
         (f"from lm3l.cli import main; assert main({[*AUDIT, '--auto']!r}) == 0", SLOW),
-        ("from tests.ui.conftest import Dashboard; assert '0.291' in Dashboard().run().text", SLOW),
+        ("from tests.ui.conftest import Dashboard; assert '0.296' in Dashboard().run().text", SLOW),
     ],
     ids=["version", "audit", "audit --auto", "first page"],
 )

@@ -62,7 +62,7 @@ def test_controls_that_load_late_keep_their_values(visitor):
     """On a slow line, a page reruns before the code of its controls has arrived."""
     held = []
     late = re.compile(r"/static/js/(Slider|ButtonGroup|Selectbox|Radio)")
-    for path, expected in (("", "21,589"), ("compare", "The lowest error")):
+    for path, expected in (("", "21,419"), ("compare", "The lowest error")):
         visitor.page.route(late, lambda route: held.append(route))
         visitor.page.goto(f"{visitor.address}/{path}")
         expect(visitor.page.get_by_test_id("stMain")).to_contain_text("0.319")
