@@ -10,7 +10,7 @@ from lm3l.core.limits import MAX_CLASSES, MAX_FEATURES
 from lm3l.core.parameters import SWITCH
 from lm3l.core.text import listed, quoted
 from lm3l.data.codes import with_codes_as_gaps
-from lm3l.data.decisions import NOT_AN_INPUT, describe_proposals
+from lm3l.data.decisions import NOT_AN_INPUT, code_sentences, describe_proposals
 from lm3l.data.encoding import USUAL_MOST_LEVELS
 from lm3l.data.evidence import gather_evidence
 from lm3l.data.names import holds_codes, holds_names, holds_remarks, is_identifier
@@ -76,12 +76,10 @@ def outline_schema(
     _check_roles(target, stated, named)
 
     orders = _stated_orders(table, levels, target if "bins" in options else None)
-    notices = []
-    for name, words in _unanswered(table, target, orders, stated).items():
-        codes[name] = (*codes.get(name, ()), *words)
-        table = with_codes_as_gaps(table, {name: words})
-        notices.append(f"In {quoted(name)}, {listed(words, 3)} was read as a gap.")
-    notices += _complete_orders(table, target, orders, stated)
+    unanswered = _unanswered(table, target, orders, stated)
+    codes |= {name: (*codes.get(name, ()), *words) for name, words in unanswered.items()}
+    table = with_codes_as_gaps(table, unanswered)
+    notices = code_sentences(unanswered) + _complete_orders(table, target, orders, stated)
     defaults = _default_roles(table, target, orders, stated)
     all_roles = {name: stated.get(name, role) for name, (role, _) in defaults.items()}
     all_roles |= {name: Role.DIRECT for name in named if name not in stated}

@@ -1,7 +1,7 @@
 """What was decided about a table in a few sentences, and what is left for its owner to decide."""
 
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -69,6 +69,13 @@ def classes_guess(table: Table, schema: Schema) -> str:
     if order and order != proposed_order(column):
         return f"The classes run from {quoted(order[0])}, the lowest, to {quoted(order[-1])}."
     return ""
+
+
+def code_sentences(missing: Mapping[str, Sequence[str]]) -> list[str]:
+    return [
+        f"In {quoted(name)}, {listed(codes, 3)} was read as a gap."
+        for name, codes in missing.items()
+    ]
 
 
 def ignored_sentences(schema: Schema, evidence: Mapping[str, Evidence]) -> list[str]:

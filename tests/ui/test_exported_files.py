@@ -4,6 +4,7 @@ import tomllib
 
 from lm3l.core.limits import MAX_FILE_BYTES, MAX_UNPACKED_BYTES
 from tests.conftest import ROOT
+from tests.data.helpers import zipped
 
 
 def test_an_order_of_bands_is_shown_and_can_be_changed(dashboard):
@@ -15,6 +16,13 @@ def test_an_order_of_bands_is_shown_and_can_be_changed(dashboard):
     before = dashboard.metric("Clashing pairs")
     dashboard.set("multiselect", "levels-income", order[::-1])
     assert dashboard.metric("Clashing pairs") != before
+
+
+def test_a_zip_offers_its_tables_and_not_rated_is_named(dashboard):
+    ratings = (ROOT / "tests" / "exports" / "not_rated.csv").read_bytes()
+    dashboard.go_to("data").upload("two.zip", zipped(**{"a.csv": [ratings], "b.csv": [b"x,y"]}))
+    assert dashboard.control("selectbox", "reading-sheet").options == ["a.csv", "b.csv"]
+    assert "`NR` was read as a gap" in dashboard.set("selectbox", "reading-sheet", "a.csv").text
 
 
 def test_a_blank_in_a_category_changes_the_counts_only_where_the_caption_says_so(dashboard):

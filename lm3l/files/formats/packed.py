@@ -4,6 +4,7 @@ import gzip
 import io
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -25,6 +26,7 @@ _TABLE_ENDINGS = (
     (".txt",),
     ("",),
 )
+_UNREADABLE = (*DAMAGED_ARCHIVE, OSError, ValueError)
 _DAMAGED = "The packed file is damaged or has a password; unpack it, and choose the table itself."
 
 
@@ -47,7 +49,7 @@ def read_zip(data: bytes, options: ReadOptions, read: Reader) -> Grid:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             check_unpacked_size(archive)
-            if _OFFICE_PARTS.intersection(map(str.lower, archive.namelist())):
+            if _is_a_document(archive):
                 content = None
             else:
                 tables = _tables_in(archive)
@@ -56,7 +58,7 @@ def read_zip(data: bytes, options: ReadOptions, read: Reader) -> Grid:
                     content = member.read(archive.getinfo(name).file_size)
     except InputError:
         raise
-    except (*DAMAGED_ARCHIVE, OSError, ValueError) as error:
+    except _UNREADABLE as error:
         raise InputError(_DAMAGED) from error
     if content is None:  # A workbook is a zip file too.
         return read(data, options)
@@ -66,6 +68,17 @@ def read_zip(data: bytes, options: ReadOptions, read: Reader) -> Grid:
         grid = read(content, replace(options, sheet=None))
         grid = replace(grid, reading=replace(grid.reading, sheet=name), sheets=tuple(tables))
     return replace(grid, notices=(f"Read {quoted(name)} from the zip file.", *grid.notices))
+
+
+def zipped_tables(data: bytes) -> list[str]:
+    """The tables that a zip file offers. Any other file has none."""
+    with suppress(*_UNREADABLE), zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return [] if _is_a_document(archive) else _tables_in(archive)
+    return []
+
+
+def _is_a_document(archive: zipfile.ZipFile) -> bool:
+    return not _OFFICE_PARTS.isdisjoint(map(str.lower, archive.namelist()))
 
 
 def _tables_in(archive: zipfile.ZipFile) -> list[str]:
@@ -88,7 +101,7 @@ def _chosen(tables: list[str], wanted: str | None) -> str:
         return tables[0]
     if not wanted:
         raise InputError(
-            f"The zip file holds several tables, {listed(tables, 12)}; give one as the sheet.",
+            f"The zip file holds several tables, {listed(tables, 12)}; choose one as the sheet.",
             "--sheet",
         )
     by_file_name = [name for name in tables if PurePosixPath(name).name == wanted]

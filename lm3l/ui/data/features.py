@@ -48,7 +48,9 @@ _COLUMNS = {
 
 
 def mark_features(space: Workspace) -> None:
-    st.caption(_ROLES + _DROPPED * (space.draft.schema.gap_handling == "dropped"))
+    draft = space.draft
+    has_gaps = bool(draft.schema.missing) or any(column.gaps for column in draft.table.columns)
+    st.caption(_ROLES + _DROPPED if has_gaps and draft.schema.gap_handling == "dropped" else _ROLES)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         frame = _matching(features_frame(space))
         _bulk_edit(space, frame["Feature"].tolist())

@@ -11,6 +11,7 @@ from lm3l.core.text import quoted
 from lm3l.data.samples import samples
 from lm3l.data.source import Source
 from lm3l.files.formats.delimited import SEPARATORS
+from lm3l.files.formats.packed import zipped_tables
 from lm3l.files.reading import FORMAT_NAMES, GUESS
 from lm3l.files.table import Table
 from lm3l.ui.data.recent import recent_work
@@ -71,7 +72,8 @@ def _read(space: Workspace, source: Source) -> None:
 
 
 def _reading_details(space: Workspace, source: Source, table: Table | None) -> None:
-    with st.expander("How this file was read", expanded=source.options != GUESS):
+    needs_a_choice = table is None and len(zipped_tables(source.data)) > 1
+    with st.expander("How this file was read", expanded=needs_a_choice or source.options != GUESS):
         reading_controls(source, table, partial(setattr, space.state, "unread"))
         if table:
             preview = (
@@ -105,9 +107,15 @@ def reading_controls(
 
     with st.container(horizontal=True):
         if not table or table.sheets:
-            sheets = {name: name for name in table.sheets} if table else {}
+            sheets = {
+                name: name for name in (table.sheets if table else zipped_tables(source.data))
+            }
             choice(
-                "Sheet", "sheet", sheets, "The sheet with the table.", accept_new_options=not table
+                "Sheet",
+                "sheet",
+                sheets,
+                "The sheet, or the file in a zip, with the table.",
+                accept_new_options=not table,
             )
         if not table or used.header_row is not None:
             meaning = "The line with the column names, counted from 1, or 0 if there is none."

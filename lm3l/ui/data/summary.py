@@ -68,7 +68,7 @@ def show_notices(space: Workspace) -> None:
             if rest := questions[_QUESTIONS_IN_VIEW:]:
                 with st.expander(f"{len(rest)} more"):
                     _ask(space, rest)
-    notices = list(table.notices)
+    notices = [*table.notices, *decisions.code_sentences(schema.missing)]
     if evidence:
         notices += decisions.ignored_sentences(schema, evidence)
     if not space.state.unusable:
