@@ -12,6 +12,7 @@ def main() -> None:
     load_first_page()  # Not above, where it would hold up the server's start.
     from lm3l.ui.shell.frame import dress_page, keeping_work, page_path
     from lm3l.ui.shell.sessions import has_workspace, workspace
+    from lm3l.ui.shell.turns import TURNS
 
     dress_page()
     pages = [
@@ -29,7 +30,7 @@ def main() -> None:
     if page.url_path or has_workspace():  # A visit to Learn opens on a finished run.
         load_estimators()
     try:
-        with keeping_work(workspace()):
+        with TURNS.urgent(), keeping_work(workspace()):
             page.run()
     finally:
         page_drawn.set()

@@ -4,15 +4,13 @@ from functools import partial
 
 import streamlit as st
 
-from lm3l.fitting.costs import QUICK_SECONDS, run_seconds
 from lm3l.study.study import with_adjusted_scores
-from lm3l.ui.data.counts import counts_before, show_counts
 from lm3l.ui.learn.controls import settings_controls
 from lm3l.ui.learn.details import show_matrix, show_rows, show_trade_off, show_training
 from lm3l.ui.learn.history import show_history
 from lm3l.ui.learn.outcome import show_outcome
+from lm3l.ui.learn.preview import run_or_preview
 from lm3l.ui.shell.frame import page_heading
-from lm3l.ui.shell.runs import current_run
 from lm3l.ui.shell.sessions import workspace
 from lm3l.ui.shell.widgets import download_csv, open_tab
 
@@ -23,11 +21,8 @@ with st.sidebar:
 with st.container():
     page_heading("Learn a distance that invents no order")
 
-run = current_run(space)
+run = run_or_preview(space)
 if run is None:
-    if run_seconds(study.dataset, study.settings) > QUICK_SECONDS:
-        st.subheader("Before any map", anchor=False)
-        show_counts(space, counts_before(space))
     if study.runs:
         st.subheader("Earlier runs", anchor=False)
         show_history(space)

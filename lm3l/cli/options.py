@@ -35,7 +35,9 @@ rate_flag = click.option(
     callback=_checked_rate,
     help="How often a range of classes is to hold the true one. [default: 0.9, or a study's own]",
 )
-scheduler_flag = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+scheduler_flag = click.option(
+    "--scheduler", metavar="ADDRESS", envvar="LM3L_SCHEDULER", help="Run on this Dask cluster."
+)
 
 
 def flags_for(settings: Mapping[str, Setting], *, with_defaults: bool = True) -> Decorator:

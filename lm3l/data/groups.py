@@ -18,7 +18,7 @@ from lm3l.numerics.arrays import Floats, Integers
 MOST_SEGMENTS = 60
 _MOST_PERIODS = 24
 _MOST_ROWS_OF_A_NAME, _FEWEST_REPEATS = 50, 15
-_ALIKE, _CLEARLY = 0.85, 3.0  # Against any two rows' distance in class; in standard errors.
+_ALIKE, _CLEARLY = 0.85, 3.5  # Against any two rows' distance in class; in standard errors.
 _proposals: WeakKeyDictionary[Dataset, list[Folding]] = WeakKeyDictionary()  # Pages ask often.
 
 
@@ -73,10 +73,11 @@ def proposed_foldings(dataset: Dataset) -> list[Folding]:
 
 def _noticed(dataset: Dataset) -> list[Folding]:
     columns = [c for c in dataset.table.columns if c.name != dataset.target and not c.faults]
-    names = [c for c in columns if _could_name(dataset, c) and _rows_are_alike(dataset, c)]
+    unlike = {c.name: _unlikeness(dataset, c) for c in columns if _could_name(dataset, c)}
+    names = sorted((name for name in unlike if unlike[name] < _ALIKE), key=unlike.__getitem__)
     dates = [c for c in columns if c.kind is Kind.DATE and c.distinct > 2]
     return [
-        *(Folding(c.name) for c in sorted(names, key=lambda c: c.distinct)[:1]),
+        *map(Folding, names[:1]),
         *(Folding(c.name, is_time=True) for c in sorted(dates, key=lambda c: c.gaps)[:1]),
     ]
 
@@ -89,17 +90,19 @@ def _could_name(dataset: Dataset, column: Column) -> bool:
     return (is_word or is_code) and column.distinct > fewest
 
 
-def _rows_are_alike(dataset: Dataset, column: Column) -> bool:
+def _unlikeness(dataset: Dataset, column: Column) -> float:
+    """How far apart in class the rows of one name are, against any two. 1 if that is unclear."""
     # Shuffled, as neighbours in a sorted file are alike whatever their names.
     shuffled = np.random.default_rng(0).permutation(len(dataset))
     names, y = column.values[dataset.rows][shuffled], dataset.y[shuffled]
     by_name = np.argsort(names, kind="stable")
     within = np.abs(np.diff(y[by_name]))[np.diff(names[by_name]) == 0]
     if len(within) < _FEWEST_REPEATS:
-        return False
-    anyhow = np.abs(np.diff(y))
-    least_lead = _CLEARLY * anyhow.std() / np.sqrt(len(within))
-    return bool(within.mean() < min(_ALIKE * anyhow.mean(), anyhow.mean() - least_lead))
+        return 1.0
+    at_most = np.bincount(y).cumsum() / len(y)
+    anyhow = 2 * at_most @ (1 - at_most)
+    least_lead = _CLEARLY * np.sqrt((2 * y.var() - anyhow**2) / len(within))
+    return float(within.mean() / anyhow) if within.mean() < anyhow - least_lead else 1.0
 
 
 def segment_columns(dataset: Dataset) -> list[str]:

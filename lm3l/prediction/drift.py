@@ -23,6 +23,8 @@ class Drift:
 
 def drifts(dataset: Dataset, cases: Floats) -> list[Drift]:
     """The largest first."""
+    if len(cases) < _FEWEST_CASES:
+        return []
     found = []
     for feature, graded, new in zip(dataset.features, dataset.values.T, cases.T, strict=True):
         gaps = [np.isnan(column) for column in (graded, new)]

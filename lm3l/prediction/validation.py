@@ -63,9 +63,9 @@ class Validation:
 
     def effects(self, model: Model) -> dict[int, tuple[Floats, Floats]]:
         """Of the most important features, by their places."""
-        names = [feature.name for feature in model.dataset.features]
-        means = self.importance.mean().reindex(names, fill_value=0.0).to_numpy()
-        places = np.argsort(-means, kind="stable")[:_MOST_EFFECTS].tolist()
+        places = np.argsort(-self.importance.mean().to_numpy(), kind="stable")[
+            :_MOST_EFFECTS
+        ].tolist()
         return dict(zip(places, in_steps(partial(effect_of, model), places), strict=True))
 
     def means(self, values: np.ndarray, parts: Integers | None = None) -> list[Interval]:
@@ -157,14 +157,14 @@ def validate(recipe: Recipe, scheduler: str | None = None) -> Validation:
     predictions, probabilities, importance = zip(
         *(found[at] for at in range(len(splits))), strict=True
     )
-    tests = [test for _, test in splits]
+    tests, names = [test for _, test in splits], [f.name for f in recipe.dataset.features]
     return Validation(
         recipe,
         np.concatenate(tests),
         np.repeat(np.arange(len(tests)), list(map(len, tests))),
         {rival: np.concatenate([p[rival] for p in predictions]) for rival in predictions[0]},
         np.vstack(probabilities),
-        pd.DataFrame(list(importance)).fillna(0.0),  # A fold may not have used the feature.
+        pd.DataFrame(list(importance), columns=names).fillna(0.0),  # A fold may do without one.
     )
 
 

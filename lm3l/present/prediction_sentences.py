@@ -11,12 +11,14 @@ from lm3l.data.names import row_names
 from lm3l.evaluation.folds import folding_text
 from lm3l.files.table import Table
 from lm3l.numerics.arrays import Floats
-from lm3l.prediction.advice.study_model import Advice
+from lm3l.prediction.advice.study_model import Advice, Option
 from lm3l.prediction.case import Answer
 from lm3l.prediction.model import Model
 from lm3l.prediction.ranges import Ranges
+from lm3l.present.wording import percent
 
 MEDIAN_MEANING = "The prediction is the middle of the chances, not the likeliest class."
+_RARE = 0.05
 NOT_A_PROOF = "This model is not monotone, so the search is not a proof: it can miss a way."
 CHECK_MEANING = (
     "The check improves one feature of a case and looks whether its predicted class falls. It "
@@ -92,9 +94,20 @@ def ranges_meaning(ranges: Ranges, rate: float) -> str:
     if rows + 1 < 1 / (1 - rate):
         return f"With {counted(rows, 'held-out row')}, no narrower range can be vouched for."
     return (
-        f"Such a range holds the true class for {rate * 100:g}% of cases like the graded rows, by "
-        f"{rows:,} rows held out in folds made {folding_text(ranges.folding)}."
+        f"Such a range holds the true class for {rate * 100:g}% of cases like the graded rows, as "
+        f"measured on {rows:,} rows in folds made {folding_text(ranges.folding)}."
     )
+
+
+def change_text(dataset: Dataset, case: Floats, option: Option, at: int) -> str:
+    """Ranks make a far tail look near, so a value out there is called so."""
+    feature, value, column = dataset.features[at], option.values[at], dataset.values[:, at]
+    before, after = (quoted(feature.text(end)) for end in (case[at], value))
+    text = f"{quoted(feature.name)} from {before} to {after}"
+    as_far = column >= value if value > case[at] else column <= value
+    share = as_far.sum() / (~np.isnan(column)).sum()
+    is_rare = share < _RARE and not feature.is_category
+    return f"{text}, which {percent(share)} of the graded rows reach" if is_rare else text
 
 
 def dead_end_sentence(dataset: Dataset, case: Floats, advice: Advice, wanted: int) -> str:

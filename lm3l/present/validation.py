@@ -29,7 +29,7 @@ CALIBRATION_MEANING = (
     "chance happens 70% of the time. A band of under ten rows is left out."
 )
 IMPORTANCE_MEANING = (
-    "Importance is the MAE that is added when a feature's values are shuffled among held-out rows. "
+    "Importance is the MAE that is added when a feature's values are shuffled in held-out rows. "
     "Features that repeat each other share it. An effect is the mean class if every row had that "
     "value. Both describe the model, and neither shows a cause."
 )

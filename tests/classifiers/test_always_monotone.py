@@ -13,6 +13,7 @@ from tests.classifiers.tables import noisy_table, tables
 MODELS = {
     "precedents alone": lambda directions: PrecedentClassifier(directions, blend=0),
     "blend": lambda directions: PrecedentClassifier(directions, blend=0.3, n_trees=8),
+    "scorecard": lambda directions: PrecedentClassifier(directions, blend=0, scorecard=0.4),
     "trees": lambda directions: MonotoneBoosting(directions, n_trees=8, learning_rate=0.5),
 }
 

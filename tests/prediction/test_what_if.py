@@ -4,7 +4,8 @@ import pytest
 from lm3l import InputError
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.data.source import Source
-from lm3l.prediction.case import Answer, answer, profile, smallest_changes
+from lm3l.prediction.advice.study_model import advice_for
+from lm3l.prediction.case import Answer, answer, profile
 from lm3l.prediction.model import ModelChoice, fit_model
 from lm3l.prediction.scoring import read_cases, score_cases
 from lm3l.present.prediction_sentences import interval_sentence
@@ -36,7 +37,7 @@ def test_new_cases_match_by_name_and_every_row_stays(model):
     )
     frame = result.frame
     assert list(frame) == ["ref", "Cover", "predicted", "HOME", "pay", "predicted (2)", "note"]
-    assert frame["predicted (2)"].tolist() == ["high", "low", "", "", "high", "", "", ""]
+    assert frame["predicted (2)"].tolist() == ["high", "low", "high", "high", "high", "", "", ""]
     causes = [
         "boat, a level",
         "cover is a gap",
@@ -47,7 +48,7 @@ def test_new_cases_match_by_name_and_every_row_stays(model):
     ]
     assert frame["note"][:2].tolist() == ["", ""]
     assert all(cause in note for cause, note in zip(causes, frame["note"][2:], strict=True))
-    assert result.summary.startswith("Scored 3 of 8 rows. In 1 of them")
+    assert result.summary.startswith("Scored 5 of 8 rows. In 2 of them")
 
 
 @pytest.mark.parametrize(
@@ -56,7 +57,7 @@ def test_new_cases_match_by_name_and_every_row_stays(model):
         ("$70,own,high", "high", ""),
         ("lots,own,high", "", "not a number"),
         ("€70,own,high", "", "in $"),
-        (",own,high", "", "gap"),
+        (",rent,low", "low", "gap"),
     ],
 )
 def test_a_file_of_one_case(model, row, predicted, note):
@@ -72,9 +73,9 @@ def test_a_missing_column_is_named(model):
 
 def test_the_smallest_change_is_the_first_value_that_works(model):
     case = np.array([10.0, 0, 0])
-    (change,) = smallest_changes(model, case)
+    (option,) = advice_for(model, case, 1, {}).options
     one_by_one = model.predict(np.array([[pay, 0, 0] for pay in range(81)]))
-    assert (change.feature, change.value, change.rank) == (0, one_by_one.argmax(), 1)
+    assert (option.changed, option.values[0], option.rank) == ([0], one_by_one.argmax(), 1)
 
 
 def test_the_interval_comes_from_the_rows_below_and_above(model):

@@ -27,7 +27,7 @@ TABS = {
     "what_if": (
         "what-if-tab",
         [
-            *("Move one feature", "Reach the next class", "What each feature does"),
+            *("Move one feature", "Reach a class", "Room to spare", "What each feature does"),
             *("Can it break the order?", "Score a file", "Why"),
         ],
     ),

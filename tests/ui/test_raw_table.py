@@ -104,7 +104,13 @@ def test_every_page_takes_a_raw_table(raw, idle_experiments):
             "Identical rows",
             "Fewest label changes",
         ),
-        "what_if": ("Why", "Move one feature", "Reach the next class", "What each feature does"),
+        "what_if": (
+            "Why",
+            "Move one feature",
+            "Reach a class",
+            "Room to spare",
+            "What each feature does",
+        ),
     }
     for page, labels in tabs.items():
         raw.go_to(page)

@@ -48,8 +48,10 @@ class Dial:
 
     def within(self, low: float | None, high: float | None) -> "Dial":
         """A limit may reach past the values that were seen. None leaves an end as it is."""
-        low, high = self.low if low is None else low, self.high if high is None else high
-        low, high = self.low if low == -np.inf else low, self.high if high == np.inf else high
+        low, high = (None if end is None or np.isinf(end) else end for end in (low, high))
+        # One end past all the rows takes the other with it.
+        low = min(self.low, np.inf if high is None else high) if low is None else low
+        high = max(self.high, low) if high is None else high
         if self.decimals is not None:
             unit = 10.0**self.decimals
             low, high = (

@@ -77,11 +77,8 @@ def advise(
     check_is_fitted(classifier)
     given = _one_row(case)
     names = getattr(steps[0], "feature_names_in_", None)
-    row = (
-        given
-        if names is None or len(given) != len(names) or isinstance(given.index, pd.RangeIndex)
-        else given.reindex(_known(list(names), given))
-    )
+    is_named = names is not None and not isinstance(given.index, pd.RangeIndex)
+    row = given[_known(names, given)] if is_named else given
     if len(row) != getattr(steps[0], "n_features_in_", len(row)):
         raise InputError(
             f"The case has {len(row)} values, but the model takes {steps[0].n_features_in_}."
@@ -119,7 +116,8 @@ def advise(
             found.is_proof,
         )
     cells = coding.cells(np.reshape(ways, (len(ways), len(dials))))
-    options = pd.DataFrame(cells, columns=row.index)[given.index].infer_objects()
+    others = {name: given[name] for name in given.index.difference(row.index)}  # Such as its class.
+    options = pd.DataFrame(cells, columns=row.index).assign(**others)[given.index].infer_objects()
     if given.dtype.kind in "iu" and (options % 1 == 0).all(axis=None):
         options = options.astype(given.dtype)
     options.attrs["is_proof"] = is_proof

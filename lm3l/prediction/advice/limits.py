@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -53,10 +53,9 @@ class Limit:
         if low is not None and high is not None and low > high:
             raise InputError(f"The lowest value for {quoted(feature.name)} is above the highest.")
         dial = dial.within(low, high)
-        return dial.within(
-            max(dial.low, start) if self.way is Way.UP else None,
-            min(dial.high, start) if self.way is Way.DOWN else None,
-        )
+        low = max(dial.low, start) if self.way is Way.UP else dial.low
+        high = min(dial.high, start) if self.way is Way.DOWN else dial.high
+        return replace(dial, low=low, high=high)
 
 
 def limit_of(feature: Feature, stated: Mapping[str, Limit]) -> Limit:

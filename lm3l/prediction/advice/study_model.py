@@ -9,7 +9,7 @@ from lm3l.core.progress import stage
 from lm3l.data.dataset import Dataset
 from lm3l.numerics.arrays import Floats
 from lm3l.numerics.seen import seen_values
-from lm3l.prediction.advice.dials import Dial
+from lm3l.prediction.advice.dials import Dial, decimals_of
 from lm3l.prediction.advice.goal import Goal, crossings, reach, varied
 from lm3l.prediction.advice.limits import Limit, limit_of
 from lm3l.prediction.advice.search import cheapest_ways
@@ -40,9 +40,20 @@ def dials_of(dataset: Dataset) -> list[Dial]:
     encoder = dataset.encoder
     columns = np.vstack([seen_values(dataset.values), encoder.lows, encoder.highs]).T
     return [
-        Dial.of(c, f.direction, is_category=f.is_category)
+        Dial.of(_readable(c), f.direction, is_category=f.is_category)
         for c, f in zip(columns, dataset.features, strict=True)
     ]
+
+
+def _readable(column: Floats) -> Floats:
+    """A ratio with nine decimals is advised on in four digits, if those still tell rows apart."""
+    known = column[~np.isnan(column)]
+    if decimals_of(known) is not None:
+        return known
+    short = np.array([float(f"{value:.4g}") for value in known.tolist()]).clip(
+        known.min(), known.max()
+    )
+    return short if 4 * len(np.unique(short)) >= len(np.unique(known)) else known
 
 
 def advice_for(model: Model, case: Floats, wanted: int, limits: Mapping[str, Limit]) -> Advice:

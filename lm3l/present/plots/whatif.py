@@ -61,13 +61,16 @@ def probabilities_figure(dataset: Dataset, probabilities: Floats) -> go.Figure:
 
 def pulls_figure(dataset: Dataset, case: Floats, pull: Floats, shown: Sequence[int]) -> go.Figure:
     features = dataset.features
-    names = [f"{features[at].name}: {features[at].text(case[at]) or 'a gap'}" for at in shown]
+    names = [features[at].name for at in shown]
     bars = go.Bar(
         x=pull[list(shown)],
         orientation="h",
         marker_color=[style.AFTER if pull[at] > 0 else style.CLASH for at in shown],
         hovertext=[style.plain(pull_text(dataset, case, pull, at)) for at in shown],
         hoverinfo="text",
+        text=[style.label(features[at].text(case[at]) or "a gap") for at in shown],
+        textposition="auto",
+        cliponaxis=False,
     )
     yaxis = style.named_ticks(names) | {"range": [len(shown) - 0.5, -0.5]}
     xaxis = {"title": {"text": "Classes, against a typical value"}, "zeroline": True}

@@ -11,9 +11,11 @@ from lm3l.core.errors import InputError
 from lm3l.data.schema import Schema
 from lm3l.evaluation.experiment import AnyPlan, Experiment
 from lm3l.evaluation.folds import split_dataset
+from lm3l.evaluation.parallel import hosts_scheduler
 from lm3l.fitting.costs import QUICK_SECONDS
 from lm3l.study.study import Trial
 from lm3l.ui.shell import waiting
+from lm3l.ui.shell.jobs import Lane
 from lm3l.ui.shell.workspace import Workspace
 
 _REDRAW_SECONDS = 1.5
@@ -65,7 +67,7 @@ def _carry_on(space: Workspace, slot: str, experiment: Experiment[Any]) -> None:
     space.experiment_jobs.forget(slot)
     save = partial(space.autosave.save_again, space.state.work) if space.autosave else lambda: None
     space.experiment_jobs.start(
-        slot, experiment, partial(experiment.run, on_news=save), is_slow=True
+        slot, experiment, partial(experiment.run, hosts_scheduler(), save), Lane.LONG
     )
 
 
@@ -73,7 +75,10 @@ def _watch(space: Workspace, slot: str, experiment: Experiment[Any], name: str) 
     if experiment.is_complete:
         return
     job = space.experiment_jobs.find(slot, experiment)
-    if job is None or job.is_stopped:
+    problem = job.future.exception() if job and not job.is_stopped and job.future.done() else None
+    if isinstance(problem, InputError):  # Such as a cluster that has gone.
+        st.error(str(problem))
+    if job is None or job.is_stopped or isinstance(problem, InputError):
         carry_on = partial(_carry_on, space, slot, experiment)
         waiting.start_button(f"{slot}-again", "Carry on", "Stopped before the end.", carry_on)
     elif waiting.wait([job.future], 0).done:

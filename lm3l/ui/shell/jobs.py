@@ -6,19 +6,29 @@ import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
+from enum import Enum, auto
 from typing import Any, Generic, TypeVar
 
 from lm3l.core.progress import Cancelled, watching
 from lm3l.numerics.cores import core_count
+from lm3l.ui.shell.turns import TURNS
 
 Result = TypeVar("Result")
 
 WORKERS = max(2, core_count())
 GRACE_SECONDS = 30.0  # For a reload, or a dropped connection, before its work is cancelled.
 _REMEMBERED_RESULTS = 24
-QUICK_POOL = ThreadPoolExecutor(WORKERS, thread_name_prefix="lm3l-quick")
-# Long work queues apart, so that it never holds up the answer to a slider.
-SLOW_POOL = ThreadPoolExecutor(WORKERS, thread_name_prefix="lm3l-slow")
+
+
+class Lane(Enum):
+    """Each has its own workers, so that a job never queues behind a longer kind."""
+
+    ANSWER = auto()  # What a page is waiting for.
+    FOLLOW_UP = auto()  # Fills in a page that is already drawn.
+    LONG = auto()
+
+
+POOLS = {lane: ThreadPoolExecutor(WORKERS, f"lm3l-{lane.name.lower()}") for lane in Lane}
 _live_jobs: "weakref.WeakSet[Job[Any]]" = weakref.WeakSet()
 
 
@@ -28,14 +38,17 @@ class Job(Generic[Result]):
         key: Hashable,
         work: Callable[[], Result],
         is_attended: Callable[[], bool],
-        *,
-        is_slow: bool,
+        lane: Lane,
     ) -> None:
         self.key = key
         self.label, self.fraction = "waiting for a free worker", 0.0
         self._stop = threading.Event()
         self._is_attended, self._attended_at = is_attended, time.monotonic()
-        self.future = (SLOW_POOL if is_slow else QUICK_POOL).submit(self._run, work)
+        self._lane = lane
+        self.future = POOLS[lane].submit(self._run, work)
+        if lane is Lane.ANSWER:
+            TURNS.count(1)
+            self.future.add_done_callback(lambda _: TURNS.count(-1))
         _live_jobs.add(self)
 
     @property
@@ -55,6 +68,8 @@ class Job(Generic[Result]):
             self._attended_at = time.monotonic()
         elif time.monotonic() - self._attended_at > GRACE_SECONDS:
             self._stop.set()
+        if self._lane is not Lane.ANSWER and not self._stop.is_set():
+            TURNS.give_way()
         if self._stop.is_set():
             raise Cancelled
         self.label, self.fraction = label, fraction
@@ -81,10 +96,10 @@ class JobBoard:
         return self._slots.get(slot)
 
     def start(
-        self, slot: str, key: Hashable, work: Callable[[], Result], *, is_slow: bool = False
+        self, slot: str, key: Hashable, work: Callable[[], Result], lane: Lane = Lane.ANSWER
     ) -> Job[Result]:
         self.clear(slot)
-        self._slots[slot] = job = Job(key, work, self._is_attended, is_slow=is_slow)
+        self._slots[slot] = job = Job(key, work, self._is_attended, lane)
         return job
 
     def clear(self, *slots: str) -> None:

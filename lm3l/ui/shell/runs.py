@@ -7,7 +7,7 @@ import streamlit as st
 from lm3l.analysis.audit import Audit, audit
 from lm3l.analysis.review import Review, review, review_key, review_seconds
 from lm3l.analysis.suspects import FEWEST_ROWS
-from lm3l.evaluation.costs import classifier_seconds
+from lm3l.evaluation.costs import classifier_seconds, testing_seconds
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.runs import Run, make_run, run_at_epoch
 from lm3l.fitting import costs
@@ -17,7 +17,7 @@ from lm3l.ui.shell.waiting import result_of
 from lm3l.ui.shell.workspace import Workspace
 
 
-def current_run(space: Workspace, button: str = "Learn the map") -> Run | None:
+def current_run(space: Workspace, *, behind_a_preview: bool = False) -> Run | None:
     """None until it is ready, so that an earlier run is never taken for the current one."""
     study = space.study
     if run := study.current_run:
@@ -35,9 +35,11 @@ def current_run(space: Workspace, button: str = "Learn the map") -> Run | None:
         "fit",
         (dataset.key, settings, chosen),
         work,
-        doing="Working",
-        button=button,
+        doing="Working on all the rows" if behind_a_preview else "Working",
+        button="Learn the map",
         seconds=0 if sibling else costs.run_seconds(dataset, settings),
+        patience=0 if behind_a_preview else 1,
+        unasked=behind_a_preview,
     )
     if run is None:
         return None
@@ -78,6 +80,7 @@ def current_ranges(space: Workspace, model: Model) -> Ranges | None:
             work,
             doing="Measuring the range",
             button="Measure the range",
+            seconds=testing_seconds(study.dataset, model.choice.classifier, study.settings),
             patience=0,
             unasked=True,
         )

@@ -8,8 +8,9 @@ import streamlit as st
 
 from lm3l.core.errors import InputError
 from lm3l.fitting.costs import QUICK_SECONDS
-from lm3l.ui.shell.jobs import Job
+from lm3l.ui.shell.jobs import Job, Lane
 from lm3l.ui.shell.sessions import workspace
+from lm3l.ui.shell.turns import TURNS
 
 Result = TypeVar("Result")
 
@@ -38,7 +39,8 @@ def result_of(
     job = board.find(slot, key)
 
     def start() -> Job[Result]:
-        return board.start(slot, key, work, is_slow=unasked or seconds > QUICK_SECONDS)
+        lane = Lane.ANSWER if patience else Lane.FOLLOW_UP
+        return board.start(slot, key, work, Lane.LONG if seconds > QUICK_SECONDS else lane)
 
     if job is None and (unasked or seconds <= QUICK_SECONDS):
         job = start()
@@ -46,8 +48,10 @@ def result_of(
         start_button(slot, button, "Stopped." if job else duration(seconds), start)
         return None
 
+    with TURNS.urgent(False):
+        is_done = wait([job.future], patience * PATIENCE_SECONDS).done
     # A later rerun may stop the job while this one waits for it.
-    if not wait([job.future], patience * PATIENCE_SECONDS).done or job.is_stopped:
+    if not is_done or job.is_stopped:
         show_progress(slot, job, doing)
         return None
     try:

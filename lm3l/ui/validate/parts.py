@@ -7,6 +7,7 @@ import streamlit as st
 
 from lm3l.data.groups import segment_columns
 from lm3l.evaluation.costs import testing_seconds
+from lm3l.evaluation.parallel import hosts_scheduler
 from lm3l.prediction.validation import Validation, validate
 from lm3l.present import validation as words
 from lm3l.present.plots import validation as plots
@@ -26,7 +27,7 @@ def validation_of(space: Workspace) -> Validation | None:
     return result_of(
         "validation",
         (dataset.key, choice, choice.entry.uses_map and (recipe.settings, recipe.epoch)),
-        partial(validate, recipe),
+        partial(validate, recipe, hosts_scheduler()),
         doing="Testing the model",
         button="Test the model",
         seconds=testing_seconds(dataset, choice.classifier, recipe.settings),

@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from lm3l.core.text import counted, listed, quoted
+from lm3l.core.text import listed, quoted
 from lm3l.data.dataset import Dataset
 from lm3l.prediction.advice.limits import Limit, Way, limit_of
 from lm3l.prediction.advice.study_model import Option, advice_for, room_of
@@ -17,7 +17,7 @@ from lm3l.ui.shell.widgets import notes, show_table
 from lm3l.ui.shell.workspace import Workspace
 from lm3l.ui.whatif.answer import Question
 
-_FIELDS = {"It": "way", "No lower than": "low", "No higher than": "high"}
+_FIELDS = {"Rule": "way", "No lower than": "low", "No higher than": "high"}
 _ONLY_A_MODEL = "This is what the model would predict, not proof of what would happen."
 
 
@@ -69,14 +69,8 @@ def _show_option(question: Question, option: Option, number: int, wanted: int) -
     dataset, case = question.model.dataset, question.case.values
     label = "Another way" if number else "The cheapest way"
     gives = quoted(dataset.class_names[option.rank])
-    lines = [
-        f"- {quoted(f.name)} from {quoted(f.text(case[at]))} to {quoted(f.text(option.values[at]))}"
-        for at in option.changed
-        for f in [dataset.features[at]]
-    ]
-    st.markdown(
-        "\n".join([f"**{label}** gives {gives}, with {counted(len(lines), 'change')}:", *lines])
-    )
+    lines = [f"- {sentences.change_text(dataset, case, option, at)}" for at in option.changed]
+    st.markdown("\n".join([f"**{label}** gives {gives}:", *lines]))
     changes = {at: float(option.values[at]) for at in option.changed}
 
     def try_it() -> None:
@@ -115,7 +109,7 @@ def _edit_limits(question: Question) -> None:
         key=key,
         on_change=take_edits,
         hide_index=True,
-        column_config={"It": ways},
+        column_config={"Rule": ways},
         disabled=["Feature", "Now"],
         placeholder="",
     )

@@ -81,15 +81,13 @@ def show_answer(question: Question) -> None:
         gaps = (
             f"The case lacks {listed(case.gaps)}, so typical values stand in." if case.gaps else ""
         )
+        about_the_model = [
+            promise,
+            sentences.model_sentence(question.model),
+            *question.model.notices,
+        ]
         notes(
-            [
-                f"{origin} {gaps}",
-                *meaning,
-                promise,
-                *why,
-                *question.model.notices,
-                sentences.model_sentence(question.model),
-            ]
+            " ".join(part) for part in ([origin, gaps], [*meaning, *why], about_the_model) if part
         )
     with chances:
         chart(plots.probabilities_figure(dataset, found.probabilities), "chances", toolbar=False)

@@ -1,0 +1,108 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from lm3l import InputError
+from lm3l.data.groups import proposed_foldings
+from lm3l.data.schema import Folding, Role
+from lm3l.evaluation.comparison import Comparison
+from lm3l.evaluation.error_rate import cross_validated_errors
+from lm3l.evaluation.experiment import Experiment
+from lm3l.evaluation.folds import fold_notices, split_dataset
+from lm3l.evaluation.sweeps import Sweep
+from lm3l.learners.settings import Settings
+from tests.study.helpers import study_of
+
+QUICK = Settings(epochs=2, n_neighbors=5)
+
+
+def firms(seed=0):
+    """Each is graded four times alike, for reasons that its features hardly show."""
+    random = np.random.default_rng(seed)
+    traits = random.random((60, 3))
+    grade = np.digitize(traits[:, 0] + random.normal(0, 0.5, 60), [0.2, 0.8])
+    firm = random.permutation(np.arange(60).repeat(4))
+    frame = pd.DataFrame(
+        (traits[firm] + random.normal(0, 0.005, (240, 3))).round(4), columns=list("abc")
+    )
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(0, 40, 240), "D")
+    job = [f"job {n}" for n in random.integers(50, size=240)]
+    return frame.assign(firm=[f"F{n}" for n in firm], job=job, day=days, grade=grade[firm])
+
+
+def study_on(frame, folding=None):
+    study = study_of(frame.to_csv(index=False), QUICK)
+    study.set_schema(study.schema.with_roles(dict.fromkeys(("firm", "job", "day"), Role.IGNORE)))
+    study.set_folding(folding)
+    return study
+
+
+def test_a_name_that_tells_and_a_date_are_proposed_but_no_other_name():
+    expected = [Folding("firm"), Folding("day", is_time=True)]
+    assert proposed_foldings(study_on(firms()).dataset) == expected
+    assert proposed_foldings(study_on(firms().sort_values("grade")).dataset) == expected
+    numbered = firms().assign(firm=lambda frame: frame["firm"].str[1:])
+    assert proposed_foldings(study_on(numbered).dataset) == expected
+
+
+def test_no_group_is_on_both_sides_and_every_row_is_tested_once():
+    frame = firms()
+    frame.loc[:9, "firm"] = ""
+    splits = split_dataset(study_on(frame, Folding("firm")).dataset)
+    assert sorted(np.concatenate([test for _, test in splits])) == list(range(240))
+    for train, test in splits:
+        assert set(frame["firm"][train]) & set(frame["firm"][test]) <= {""}
+        assert 46 <= len(test) <= 50
+
+
+def test_in_time_every_test_row_is_later_than_every_training_row():
+    frame = firms()
+    frame.loc[:2, "day"] = pd.NaT
+    dataset = study_on(frame, Folding("day", is_time=True)).dataset
+    splits = split_dataset(dataset)
+    assert len(splits) == 5 and "3 rows took no part" in fold_notices(dataset)[0]
+    for train, test in splits:
+        assert list(train) == list(frame.index[frame["day"] < frame["day"][test].min()])
+    assert len(splits[-1][0]) + len(splits[-1][1]) == 237
+
+
+@pytest.mark.parametrize(
+    ("folding", "cause"),
+    [
+        (Folding("job"), "one group"),
+        (Folding("day", True), "one group"),
+        (Folding("firm", True), "words"),
+    ],
+)
+def test_folds_that_cannot_be_made_are_refused_and_change_nothing(folding, cause):
+    study = study_on(firms().assign(job="clerk", day="2020-01-01"))
+    with pytest.raises(InputError, match=cause):
+        study.set_folding(folding)
+    assert study.schema.folding is None
+
+
+def test_learn_compare_and_tune_all_follow_the_folds():
+    def errors(dataset):
+        plans = (
+            Comparison({"t": dataset}, ("Euclidean",), ("median",), QUICK),
+            Sweep(dataset, {"epochs": (1,)}, QUICK),
+        )
+        records = (Experiment(plan).run().records() for plan in plans)
+        plain = [r["mae"][r["distance"] == "Euclidean"].mean() for r in records]
+        return [cross_validated_errors(dataset, QUICK).before, *plain]
+
+    flattered, honest = (errors(study_on(firms(), f).dataset) for f in (None, Folding("firm")))
+    assert np.ptp(flattered) < 1e-12 and np.ptp(honest) < 1e-12
+    assert honest[0] > 1.2 * flattered[0]
+
+
+def test_other_folds_keep_the_map_and_the_model_but_not_their_errors():
+    study = study_on(firms())
+    study.record_errors(study.fit(), cross_validated_errors(study.dataset, QUICK))
+    fingerprint = study.ready_to_score().model.fingerprint
+    study.set_folding(Folding("day", is_time=True))
+    assert study.current_model.fingerprint == fingerprint
+    assert study.current_run.errors is None and study.current_ranges is None
+    assert replace(study.schema, target="day").folding_in_use is None
