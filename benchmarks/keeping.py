@@ -29,7 +29,7 @@ def slider(table: Path) -> None:
             log = table.with_name(f"log-{days}")
             server = serving(DASHBOARD, table.parent, log, LM3L_KEEP_DAYS=days)
             visitor = Visitor(browser, stack.enter_context(server)[0]).open("data").upload(table)
-            visitor.go_to("Learn").press("Learn the map").nudge("margin", 1).press("Learn the map")
+            visitor.go_to("Learn").nudge("margin", 1)
             visitors.append(visitor)
         turns = [
             [timed_nudge(visitor, WATCH_COUNTS, step) for visitor in visitors]

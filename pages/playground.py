@@ -7,7 +7,7 @@ from lm3l.playground.links import link_notice
 from lm3l.playground.points import preset_points, table_points
 from lm3l.playground.scene import OWN_TABLE
 from lm3l.present.wording import CONTROL_MEANING
-from lm3l.ui.playground.address import current_scene
+from lm3l.ui.playground.address import ask_for_the_file, awaits_a_file, current_scene
 from lm3l.ui.playground.controls import data_controls, lesson_controls, lesson_picker
 from lm3l.ui.playground.screen import dress
 from lm3l.ui.playground.stage import outcome_of, show_outcome
@@ -18,6 +18,10 @@ PLANES_NOTE = "The grid is the same square in both planes, each zoomed to fit."
 
 space = workspace()
 scene = current_scene(space)
+if awaits_a_file(space, scene):
+    st.title("Playground", anchor=False)
+    ask_for_the_file(scene)
+    st.stop()
 lesson, dataset = LESSONS[scene.lesson], space.study.dataset
 points = table_points(dataset, scene) if scene.data == OWN_TABLE else preset_points(scene)
 look = dress(scene)

@@ -28,4 +28,5 @@ _MAIN = sys.modules["__main__"]
 @pytest.fixture(autouse=True)
 def _own_main_module():
     """Streamlit leaves its last script as `__main__`, which every spawned process would run."""
+    yield
     sys.modules["__main__"] = _MAIN

@@ -22,6 +22,10 @@ Result = TypeVar("Result")
 _CONNECT_SECONDS, _POLL_SECONDS = 3, 0.05
 
 
+class ClusterError(InputError):
+    """The same work may well succeed later."""
+
+
 def hosts_scheduler() -> str | None:
     """The Dask cluster that the host has named for big experiments."""
     return os.environ.get("LM3L_SCHEDULER", "").strip() or None
@@ -70,9 +74,9 @@ def _on_a_cluster(
                 except TimeoutError:  # Its worker went with the result, so it is being run again.
                     continue
                 except (KilledWorker, CancelledError) as error:
-                    raise InputError(
-                        f"The cluster at {quoted(address)} lost its scheduler, or every worker that "
-                        "tried one task; mend it and start again."
+                    raise ClusterError(
+                        f"The cluster at {quoted(address)} lost its scheduler, or every worker "
+                        "that tried one task; mend it and start again."
                     ) from error
                 yield left.pop(future), result
             time.sleep(0 if finished else _POLL_SECONDS)
@@ -82,14 +86,14 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError(
+        raise ClusterError(
             'A scheduler needs Dask; install it with pip install ".[distributed]".'
         ) from error
     logging.getLogger("distributed").setLevel(logging.ERROR)
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise InputError(
+        raise ClusterError(
             f"No Dask scheduler answers at {quoted(address)}; check the address, or leave it out "
             "to use this machine.",
             "--scheduler or LM3L_SCHEDULER",
@@ -98,7 +102,7 @@ def _connect(address: str) -> Any:
         client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
     except TimeoutError as error:
         client.close()
-        raise InputError(
+        raise ClusterError(
             f"The scheduler at {quoted(address)} has no workers; start one."
         ) from error
     return client

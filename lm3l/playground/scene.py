@@ -27,6 +27,7 @@ class Scene:
     classes: int = 3
     noise: int | None = None  # None leaves it to the preset.
     sample: str | None = None
+    file: str | None = None  # The start of an uploaded table's digest.
     x: str | None = None
     y: str | None = None
     point: int | None = None

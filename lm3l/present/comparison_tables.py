@@ -72,7 +72,9 @@ def scores_by_table(records: pd.DataFrame, score: str) -> pd.DataFrame:
 
 
 def _order_table(means: pd.DataFrame, by: list[str], columns: list[str]) -> pd.DataFrame:
-    averaged = means.groupby(level=by, sort=False)[columns].mean()
+    # A stop can leave a table that only some distances have reached.
+    methods = means.groupby(level="table", sort=False)["fit_seconds"].transform("size")
+    averaged = means[methods == methods.max()].groupby(level=by, sort=False)[columns].mean()
     shown = pd.DataFrame(index=averaged.index)
     form: Callable[[float], str]
     for column, values in averaged.items():

@@ -12,6 +12,8 @@ from lm3l.evaluation.runs import Run
 from lm3l.learners.settings import SETTINGS, Settings
 from lm3l.present import wording
 
+_NOT_MEASURED = "not measured"
+
 
 def settings_texts(run: Run) -> dict[str, str]:
     settings, schema = run.settings, run.schema
@@ -57,7 +59,7 @@ def schema_texts(schema: Schema) -> dict[str, str]:
 def describe(run: Run) -> dict[str, str]:
     results = {measure.label: measure.after for measure in wording.measures(run)}
     for label in (wording.HELD_OUT, wording.MAE):
-        results.setdefault(label, wording.UNDEFINED)
+        results.setdefault(label, _NOT_MEASURED)
     control = f"{wording.fine_percent(run.control.after.nmi)} NMI, "
     control += f"{wording.percent(run.control.kept_share)} kept"
     return settings_texts(run) | results | {"Control": control} | schema_texts(run.schema)
@@ -74,8 +76,6 @@ def history_table(runs: Sequence[Run]) -> pd.DataFrame:
 
 def side_by_side(first: Run, second: Run) -> pd.DataFrame:
     left, right = describe(first), describe(second)
-    rows = [
-        (label, left[label], right[label], "" if left[label] == right[label] else "differs")
-        for label in left
-    ]
+    differ = [k for k in left if left[k] != right[k] and _NOT_MEASURED not in (left[k], right[k])]
+    rows = [(label, left[label], right[label], "differs" * (label in differ)) for label in left]
     return pd.DataFrame(rows, columns=["", f"Run {first.number}", f"Run {second.number}", " "])

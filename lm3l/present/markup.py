@@ -17,7 +17,7 @@ def measures_html(
     meanings: Mapping[str, str],
     *,
     is_wide: bool = False,
-    run: int | None = None,
+    run: int | str | None = None,
 ) -> str:
     """`columns` has the measures before, after and for the control. A run's get their meanings."""
     values = {"columns": columns, "meanings": meanings, "is_wide": is_wide, "run": run}

@@ -18,20 +18,30 @@ def parse_grid(field: str, text: str) -> tuple[float, ...]:
     about = SETTINGS[field]
     assert isinstance(about.allowed, Number)
     allowed = replace(about.allowed, high=min(about.allowed.high, about.most_on_a_page))
-    if doubtful := re.search(r"(?<![\d.,])0,\d+", text):
-        raise InputError(
-            f"{quoted(doubtful[0])} may be one value or two; write decimals with a point."
-        )
+    for piece in re.findall(r"[^\s;]+", text):
+        _refuse_if_ambiguous(piece.strip(","), allowed)
     values: set[float] = set()
     for word in re.findall(r"[^\s,;]+", text):
         value = float(pd.to_numeric(word, errors="coerce"))
         value = int(value) if allowed.whole and value.is_integer() else value
+        if re.match(r"0\d", word):
+            raise InputError(f"{quoted(word)} looks like part of a number; write 1000 with no gap.")
         if value not in allowed:
             raise InputError(f"{quoted(word)} is not {allowed}.")
         values.add(value)
     if not 1 <= len(values) <= MOST_VALUES:
         raise InputError(f"Give from 1 to {MOST_VALUES} values, with commas between them.")
     return tuple(sorted(values))
+
+
+def _refuse_if_ambiguous(piece: str, allowed: Number) -> None:
+    is_grouped = re.fullmatch(r"[1-9]\d{0,2}(,\d{3}){1,5}", piece)
+    is_decimal = re.fullmatch(r"\d+,\d+|(.*,)?0,\d.*", piece) and not allowed.whole
+    if is_decimal or (is_grouped and int(piece.replace(",", "")) in allowed):
+        raise InputError(
+            f"{quoted(piece)} may be one value or several; write one like 1000 or 1.5, or put a "
+            "space after each comma."
+        )
 
 
 def grid_text(grid: tuple[float, ...]) -> str:
@@ -49,6 +59,11 @@ def learned_points(summary: pd.DataFrame) -> pd.DataFrame:
     return summary[summary["distance"] == LEARNED].sort_values("mae", kind="stable")
 
 
+def kept_text(point: pd.Series) -> str:
+    spread = point["kept_share_spread"]
+    return percent(point["kept_share"]) + ("" if pd.isna(spread) else f" ± {spread:.0%}")
+
+
 def sweep_conclusion(sweep: Sweep, summary: pd.DataFrame) -> tuple[str, str]:
     points = learned_points(summary)
     best = points.iloc[0]
@@ -58,7 +73,10 @@ def sweep_conclusion(sweep: Sweep, summary: pd.DataFrame) -> tuple[str, str]:
         for mae in summary.loc[summary["distance"] == EUCLIDEAN, "mae"]
     ]
     if pd.notna(best["kept_share"]):
-        sentences.append(f"That point keeps {percent(best['kept_share'])} of the consistent pairs.")
+        sentences.append(
+            f"As a mean over the folds, that point keeps {kept_text(best)} of the consistent "
+            "pairs; a fit on all the rows can keep more or fewer."
+        )
     if len(points) > 1:
         sentences.append(
             "The points differ by less than the folds do, so the choice may matter little."

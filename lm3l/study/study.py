@@ -94,6 +94,10 @@ class Study:
         donors = positions if ranks is None else self.dataset.donors[ranks]
         rows = tuple(positions.tolist())
         edit = LabelEdit(self.schema.target, rows, tuple(donors.tolist()), action, note, now())
+        # The second of a double click brings no rows, or the same ones without their note.
+        said = [(e.target, e.rows, e.donors, e.action) for e in (*self.schema.edits[-1:], edit)]
+        if not rows or (said[:-1] == said[-1:] and not note):
+            return self.schema
         return replace(self.schema, edits=(*self.schema.edits, edit))
 
     def relabelled(self, ranks: Integers) -> Schema:
@@ -110,14 +114,14 @@ class Study:
 
     def runs_with_current_settings(self) -> list[Run]:
         """These share one training, and differ in the epoch."""
-        return [run for run in self._runs_on_dataset() if run.settings == self.settings]
+        return [run for run in self._runs_on_dataset() if self._alike(run, self.settings)]
 
     @property
     def current_run(self) -> Run | None:
         return self.find_run(self.settings, self.chosen_epoch)
 
     def find_run(self, settings: Settings, chosen_epoch: int | None = None) -> Run | None:
-        runs = (run for run in self._runs_on_dataset() if run.settings == settings)
+        runs = (run for run in self._runs_on_dataset() if self._alike(run, settings))
         return next((run for run in runs if run.chosen_epoch == chosen_epoch), None)
 
     @property
@@ -175,6 +179,11 @@ class Study:
         scored = replace(run, errors=errors)
         self.runs = [scored if other is run else other for other in self.runs]
         return scored
+
+    def _alike(self, run: Run, settings: Settings) -> bool:
+        """A setting that is hidden, as it has no effect, makes no new run."""
+        in_play = settings.in_play(has_free_features=not self.dataset.directions.all())
+        return all(getattr(run.settings, name) == getattr(settings, name) for name in in_play)
 
     def _runs_on_dataset(self) -> list[Run]:
         return [run for run in self.runs if run.digest == self.dataset.digest]

@@ -46,16 +46,18 @@ def test_opens_on_a_finished_result_and_the_papers_values_get_their_warning(visi
     assert "Predictions improve, but no comparable pair is left." in visitor.text
 
 
-def test_a_large_table_shows_progress_stays_responsive_and_stops(visitor):
-    page = visitor.open("data").choose("table", "diamonds").go_to("Learn").page
-    visitor.press("Reset to the paper").nudge("n_neighbors", 13).press("Learn the map", wait=False)
+def test_a_large_table_shows_a_preview_and_progress_stays_responsive_and_stops(visitor):
+    page = visitor.open().press("Reset to the paper").nudge("n_neighbors", 13).page
+    visitor.go_to("Data").choose("table", "diamonds")
+    page.get_by_test_id("stTopNavLink").filter(has_text="Learn").click()
+    expect(page.get_by_text("This is only a preview")).to_be_visible()
     expect(page.get_by_test_id("stProgress")).to_contain_text("learning the map")
     page.get_by_test_id("stTopNavLink").filter(has_text="Data").click()
     assert visitor.metric("Rows used") == "53,940"
     page.get_by_test_id("stTopNavLink").filter(has_text="Learn").click()
     visitor.press("Stop")
     assert "Stopped." in visitor.text
-    assert page.locator("table.measures").count() == 0
+    assert "only a preview" in visitor.text and "Download" not in visitor.text
 
 
 def test_controls_that_load_late_keep_their_values(visitor):

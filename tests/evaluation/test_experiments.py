@@ -166,17 +166,6 @@ def test_a_stopped_experiment_keeps_whole_points_and_carries_on(cpu):
     pd.testing.assert_frame_equal(experiment.run().records(), records_of(plan))
 
 
-def test_a_dask_cluster_gives_the_same_table_as_threads(cpu):
-    from distributed import LocalCluster
-
-    plan = Sweep(cpu, {"eta0": (1e-6, 1e-4), "epochs": (5, 20)})
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers=2, processes=True, scheduler_port=0, **options) as cluster:
-        on_dask = records_of(plan, cluster.scheduler_address)
-        assert cluster.scheduler.n_tasks >= 15
-    pd.testing.assert_frame_equal(on_dask, records_of(plan))
-
-
 def test_an_unreachable_scheduler_is_a_clear_error(cpu):
     with socket.socket() as ours:  # Bound, so that nothing else can answer there.
         ours.bind(("127.0.0.1", 0))

@@ -17,6 +17,7 @@ from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.runs import count_before, fate_under, run_at_epoch
 from lm3l.evaluation.sweeps import Sweep
 from lm3l.learners.settings import Settings
+from lm3l.prediction.advice.limits import Limit, Way
 from lm3l.prediction.model import ModelChoice
 from lm3l.present.comparison_tables import ranking_table
 from lm3l.present.history import history_table
@@ -107,13 +108,15 @@ def test_the_version_1_file_opens_whole():
 def test_the_version_2_file_opens_whole():
     old = load_study(VERSION_1.with_stem("version_2").read_bytes())
     schema, run = old.schema, old.current_run
-    assert (len(old.table), len(old.dataset), len(old.runs)) == (150, 150, 2)
+    assert (len(old.table), len(old.dataset), len(old.runs)) == (150, 150, 3)
     assert (schema.keep_gaps, schema.scaling, schema.missing) == (True, "rank", {"tenure": ("-9",)})
     assert (len(schema.criteria), schema.proposed.steps) == (2, 2)
     assert run.errors.agreements[0] > 0.7
     assert [(d.edit.action, d.edit.note) for d in schema.decisions.values()] == [("keep", "Seen")]
     assert old.experiments["tune"].experiment.is_complete
-    assert old.current_model.fingerprint == "e0509f2120f47db4"
+    assert old.current_model.fingerprint == "d00847cd48ed8b16"
+    assert (schema.group, old.range_rate, len(old.current_ranges.surprises)) == ("firm", 0.8, 150)
+    assert old.limits == {"income": Limit(Way.UP, high="50000")}
     assert old.experiments["compare"].experiment.records()["agreement_held_out"].notna().any()
     recounted = fate_under(old.dataset, run.components, count_before(old.dataset))
     assert asdict(recounted) == asdict(run.fate)

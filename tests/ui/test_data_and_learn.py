@@ -40,8 +40,6 @@ def test_every_sample_works_on_both_pages(dashboard, name):
     assert dashboard.errors == []
     dashboard.space.tune(epochs=5)
     dashboard.go_to("learn")
-    if dashboard.space.study.current_run is None:
-        dashboard.press("Learn the map")
     fate = dashboard.space.study.current_run.fate
     assert (fate.before, fate.new_pairs) == (counts, 0)
     visit_learn_tabs(dashboard)

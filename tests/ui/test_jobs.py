@@ -4,7 +4,7 @@ import time
 import pytest
 
 from lm3l.core.progress import Cancelled, report
-from lm3l.ui.shell.jobs import JobBoard
+from lm3l.ui.shell.jobs import JobBoard, Lane
 
 
 def start_long_job(board):
@@ -44,3 +44,28 @@ def test_finished_results_are_remembered_up_to_a_bound():
         board.start("count", key, lambda key=key: key).future.result()
     assert board.find("count", 95).future.result() == 95
     assert board.find("count", 0) is None
+
+
+def test_long_work_pauses_for_a_quick_answer_and_never_queues_before_it(monkeypatch):
+    monkeypatch.setattr("lm3l.ui.shell.turns._SHORTEST_TURN", 0)
+    monkeypatch.setattr("lm3l.ui.shell.turns._LONGEST_PAUSE", 60)
+    board, begun, answered, events = (
+        JobBoard(lambda: True),
+        threading.Event(),
+        threading.Event(),
+        [],
+    )
+
+    def answer():
+        begun.set()
+        answered.wait(60)
+        events.append("answer")
+
+    quick = board.start("fit", 0, answer)
+    assert begun.wait(60)
+    long = [board.start(f"sweep{n}", 0, lambda: events.append("long"), Lane.LONG) for n in range(9)]
+    assert board.start("count", 0, lambda: 7).future.result(60) == 7
+    answered.set()
+    for job in (quick, *long):
+        job.future.result(60)
+    assert events == ["answer"] + ["long"] * 9

@@ -63,7 +63,7 @@ LESSON = Lesson(
     "better on one. They **clash** when the better point has the lower class. The "
     "**non-monotonicity index (NMI)** is the share of all pairs that clash; on the right, "
     "LM3L has moved the points, and later lessons show how.",
-    "Click a yellow point near the top right, give it the lowest class, and watch NMI rise.",
+    "Click the point at the bottom left, give it the highest class, and watch NMI rise.",
     (
         r"x_i \succ x_j \iff x_i \ge x_j \text{ and } x_i \ne x_j",
         r"\mathrm{NMI} = \frac{\#\{(i, j) : x_i \succ x_j,\ y_i < y_j\}}{n(n-1)/2}",

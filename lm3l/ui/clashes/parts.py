@@ -5,6 +5,7 @@ import streamlit as st
 
 from lm3l.analysis.audit import Audit
 from lm3l.core.text import counted, listed, quoted
+from lm3l.data.edits import LabelEdit
 from lm3l.data.names import row_names
 from lm3l.fitting.costs import counting_seconds
 from lm3l.numerics.arrays import Integers
@@ -164,9 +165,12 @@ def offer_undo(space: Workspace) -> None:
     if any(edit.target == dataset.target for edit in space.study.schema.edits):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.caption(f"Every page follows your decisions on {decided}.")
-            st.button("Undo the latest decision", on_click=_undo, args=(space,))
+            st.button(
+                "Undo the latest decision", on_click=_undo, args=(space, space.study.schema.edits)
+            )
 
 
-def _undo(space: Workspace) -> None:
-    space.discard_draft()
-    space.edit(lambda schema: schema.without_last_edit())
+def _undo(space: Workspace, shown: tuple[LabelEdit, ...]) -> None:
+    if space.study.schema.edits == shown:  # Not so for the second of a double click.
+        space.discard_draft()
+        space.edit(lambda schema: schema.without_last_edit())

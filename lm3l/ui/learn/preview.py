@@ -1,4 +1,4 @@
-"""What stands in for the result while a slow fit runs. It is never saved or offered for download."""
+"""What stands in for the result while a slow fit runs. It is never saved or exported."""
 
 from functools import partial
 
@@ -43,8 +43,8 @@ def _show(preview: Preview, rows: int) -> None:
     run, asked = preview.run, preview.settings
     cut = f", and {run.settings.epochs:,} of {asked.epochs:,} epochs" * (run.settings != asked)
     st.warning(
-        f"**This is only a preview**, from {run.fate.before.rows:,} of {rows:,} rows{cut}. The exact "
-        "result will replace it, and can differ."
+        f"**This is only a preview**, from {run.fate.before.rows:,} of {rows:,} rows{cut}. The "
+        "exact result can differ, and replaces it once the fit is done."
     )
     measures = [m for m in wording.measures(run) if m.label not in _COUNTS]
     columns = {

@@ -1,16 +1,21 @@
 """The visitor's scene: kept in the workspace, and mirrored in the page's address."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import streamlit as st
 
+from lm3l.core.text import listed
 from lm3l.data.samples import samples
 from lm3l.playground.links import read_scene, write_scene
 from lm3l.playground.points import chosen_columns
 from lm3l.playground.scene import OWN_TABLE, Scene
+from lm3l.ui.shell.frame import page_path
 from lm3l.ui.shell.sessions import workspace
 from lm3l.ui.shell.workspace import Workspace
+
+_MARK_DIGITS = 10
 
 
 def current_scene(space: Workspace) -> Scene:
@@ -28,6 +33,28 @@ def current_scene(space: Workspace) -> Scene:
     return scene
 
 
+def awaits_a_file(space: Workspace, scene: Scene) -> bool:
+    """For a link to somebody's upload, which must not be drawn on another table."""
+    if scene.data != OWN_TABLE or scene.sample or space.state.playground.digest is not None:
+        return False
+    if scene.file:
+        return scene.file != _mark_of(space)
+    # An older link has no mark, and only names its two features.
+    return not {scene.x, scene.y} - {None} <= set(space.study.dataset.encoder.names)
+
+
+def ask_for_the_file(scene: Scene) -> None:
+    features = listed([name for name in (scene.x, scene.y) if name])
+    st.warning(
+        f"**This link shows {features} from a table that you have not loaded.** Get the same file "
+        "from whoever sent the link, upload it on Data, and come back: the scene will be waiting."
+    )
+    with st.container(horizontal=True):
+        st.page_link(page_path("data"), label="Go to Data")
+        start_afresh = partial(change, sample=None, file=None, x=None, y=None)
+        st.button("Use the table that is loaded instead", on_click=start_afresh)
+
+
 def change(**changes: Any) -> None:
     kept = workspace().state.playground
     kept.scene = kept.scene.changed(**changes)
@@ -35,10 +62,17 @@ def change(**changes: Any) -> None:
 
 def _for_the_loaded_table(space: Workspace, scene: Scene) -> Scene:
     if scene.data != OWN_TABLE:
-        return replace(scene, sample=None, x=None, y=None)
+        return replace(scene, sample=None, file=None, x=None, y=None)
+    if awaits_a_file(space, scene):
+        return scene
     dataset, name = space.study.dataset, space.study.source.name
     if space.state.playground.digest not in (None, dataset.digest):
         scene = replace(scene, point=None, relabel=())  # Those numbers now mean other rows.
     space.state.playground.digest = dataset.digest
     x, y, *_ = [*(dataset.encoder.names[at] for at in chosen_columns(dataset, scene)), None]
-    return replace(scene, sample=name if name in samples() else None, x=x, y=y)
+    sample, file = (name, None) if name in samples() else (None, _mark_of(space))
+    return replace(scene, sample=sample, file=file, x=x, y=y)
+
+
+def _mark_of(space: Workspace) -> str:
+    return space.study.table.digest[:_MARK_DIGITS]

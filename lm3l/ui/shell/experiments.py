@@ -11,7 +11,7 @@ from lm3l.core.errors import InputError
 from lm3l.data.schema import Schema
 from lm3l.evaluation.experiment import AnyPlan, Experiment
 from lm3l.evaluation.folds import split_dataset
-from lm3l.evaluation.parallel import hosts_scheduler
+from lm3l.evaluation.parallel import ClusterError, hosts_scheduler
 from lm3l.fitting.costs import QUICK_SECONDS
 from lm3l.study.study import Trial
 from lm3l.ui.shell import waiting
@@ -75,14 +75,15 @@ def _watch(space: Workspace, slot: str, experiment: Experiment[Any], name: str) 
     if experiment.is_complete:
         return
     job = space.experiment_jobs.find(slot, experiment)
-    problem = job.future.exception() if job and not job.is_stopped and job.future.done() else None
-    if isinstance(problem, InputError):  # Such as a cluster that has gone.
-        st.error(str(problem))
-    if job is None or job.is_stopped or isinstance(problem, InputError):
+    if job is None or job.is_stopped or waiting.wait([job.future], 0).done:
+        try:
+            if job and not job.is_stopped:
+                job.future.result()
+                return
+        except ClusterError as problem:
+            st.error(str(problem))
         carry_on = partial(_carry_on, space, slot, experiment)
         waiting.start_button(f"{slot}-again", "Carry on", "Stopped before the end.", carry_on)
-    elif waiting.wait([job.future], 0).done:
-        job.future.result()
     else:
         drawn, drawn_at = len(experiment.finished_groups), time.monotonic()
 

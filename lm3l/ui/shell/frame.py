@@ -36,6 +36,9 @@ def keeping_work(space: Workspace) -> Iterator[None]:
     """Saves before and after the page, and says at its top if that fails."""
     banner, dismissal = st.empty(), st.empty()
     _show_storage_news(space, banner)
+    had_notices = bool(space.autosave and space.autosave.notices)
+    if had_notices:  # Now, as a page that stops early draws nothing after it.
+        _offer_dismissal(space, dismissal)
     space.shelf.keep()
     try:
         yield
@@ -45,8 +48,13 @@ def keeping_work(space: Workspace) -> Iterator[None]:
     if space.autosave:
         space.autosave.settle(_SAVING_SECONDS)
         _show_storage_news(space, banner)
-        if space.autosave.notices:
-            dismissal.button("Dismiss", on_click=space.autosave.notices.clear)
+        if not had_notices:
+            _offer_dismissal(space, dismissal)
+
+
+def _offer_dismissal(space: Workspace, place: Any) -> None:
+    if space.autosave and space.autosave.notices:
+        place.button("Dismiss", on_click=space.autosave.notices.clear)
 
 
 def _show_storage_news(space: Workspace, banner: Any) -> None:

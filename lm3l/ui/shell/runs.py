@@ -17,7 +17,9 @@ from lm3l.ui.shell.waiting import result_of
 from lm3l.ui.shell.workspace import Workspace
 
 
-def current_run(space: Workspace, *, behind_a_preview: bool = False) -> Run | None:
+def current_run(
+    space: Workspace, button: str = "Learn the map", *, behind_a_preview: bool = False
+) -> Run | None:
     """None until it is ready, so that an earlier run is never taken for the current one."""
     study = space.study
     if run := study.current_run:
@@ -36,7 +38,7 @@ def current_run(space: Workspace, *, behind_a_preview: bool = False) -> Run | No
         (dataset.key, settings, chosen),
         work,
         doing="Working on all the rows" if behind_a_preview else "Working",
-        button="Learn the map",
+        button=button,
         seconds=0 if sibling else costs.run_seconds(dataset, settings),
         patience=0 if behind_a_preview else 1,
         unasked=behind_a_preview,

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import streamlit as st
 
 from lm3l.core.errors import InputError
+from lm3l.evaluation.parallel import ClusterError
 from lm3l.fitting.costs import QUICK_SECONDS
 from lm3l.ui.shell.jobs import Job, Lane
 from lm3l.ui.shell.sessions import workspace
@@ -58,6 +59,8 @@ def result_of(
         result: Result = job.future.result()
     except InputError as error:
         st.error(str(error))
+        if isinstance(error, ClusterError):
+            start_button(slot, "Try again", "", start)
         return None
     return result
 

@@ -9,8 +9,7 @@ from lm3l.core.errors import InputError
 from lm3l.evaluation.sweeps import Sweep
 from lm3l.learners.settings import PAPER_GRIDS, SETTINGS
 from lm3l.present.history import settings_sentence
-from lm3l.present.sweep_choices import grid_text, learned_points, parse_grid, point_name
-from lm3l.present.wording import percent
+from lm3l.present.sweep_choices import grid_text, kept_text, learned_points, parse_grid, point_name
 from lm3l.ui.shell.frame import page_path
 from lm3l.ui.shell.mirrors import remembered
 from lm3l.ui.shell.state import grid_widget
@@ -84,14 +83,16 @@ def offer_point(space: Workspace, sweep: Sweep, summary: pd.DataFrame) -> None:
     points = {point_name(sweep, point): point for _, point in learned_points(summary).iterrows()}
 
     def described(name: str) -> str:
-        kept = points[name]["kept_share"]
-        pairs = "" if pd.isna(kept) else f", {percent(kept)} of consistent pairs kept"
+        point = points[name]
+        pairs = (
+            "" if pd.isna(point["kept_share"]) else f", {kept_text(point)} of consistent pairs kept"
+        )
         return f"{name}: MAE {points[name]['mae']:.3f}{pairs}"
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         name = remembered(
             st.selectbox,
-            "Point, lowest error first",
+            "Point, with its means over the folds, lowest error first",
             "sweep-point",
             next(iter(points)),
             options=list(points),

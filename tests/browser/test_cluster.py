@@ -1,0 +1,68 @@
+"""Experiments on a Dask cluster of our own, on 127.0.0.1."""
+
+import os
+import socket
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import LocalCluster
+
+from lm3l.evaluation.experiment import Experiment
+from lm3l.evaluation.parallel import run_tasks
+from lm3l.evaluation.sweeps import Sweep
+from lm3l.prediction.validation import validate
+from lm3l.study.study import Study
+from tests.ui.conftest import Dashboard, papers_workspace, patient_pages
+
+__all__ = ["patient_pages"]
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, processes=True, scheduler_port=0, **options) as started:
+        yield started
+
+
+def end_this_worker_once(mark, task):
+    if not mark.exists():
+        mark.touch()
+        os._exit(1)
+    return task()
+
+
+def test_the_loss_of_a_worker_changes_no_result(cluster, tmp_path):
+    plan = Sweep(Study.of_sample("machine_cpu").dataset, {"eta0": (1e-6, 1e-4), "epochs": (5, 20)})
+    tasks = [task for group in plan.groups() for task in group]
+    tasks[7] = partial(end_this_worker_once, tmp_path / "ended", tasks[7])
+    found = dict(run_tasks(tasks, cluster.scheduler_address))
+    assert (tmp_path / "ended").exists()
+    on_dask = pd.DataFrame([record for at in sorted(found) for record in found[at]])
+    pd.testing.assert_frame_equal(on_dask, Experiment(plan).run().records().drop(columns="fold"))
+
+
+def test_the_pages_use_the_cluster_that_the_host_names(cluster, patient_pages, monkeypatch):
+    monkeypatch.setenv("LM3L_SCHEDULER", cluster.scheduler_address)
+    monkeypatch.setattr("lm3l.ui.shell.experiments.QUICK_SECONDS", 1e9)
+    dashboard = Dashboard(papers_workspace())
+    dashboard.space.tune(epochs=5)
+    for page in ("tune", "compare", "validate"):
+        before = cluster.scheduler.n_tasks
+        assert dashboard.go_to(page).errors == []
+        assert cluster.scheduler.n_tasks >= before + 5
+    found = validate(dashboard.space.study.recipe)
+    error = np.abs(found.predictions["model"] - found.true).mean()
+    assert f"misses by {error:.2f} classes" in dashboard.text
+
+
+def test_a_cluster_that_is_gone_is_named_and_can_be_tried_again(patient_pages, monkeypatch):
+    monkeypatch.setattr("lm3l.evaluation.parallel._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("lm3l.ui.shell.experiments.QUICK_SECONDS", 1e9)
+    with socket.socket() as ours:  # Bound, so that nothing else can answer there.
+        ours.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("LM3L_SCHEDULER", f"tcp://127.0.0.1:{ours.getsockname()[1]}")
+        dashboard = Dashboard(papers_workspace()).go_to("tune")
+    assert "No Dask scheduler answers" in dashboard.errors[0]
+    assert "Carry on" in [button.label for button in dashboard.app.button]
