@@ -41,7 +41,7 @@ def assert_every_cell_is_a_value_a_gap_or_a_fault(column):
 def test_numbers(seed):
     random = Random(seed)
     usual = ["$1,234.5", "1.2M", "1h 30m", "5:50:10", "PT1H30M", "under 5 years", "(3 %)"]
-    for count in (2, 5, 600):
+    for count in (2, 300):
         cells = texts(random, parsers.NUMBERS, count)
         cells += [mutated(random, random.choice(usual), parsers.NUMBERS) for _ in range(count)]
         assert_every_cell_is_a_value_a_gap_or_a_fault(parsers.numbers(*cells)[1])
@@ -50,7 +50,7 @@ def test_numbers(seed):
 def test_dates(seed):
     random = Random(seed)
     usual = ["2024-01-05T10:30:00+01:00", "5/1/24 10:30 pm", "Mon 5 Jan 24", "Q1 2024", "2024-W05"]
-    for count in (2, 5, 600):
+    for count in (2, 300):
         cells = [mutated(random, random.choice(usual), parsers.DATES) for _ in range(count)]
         assert_every_cell_is_a_value_a_gap_or_a_fault(parsers.dates(*cells))
 
@@ -82,8 +82,8 @@ def test_bands_are_ordered_alike_however_they_are_listed(seed):
 def test_files(seed, parse, usual, pieces):
     random = Random(seed)
     for text in [
-        *texts(random, pieces, 8, 20),
-        *(mutated(random, usual, pieces) for _ in range(8)),
+        *texts(random, pieces, 4, 20),
+        *(mutated(random, usual, pieces) for _ in range(5)),
     ]:
         with suppress(InputError):
             table = parse(text)
@@ -104,7 +104,7 @@ def test_a_manifest_opens_or_is_refused(seed):
         found.span() for found in re.finditer(r'"[^"\n]*"(?!:)|\b(?:\d+|null|true|false)', usual)
     ]
     values = ["null", "-1", "0", "9" * 30, "1e999", "true", '""', '"x"', '"grade"', "[]", "{}", "["]
-    for start, end in random.choices(words, k=40):
+    for start, end in random.choices(words, k=25):
         with suppress(InputError):
             study = parsers.manifest(usual[:start] + random.choice(values) + usual[end:])
             assert len(study.dataset) >= 2

@@ -18,7 +18,9 @@ _IDENTIFIER_NAME = re.compile(
 )
 _CODE_NAME = re.compile(
     r"(?:^| )(?:(?:zip|postal|post|plz|postleitzahl|cep|(?:tele|cell)?phone|mobile|tel|fax|fips)"
-    r" ?(?:code|number|no|nr)?|(?:zip|post|pin|area) ?code|id|code|postale?|ssn|sic|naics)$"
+    r" ?(?:code|number|no|nr)?|(?:zip|post|pin|area) ?code"
+    r"|id|code|(?<= )n[or]|postale?|ssn|sic|naics"
+    r"|(?:account|customer|client|employee|member|order|serial|store|branch) number)$"
 )
 _REMARK_NAME = re.compile(r"\b(?:comments?|notes?|remarks?|memo|feedback|specify)\b")
 _SMALLEST_CODE = 100  # Below it, "education code" may well be a scale.
@@ -46,10 +48,12 @@ def holds_codes(column: Column) -> bool:
 
 def holds_remarks(column: Column) -> bool:
     """Words down the side, whose gaps must not cost a row."""
-    recorded = 1 - column.gaps / len(column.values)
+    n_filled = len(column.values) - column.gaps
+    recorded = n_filled / len(column.values)
     if _REMARK_NAME.search(" ".join(name_words(column))):
         return recorded < 0.5 or (column.kind is Kind.WORDS and recorded < 1)
-    return column.kind is Kind.WORDS and recorded < LEAST_RECORDED
+    is_free_text = recorded < 0.5 and 2 * sum(" " in word for word in column.levels) >= n_filled
+    return column.kind is Kind.WORDS and (recorded < LEAST_RECORDED or is_free_text)
 
 
 def is_identifier(table: Table, column: Column) -> bool:

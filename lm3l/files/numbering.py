@@ -37,6 +37,7 @@ _ORDINALS = [
     "tenth",
 ]
 _NAMED_PLACES = {name: at for names in (_ROMAN, _ORDINALS) for at, name in enumerate(names, 1)}
+_OUT_OF = re.compile(r"(\d{1,3}) ?(?:/|of|out of) ?(\d{1,3})")
 _SEASON = re.compile(r"(?:fy ?)?((?:19|20)\d\d)[-/](?:19|20)?(\d\d)")
 _STEP = re.compile(
     rf"(?P<stem>(?:{_STEPS})[ _]?)?(?P<place>\d{{1,4}}|{'|'.join(_NAMED_PLACES)})"
@@ -49,7 +50,16 @@ def numbered_ranks(levels: Sequence[str]) -> list[tuple[int, str]] | None:
     if max(map(len, levels)) > _LONGEST:
         return None
     keys = [folded(plain_marks(level)) for level in levels]
-    return _labelled(keys) or _steps(keys) or _seasons(keys)
+    return _labelled(keys) or _steps(keys) or _seasons(keys) or _scores(keys)
+
+
+def _scores(keys: list[str]) -> list[tuple[int, str]] | None:
+    """Rows of stars, or marks out of one total, such as 3/5."""
+    if all(re.fullmatch(r"[*★⭐]+☆*", key) for key in keys):
+        return [(len(key.rstrip("☆")), "") for key in keys]
+    found = [mark for key in keys if (mark := _OUT_OF.fullmatch(key))]
+    is_scale = len(found) == len(keys) and len({mark[2] for mark in found}) == 1
+    return [(int(mark[1]), "") for mark in found] if is_scale else None
 
 
 def _seasons(keys: list[str]) -> list[tuple[int, str]] | None:

@@ -25,7 +25,7 @@ CURRENCY = (
 _WRITTEN = (
     rf"^(?P<before>[-+(' ]*(?P<currency>{CURRENCY})?[-+( ]*)"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?) ?"
-    rf"(?P<after>\)? ?(?P<unit>[kKmMB](?=[$€£¥])|{CURRENCY}|[%‰]"
+    rf"(?P<after>\)? ?(?P<unit>[kKmMB](?=[$€£¥]|EUR|USD|GBP|CHF)|{CURRENCY}|[%‰]"
     rf"|[A-Za-z°µμłč][A-Za-z/łč]{{0,11}}[23]?\.?)?(?: ?(?P<last_currency>{CURRENCY}))?[-) ]*)$"
 )
 _WORD = r"[A-Za-zÀ-ž_]{4}"  # No currency has four letters.

@@ -8,7 +8,7 @@ import pandas as pd
 _YEAR = r"(?:[fc]y ?)?'?(?:19|20)\d\d"
 _ANY_YEAR = rf"(?:{_YEAR}|(?:[fc]y ?)?['’]?\d\d)"
 _GAP = r"(?:[-/_.:,]? ?| - )"
-_QUARTER = r"(?:q|qtr\.? ?|quarter )[1-4]|[1-4](?:q|(?:st|nd|rd|th) (?:quarter|qtr\.?))"
+_QUARTER = r"(?:q|qtr\.? ?|quarter )[1-4]|[1-4](?:q|(?:st|nd|rd|th) (?:quarter|qtr\.?)|\. quartal)"
 _HALF = r"h[12]|[12]h"
 _PART = rf"(?:{_QUARTER}|{_HALF}|t[1-4]|(?:w|wk ?|week )(?:[0-4]?\d|5[0-3])|m(?:0?[1-9]|1[0-2]))"
 # A short year needs a plain quarter beside it, as "1h30" and "M12-40" are something else.

@@ -39,7 +39,10 @@ _DOUBTFUL_MULTIPLES = _by_name({"m mm mil": 1e6, "cr": 1e7, "b": 1e9, "t": 1e12}
 _AMOUNT = r"\d+(?:[.,]\d+)?"
 _PART = re.compile(rf"({_AMOUNT}) ?([a-z]+)\.?")
 _PARTS = re.compile(rf"(?:{_AMOUNT} ?[a-z]++\.?(?:,? and |,? ?)){{1,5}}{_AMOUNT} ?[a-z]++\.?")
-_CLOCK = re.compile(r"(?:(\d+) days?,? )?(\d{1,4})[:h]([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?")
+_CLOCK = re.compile(
+    r"(?:(?P<days>\d+) days?,? )?(?P<first>\d{1,4})[:h](?P<second>[0-5]\d(?P<tenths>\.\d+)?)"
+    r"(?::(?P<third>[0-5]\d(?:\.\d+)?))? ?(?P<after>[ap]m|h|hrs?|hours|mins?)?"
+)
 _ISO_SPAN = re.compile(r"p(?=.*\d)((?:\d+[ymwd])*)(?:t((?:[\d.]+[hms])+))?")
 
 
@@ -85,7 +88,7 @@ def spans_of_time(cells: Collection[str]) -> dict[str, tuple[float, str]]:
     """The amount and unit of each cell that is written as 5:50, 1h 30m or PT90M."""
     clocks = {cell: found for cell in cells if (found := _CLOCK.fullmatch(cell.lower()))}
     # Beside 1:02:03, 59:30 is minutes and seconds. By itself it is hours and minutes.
-    has_seconds = any(clock[4] for clock in clocks.values())
+    has_seconds = any(clock["third"] for clock in clocks.values())
     spans = {cell: (_clock_seconds(c, has_seconds) / 3_600, "h") for cell, c in clocks.items()}
     for cell in cells:
         if cell not in spans and (parts := _parts_of(cell.lower())):
@@ -97,10 +100,14 @@ def spans_of_time(cells: Collection[str]) -> dict[str, tuple[float, str]]:
 
 
 def _clock_seconds(clock: re.Match[str], has_seconds: bool) -> float:
-    days, first, second, third = (float(part or 0) for part in clock.groups()[:4])
-    if clock[5]:
-        first = first % 12 + 12 * (clock[5] == "pm")
-    elif has_seconds and not clock[4] and not clock[1]:
+    days, first, second, third = (
+        float(part or 0) for part in clock.group("days", "first", "second", "third")
+    )
+    after = clock["after"] or ""
+    if after in ("am", "pm"):
+        first = first % 12 + 12 * (after == "pm")
+    is_minutes = after.startswith("min") or (not after and (has_seconds or clock["tenths"]))
+    if is_minutes and not (clock["third"] or clock["days"]):
         return 60 * first + second
     return 86_400 * days + 3_600 * first + 60 * second + third
 

@@ -60,6 +60,7 @@ def test_no_answer_is_a_gap_on_a_scale_and_a_category_elsewhere():
 def test_numbers_that_are_only_names_are_ignored_unless_marked():
     codes = [25090, 10035, 25090, 94110]
     names = ["ZIP", "Postal code", "postCode", "PLZ", "home_zip5", "Phone number", "branch_id"]
+    names += ["customer_no", "Store number"]
     quantities = {"zip income": codes, "phone": [0, 1, 1, 0], "school code": [1, 2, 3, 1]}
     quantities |= {"month": ["01", "02", "11", "02"]}
     columns = dict.fromkeys(names, codes) | {"area": ["01002", *codes[1:]]} | quantities
@@ -76,6 +77,7 @@ def test_rare_remarks_drop_no_row():
         x=np.arange(20) % 7,
         grade=np.arange(20) % 2,
         seen=some("ok", "ok", "see file"),
+        why=some("new job", "moved house", "on leave", "new job", "new job", "on leave"),
         Notes=some(*["call back"] * 11),
     )
     dataset = dataset_of(text)

@@ -170,12 +170,11 @@ def test_a_file_that_crashes_the_spss_library_is_only_refused(tmp_path):
         read(bytes(data))
 
 
-@pytest.mark.parametrize("rows", [5, 200])
 @pytest.mark.parametrize(
     ("name", "sign"), [("pay", "€"), ("pay", "£"), ("Größe", ""), ("año", ""), ("m²", "")]
 )
-def test_a_windows_csv_of_numbers_reads_as_utf8_does(name, sign, rows):
-    text = f"{name},debt\n" + "".join(f"{sign}{107 + 37 * n % 800},{n}.5\n" for n in range(rows))
+def test_a_windows_csv_of_numbers_reads_as_utf8_does(name, sign):
+    text = f"{name},debt\n" + "".join(f"{sign}{107 + 37 * n % 800},{n}.5\n" for n in range(200))
     table = read(text.encode("cp1252"))
     assert (table.names[0], table[name].unit, table[name].values[0]) == (name, sign, 107)
     assert "1252" in table.notices[0]

@@ -6,6 +6,7 @@ import pytest
 from lm3l.files.dates import date_text
 from lm3l.files.scales import known_order, proposed_order
 from lm3l.files.table import Kind
+from tests import parsers
 from tests.data.helpers import column_of, read
 
 ORDERS = """
@@ -66,6 +67,8 @@ Weak 1 | Sound 2 | Prime 3
 -2 Hate it | -1 Dislike it | 0 Neither | +1 Like it
 0 - Not at all likely | 1 | 5 | 9 | 10 - Extremely likely
 1 star | 2 stars | 5 stars
+★☆☆ | ★★☆ | ★★★
+2/10 | 9/10 | 10/10
 Level 1 | Level 2 | Level 10
 Stage I | Stage IIa | Stage IIb | Stage IV | Stage IX
 1st | 2nd | 3rd | 11th
@@ -142,6 +145,8 @@ def test_plain_letters_have_an_order_only_as_grades():
         (["1.2M€", "900K€", "12 €"], [1.2e6, 9e5, 12], "€"),
         (["1.5 million", "20 thousand", "2 Billion"], [1.5e6, 2e4, 2e9], ""),
         (["USD 5k", "7k USD"], [5000, 7000], "USD"),
+        (["750 kEUR", "2 MEUR"], [7.5e5, 2e6], "EUR"),
+        (["1:30 h", "4:30 min", "7:30.0"], [1.5, 0.075, 0.125], "h"),
         (["1.2m", "900k"], [1.2e6, 9e5], ""),
         (["1.8 m", "1.6 m"], [1.8, 1.6], "m"),
         (["5:30", "10:15", "0:45", "100:00"], [5.5, 10.25, 0.75, 100], "h"),
@@ -156,8 +161,8 @@ def test_plain_letters_have_an_order_only_as_grades():
     ],
 )
 def test_amounts_and_spans_of_time_are_numbers(cells, values, unit):
-    column = column_of(*cells)
-    assert (column.kind, column.faults, column.unit) == (Kind.NUMBER, None, unit)
+    kind, column = parsers.numbers(*cells)
+    assert (kind, column.faults, column.unit) == (Kind.NUMBER, None, unit)
     assert column.values.tolist() == values
 
 
@@ -173,7 +178,7 @@ def test_periods_are_their_first_days():
     spellings = {
         "2024-04-01": "2024Q2|2024-Q2|2024 q2|Q2 2024|Q2-2024|Q2/2024|Q2'24|Q2-24|2Q24|2Q 2024|"
         "24Q2|FY24 Q2|Q2 FY2024|2nd quarter 2024|Quarter 2, 2024|Qtr 2 2024|T2 2024|2024M04|"
-        "2024-W14",
+        "2024-W14|2. Quartal 2024",
         "2023-07-01": "H2 2023|2023H2|2H2023",
         "2023-10-01": "Q4 2023",
     }
