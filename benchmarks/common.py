@@ -1,12 +1,15 @@
 """What the benchmarks share."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from lm3l.data.dataset import Dataset
 from lm3l.data.samples import benchmark_names, sample_dataset
+from lm3l.numerics import cores
 from lm3l.numerics.arrays import Floats, Integers
 
 
@@ -30,6 +33,22 @@ def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
         work()
         times.append(time.perf_counter() - started)
     return min(times)
+
+
+def quickest_in_turns(works: Sequence[Callable[[], object]], turns: int) -> Floats:
+    """`best_seconds` of each. They alternate, so a slow spell hits them all."""
+    return np.min([[best_seconds(work, 1) for work in works] for _ in range(turns)], axis=0)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    usual = cores.MOST_CORES
+    cores.MOST_CORES = 1
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        cores.MOST_CORES = usual
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,17 +1,10 @@
-"""Large tables: growth with the rows, the command line's memory, and the cap on anchors."""
+"""Large tables: growth with the rows, and the cap on anchors."""
 
-import json
-import os
-import subprocess
-import sys
-import tempfile
 import time
 import tracemalloc
 import warnings
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from benchmarks.common import graded_rows, print_table, sample_dataset
 from lm3l import LM3L, FitWarning
@@ -49,27 +42,6 @@ def _growth() -> None:
     )
 
 
-def _command(n_rows: int, folder: Path) -> list[str]:
-    X, y = graded_rows(n_rows, 10)
-    table = pd.DataFrame(X.round(6)).add_prefix("score_").assign(grade=y)
-    table.to_csv(folder / "table.csv", index=False)
-    command = [sys.executable, "-m", "lm3l", "fit", "table.csv", "--target", "grade", "--json"]
-    started = time.perf_counter()
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=folder, **pipes) as process:
-        heard = []
-        while process.stderr.read1():
-            heard.append(time.perf_counter())
-        assert json.load(process.stdout)["rows"] == n_rows
-        peak = os.wait4(process.pid, 0)[2].ru_maxrss / 2**10
-    return [
-        f"{n_rows:,}",
-        f"{heard[-1] - started:.0f}",
-        f"{peak:,.0f}",
-        f"{max(np.diff(heard)):.1f}",
-    ]
-
-
 def _cap() -> None:
     data = sample_dataset("diamonds")
     fold = make_fold(data, *split_rows(data.y)[0])
@@ -90,8 +62,3 @@ def main() -> None:
     with warnings.catch_warnings(action="ignore", category=FitWarning):
         _growth()
         _cap()
-    with tempfile.TemporaryDirectory() as folder:
-        print_table(
-            ["`lm3l fit`, rows × 10", "Seconds", "Peak memory, MB", "Longest pause in progress, s"],
-            (_command(n_rows, Path(folder)) for n_rows in (100_000, 1_000_000)),
-        )

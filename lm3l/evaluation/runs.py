@@ -10,7 +10,7 @@ from lm3l.core.progress import in_steps, stage
 from lm3l.data.dataset import Dataset
 from lm3l.data.schema import Schema
 from lm3l.evaluation.error_rate import MeanErrors
-from lm3l.fitting.costs import counting_seconds, fitting_seconds
+from lm3l.fitting.costs import COUNTS_IN_A_FATE, counting_seconds, fitting_seconds
 from lm3l.fitting.training import Training, train
 from lm3l.learners.control import control_map
 from lm3l.learners.settings import Settings
@@ -59,23 +59,24 @@ def count_before(dataset: Dataset) -> PairCounts:
 
 
 def fate_under(dataset: Dataset, components: Floats, before: PairCounts) -> Fate:
-    mapped = apply_map(dataset.X, components)
-    return trace_pairs(dataset.recorded(), mapped, dataset.y, dataset.directions, before)
+    X, y, directions = dataset.recorded(), dataset.y, dataset.directions
+    return trace_pairs(X, apply_map(dataset.X, components), y, directions, before)
 
 
 def make_run(
     dataset: Dataset, schema: Schema, settings: Settings, control: Fate | None = None
 ) -> Run:
     """Fit and count. `control` may come from an earlier run on the same data set."""
-    fitting, counting = fitting_seconds(dataset, settings), 3 * counting_seconds(dataset)
+    fitting = fitting_seconds(dataset, settings)
+    counting = COUNTS_IN_A_FATE * counting_seconds(dataset)
     fitted = fitting / (fitting + counting * (1 if control else 2))
     halfway = 1 if control else (1 + fitted) / 2
     with stage(0, fitted):
         training = train(dataset.X, dataset.y, dataset.directions, settings, dataset.gaps)
     with stage(fitted, halfway, "counting pairs"):
-        with stage(0, 0.25):
+        with stage(0, 0.4):
             before = control.before if control else count_before(dataset)
-        with stage(0.25, 1):
+        with stage(0.4, 1):
             fate = fate_under(dataset, training.maps[training.best_epoch], before)
     with stage(halfway, 1, "counting pairs for the control"):
         control = control or fate_under(dataset, control_map(dataset.directions), before)

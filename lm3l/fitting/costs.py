@@ -1,6 +1,6 @@
 """Rough running times, to decide what starts by itself and to pace progress bars.
 
-The constants come from one core of a recent server processor.
+The constants come from one core of a recent server processor, on rows that do not repeat.
 """
 
 import numpy as np
@@ -9,15 +9,21 @@ from lm3l.data.dataset import Dataset
 from lm3l.data.evidence import MOST_ROWS
 from lm3l.fitting.training import has_blocks
 from lm3l.learners.settings import MOST_ANCHORS, Settings
+from lm3l.order.order import MOST_COLUMNS_SWEPT, MOST_ROWS_UNCOMPILED
 
 QUICK_SECONDS = 3.0
 CLASSIC_FIT_SECONDS = 0.5
+COUNTS_IN_A_FATE = 1.5
 _USUAL_ITERATIONS = 100
 
 
 def counting_seconds(dataset: Dataset) -> float:
     rows, monotone = len(dataset), int(np.count_nonzero(dataset.directions))
-    return 1e-3 + rows * (monotone + 1) * (8e-8 + 1.5e-12 * rows)
+    if rows <= MOST_ROWS_UNCOMPILED:
+        by_pair = 2e-10 * (monotone + 1)
+    else:
+        by_pair = 0 if monotone <= MOST_COLUMNS_SWEPT else 5e-12
+    return 1e-3 + rows * (1e-7 * (monotone + 3) + by_pair * rows)
 
 
 def proposing_seconds(dataset: Dataset) -> float:
@@ -29,18 +35,23 @@ def proposing_seconds(dataset: Dataset) -> float:
 def fitting_seconds(dataset: Dataset, settings: Settings) -> float:
     rows, features = dataset.X.shape
     k = min(settings.n_neighbors, rows - 1)
+    weighing = 4e-7 + 3e-10 * k**2
     if settings.solver == "sgd":
-        solving = settings.epochs * (3e-7 + 3.5e-10 * (features**2 * k + k**2))
+        solving = settings.epochs * (weighing + features * k * (2e-9 + 1e-10 * features))
     else:
-        solving = min(settings.epochs, _USUAL_ITERATIONS) * (1e-9 * features * k + 4e-10 * k**2)
-    searching = 2e-5 + 1e-10 * rows * features
-    keeping = 0 if settings.keep is None else 0.3 + 4 * counting_seconds(dataset)
+        iteration = weighing + features * (1e-9 * k + 3e-10 * features)
+        solving = min(settings.epochs, _USUAL_ITERATIONS) * iteration
+    scanned = min(1, (features / 20) ** 2)  # With few features, most boxes of rows are skipped.
+    searching = 1e-5 + 3e-7 * k + 5e-11 * rows * features * scanned
+    keeping = 0 if settings.keep is None else 0.4 + 4 * counting_seconds(dataset)
     free_block = CLASSIC_FIT_SECONDS if has_blocks(settings, dataset.directions) else 0
     return min(rows, MOST_ANCHORS) * (solving + searching) + keeping + free_block
 
 
 def run_seconds(dataset: Dataset, settings: Settings) -> float:
-    return fitting_seconds(dataset, settings) + 7 * counting_seconds(dataset)
+    return fitting_seconds(dataset, settings) + (1 + 2 * COUNTS_IN_A_FATE) * counting_seconds(
+        dataset
+    )
 
 
 def validation_seconds(dataset: Dataset, settings: Settings) -> float:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from lm3l.core.progress import stage
+from lm3l.core.progress import chunks, stage
 from lm3l.numerics.arrays import Floats
 
-_CELLS_IN_CACHE = 32_768
+_CELLS_IN_CACHE, _CELLS_AT_ONCE = 32_768, 1_000_000
 _OPERATIONS_WORTH_COMPILING = 20_000_000
 
 
@@ -15,12 +15,14 @@ def apply_map(X: Floats, matrix: Floats) -> Floats:
     BLAS rounds a row differently by its position, which would turn identical rows
     into comparable ones.
     """
+    result = np.empty((len(X), len(matrix)))
     if len(X) * np.size(matrix) >= _OPERATIONS_WORTH_COMPILING:
         from lm3l.numerics.products import padded_product
 
         with stage(0, 0):
-            return np.ascontiguousarray(padded_product(X, matrix.T)[:, : len(matrix)])
-    result = np.empty((len(X), len(matrix)))
+            for rows in chunks(len(X), _CELLS_AT_ONCE // len(matrix) + 1):
+                result[rows] = padded_product(X[rows], matrix.T)[:, : len(matrix)]
+        return result
     weights = np.asarray(matrix, np.float64).T[:, :, None]
     size = max(1, _CELLS_IN_CACHE // max(1, len(matrix)))
     with np.errstate(over="ignore", invalid="ignore"):

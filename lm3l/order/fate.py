@@ -52,9 +52,10 @@ def trace_pairs(
     """Follow every pair from X, whose counts are `before`, to `mapped`. X's gaps stay gaps."""
     gaps = np.isnan(X)
     mapped = with_gaps(mapped, gaps if gaps.any() else None)
-    order = Order.of(mapped, directions)
+    order, free = Order.of(mapped, directions), mapped[:, directions == 0]
+    del mapped, gaps  # On the largest tables, this is the peak of a run's memory.
     with stage(0, 0.8):
-        after = count_in(order, classes, mapped[:, directions == 0])
+        after = count_in(order, classes, free)
     with stage(0.8, 1):
         kept = count_kept(Order.of(X, directions), order, classes, after)
     return Fate(before, after, *kept)

@@ -14,7 +14,7 @@ EVERY_ROW = slice(None)
 # Up to here NumPy counts in a hundredth of a second, and spares the wait for the compiler.
 MOST_ROWS_UNCOMPILED, _FEW_CELLS = 2_500, 100_000
 # Under this many rows the bitsets are as quick as the sweep, and one kernel fewer is compiled.
-FEWEST_ROWS_SWEPT = 10_000
+FEWEST_ROWS_SWEPT, MOST_COLUMNS_SWEPT = 10_000, 3
 
 
 class Below(NamedTuple):
@@ -131,6 +131,10 @@ def _count_placed(orders: list[Order], rows: Any, classes: Integers) -> Integers
 
     alike = (order if order.placed.sum() == len(classes) else order.take(rows) for order in orders)
     ranks = [without_groups(order.ranks) for order in alike]
-    if len(ranks) == 1 and len(ranks[0]) <= 3 and len(classes) >= FEWEST_ROWS_SWEPT:
+    if (
+        len(ranks) == 1
+        and len(ranks[0]) <= MOST_COLUMNS_SWEPT
+        and len(classes) >= FEWEST_ROWS_SWEPT
+    ):
         return sweep.count_below(ranks[0], classes)
     return bitsets.count_below(ranks, classes)
