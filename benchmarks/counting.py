@@ -27,7 +27,11 @@ def main() -> None:
     small, large = _works(100_000), _works(1_000_000)
 
     def row(name: str, suffix: str = "") -> list[str]:
-        few, many = quickest_in_turns([small[name], large[name]], 7)
+        # Ten small tables a turn, so that both sides run as long and meet the same noise.
+        tenfold, many = quickest_in_turns(
+            [lambda: [small[name]() for _ in range(10)], large[name]], 5
+        )
+        few = tenfold / 10
         return [name + suffix, f"{1000 * few:.0f}", f"{1000 * many:.0f}", f"{many / few:.1f}×"]
 
     rows = [row(name) for name in small]

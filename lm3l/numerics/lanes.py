@@ -128,11 +128,11 @@ def total(_: Any, lanes: Any) -> Any:
 
 @intrinsic
 def count_bits(_: Any, lanes: Any) -> Any:
-    """The number of set bits in each 64-bit lane."""
+    """The number of set bits in each 64-bit lane, or in one such number."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = ir.FunctionType(arguments[0].type, [arguments[0].type])
-        name = f"llvm.ctpop.v{LANES}i64"
+        name = f"llvm.ctpop.v{LANES}i64" if isinstance(lanes, Lanes) else "llvm.ctpop.i64"
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
     return lanes(lanes), emit

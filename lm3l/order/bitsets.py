@@ -9,7 +9,7 @@ keeps the tables of the inner loop in the cache.
 """
 
 import math
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from lm3l.numerics.compiled import hot_subroutine, kernel
 from lm3l.numerics.cores import on_all_cores
 from lm3l.numerics.lanes import LANES, aligned_zeros, count_bits, load, spread, store, total
 from lm3l.numerics.sorting import dense_ranks, places_in
-from lm3l.order.ranks import cores_for
+from lm3l.order.ranks import are_distinct, cores_for
 
 BLOCK = 64 * LANES
 _MOST_BLOCKS_IN_A_GROUP = 16
@@ -72,19 +72,22 @@ def count_below(ranks: list[Integers], classes: Integers) -> Integers:
 
     for chunk in chunks(len(groups), cores * (affordable // width)):
         on_all_cores(partial(count, groups[chunk]), range(cores))
-    counts: Integers = np.add.reduce([scratch.counts for scratch in scratches])
+    counts: Integers = reduce(np.add, [scratch.counts for scratch in scratches])
     return counts.take(places_in(order), axis=0).T
 
 
 def _keyed(tables: list[Integers], classes: Integers, order: Integers) -> _Table:
-    columns, reach = [], []
+    columns: list[Integers] = []
+    reach: list[bool] = []
     for ranks in tables:
-        # Of two rows in order, the lower has a smaller sum unless they are identical.
-        columns += [*ranks, dense_ranks(ranks.sum(axis=0))]
-        reach += [1] * len(ranks) + [0]
+        has_ties = [not are_distinct(column) for column in ranks]
+        columns, reach = [*columns, *ranks], [*reach, *has_ties]
+        if all(has_ties):  # Of two rows in order, the lower has a smaller sum unless identical.
+            columns, reach = [*columns, dense_ranks(ranks.sum(axis=0))], [*reach, False]
+    grades = classes.astype(np.int32)
     keys = np.empty((len(columns) + 2, len(order)), np.int32)
-    for key, column in enumerate([*columns, classes.max() - classes, classes]):
-        keys[key] = column.take(order)
+    for key, column in enumerate([*columns, grades.max() - grades, grades]):
+        column.take(order, out=keys[key], mode="clip")
         report(0.0)
     starts = np.arange(0, len(order), BLOCK)
     lowest, highest = (end.reduceat(keys, starts, 1).T.copy() for end in (np.minimum, np.maximum))

@@ -36,7 +36,8 @@ def rank_classes(y: Any) -> tuple[np.ndarray, Integers]:
     if labels.dtype == object:
         labels = np.array(labels.tolist())
     assert_all_finite(labels, input_name="y")
-    return np.unique(labels, return_inverse=True)
+    classes = np.unique(labels)
+    return classes, classes.searchsorted(labels)
 
 
 def _refuse_gaps(missing: np.ndarray) -> None:

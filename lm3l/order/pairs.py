@@ -13,6 +13,7 @@ from lm3l.order.integers import refuse_huge_integers, with_huge_integers_ranked
 from lm3l.order.order import Order
 
 SPARSE_COVERAGE = 0.01
+_MOST_TALLIES = 4_000_000
 CHANCE = 0.5  # The agreement of an order that has nothing to do with the classes.
 
 
@@ -126,8 +127,9 @@ def count_in(order: Order, classes: Integers, free: Floats | None = None) -> Pai
     """`free` holds the other features, which alone can part identical rows."""
     below, twins = order.count_below(classes), order.twins()
     # Most rows of a large table have no twin, and need no more grouping.
-    rows = np.flatnonzero(np.bincount(twins).take(twins) > 1)
-    twins = np.unique(twins[rows], return_inverse=True)[1]
+    is_shared = np.bincount(twins) > 1
+    rows = np.flatnonzero(is_shared.take(twins))
+    twins = is_shared.cumsum().take(twins[rows]) - 1
     exact_twins = twins if free is None else group_rows(free[rows].T, twins)
     return PairCounts(
         rows=len(order),
@@ -189,4 +191,7 @@ def _pairs_within(groups: Integers) -> int:
 
 
 def _pairs_across_classes(groups: Integers, classes: Integers) -> int:
-    return _pairs_within(groups) - _pairs_within(group_rows([classes], groups))
+    alike: Integers = groups * (int(classes.max(initial=0)) + 1) + classes
+    if alike.max(initial=0) > _MOST_TALLIES:
+        alike = group_rows([classes], groups)
+    return _pairs_within(groups) - _pairs_within(alike)

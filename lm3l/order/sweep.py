@@ -6,6 +6,7 @@ it how many lie under them. The tree counts eight classes at once, one in each l
 """
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,11 +23,21 @@ _SECOND, _THIRD, _THIRD_MASK = 32, 3, 2**29 - 1
 _FEW = 16  # Rows that are simply compared with each other.
 
 
+class _Scratch(NamedTuple):
+    run: Integers
+    found: Integers  # By entry of the upper half.
+    is_lower: Integers  # A bitset by third place.
+    lower_before: Integers  # By word of that bitset.
+    leaves: Integers  # Bitsets of 64 places. Lane c of the last three covers the digits up to c.
+    tree: Integers
+    from_digit: Integers  # -1 in the lanes that count each digit.
+
+
 def count_below(ranks: Integers, classes: Integers) -> Integers:
     """Per row: the rows strictly below it, those of a higher class, and those of a lower."""
     points = joint_ranks(ranks)
     kinds = joint_ranks([points, classes])
-    order = stable_order(kinds)
+    order = places_in(kinds) if are_distinct(kinds) else stable_order(kinds)
     second, third = (_untied(ranks[min(at, len(ranks) - 1)], order) for at in (1, 2))
 
     counts = np.zeros((3, len(order)), np.int32)
@@ -70,7 +81,8 @@ def _count_earlier(
     entries |= third
     entries <<= _THIRD
     entries |= digits
-    entries, counts = entries.take(listed), np.zeros((len(entries), 3), np.int32)
+    # With a spare column, a row is a size that NumPy moves quickly.
+    entries, counts = entries.take(listed), np.zeros((len(entries), 4), np.int32)
 
     halvings, cores = ((len(entries) - 1) // _FEW).bit_length(), cores_for(len(entries))
     for done, level in enumerate(range(halvings, -1, -1)):
@@ -79,86 +91,93 @@ def _count_earlier(
         work = partial(_count_stretch, entries, counts, size, stretch)
         on_all_cores(work, range(0, len(entries), stretch))
         report((done + 1) / (halvings + 1))
-    return counts.take(second, axis=0).T
+    return counts.take(second, axis=0).T[:3]
 
 
 def _count_stretch(
     entries: Integers, counts: Integers, size: int, stretch: int, start: int
 ) -> None:
-    tables = aligned_zeros(3, max(size // 128 + 2, LANES), LANES).view(np.int64)
-    tables[2, :LANES] = -1 * ~np.tri(LANES, k=-1, dtype=bool)
-    stop, spare = min(start + stretch, len(entries)), np.empty(size, np.int64)
-    _halve(entries, counts, start, stop, spare, np.zeros(size + 1, np.int32), *tables)
+    leaves, tree, from_digit = aligned_zeros(3, size // 128 + LANES, LANES).view(np.int64)
+    from_digit[:LANES] = -1 * ~np.tri(LANES, k=-1, dtype=bool)
+    is_lower, lower_before = np.empty((2, size // 64 + 1), np.int64)
+    run, found = np.empty(size, np.int64), np.empty((size // 2, 3), np.int32)
+    scratch = _Scratch(run, found, is_lower, lower_before, leaves, tree, from_digit)
+    _halve(entries, counts, start, min(start + stretch, len(entries)), scratch)
 
 
 @kernel
-def _halve(
-    entries: Integers,
-    counts: Integers,
-    start: int,
-    stop: int,
-    spare: Integers,
-    lower_under: Integers,
-    leaves: Integers,
-    tree: Integers,
-    from_digit: Integers,
-) -> None:
-    """Count across the halves of each run of len(spare) entries, and part them.
+def _halve(entries: Integers, counts: Integers, start: int, stop: int, scratch: _Scratch) -> None:
+    """Count across the halves of each run of entries, and part them.
 
-    A run holds the entries whose second places are its own indices. Third places are within
-    the run. Lane c of `leaves` (bitsets of 64 places) and of `tree` covers the digits up to c.
+    A run holds the entries whose second places are its own indices. Third places are within it.
     """
-    half = len(spare) // 2
-    words, zero = half // 64 + 1, spread(0)
-    for first in range(start, stop, 2 * half):
-        last, middle = min(first + 2 * half, stop), first + half
-        if 2 * half == _FEW:
+    size = len(scratch.run)
+    for first in range(start, stop, size):
+        last, middle = min(first + size, stop), first + size // 2
+        if size == _FEW:
             _compare_all(entries, counts, first, last)
             continue
-        for at in range(np.uint64(first), np.uint64(last)):
-            entry = entries[at]
-            lower_under[np.uint64((entry >> _THIRD & _THIRD_MASK) + 1)] = entry >> _SECOND < middle
-        running = 0
-        for at in range(np.uint64(last - first + 1)):
-            running += lower_under[at]
-            lower_under[at] = running
-        for word in range(words):
-            store(leaves, (word, 0), zero)
-            store(tree, (word, 0), zero)
+        _part(entries, first, middle, last, scratch)
+        _count_across(last - first, middle, scratch)
+        # Scattered writes get a loop of their own, where no wrong guess holds them up.
+        for at in range(last - middle):
+            row = np.uint64(entries[np.uint64(middle + at)] >> _SECOND)
+            for kind in range(3):
+                counts[row, kind] += scratch.found[at, kind]
 
-        # The scattered reads get a loop of their own, where no wrong guess holds them up.
-        lower, upper = first, middle
-        for at in range(last - first):
-            spare[at] = entries[np.uint64(first + at)]
-        for at in range(last - first):
-            entry = spare[at]
-            third, is_lower = entry >> _THIRD & _THIRD_MASK, entry >> _SECOND < middle
-            under = np.int64(lower_under[np.uint64(third)])
-            spare[at] = entry - ((third - under) << _THIRD)
-            to = upper + (lower - upper) * is_lower
-            entries[np.uint64(to)] = entry - ((under + (third - 2 * under) * is_lower) << _THIRD)
-            lower, upper = lower + is_lower, upper + 1 - is_lower
 
-        for at in range(last - first):
-            entry = spare[at]
-            row, under, digit = entry >> _SECOND, entry >> _THIRD & _THIRD_MASK, entry & LANES - 1
-            word, bit = under >> 6, 1 << (under & 63)
-            if row < middle:
-                lanes = load(from_digit, (digit, 0))  # -1 in the lanes that count it.
-                store(leaves, (word, 0), load(leaves, (word, 0)) + (spread(bit) & lanes))
-                while word < words:
-                    store(tree, (word, 0), load(tree, (word, 0)) - lanes)
-                    word |= word + 1
-            else:
-                found = count_bits(load(leaves, (word, 0)) & spread(bit - 1))
-                while word > 0:
-                    found = found + load(tree, (word - 1, 0))
-                    word &= word - 1
-                store(tree, (words, 0), found)
-                up_to = tree[words]
-                counts[np.uint64(row), 0] += up_to[LANES - 1]
-                counts[np.uint64(row), 1] += up_to[LANES - 1] - up_to[np.uint64(digit)]
-                counts[np.uint64(row), 2] += up_to[np.uint64((digit - 1) & LANES - 1)] * (digit > 0)
+@hot_subroutine
+def _part(entries: Integers, first: int, middle: int, last: int, scratch: _Scratch) -> None:
+    """`scratch.run` gets the entries as they were listed, with third places in the lower half."""
+    run, _, is_lower, lower_before = scratch[:4]
+    for word in range(len(is_lower)):
+        is_lower[word] = 0
+    for at in range(last - first):
+        run[at] = entry = entries[np.uint64(first + at)]
+        third = entry >> _THIRD & _THIRD_MASK
+        is_lower[third >> 6] |= (entry >> _SECOND < middle) << (third & 63)
+    running = 0
+    for word in range(len(is_lower)):
+        lower_before[word], running = running, running + count_bits(is_lower[word])
+
+    lower, upper = first, middle
+    for at in range(last - first):
+        entry = run[at]
+        third, is_low = entry >> _THIRD & _THIRD_MASK, entry >> _SECOND < middle
+        word = third >> 6
+        under = lower_before[word] + count_bits(is_lower[word] & ((1 << (third & 63)) - 1))
+        run[at] = entry - ((third - under) << _THIRD)
+        to = np.uint64(upper + (lower - upper) * is_low)
+        entries[to] = entry - ((under + (third - 2 * under) * is_low) << _THIRD)
+        lower, upper = lower + is_low, upper + 1 - is_low
+
+
+@hot_subroutine
+def _count_across(size: int, middle: int, scratch: _Scratch) -> None:
+    run, found, _, _, leaves, tree, from_digit = scratch
+    words, asked = len(run) // 128 + 1, np.uint64(0)
+    for word in range(words):
+        store(leaves, (word, 0), spread(0))
+        store(tree, (word, 0), spread(0))
+    for at in range(size):
+        under, digit = run[at] >> _THIRD & _THIRD_MASK, run[at] & LANES - 1
+        word, bit = under >> 6, 1 << (under & 63)
+        if run[at] >> _SECOND < middle:
+            lanes = load(from_digit, (digit, 0))
+            store(leaves, (word, 0), load(leaves, (word, 0)) + (spread(bit) & lanes))
+            while word < words:
+                store(tree, (word, 0), load(tree, (word, 0)) - lanes)
+                word |= word + 1
+        else:
+            up_to = count_bits(load(leaves, (word, 0)) & spread(bit - 1))
+            while word > 0:
+                up_to = up_to + load(tree, (word - 1, 0))
+                word &= word - 1
+            store(tree, (words, 0), up_to)  # A spare row, from which single lanes can be read.
+            found[asked, 0] = tree[words, LANES - 1]
+            found[asked, 1] = tree[words, LANES - 1] - tree[words, digit]
+            found[asked, 2] = tree[words, (digit - 1) & LANES - 1] * (digit > 0)
+            asked += np.uint64(1)
 
 
 @hot_subroutine

@@ -71,7 +71,7 @@ def _add_up(
         if not finite:
             return np.inf
         repeats = triplets.repeats[which]
-        loss += repeats * weigh_neighbours(triplets, which, star)
+        loss += repeats * weigh_neighbours(triplets, which, star, len(pulls) > 0)
         for at in range(0, mapped.shape[1] if len(pulls) else 0, LANES):
             centre, on_anchor = load(mapped, (anchor, at)), spread(0.0)
             for place in range(size):

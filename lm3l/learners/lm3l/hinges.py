@@ -24,17 +24,19 @@ class Star(NamedTuple):
 
     distances: Floats  # Squared.
     weights: Floats
-    far_weights: Floats
     steps: Floats  # The neighbour's class minus the anchor's.
     copies: Floats
+    partners: Floats  # In eight parts: the times that it is the far member of an active triplet.
 
 
 def new_star(triplets: Triplets) -> Star:
-    return Star(*aligned_zeros(5, padded(triplets.neighbours.shape[1]) + LANES))
+    width = padded(triplets.neighbours.shape[1]) + LANES
+    rows = aligned_zeros(4 + LANES, width)
+    return Star(rows[0], rows[1], rows[2], rows[3], rows[4:].reshape(width, LANES))
 
 
 @hot_subroutine
-def weigh_neighbours(triplets: Triplets, which: int, star: Star) -> float:
+def weigh_neighbours(triplets: Triplets, which: int, star: Star, with_weights: bool) -> float:
     """From a star's distances, return its loss and fill in its weights.
 
     A neighbour's weight is the times that it is the near member of an active triplet,
@@ -42,7 +44,7 @@ def weigh_neighbours(triplets: Triplets, which: int, star: Star) -> float:
     partners of a far one are one stretch: from the anchor's class up to, but not
     including, its own.
     """
-    distances, weights, far_weights, steps, copies = star
+    distances, weights, steps, copies, partners = star
     size, own = triplets.sizes[which], triplets.classes[triplets.centres[which]]
     zero, hinges = spread(0.0), spread(0.0)
     lower = not_higher = 0
@@ -54,28 +56,31 @@ def weigh_neighbours(triplets: Triplets, which: int, star: Star) -> float:
     store(distances, (size,), zero)
     for at in range(0, size, LANES):
         store(weights, (at,), zero)
-        store(far_weights, (at,), zero)
 
-    edge = lower - 1
-    for turn in range(size - not_higher + lower):
-        if turn < lower:
-            far = lower - 1 - turn
-            edge = far if steps[far] != steps[edge] else edge
-            first, last, least, most = edge + 1, not_higher, steps[far], 0.5
-        else:
-            far = not_higher + turn - lower
-            edge = far if turn == lower or steps[far] != steps[edge] else edge
-            first, last, least, most = lower, edge, -0.5, steps[far]
-        threshold, partners = spread(distances[far] - triplets.margin), zero
-        for at in range(first & -LANES, last, LANES):
-            step, excess = load(steps, (at,)), load(distances, (at,)) - threshold
-            pairs = load(copies, (at,)) * spread(copies[far])
-            near = where_above(step, spread(least), where_above(spread(most), step, pairs))
-            active = where_above(excess, zero, near)
-            store(weights, (at,), load(weights, (at,)) + active)
-            partners, hinges = partners + active, hinges + active * excess
-        far_weights[far] = total(partners)
+    start = 0
+    while start < size:
+        step, stop = steps[start], start + 1
+        while stop < size and steps[stop] == step:
+            stop += 1
+        first, last = (stop, not_higher) if step < 0 else (lower, start)
+        least, most = (step, 0.5) if step < 0 else (-0.5, step)
+        for far in range(start, stop if with_weights else start):
+            store(partners, (far, 0), zero)
+        for at in range(first & -LANES, last if first < last else 0, LANES):
+            classes, reached = load(steps, (at,)), load(distances, (at,))
+            near = where_above(spread(most), classes, load(copies, (at,)))
+            near, times, excesses = where_above(classes, spread(least), near), zero, zero
+            for far in range(np.uint64(start), np.uint64(stop)):
+                excess = reached - spread(distances[far] - triplets.margin)
+                active = where_above(excess, zero, near * spread(copies[far]))
+                times, excesses = times + active, excesses + active * excess
+                if with_weights:
+                    store(partners, (far, 0), load(partners, (far, 0)) + active)
+            store(weights, (at,), load(weights, (at,)) + times)
+            hinges = hinges + excesses
+        start = stop
 
-    for at in range(0, size, LANES):
-        store(weights, (at,), load(weights, (at,)) - load(far_weights, (at,)))
+    for far in range(size if with_weights else 0):
+        if steps[far] != 0:
+            weights[far] -= total(load(partners, (far, 0)))
     return float(total(hinges))

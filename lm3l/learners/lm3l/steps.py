@@ -140,7 +140,7 @@ def star_gradient(triplets: Triplets, which: int, columns: Floats, scratch: Scra
         for at in range(0, width, LANES):
             squares = squares + load(mapped, (place, at)) * load(mapped, (place, at))
         star.distances[place] = total(squares)
-    weigh_neighbours(triplets, which, star)
+    weigh_neighbours(triplets, which, star, True)
 
     n_pulling = 0
     for place in range(size):
