@@ -22,8 +22,8 @@ Maker = Callable[[Directions, int], OrderedClassifier]
 COMPARED: dict[str, Maker] = {
     "Median vote": CLASSIFIERS["median"].make,
     "Monotone boosting": CLASSIFIERS["boosting"].make,
-    "Precedents, blend 0": lambda directions, seed: PrecedentClassifier(
-        directions, blend=0, random_state=seed
+    "Precedents, no scorecard": lambda directions, seed: PrecedentClassifier(
+        directions, random_state=seed
     ),
     "Precedents": CLASSIFIERS["precedents"].make,
 }

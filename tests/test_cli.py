@@ -138,7 +138,12 @@ def test_fit_saves_a_study_that_predict_uses(run, tmp_path):
     ):
         status, out, err = run("predict", study, CPU[0], "--out", scored, *flags)
         # A slow machine shows a progress bar first.
-        assert (status, out, err.splitlines()[-1]) == (0, "", "Scored 209 of 209 rows.")
+        assert (status, out, err.splitlines()[-1]) == (
+            0,
+            "",
+            "Scored 209 of 209 rows. For 90% of cases like the graded rows, the true class is from "
+            "`predicted_low` to `predicted_high`.",
+        )
         assert pd.read_csv(scored)["predicted"].tolist() == [data.class_names[r] for r in ranks]
 
     for arguments, cause in (

@@ -7,7 +7,7 @@ import click
 
 from lm3l.cli.console import notify, progress_bar
 from lm3l.cli.options import scheduler_flag
-from lm3l.cli.table_flags import open_study, table_flags
+from lm3l.cli.table_flags import fold_flags, open_study, table_flags
 from lm3l.core.errors import InputError
 from lm3l.core.text import quoted
 from lm3l.data.samples import benchmark_names, sample_dataset
@@ -21,6 +21,7 @@ from lm3l.present.reports import paper
 @click.option("--out", required=True, type=click.Path(path_type=Path), metavar="DIR")
 @scheduler_flag
 @table_flags
+@fold_flags
 def reproduce(file: Path | None, out: Path, scheduler: str | None, **flags: Any) -> None:
     """Redo the paper's tables and figures on the ten benchmark sets, or on FILE."""
     if file is not None:

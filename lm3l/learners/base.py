@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from lm3l.core.errors import InputError
 from lm3l.numerics.arrays import Flags, Floats
 from lm3l.numerics.linear import apply_map
+from lm3l.numerics.seen import seen_values
 from lm3l.order.directions import resolve_directions
 from lm3l.order.integers import refuse_huge_integers
 
@@ -71,6 +72,8 @@ class MetricLearner(TransformerMixin, BaseEstimator):
                 names = getattr(self, "feature_names_in_", getattr(X, "columns", None))
                 self.directions_ = resolve_directions(self.directions, rows.shape[1], names)
             refuse_huge_integers(given, rows, self.directions_)
+        if reset:
+            self._seen = seen_values(rows)
         return rows
 
     def _looked_up(self, X: ArrayLike) -> Any:

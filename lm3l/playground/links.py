@@ -42,6 +42,8 @@ def _read(name: str, text: str) -> Any:
         return _number(text, *RANGES[name])
     if name == "relabel":
         return _edits(text)
+    if name == "file":
+        return text if re.fullmatch("[0-9a-f]{10}", text) else None
     if name == "present":
         return text.lower() in ("1", "true")
     return text if 0 < len(text) <= _LONGEST_NAME else None

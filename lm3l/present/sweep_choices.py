@@ -35,7 +35,7 @@ def parse_grid(field: str, text: str) -> tuple[float, ...]:
 
 
 def _refuse_if_ambiguous(piece: str, allowed: Number) -> None:
-    is_grouped = re.fullmatch(r"[1-9]\d{0,2}(,\d{3}){1,5}", piece)
+    is_grouped = re.fullmatch(r"[1-9]\d{0,2},\d{3}", piece)
     is_decimal = re.fullmatch(r"\d+,\d+|(.*,)?0,\d.*", piece) and not allowed.whole
     if is_decimal or (is_grouped and int(piece.replace(",", "")) in allowed):
         raise InputError(

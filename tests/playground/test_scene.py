@@ -21,9 +21,9 @@ NONSENSE = ["", "nan", "inf", "-inf", "-1", "1e400", "9" * 5000, "1,5", "<b>", "
 
 def test_a_link_with_every_parameter_is_read_and_written_back():
     link = (
-        "lesson=triplets&data=table&seed=7&size=80&classes=4&noise=0&sample=machine_cpu&x=a+b&y=c"
-        "&point=5&relabel=5-1_12-3&angle=90&s=0.5&b11=0.1&b12=0.2&b21=0.0&b22=1.0&k=7&margin=0.0"
-        "&triplet=3&eta0=1e-05&classifier=boosting&present=1"
+        "lesson=triplets&data=table&seed=7&size=80&classes=4&noise=0&sample=machine_cpu"
+        "&file=0123abcdef&x=a+b&y=c&point=5&relabel=5-1_12-3&angle=90&s=0.5&b11=0.1&b12=0.2&b21=0.0"
+        "&b22=1.0&k=7&margin=0.0&triplet=3&eta0=1e-05&classifier=boosting&present=1"
     )
     query = dict(parse_qsl(link))
     scene = read_scene(query)

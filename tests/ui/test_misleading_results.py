@@ -22,6 +22,7 @@ from lm3l.prediction.model import ModelChoice, fit_model
 from lm3l.present.comparison_tables import prediction_order_table, training_order_table
 from lm3l.present.history import side_by_side
 from lm3l.present.sweep_choices import parse_grid, sweep_conclusion
+from lm3l.present.wording import MAE
 from lm3l.study.study import Study
 from tests.conftest import INPUTS, ROOT, sample_dataset
 from tests.playground.test_page import address, follow
@@ -87,7 +88,7 @@ def test_tune_calls_its_share_a_mean_and_gives_the_spread(study):
 def test_an_error_that_never_arrived_is_no_difference(study):
     run = study.fit()
     table = side_by_side(run, replace(run, number=2, errors=MeanErrors(0.3, 0.2, 0.3)))
-    assert table.set_index("").loc["Mean absolute error"].tolist() == ["not measured", "0.200", ""]
+    assert table.set_index("").loc[MAE].tolist() == ["not measured", "0.200", ""]
     assert "differs" not in set(table[" "])
 
 

@@ -10,7 +10,7 @@ from lm3l.prediction.model import ModelChoice
 from lm3l.study.opening import load_study
 from lm3l.study.writing import study_bytes
 from lm3l.ui.shell import waiting
-from lm3l.ui.whatif.advice import set_limit
+from lm3l.ui.whatif.advice import _wanted_widget, set_limit
 from tests.evaluation.test_folds import firms, study_on
 
 QUICK_MODEL = ModelChoice("precedents", blend=0)
@@ -36,8 +36,9 @@ def test_one_click_makes_the_folds_honest_and_every_tab_follows(dashboard, monke
 def test_advice_can_be_tried_limited_and_saved(dashboard):
     study = dashboard.space.study
     study.model_choice = QUICK_MODEL
-    names, now = study.dataset.class_names, 1
     dashboard.go_to("what_if").tab("what-if-tab", "Reach a class")
+    names = study.dataset.class_names
+    now = dashboard.control("selectbox", _wanted_widget(study.dataset)).value - 1
     assert f"predicted to get `{names[now]}`.** Its 90% range is" in dashboard.text
     assert f"**The cheapest way** gives `{names[now + 1]}`" in dashboard.text
     assert f"predicted to get `{names[now + 1]}`. Choose another" in dashboard.press("Try it").text

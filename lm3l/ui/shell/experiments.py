@@ -75,7 +75,7 @@ def _watch(space: Workspace, slot: str, experiment: Experiment[Any], name: str) 
     if experiment.is_complete:
         return
     job = space.experiment_jobs.find(slot, experiment)
-    if job is None or job.is_stopped or waiting.wait([job.future], 0).done:
+    if job is None or job.is_stopped or waiting.ends_within(job, 0):
         try:
             if job and not job.is_stopped:
                 job.future.result()

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_SHORTEST_TURN, _LONGEST_PAUSE = 0.01, 1.0  # So background work slows, and never stops.
+_SHORTEST_TURN, _LONGEST_PAUSE = 0.03, 0.5  # So background work slows, and never stops.
 
 
 class Turns:

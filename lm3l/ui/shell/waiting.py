@@ -49,10 +49,8 @@ def result_of(
         start_button(slot, button, "Stopped." if job else duration(seconds), start)
         return None
 
-    with TURNS.urgent(False):
-        is_done = wait([job.future], patience * PATIENCE_SECONDS).done
     # A later rerun may stop the job while this one waits for it.
-    if not is_done or job.is_stopped:
+    if not ends_within(job, patience * PATIENCE_SECONDS) or job.is_stopped:
         show_progress(slot, job, doing)
         return None
     try:
@@ -63,6 +61,11 @@ def result_of(
             start_button(slot, "Try again", "", start)
         return None
     return result
+
+
+def ends_within(job: Job[Any], seconds: float) -> bool:
+    with TURNS.urgent(False):
+        return bool(wait([job.future], seconds).done)
 
 
 def start_button(slot: str, label: str, note: str, start: Callable[[], Any]) -> None:
