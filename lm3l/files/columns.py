@@ -18,6 +18,7 @@ from lm3l.files.layout import Layout
 from lm3l.files.numbers import (
     Readings,
     in_one_unit,
+    plain_marks,
     read_numbers,
     settle,
 )
@@ -101,8 +102,13 @@ def word_column(name: str, text: pd.Series, declared: tuple[str, ...] = ()) -> C
     """
     codes, spellings = pd.factorize(text)
     found = pd.DataFrame({"spelling": spellings, "count": np.bincount(codes)})
-    found["key"] = [level_key(spelling) for spelling in found["spelling"].tolist()]
     declared_levels = {level_key(level): level for level in declared}
+    # Dashes and apostrophes match however they are typed, unless the declared levels part them.
+    by_plain_key = {plain_marks(key): key for key in declared_levels}
+    found["key"] = [
+        key if key in declared_levels else by_plain_key.get(plain := plain_marks(key), plain)
+        for key in map(level_key, spellings.tolist())
+    ]
     real = found[~is_gap(found["spelling"]) | found["key"].isin(declared_levels)]
     usual = real.sort_values("count", ascending=False, kind="stable").drop_duplicates("key")
     first_seen = usual.set_index("key")["spelling"][real["key"].unique()]
@@ -168,7 +174,7 @@ def _merged_spellings(column: Column) -> list[str]:
         return []
     return [
         f"In {quoted(column.name)}, {listed(merged, 3)} matched a level that differs only in "
-        "case, spaces or a full stop."
+        "case, spaces or punctuation."
     ]
 
 

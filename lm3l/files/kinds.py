@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from lm3l.files.dates import MONTH_AND_YEAR, looks_like_date
-from lm3l.files.numbers import PLAIN, commonest, in_one_unit, read_numbers, unit_keys
+from lm3l.files.numbers import PLAIN, commonest, in_one_unit, plain_marks, read_numbers, unit_keys
 from lm3l.files.scales import MOST_STEPS, known_order
 from lm3l.files.table import Kind, level_key
 
@@ -46,7 +46,9 @@ def _are_levels(filled: pd.Series, sample: pd.Series) -> bool:
     has_one_unit = unit_keys(readings.units).nunique() == 1
     if readings.is_number.all() and has_one_unit and not readings.is_open_ended.any():
         return False
-    return known_order([*{level_key(cell): cell for cell in cells}.values()]) is not None
+    return (
+        known_order([*{level_key(plain_marks(cell)): cell for cell in cells}.values()]) is not None
+    )
 
 
 def _are_choices(cells: list[str]) -> bool:

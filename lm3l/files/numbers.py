@@ -41,7 +41,7 @@ _MAY_BE_A_SPAN = r"(?i)^(?:p[t\d]|\d[\d.,]* ?[:a-z].*\d)"
 
 def plain_marks(text: str) -> str:
     """With the dashes, digits and spaces of a typewriter."""
-    return unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
 
 
 def number_in(text: str, decimal: str) -> float:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from lm3l.data.features import level_places
 from lm3l.files.dates import date_text
 from lm3l.files.scales import known_order, proposed_order
 from lm3l.files.table import Kind
@@ -129,6 +130,13 @@ def test_numbers_in_names_make_no_order(levels):
 )
 def test_a_scale_is_a_column_of_levels_even_if_most_are_numbers(order):
     assert proposed_order(column_of(*order[::-1], order[1], order[1])) == order
+
+
+def test_a_band_is_one_level_whatever_its_dash():
+    column = column_of("5-9", "1–4", "5–9", "5-9", "10+")
+    assert proposed_order(column) == ("1–4", "5-9", "10+")
+    assert level_places(column, ("1-4", "5—9", "10+")).tolist() == [1, 0, 1, 1, 2]
+    assert level_places(column, ("1-4", "5–9", "5-9", "10+")).tolist() == [2, 0, 1, 2, 3]
 
 
 def test_plain_letters_have_an_order_only_as_grades():
