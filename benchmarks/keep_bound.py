@@ -30,10 +30,8 @@ _OPERATIONS, _MOST_BOXES = 6e9, 50_000
 def most_removed(order: Order, classes: Integers, keep: float, effort: float = 1.0) -> float:
     """As a share of the clashes, of which there must be some."""
     higher, lower = order.matrix().nonzero()
-    differences, clashing = (
-        order.points[higher] - order.points[lower],
-        classes[higher] < classes[lower],
-    )
+    differences = order.points[higher] - order.points[lower]
+    clashing = classes[higher] < classes[lower]
     # Pairs that differ in the same direction share their fate.
     directions = (differences / differences.max(axis=1, keepdims=True)).astype(np.float32)
     directions, kind = np.unique(directions, axis=0, return_inverse=True)

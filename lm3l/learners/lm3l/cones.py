@@ -4,7 +4,8 @@ A pair with the difference δ ≥ 0 survives the map I - C if δ_i ≥ Σ_j C_ij
 row i. The search sets one entry of C at a time to its best level, for the objective
 (share of clashes removed) - price · (share of consistent pairs lost). Lowering the
 price step by step traces the whole trade-off. Annealing then looks for better cones than
-single steps can reach, which matters most where features have few levels.
+single steps can reach, which matters most where features have few levels. "Clashes" here
+include the likely ones of `pair_sample`.
 """
 
 from collections.abc import Callable
