@@ -1,4 +1,4 @@
-"""The dashboard under load: many visitors, long use, and large tables.
+"""The dashboard under load: long use, large tables, and the crowd that `crowd` times.
 
 Every loop is bounded, and all traffic goes to a server that this starts on 127.0.0.1.
 """
@@ -21,7 +21,7 @@ from benchmarks.wire import WireVisitor
 from lm3l import LM3L, count_pairs, load_table
 
 MARGINS = (0.02, 0.05, 0.2, 0.4, 0.6, 0.8, 1, 1.5, 2, 3)
-PAGES = ("data", "", "clashes", "what_if", "compare", "tune", "playground", "export")
+PAGES = ("data", "", "clashes", "validate", "what_if", "compare", "tune", "playground", "export")
 _PAPERS_VALUES = "Reset to the paper's values"
 _LEFT_UNPRESSED = ("Run the", "Measure", "Check every", "Trace")
 
@@ -32,7 +32,8 @@ class Visit:
     expected: list[str]
     text: str
     problems: list[str]
-    seconds: float
+    seconds: float  # From the last move of λ to its counts.
+    whole_seconds: float
 
 
 def invented_table(seed: int, rows: int, features: int) -> pd.DataFrame:
@@ -57,6 +58,7 @@ def crowd(address: str, size: int = 30) -> list[Visit]:
     expected = list(map(_expected_counts, tables, margins))
 
     def visit(seat: int) -> Visit:
+        arrived = time.perf_counter()
         with closing(WireVisitor(address)) as visitor:
             visitor.open("data").upload(
                 "marks.csv", tables[seat].to_csv(index=False).encode()
@@ -67,9 +69,9 @@ def crowd(address: str, size: int = 30) -> list[Visit]:
             visitor.set("margin", [f"{margins[seat]:g}"]).wait(
                 lambda: visitor.measure("Comparable")
             )
-            seconds = time.perf_counter() - started
+            seconds = time.perf_counter() - np.array([started, arrived])
             shown = visitor.measure("Comparable")[:2]
-            return Visit(shown, expected[seat], own_columns, visitor.problems, seconds)
+            return Visit(shown, expected[seat], own_columns, visitor.problems, *seconds)
 
     with ThreadPoolExecutor(size) as seats:
         return list(seats.map(visit, range(size)))
@@ -131,12 +133,5 @@ def main() -> None:
         log = Path(folder) / "log"
         with serving(DASHBOARD, Path(folder), log) as (address, process):
             _memory(address, psutil.Process(process.pid))
-            visits = crowd(address)
-            waits = [visit.seconds for visit in visits]
-            right = sum(visit.shown == visit.expected and not visit.problems for visit in visits)
-            header = ["Visitors", "With the right counts", "Median wait, s", "Longest wait, s"]
-            print_table(
-                header, [[len(visits), right, f"{np.median(waits):.1f}", f"{max(waits):.1f}"]]
-            )
             _page_sizes(address)
         print(f"Tracebacks in the server's log: {log.read_text().count('Traceback')}")

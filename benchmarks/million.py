@@ -1,4 +1,4 @@
-"""`lm3l fit` on a million rows, against an earlier commit in the same run. It needs git."""
+"""`lm3l fit` on a million rows, against an earlier commit in the same run."""
 
 import json
 import os
@@ -13,9 +13,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import graded_rows, print_table
-
-EARLIER = "d9c0a0e"
-_ROOT = Path(__file__).parents[1]
+from benchmarks.earlier import EARLIER, ROOT, unpack_earlier
 
 
 class _Cost(NamedTuple):
@@ -50,13 +48,10 @@ def _fit(source: Path, folder: Path) -> tuple[_Cost, list[int]]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        folder, earlier = Path(name), Path(name, "earlier")
-        earlier.mkdir()
-        archive = subprocess.check_output(["git", "archive", EARLIER], cwd=_ROOT)
-        subprocess.run(["tar", "-x"], input=archive, cwd=earlier, check=True)
+        folder, earlier = Path(name), unpack_earlier(Path(name))
         for n_rows in (210_000, 1_000_000):  # The first is only there to compile the kernels.
             _write_table(n_rows, folder)
-            (theirs, their_counts), (ours, counts) = _fit(earlier, folder), _fit(_ROOT, folder)
+            (theirs, their_counts), (ours, counts) = _fit(earlier, folder), _fit(ROOT, folder)
             assert counts == their_counts
     names = ("Seconds", "Processor seconds", "Peak memory, MB", "Longest pause in progress, s")
     print_table(

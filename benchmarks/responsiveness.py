@@ -3,11 +3,14 @@
 import shutil
 import statistics
 import tempfile
+import time
 from pathlib import Path
 
+import numpy as np
 from playwright.sync_api import sync_playwright
 
 from benchmarks.common import best_seconds, print_table, sample_dataset
+from benchmarks.raw_tables import raw_table
 from benchmarks.server import DASHBOARD, serving
 from lm3l import LM3L
 from tests.browser.driver import CHROMIUM_FLAGS, Visitor
@@ -47,6 +50,22 @@ def timed_nudge(visitor: Visitor, watch: str, steps: int) -> float:
     return seconds
 
 
+def _on_a_wide_table(visitor: Visitor, folder: Path) -> list[float]:
+    """The median seconds to the preview, and to the exact figures."""
+    raw_table(10_000, trends=25, noise=25).to_csv(folder / "wide.csv", index=False)
+    visitor.go_to("Data").upload(folder / "wide.csv").go_to("Learn")
+    turns = []
+    for _ in MARGINS:
+        visitor.page.evaluate(WATCH_COUNTS)
+        started = time.perf_counter()
+        visitor.nudge("margin", 1, wait=False)
+        preview = visitor.page.evaluate(_OUTCOME)
+        visitor.page.locator("table.measures:not([data-run^=preview])").wait_for()
+        turns.append((preview, time.perf_counter() - started))
+        visitor.settle()
+    return np.median(turns, axis=0).tolist()
+
+
 def main() -> None:
     data = sample_dataset("machine_cpu")
     learners = (LM3L(data.directions, margin=margin, random_state=0) for margin in MARGINS)
@@ -64,6 +83,7 @@ def main() -> None:
         fresh = statistics.median(timed_nudge(visitor, WATCH_COUNTS, 1) for _ in MARGINS)
         back = statistics.median(timed_nudge(visitor, WATCH_COUNTS, -1) for _ in MARGINS)
         idle = statistics.median(timed_nudge(visitor, _WATCH_RERUN, step) for step in (1, -1) * 4)
+        wide = _on_a_wide_table(visitor, Path(folder))
     print_table(
         ["Median of 8", "Seconds"],
         [
@@ -71,6 +91,9 @@ def main() -> None:
             ["A rerun with nothing to fit, to the end of the page", idle],
             ["A new λ, until its counts are on screen", fresh],
             ["An earlier λ, until its counts are on screen", back],
+            ["A new λ on 10,000 × 60, until its preview", wide[0]],
+            ["The same, until its exact counts", wide[1]],
             ["New λ / (2 × fit + rerun)", fresh / (2 * fit + idle)],
+            ["Preview on 10,000 × 60 / new λ", wide[0] / fresh],
         ],
     )

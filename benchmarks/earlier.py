@@ -1,0 +1,16 @@
+"""An earlier commit, to be timed beside this one in the same run. It needs git."""
+
+import subprocess
+from pathlib import Path
+
+EARLIER = "d9c0a0e"
+ROOT = Path(__file__).parents[1]
+
+
+def unpack_earlier(folder: Path) -> Path:
+    """Returns the folder to put on PYTHONPATH."""
+    source = folder / "earlier"
+    source.mkdir()
+    archive = subprocess.check_output(["git", "archive", EARLIER], cwd=ROOT)
+    subprocess.run(["tar", "-x"], input=archive, cwd=source, check=True)
+    return source
