@@ -133,7 +133,9 @@ def test_fit_saves_a_study_that_predict_uses(run, tmp_path):
         ([], MedianKNN().fit(mapped, data.y).predict(mapped)),
         (
             ["--classifier", "precedents"],
-            PrecedentClassifier(data.directions).fit(data.X, data.y).predict(data.X),
+            PrecedentClassifier(data.directions, scorecard=1 / 3)
+            .fit(data.X, data.y)
+            .predict(data.X),
         ),
     ):
         status, out, err = run("predict", study, CPU[0], "--out", scored, *flags)

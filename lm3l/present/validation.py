@@ -7,7 +7,7 @@ import pandas as pd
 
 from lm3l.core.text import counted, quoted
 from lm3l.evaluation.folds import fold_notices, folding_text
-from lm3l.evaluation.resampling import CONFIDENCE
+from lm3l.evaluation.resampling import CONFIDENCE, FEWEST_UNITS
 from lm3l.prediction.validation import CONSTANT, MODEL, UNCONSTRAINED, Validation
 from lm3l.present.wording import percent
 from lm3l.present.worklist import interval_text
@@ -76,7 +76,7 @@ def method_sentences(found: Validation) -> list[str]:
     return [
         f"{len(found.rows):,} of {counted(len(dataset), 'row')} were tested, in {folds}{made}. "
         f"{relearned} are learned inside each fold. Intervals are {CONFIDENCE:.0%}, from "
-        f"resampling {units}.",
+        f"resampling {units}, and need {FEWEST_UNITS} or more of those.",
         *fold_notices(dataset),
         *decided,
     ]

@@ -47,7 +47,8 @@ def reason_sentence(found: Review, row: int, quote: Callable[[str], str] = str) 
     for condition in rule.conditions:
         feature = dataset.features[condition.feature]
         limit = f"{feature.text(condition.value)} {feature.unit}".strip()
-        conditions.append(f"{quote(feature.name)} {_SIGNS[condition.side]} {quote(limit)}")
+        sign = _SIGNS[0 if len(feature.levels) == 2 else condition.side]  # Not "at most No".
+        conditions.append(f"{quote(feature.name)} {sign} {quote(limit)}")
     theirs, own = (quote(dataset.class_names[rank]) for rank in (rule.rank, dataset.y[row]))
     is_last = rule.rank == (len(dataset.class_names) - 1 if rule.side > 0 else 0)
     beyond = "" if is_last else " or higher" if rule.side > 0 else " or lower"
@@ -120,7 +121,7 @@ def interval_text(interval: Interval, form: Callable[[float], str]) -> str:
     if np.isnan(interval.value):
         return UNDEFINED
     ends = (
-        "too few rows to judge"
+        "too few to judge"
         if np.isnan(interval.low)
         else f"{form(interval.low)} to {form(interval.high)}"
     )

@@ -9,7 +9,7 @@ from benchmarks.raw_tables import GRADES, raw_table, with_moved_labels
 from lm3l import InputError, load_table, suspects
 from lm3l.analysis.review import review
 from lm3l.core.progress import Cancelled, watching
-from lm3l.present.worklist import NO_RULE, review_headline
+from lm3l.present.worklist import NO_RULE, reason_sentence, review_headline
 from tests import hostile
 from tests.data.helpers import dataset_of
 from tests.test_cli import run
@@ -84,6 +84,14 @@ def test_each_count_in_a_reason_is_the_files_own(planted, run, tmp_path):
         assert (peers, following) == tuple(f"{count:,}" for count in literal)
         checked += 1
     assert checked > 100
+
+
+def test_a_reason_names_one_of_two_levels_outright():
+    rows = [f"yes,{2 * (n > 0)}" for n in range(30)] + [f"no,{n % 2}" for n in range(30)]
+    found = review(dataset_of("\n".join(["owner,grade", *rows])))
+    assert reason_sentence(found, 0) == (
+        "Of the 29 other rows with owner equal to yes, 29 are graded 2; this one is 0."
+    )
 
 
 @pytest.mark.parametrize(("rows", "features", "classes"), [(40, 2, 6), (300, 3, 2), (500, 10, 4)])

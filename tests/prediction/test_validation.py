@@ -187,4 +187,4 @@ def test_the_report_keeps_users_text_as_text_even_on_a_tiny_table():
     study = study_of(frame.to_csv(index=False))
     study.model_choice = QUICK_MODEL
     page = model_report_html(study, study.fit_model(), validate(study.recipe))
-    assert tag not in page and "&lt;img src=x" in page and "too few rows to judge" in page
+    assert tag not in page and "&lt;img src=x" in page and "too few to judge" in page

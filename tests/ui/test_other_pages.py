@@ -31,6 +31,7 @@ TABS = {
             *("Can it break the order?", "Score a file", "Why"),
         ],
     ),
+    "validate": ("validate-tab", ["Errors by segment", "What it leans on", "Model report"]),
     "compare": ("compare-tab", ["Order and time", "How sure is it?", "Can it break the order?"]),
     "tune": ("", []),
     "export": ("", []),
