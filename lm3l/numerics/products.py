@@ -24,12 +24,12 @@ def padded_product(X: Floats, matrix: Floats) -> Floats:
     result = aligned_zeros(len(X), right.shape[1])
     numbers = counting(max(_ROWS_IN_CACHE, len(right)))
     for rows in chunks(len(X), _OPERATIONS_PER_CHUNK // right.size + 1):
-        _multiply_rows(np.require(X[rows], np.float64, ["C", "W"]), right, numbers, result[rows])
+        multiply_rows(np.require(X[rows], np.float64, ["C", "W"]), right, numbers, result[rows])
     return result
 
 
 @kernel
-def _multiply_rows(left: Floats, right: Floats, rows: Integers, result: Floats) -> None:
+def multiply_rows(left: Floats, right: Floats, rows: Integers, result: Floats) -> None:
     for first in range(0, len(left), _ROWS_IN_CACHE):
         some = rows[: min(_ROWS_IN_CACHE, len(left) - first)]
         multiply(left[first:], right, some, rows[: len(right)], result[first:])

@@ -114,6 +114,21 @@ def test_epochs_follow_the_papers_rules_with_the_projection_active():
     assert projections > 0
 
 
+@pytest.mark.parametrize(("eta", "tol"), [(1e-4, 0), (0.02, 1e-3), (1e4, 1e-6)])
+def test_epochs_in_batches_are_those_taken_one_by_one(monkeypatch, eta, tol):
+    X, y, neighbours, _ = problem(3, 3, 8)
+    triplets, monotone = gather_triplets(X, y, neighbours, 0.1), np.array([True, False, True])
+
+    def course():
+        random = np.random.RandomState(0)
+        steps = sgd_epochs(triplets, monotone, eta, 130, tol, random)
+        return [(step.L.tolist(), *step[1:]) for step in steps], random.random()
+
+    in_batches = course()
+    monkeypatch.setattr("lm3l.learners.lm3l.sgd.is_worth_two_cores", lambda _: True)
+    assert in_batches == course()
+
+
 @given(
     st.integers(0, 9999), st.integers(1, 12), st.sampled_from(["dense", "sparse", "cycle", "chain"])
 )

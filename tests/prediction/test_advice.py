@@ -52,6 +52,13 @@ def test_against_an_exhaustive_search(estimator):
     assert 1 - 1e-9 <= found["ratio"].mean() < 1.1
 
 
+def test_a_term_takes_only_the_lengths_on_offer_unless_a_limit_reaches_past_them():
+    terms = pd.DataFrame({"term": [36, 48, 60] * 30})
+    model = MedianKNN().fit(terms, (terms["term"] < 50).astype(int))
+    assert advise(model, terms.iloc[2], to=1)["term"].tolist() == [48]
+    assert advise(model, terms.iloc[2], to=1, limits={"term": (12, 24)})["term"].tolist() == [24]
+
+
 def test_options_differ_and_keep_the_cases_columns_and_type(model):
     case = lowest_case(model)[::-1]
     options = advise(model, case)

@@ -1,19 +1,21 @@
 """The paper's solver: projected stochastic gradient descent with an adaptive rate."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
 
-from lm3l.core.progress import chunks, stage
-from lm3l.learners.lm3l.batch import triplet_loss
+from lm3l.core.progress import chunks, report, stage
+from lm3l.learners.lm3l.batch import is_worth_two_cores, triplet_loss
+from lm3l.learners.lm3l.epochs import PATIENCE, Course, judge_epoch, run_epochs
 from lm3l.learners.lm3l.steps import Parameters, new_scratch, visit
 from lm3l.learners.lm3l.triplets import Triplets
 from lm3l.numerics.arrays import Flags, Floats
+from lm3l.numerics.lanes import aligned_zeros
+from lm3l.numerics.products import counting
 
-PATIENCE = 10
-_RATE_GROWTH, _RATE_CUT = 1.01, 0.5
-_OPERATIONS_PER_CHUNK = 400_000_000
+_OPERATIONS_PER_CHUNK, _MOST_EPOCHS_AT_ONCE = 400_000_000, 100
 
 
 class Step(NamedTuple):
@@ -42,30 +44,43 @@ def sgd_epochs(
     best, width, k = now.copied(), len(is_monotone), triplets.neighbours.shape[1]
     per_chunk = _OPERATIONS_PER_CHUNK // (width**2 * (2 * k + width) + 4 * k**2 + 2000) + 1
     with stage(0, 0):
-        first_loss = best_loss = loss = triplet_loss(triplets, now.matrix())
+        loss = triplet_loss(triplets, now.matrix())
     yield Step(now.matrix(), loss, eta, undone=False)
-    if first_loss == 0:  # One epoch confirms that there is nothing to do.
+    if loss == 0:  # One epoch confirms that there is nothing to do.
         max_iter = min(max_iter, 1)
 
-    stalled = 0
+    course = Course(eta, loss=loss, first_loss=loss, best_loss=loss, tol=float(tol))
+
+    if len(triplets.anchors) * 2 <= per_chunk and not is_worth_two_cores(triplets):
+        # Several at a time: on a busy server, each return to Python waits longer than it works.
+        batch = min(per_chunk // max(len(triplets.anchors), 1) // 2, _MOST_EPOCHS_AT_ONCE)
+        ahead, mapped = deepcopy(random), aligned_zeros(*scratch.X.shape)
+        numbers = counting(max(mapped.shape))
+        for first in range(0, max_iter, batch):
+            count = min(batch, max_iter - first)
+            orders = np.array([ahead.permutation(triplets.anchors) for _ in range(count)])
+            maps, notes = np.empty((count, *now.columns.shape)), np.empty((count, 3))
+            course, done = run_epochs(
+                triplets, orders, mixing, course, now, best, scratch, mapped, numbers, maps, notes
+            )
+            for at, (loss, eta, undone) in enumerate(notes[:done].tolist()):
+                random.permutation(triplets.anchors)  # The caller's moves on by the epochs used.
+                report((first + at + 1) / max_iter)
+                yield Step(maps[at].T[:width].copy(), loss, eta, bool(undone))
+            if course.stalled >= PATIENCE:
+                return
+        return
+
     for epoch in range(max_iter):
-        anchors = random.permutation(triplets.anchors)
+        anchors, eta = random.permutation(triplets.anchors), course.eta
         with stage(epoch / max_iter, (epoch + 0.7) / max_iter):
             finite = all(
                 visit(triplets, anchors[chunk], eta, mixing, now, scratch)
                 for chunk in chunks(len(anchors), per_chunk)
             )
         with stage((epoch + 0.7) / max_iter, (epoch + 1) / max_iter):
-            previous, loss = loss, triplet_loss(triplets, now.matrix()) if finite else np.inf
-
-        used_eta, eta = eta, eta * (_RATE_GROWTH if loss < previous else _RATE_CUT)
-        has_improved = min(loss, best_loss) < first_loss
-        stalled = stalled + 1 if has_improved and loss >= best_loss * (1 - tol) else 0
-        undone = not loss <= first_loss
-        if undone:
-            now, loss = best.copied(), best_loss
-        elif loss < best_loss:
-            best, best_loss = now.copied(), loss
-        yield Step(now.matrix(), loss, used_eta, undone)
-        if tol > 0 and stalled >= PATIENCE:
+            loss = triplet_loss(triplets, now.matrix()) if finite else np.inf
+        course = judge_epoch(course, loss, now, best)
+        yield Step(now.matrix(), course.loss, eta, course.undone)
+        if course.stalled >= PATIENCE:
             return

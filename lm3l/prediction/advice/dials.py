@@ -10,6 +10,7 @@ from lm3l.numerics.arrays import Floats
 CHARGE = 0.1  # For touching a feature at all. Crossing all of its rows costs 1 more.
 _ANOTHER_LEVEL = 0.5
 _POWERS, _MOST_LEVELS = 10.0 ** np.arange(7), 12
+_LONGEST_MENU, _ROWS_A_CHOICE = 5, 20
 _DENSER_NEARBY, _FAR = 1.5, 1e3
 
 
@@ -41,9 +42,12 @@ class Dial:
         seen, counts = np.unique(
             known if decimals is None else known.round(decimals), return_counts=True
         )
-        is_levels = len(seen) <= min(_MOST_LEVELS, len(known) // 2)
         ranks = (counts.cumsum() - counts / 2) / len(known)
-        decimals = None if is_category or (is_levels and decimals != 0) else decimals
+        is_levels = len(seen) <= min(_MOST_LEVELS, len(known) // 2)
+        if decimals == 0:  # Only if they are few, common and apart, as are 36 and 60 months.
+            is_few = len(seen) <= min(_LONGEST_MENU, len(known) // _ROWS_A_CHOICE)
+            is_levels = is_few and bool((np.diff(seen) > 1).all())
+        decimals = None if is_category or is_levels else decimals
         return cls(seen, ranks, direction, is_category, decimals, seen[0], seen[-1])
 
     def within(self, low: float | None, high: float | None) -> "Dial":
@@ -110,8 +114,10 @@ class Dial:
         values = self.seen[self.seen.searchsorted(low) : self.seen.searchsorted(high, "right")]
         if self.decimals is not None:
             values = np.union1d(values, np.linspace(low, high, evenly).round(self.decimals))
-        elif len(self.seen) > _MOST_LEVELS:  # A measure, not levels, so its limits will do too.
-            values = np.union1d(values, [self.low, self.high])
+        else:  # A limit will do too, unless it falls between levels.
+            ends = np.array([self.low, self.high])
+            is_past = (ends < self.seen[0]) | (ends > self.seen[-1])
+            values = np.union1d(values, ends[is_past | (len(self.seen) > _MOST_LEVELS)])
         return values[(values >= low) & (values <= high) & (values != start)][::side]
 
     def _ranks_of(self, values: Floats | float) -> Floats:

@@ -41,12 +41,14 @@ def class_points(
     rows = shuffled[np.argsort(-turns, kind="stable")]
     colours = class_colours(len(class_names))
     marker = {"size": 7 if len(rows) < _MANY_POINTS else 5, "line": {"color": "#888", "width": 0.5}}
+    # On a scale, as Plotly would check a list of colours one by one.
+    scale = {"colorscale": colours, "cmin": 0, "cmax": len(colours) - 1, "color": classes[rows]}
     drawn = go.Scatter(
         x=points[rows, 0],
         y=points[rows, 1],
         mode="markers",
         showlegend=False,
-        marker=marker | {"color": [colours[rank] for rank in classes[rows]]},
+        marker=marker | scale,
         hovertext=[
             f"{plain(row_names[r])}<br>Class: {plain(class_names[classes[r]])}" for r in rows
         ],

@@ -75,14 +75,15 @@ def least_width(figure: go.Figure) -> int:
 
 
 def styled(figure: go.Figure, height: int, title: str = "", **layout: Any) -> go.Figure:
-    figure.update_layout(
-        height=height,
-        margin={"l": 8, "r": 8, "t": 36 if title else 8, "b": 8},
-        legend={"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 0},
-        title={"text": title, "font": {"size": 14}, "x": 0, "xanchor": "left"},
-    )
-    figure.update_xaxes(automargin=True).update_yaxes(automargin=True)
-    return figure.update_layout(**layout)
+    usual = {
+        "height": height,
+        "margin": {"l": 8, "r": 8, "t": 36 if title else 8, "b": 8},
+        "legend": {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 0},
+        "title": {"text": title, "font": {"size": 14}, "x": 0, "xanchor": "left"},
+    }
+    for axis in (*figure.select_xaxes(), *figure.select_yaxes()):
+        axis.automargin = True
+    return figure.update_layout(usual, **layout)
 
 
 def fitted_axis(

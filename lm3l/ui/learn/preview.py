@@ -39,6 +39,10 @@ def run_or_preview(space: Workspace) -> Run | None:
     return run
 
 
+def _roughly(figure: str) -> str:
+    return figure if figure == wording.UNDEFINED else f"≈ {figure}"
+
+
 def _show(preview: Preview, rows: int) -> None:
     run, asked = preview.run, preview.settings
     cut = f", and {run.settings.epochs:,} of {asked.epochs:,} epochs" * (run.settings != asked)
@@ -48,7 +52,7 @@ def _show(preview: Preview, rows: int) -> None:
     )
     measures = [m for m in wording.measures(run) if m.label not in _COUNTS]
     columns = {
-        name: {m.label: f"≈ {getattr(m, name)}" for m in measures}
+        name: {m.label: _roughly(getattr(m, name)) for m in measures}
         for name in ("before", "after", "control")
     }
     with st.columns([13, 9], gap="medium")[0]:

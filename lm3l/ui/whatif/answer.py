@@ -129,7 +129,7 @@ def show_effects(question: Question) -> None:
 def show_profile(question: Question) -> None:
     model, case = question.model, question.case.values
     names = [feature.name for feature in model.dataset.features]
-    usual = min(model.dataset.features, key=lambda feature: not feature.is_criterion).name
+    usual = model.dataset.schema.criteria_in_use[0]
     meaning = "The other features stay as they are in this case."
     name = remembered(
         st.selectbox, "Move", "profile", usual, options=names, help=meaning, width=420
