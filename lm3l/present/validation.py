@@ -70,13 +70,14 @@ def method_sentences(found: Validation) -> list[str]:
     relearned = "Proposals, scaling and filling" if schema.proposed else "Scaling and filling"
     made = "" if schema.folding_in_use else f", made {folding_text(None)}"
     folds = counted(len(np.unique(found.folds)), "fold")
+    too_few = f", and need {FEWEST_UNITS} or more of those" if np.isnan(found.price.low) else ""
     decided = (
         ["The labels are those decided on Clashes, not all the file's."] if schema.decisions else []
     )
     return [
         f"{len(found.rows):,} of {counted(len(dataset), 'row')} were tested, in {folds}{made}. "
         f"{relearned} are learned inside each fold. Intervals are {CONFIDENCE:.0%}, from "
-        f"resampling {units}, and need {FEWEST_UNITS} or more of those.",
+        f"resampling {units}{too_few}.",
         *fold_notices(dataset),
         *decided,
     ]

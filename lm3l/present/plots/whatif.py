@@ -8,7 +8,9 @@ import plotly.graph_objects as go
 
 from lm3l.classifiers.curves import Curve
 from lm3l.data.dataset import Dataset
+from lm3l.data.features import Feature
 from lm3l.data.proposals import has_long_tails
+from lm3l.files.table import Kind
 from lm3l.numerics.arrays import Floats
 from lm3l.prediction.case import Profile
 from lm3l.prediction.pulls import pull_text
@@ -59,6 +61,13 @@ def probabilities_figure(dataset: Dataset, probabilities: Floats) -> go.Figure:
     )
 
 
+def _brief(feature: Feature, value: float) -> str:
+    """The hover text has every digit."""
+    if feature.kind is Kind.NUMBER:
+        value = float(f"{value:.4g}" if abs(value) < 1000 else f"{value:.0f}")
+    return style.label(feature.text(value) or "a gap")
+
+
 def pulls_figure(dataset: Dataset, case: Floats, pull: Floats, shown: Sequence[int]) -> go.Figure:
     features = dataset.features
     names = [features[at].name for at in shown]
@@ -68,7 +77,7 @@ def pulls_figure(dataset: Dataset, case: Floats, pull: Floats, shown: Sequence[i
         marker_color=[style.AFTER if pull[at] > 0 else style.CLASH for at in shown],
         hovertext=[style.plain(pull_text(dataset, case, pull, at)) for at in shown],
         hoverinfo="text",
-        text=[style.label(features[at].text(case[at]) or "a gap") for at in shown],
+        text=[_brief(features[at], case[at]) for at in shown],
         textposition="auto",
         cliponaxis=False,
     )

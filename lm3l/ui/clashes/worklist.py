@@ -71,7 +71,9 @@ def show_worklist(space: Workspace, before: Audit) -> None:
     with actions:
         _decide(space, found.dataset.rows[chosen], found.expected[chosen])
         # Of one height, so that a longer reason does not move the list under the pointer.
-        st.container(height=_REASON_HEIGHT, border=False).markdown(_reason(found, row))
+        st.container(height=_REASON_HEIGHT, border=False, key="reason").markdown(
+            _reason(found, row)
+        )
     if len(shown) < len(rows):
         st.caption(
             f"These are the first {len(shown):,} of {len(rows):,}; the downloads have them all."
