@@ -1,6 +1,8 @@
 """The `lm3l` command."""
 
+import gc
 import sys
+from functools import cache
 from pkgutil import resolve_name
 
 import click
@@ -18,8 +20,19 @@ class _Commands(click.Group):
         return ["audit", "fit", "predict", "reproduce", "review", "validate"]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        is_known = cmd_name in self.list_commands(ctx)
-        return resolve_name(f"lm3l.cli.{cmd_name}:{cmd_name}") if is_known else None
+        return _load(cmd_name) if cmd_name in self.list_commands(ctx) else None
+
+
+@cache
+def _load(name: str) -> click.Command:
+    """Libraries leave next to no garbage, and looking for it takes a fifth of a short command."""
+    gc.disable()
+    try:
+        loaded: click.Command = resolve_name(f"lm3l.cli.{name}:{name}")
+    finally:
+        gc.freeze()
+        gc.enable()
+    return loaded
 
 
 @click.group(
