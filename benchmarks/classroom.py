@@ -69,9 +69,10 @@ def crowd(address: str, size: int = 30) -> list[Visit]:
             visitor.set("margin", [f"{margins[seat]:g}"]).wait(
                 lambda: visitor.measure("Comparable")
             )
-            seconds = time.perf_counter() - np.array([started, arrived])
+            ended = time.perf_counter()
             shown = visitor.measure("Comparable")[:2]
-            return Visit(shown, expected[seat], own_columns, visitor.problems, *seconds)
+            waits = ended - started, ended - arrived
+            return Visit(shown, expected[seat], own_columns, visitor.problems, *waits)
 
     with ThreadPoolExecutor(size) as seats:
         return list(seats.map(visit, range(size)))

@@ -7,8 +7,9 @@ import numpy as np
 
 from benchmarks.classroom import crowd
 from benchmarks.common import print_table
-from benchmarks.earlier import EARLIER, ROOT, unpack_earlier
+from benchmarks.earlier import EARLIER, unpack_earlier
 from benchmarks.server import DASHBOARD, serving
+from lm3l.core.locations import APP_FOLDER
 
 _TURNS = 3
 
@@ -18,7 +19,7 @@ def _visit(source: Path, folder: Path) -> list[float]:
         crowd(address, 1)  # Compiles and imports.
         visits = crowd(address)
     assert not any(visit.problems for visit in visits)
-    if source == ROOT:  # The earlier commit proposes no roles, so its counts differ.
+    if source == APP_FOLDER:  # The earlier commit proposes no roles, so its counts differ.
         assert all(visit.shown == visit.expected for visit in visits)
     waits = [visit.seconds for visit in visits]
     return [np.median(waits), max(waits), max(visit.whole_seconds for visit in visits)]
@@ -26,7 +27,7 @@ def _visit(source: Path, folder: Path) -> list[float]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        sources = unpack_earlier(Path(name)), ROOT
+        sources = unpack_earlier(Path(name)), APP_FOLDER
         turns = [[_visit(source, Path(name)) for source in sources] for _ in range(_TURNS)]
     names = ("Median wait for λ", "Longest wait for λ", "Until all thirty are done")
     print_table(

@@ -3,14 +3,15 @@
 import subprocess
 from pathlib import Path
 
+from lm3l.core.locations import APP_FOLDER
+
 EARLIER = "d9c0a0e"
-ROOT = Path(__file__).parents[1]
 
 
 def unpack_earlier(folder: Path) -> Path:
     """Returns the folder to put on PYTHONPATH."""
     source = folder / "earlier"
     source.mkdir()
-    archive = subprocess.check_output(["git", "archive", EARLIER], cwd=ROOT)
+    archive = subprocess.check_output(["git", "archive", EARLIER], cwd=APP_FOLDER)
     subprocess.run(["tar", "-x"], input=archive, cwd=source, check=True)
     return source

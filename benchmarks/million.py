@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import graded_rows, print_table
-from benchmarks.earlier import EARLIER, ROOT, unpack_earlier
+from benchmarks.earlier import EARLIER, unpack_earlier
+from lm3l.core.locations import APP_FOLDER
 
 
 class _Cost(NamedTuple):
@@ -51,7 +52,7 @@ def main() -> None:
         folder, earlier = Path(name), unpack_earlier(Path(name))
         for n_rows in (210_000, 1_000_000):  # The first is only there to compile the kernels.
             _write_table(n_rows, folder)
-            (theirs, their_counts), (ours, counts) = _fit(earlier, folder), _fit(ROOT, folder)
+            (theirs, their_counts), (ours, counts) = _fit(earlier, folder), _fit(APP_FOLDER, folder)
             assert counts == their_counts
     names = ("Seconds", "Processor seconds", "Peak memory, MB", "Longest pause in progress, s")
     print_table(

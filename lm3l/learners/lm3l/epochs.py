@@ -63,14 +63,21 @@ def judge_epoch(course: Course, loss: float, now: Parameters, best: Parameters) 
     has_improved = min(loss, best_loss) < first_loss
     stalled = stalled + 1 if tol > 0 and has_improved and loss >= best_loss * (1 - tol) else 0
     undone = not loss <= first_loss
-    if undone or loss < best_loss:
-        source, target = (best, now) if undone else (now, best)
-        _copy(source.columns, target.columns)
-        _copy(source.s, target.s)
-        _copy(source.B, target.B)
-        _copy(source.vector, target.vector)
-        loss = best_loss = best_loss if undone else loss
+    if undone:
+        _overwrite(now, best)
+        loss = best_loss
+    elif loss < best_loss:
+        _overwrite(best, now)
+        best_loss = loss
     return Course(eta, loss, first_loss, best_loss, tol, stalled, undone)
+
+
+@subroutine
+def _overwrite(target: Parameters, source: Parameters) -> None:
+    _copy(source.columns, target.columns)
+    _copy(source.s, target.s)
+    _copy(source.B, target.B)
+    _copy(source.vector, target.vector)
 
 
 @subroutine

@@ -41,7 +41,8 @@ def sgd_epochs(
     Without `mixing`, the monotone block stays diagonal.
     """
     now, scratch = Parameters.identity(is_monotone), new_scratch(triplets, is_monotone)
-    best, width, k = now.copied(), len(is_monotone), triplets.neighbours.shape[1]
+    best = Parameters.identity(is_monotone)
+    width, k = len(is_monotone), triplets.neighbours.shape[1]
     per_chunk = _OPERATIONS_PER_CHUNK // (width**2 * (2 * k + width) + 4 * k**2 + 2000) + 1
     with stage(0, 0):
         loss = triplet_loss(triplets, now.matrix())
@@ -51,9 +52,9 @@ def sgd_epochs(
 
     course = Course(eta, loss=loss, first_loss=loss, best_loss=loss, tol=float(tol))
 
-    if len(triplets.anchors) * 2 <= per_chunk and not is_worth_two_cores(triplets):
+    batch = min(per_chunk // max(len(triplets.anchors), 1) // 2, _MOST_EPOCHS_AT_ONCE)
+    if batch and not is_worth_two_cores(triplets):
         # Several at a time: on a busy server, each return to Python waits longer than it works.
-        batch = min(per_chunk // max(len(triplets.anchors), 1) // 2, _MOST_EPOCHS_AT_ONCE)
         ahead, mapped = deepcopy(random), aligned_zeros(*scratch.X.shape)
         numbers = counting(max(mapped.shape))
         for first in range(0, max_iter, batch):

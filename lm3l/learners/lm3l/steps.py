@@ -33,9 +33,6 @@ class Parameters(NamedTuple):
     def matrix(self) -> Floats:
         return self.columns.T[: len(self.columns)].copy()
 
-    def copied(self) -> "Parameters":
-        return Parameters(in_lanes(self.columns), *(array.copy() for array in self[1:]))
-
 
 class Scratch(NamedTuple):
     X: Floats  # Padded to whole lanes, as are the next five.
