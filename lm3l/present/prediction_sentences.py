@@ -85,7 +85,7 @@ def origin_sentence(dataset: Dataset, row: int, *, is_changed: bool) -> str:
 
 def range_sentence(dataset: Dataset, low: int, high: int, rate: float) -> str:
     ends = [quoted(dataset.class_names[rank]) for rank in (low, high)]
-    span = f"{ends[0]} alone" if low == high else " to ".join(ends)
+    span = f"{ends[0]} alone" if low == high else " through ".join(ends)  # A bin has its own "to".
     return f"Its {rate * 100:g}% range is {span}."
 
 
