@@ -3,16 +3,16 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
+from lm3l.app.shell.identity import VisitorCookie
+from lm3l.app.shell.launcher import apologise, lifespan, load_first_page, page_drawn
 from lm3l.core.estimators import load_estimators
-from lm3l.ui.shell.identity import VisitorCookie
-from lm3l.ui.shell.launcher import apologise, lifespan, load_first_page, page_drawn
 
 
 def main() -> None:
     load_first_page()  # Not above, where it would hold up the server's start.
-    from lm3l.ui.shell.frame import dress_page, keeping_work, page_path
-    from lm3l.ui.shell.sessions import has_workspace, workspace
-    from lm3l.ui.shell.turns import TURNS
+    from lm3l.app.shell.frame import dress_page, keeping_work, page_path
+    from lm3l.app.shell.sessions import has_workspace, workspace
+    from lm3l.app.shell.turns import TURNS
 
     dress_page()
     pages = [

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lm3l.data.dataset import Dataset
-from lm3l.data.samples import benchmark_names, sample_dataset
-from lm3l.numerics import cores
-from lm3l.numerics.arrays import Floats, Integers
+from lm3l._numerics import cores
+from lm3l._numerics.arrays import Floats, Integers
+from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.samples import benchmark_names, sample_dataset
 
 
 def benchmark_sets() -> dict[str, Dataset]:

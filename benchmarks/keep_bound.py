@@ -13,8 +13,8 @@ from numba import njit
 
 from benchmarks.beyond_paper import KEEP, benchmark_folds
 from benchmarks.common import print_table
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.learners.lm3l.keep import keep_curve
-from lm3l.numerics.arrays import Floats, Integers
 from lm3l.order.order import Order
 
 # The corners of boxes: 0, any number just above it, the float32 numbers with four bits of

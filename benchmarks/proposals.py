@@ -14,14 +14,14 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from benchmarks.common import best_seconds, print_table
 from benchmarks.raw_tables import raw_table
 from lm3l import load_table
-from lm3l.data.building import build_schema
-from lm3l.data.dataset import prepare
-from lm3l.data.samples import load_sample
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.runs import count_before
-from lm3l.files.reading import read_frame, read_table
-from lm3l.files.table import ReadOptions, Table
+from lm3l.io.reading import read_frame, read_table
+from lm3l.io.table import ReadOptions, Table
 from lm3l.learners.settings import Settings
+from lm3l.preprocessing.building import build_schema
+from lm3l.preprocessing.dataset import prepare
+from lm3l.preprocessing.samples import load_sample
 from lm3l.present.wording import percent
 from lm3l.study.first import OPENING_SETTINGS
 

@@ -14,14 +14,14 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 from benchmarks.common import best_seconds, print_table
 from benchmarks.raw_tables import raw_table, with_moved_labels
+from lm3l._numerics.arrays import Floats
 from lm3l.analysis.review import heights_for, review
 from lm3l.analysis.yardsticks import leans
-from lm3l.data.building import build_schema
-from lm3l.data.dataset import Dataset, prepare
-from lm3l.data.samples import sample_dataset
-from lm3l.files.reading import read_frame, read_table
-from lm3l.files.table import Table
-from lm3l.numerics.arrays import Floats
+from lm3l.io.reading import read_frame, read_table
+from lm3l.io.table import Table
+from lm3l.preprocessing.building import build_schema
+from lm3l.preprocessing.dataset import Dataset, prepare
+from lm3l.preprocessing.samples import sample_dataset
 
 SEEDS, TOP = range(5), 20
 

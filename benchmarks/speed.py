@@ -15,9 +15,9 @@ from benchmarks.common import (
     sample_dataset,
 )
 from lm3l import LM3L, count_pairs
-from lm3l.data.dataset import Dataset
+from lm3l._numerics import cores
 from lm3l.learners.lm3l.neighbourhoods import find_neighbourhoods
-from lm3l.numerics import cores
+from lm3l.preprocessing.dataset import Dataset
 
 _ROUNDS, _EPOCHS = 7, 300
 

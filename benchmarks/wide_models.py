@@ -18,10 +18,10 @@ from benchmarks.common import print_table
 from benchmarks.raw_tables import raw_table
 from lm3l import cli
 from lm3l.core.locations import APP_FOLDER
-from lm3l.data.building import build_schema
-from lm3l.data.dataset import Dataset, prepare
-from lm3l.files.reading import read_table
-from lm3l.files.table import Kind
+from lm3l.io.reading import read_table
+from lm3l.io.table import Kind
+from lm3l.preprocessing.building import build_schema
+from lm3l.preprocessing.dataset import Dataset, prepare
 from lm3l.study.opening import load_study
 
 # The map plays no part in this model, so it gets a single epoch.

@@ -7,7 +7,6 @@ from .classifiers.monotonic import MonotonicKNN
 from .classifiers.monotonicity import check_monotonicity
 from .classifiers.precedents import PrecedentClassifier
 from .core.errors import FitWarning, InputError
-from .data.loading import load_table
 from .evaluation.bayes import bayesian_sign_test, correlated_t_test
 from .evaluation.scores import c_index
 from .learners.block import BlockLearner
@@ -20,9 +19,10 @@ from .learners.classic.mlkr import MLKR
 from .learners.classic.mmc import MMC_Supervised
 from .learners.classic.nca import NCA
 from .learners.lm3l import LM3L, Epoch
+from .model.advice.estimators import advise
 from .order.pairs import PairCounts, clashes_per_row, count_pairs
 from .order.relabel import relabel
-from .prediction.advice.estimators import advise
+from .preprocessing.loading import load_table
 
 __version__: str
 

@@ -5,16 +5,8 @@ from pathlib import PurePath
 
 import streamlit as st
 
-from lm3l.core.limits import MAX_UNPACKED_BYTES
-from lm3l.core.text import counted, quoted
-from lm3l.data.source import Source
-from lm3l.present.prediction_sentences import model_sentence
-from lm3l.present.reports.script import script_text
-from lm3l.present.reports.study_report import report_html
-from lm3l.study.opening import load_study
-from lm3l.study.writing import study_bytes
-from lm3l.ui.shell.frame import page_heading
-from lm3l.ui.shell.runs import (
+from lm3l.app.shell.frame import page_heading
+from lm3l.app.shell.runs import (
     audit_of,
     current_model,
     current_ranges,
@@ -22,9 +14,17 @@ from lm3l.ui.shell.runs import (
     review_of,
     with_errors,
 )
-from lm3l.ui.shell.sessions import workspace
-from lm3l.ui.shell.waiting import result_of
-from lm3l.ui.shell.widgets import uploader
+from lm3l.app.shell.sessions import workspace
+from lm3l.app.shell.waiting import result_of
+from lm3l.app.shell.widgets import uploader
+from lm3l.core.limits import MAX_UNPACKED_BYTES
+from lm3l.core.text import counted, quoted
+from lm3l.preprocessing.source import Source
+from lm3l.present.prediction_sentences import model_sentence
+from lm3l.reports.script import script_text
+from lm3l.reports.study_report import report_html
+from lm3l.study.opening import load_study
+from lm3l.study.writing import study_bytes
 
 space = workspace()
 with st.container():

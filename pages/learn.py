@@ -4,15 +4,15 @@ from functools import partial
 
 import streamlit as st
 
+from lm3l.app.learn.controls import settings_controls
+from lm3l.app.learn.details import show_matrix, show_rows, show_trade_off, show_training
+from lm3l.app.learn.history import show_history
+from lm3l.app.learn.outcome import show_outcome
+from lm3l.app.learn.preview import run_or_preview
+from lm3l.app.shell.frame import page_heading
+from lm3l.app.shell.sessions import workspace
+from lm3l.app.shell.widgets import download_csv, open_tab
 from lm3l.study.study import with_adjusted_scores
-from lm3l.ui.learn.controls import settings_controls
-from lm3l.ui.learn.details import show_matrix, show_rows, show_trade_off, show_training
-from lm3l.ui.learn.history import show_history
-from lm3l.ui.learn.outcome import show_outcome
-from lm3l.ui.learn.preview import run_or_preview
-from lm3l.ui.shell.frame import page_heading
-from lm3l.ui.shell.sessions import workspace
-from lm3l.ui.shell.widgets import download_csv, open_tab
 
 space = workspace()
 study = space.study

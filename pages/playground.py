@@ -2,17 +2,17 @@
 
 import streamlit as st
 
+from lm3l.app.playground.address import ask_for_the_file, awaits_a_file, current_scene
+from lm3l.app.playground.controls import data_controls, lesson_controls, lesson_picker
+from lm3l.app.playground.screen import dress
+from lm3l.app.playground.stage import outcome_of, show_outcome
+from lm3l.app.shell.sessions import workspace
+from lm3l.app.shell.widgets import notes
 from lm3l.playground.lessons import LESSONS
 from lm3l.playground.links import link_notice
 from lm3l.playground.points import preset_points, table_points
 from lm3l.playground.scene import OWN_TABLE
 from lm3l.present.wording import CONTROL_MEANING
-from lm3l.ui.playground.address import ask_for_the_file, awaits_a_file, current_scene
-from lm3l.ui.playground.controls import data_controls, lesson_controls, lesson_picker
-from lm3l.ui.playground.screen import dress
-from lm3l.ui.playground.stage import outcome_of, show_outcome
-from lm3l.ui.shell.sessions import workspace
-from lm3l.ui.shell.widgets import notes
 
 PLANES_NOTE = "The grid is the same square in both planes, each zoomed to fit."
 

@@ -4,12 +4,12 @@ from functools import partial
 
 import streamlit as st
 
-from lm3l.ui.shell.folding import choose_folding, propose_folding
-from lm3l.ui.shell.frame import page_heading
-from lm3l.ui.shell.sessions import workspace
-from lm3l.ui.shell.widgets import open_tab
-from lm3l.ui.validate import parts
-from lm3l.ui.whatif.controls import choose_model, choose_rate
+from lm3l.app.shell.folding import choose_folding, propose_folding
+from lm3l.app.shell.frame import page_heading
+from lm3l.app.shell.sessions import workspace
+from lm3l.app.shell.widgets import open_tab
+from lm3l.app.validate import parts
+from lm3l.app.whatif.controls import choose_model, choose_rate
 
 space = workspace()
 with st.sidebar:

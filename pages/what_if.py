@@ -4,13 +4,13 @@ from functools import partial
 
 import streamlit as st
 
-from lm3l.ui.shell.frame import page_heading
-from lm3l.ui.shell.sessions import workspace
-from lm3l.ui.shell.widgets import open_tab
-from lm3l.ui.whatif import answer
-from lm3l.ui.whatif.advice import show_advice, show_room
-from lm3l.ui.whatif.controls import choose_model, choose_rate, edit_case
-from lm3l.ui.whatif.scoring import show_scoring
+from lm3l.app.shell.frame import page_heading
+from lm3l.app.shell.sessions import workspace
+from lm3l.app.shell.widgets import open_tab
+from lm3l.app.whatif import answer
+from lm3l.app.whatif.advice import show_advice, show_room
+from lm3l.app.whatif.controls import choose_model, choose_rate, edit_case
+from lm3l.app.whatif.scoring import show_scoring
 
 space = workspace()
 with st.sidebar:

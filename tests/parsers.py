@@ -6,15 +6,15 @@ from functools import cache
 
 import pandas as pd
 
-from lm3l.data.building import build_schema
-from lm3l.data.source import Source
-from lm3l.files.columns import read_as
-from lm3l.files.kinds import kind_of
-from lm3l.files.reading import GUESS, read_table
-from lm3l.files.scales import known_order, letter_order
-from lm3l.files.table import Kind
+from lm3l.io.columns import read_as
+from lm3l.io.kinds import kind_of
+from lm3l.io.reading import GUESS, read_table
+from lm3l.io.scales import known_order, letter_order
+from lm3l.io.table import Kind
 from lm3l.playground.links import read_scene, write_scene
 from lm3l.playground.scene import Scene
+from lm3l.preprocessing.building import build_schema
+from lm3l.preprocessing.source import Source
 from lm3l.study.manifest import MANIFEST
 from lm3l.study.opening import study_from
 from lm3l.study.study import Study

@@ -13,10 +13,10 @@ from lm3l import LM3L, count_pairs, load_table
 from lm3l.analysis.audit import audit
 from lm3l.analysis.views import view_rows
 from lm3l.evaluation.error_rate import cross_validated_errors
-from lm3l.prediction.model import ModelChoice, fit_model
-from lm3l.present.plots.rows import plane_figure
-from lm3l.present.reports.script import script_text
-from lm3l.present.reports.study_report import report_html
+from lm3l.model.model import ModelChoice, fit_model
+from lm3l.plotting.rows import plane_figure
+from lm3l.reports.script import script_text
+from lm3l.reports.study_report import report_html
 from lm3l.study.first import OPENING_SETTINGS
 from lm3l.study.opening import load_study
 from lm3l.study.writing import study_bytes

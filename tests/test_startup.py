@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from sklearn.model_selection import StratifiedKFold
 
+from lm3l._numerics import compiled, scan
 from lm3l.evaluation.folds import split_rows
-from lm3l.numerics import compiled, scan
 from lm3l.study.first import first_study, fit_first_study
 from tests.conftest import INPUTS, ROOT
 
@@ -23,7 +23,10 @@ AUDIT = ["audit", str(INPUTS / "clean.csv"), "--target", "rating"]
         ("from lm3l.cli import main; assert main(['--version']) == 0", {"numpy"}),
         (f"from lm3l.cli import main; assert main({AUDIT!r}) == 0", SLOW),
         (f"from lm3l.cli import main; assert main({[*AUDIT, '--auto']!r}) == 0", SLOW),
-        ("from tests.ui.conftest import Dashboard; assert '0.296' in Dashboard().run().text", SLOW),
+        (
+            "from tests.app.conftest import Dashboard; assert '0.296' in Dashboard().run().text",
+            SLOW,
+        ),
     ],
     ids=["version", "audit", "audit --auto", "first page"],
 )
@@ -59,7 +62,7 @@ def test_the_folds_are_those_of_scikit_learn(seed):
 def test_an_edit_to_any_kernel_file_changes_every_kernels_place_in_the_cache(tmp_path):
     digests = []
     for inlined, plain in (("1", "1"), ("1", "2"), ("2", "2")):
-        (tmp_path / "inlined.py").write_text(f"from lm3l.numerics.compiled import a\n{inlined}")
+        (tmp_path / "inlined.py").write_text(f"from lm3l._numerics.compiled import a\n{inlined}")
         (tmp_path / "plain.py").write_text(plain)
         digests.append(compiled.sources_digest(tmp_path))
     assert digests[0] == digests[1] != digests[2]

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from lm3l._numerics.arrays import Flags, Floats, Integers, group_rows
 from lm3l.core.errors import InputError
 from lm3l.core.progress import stage
 from lm3l.core.text import quoted
-from lm3l.data.dataset import Dataset
-from lm3l.files.table import Table
-from lm3l.numerics.arrays import Flags, Floats, Integers, group_rows
+from lm3l.io.table import Table
 from lm3l.order.order import Order
 from lm3l.order.pairs import PairCounts, count_in
 from lm3l.order.relabel import monotone_ranks
+from lm3l.preprocessing.dataset import Dataset
 
 MOST_GROUPS = 500
 

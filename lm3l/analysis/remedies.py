@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 from lm3l.core.progress import stage
-from lm3l.data.dataset import Dataset
 from lm3l.evaluation.runs import Run
 from lm3l.fitting.training import train
 from lm3l.learners.settings import PAPER, SETTINGS, Settings
+from lm3l.preprocessing.dataset import Dataset
 
 _LEAST_LEARNING = 1e-3  # Relative fall in the loss.
 _TRIAL_EPOCHS = 60

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lm3l._numerics.arrays import Flags, Floats, Integers, with_gaps
 from lm3l.analysis.rules import Rule, RuleFinder
 from lm3l.analysis.suspects import expected_heights, suspicion_of
 from lm3l.core.progress import in_steps, stage
-from lm3l.data.dataset import Dataset, prepare
-from lm3l.data.groups import group_units
 from lm3l.fitting.costs import counting_seconds
-from lm3l.numerics.arrays import Flags, Floats, Integers, with_gaps
 from lm3l.order.pairs import count_ranked
+from lm3l.preprocessing.dataset import Dataset, prepare
+from lm3l.preprocessing.groups import group_units
 
 MOST_EXPLAINED = 500
 _CLEAR_SUSPICION = 3.5  # With normal noise, one row in two hundred passes this.

@@ -7,10 +7,10 @@ from decimal import ROUND_FLOOR, Decimal
 
 import numpy as np
 
-from lm3l.data.dataset import Dataset
-from lm3l.data.features import Feature
-from lm3l.files.table import Kind
-from lm3l.numerics.arrays import Flags, Floats, Integers
+from lm3l._numerics.arrays import Flags, Floats, Integers
+from lm3l.io.table import Kind
+from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.features import Feature
 
 _MOST_CONDITIONS = 3
 _LEAST_SHARE, _LEAST_GAIN = 0.8, 0.01

@@ -8,14 +8,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
+from lm3l._numerics.arrays import Flags, Floats, Integers
 from lm3l.core.errors import InputError
 from lm3l.core.progress import chunks
 from lm3l.core.text import counted
-from lm3l.data.groups import units_of
 from lm3l.evaluation.parallel import run_tasks
-from lm3l.numerics.arrays import Flags, Floats, Integers
 from lm3l.order.directions import Directions
 from lm3l.order.pairs import checked_table
+from lm3l.preprocessing.groups import units_of
 
 FEWEST_ROWS = 20
 _FOLDS, _TREES = 5, 150

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lm3l._numerics.arrays import Floats, Integers, with_gaps
+from lm3l._numerics.linear import apply_map
 from lm3l.core.text import quoted
-from lm3l.data.dataset import Dataset
-from lm3l.data.encoding import Scaling
-from lm3l.data.features import Feature
-from lm3l.data.proposals import has_long_tails
-from lm3l.numerics.arrays import Floats, Integers, with_gaps
-from lm3l.numerics.linear import apply_map
 from lm3l.order.order import Order
+from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.encoding import Scaling
+from lm3l.preprocessing.features import Feature
+from lm3l.preprocessing.proposals import has_long_tails
 
 MOST_POINTS = 1_500
 MOST_LINES = 300

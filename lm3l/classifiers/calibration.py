@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lm3l._numerics.arrays import Flags, Floats, Integers
 from lm3l.classifiers.curves import logarithm, logistic
 from lm3l.classifiers.logit import least_loss, log_loss, thresholds_passed
 from lm3l.classifiers.support import Support
 from lm3l.core.progress import stage
-from lm3l.numerics.arrays import Flags, Floats, Integers
 
 BANDWIDTHS = np.array([1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2])
 FREE_WEIGHTS = (0.0, 0.5, 2.0, 8.0)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from lm3l.numerics.arrays import Floats
-from lm3l.numerics.compiled import kernel
+from lm3l._numerics.arrays import Floats
+from lm3l._numerics.compiled import kernel
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from lm3l.numerics.arrays import Floats, Integers
-from lm3l.numerics.compiled import kernel
-from lm3l.numerics.stored import Stored
+from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.compiled import kernel
+from lm3l._numerics.stored import Stored
 
 
 @dataclass(frozen=True, eq=False)

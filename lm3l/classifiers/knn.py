@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.nearest import PointIndex
+from lm3l._numerics.stored import Arrays, Stored
 from lm3l.classifiers.neighbours import NeighbourClassifier, Voters
 from lm3l.classifiers.votes import majority_vote, median_vote
-from lm3l.numerics.arrays import Floats, Integers
-from lm3l.numerics.nearest import PointIndex
-from lm3l.numerics.stored import Arrays, Stored
 
 
 class _NeighbourVote(NeighbourClassifier):

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.optimize import Bounds
 from scipy.special import expit
 
-from lm3l.numerics.arrays import Flags, Floats, Integers
-from lm3l.numerics.descent import Objective, descend
+from lm3l._numerics.arrays import Flags, Floats, Integers
+from lm3l._numerics.descent import Objective, descend
 
 _MOST_EVALUATIONS = 1000
 

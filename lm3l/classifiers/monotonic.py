@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags, check_random_state
 
+from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.nearest import PointIndex
+from lm3l._numerics.stored import Arrays, Stored
 from lm3l.classifiers.neighbours import NeighbourClassifier, Voters
 from lm3l.classifiers.ranged_search import VARIANTS, ClassIndex, in_range
 from lm3l.classifiers.votes import majority_vote
 from lm3l.core.progress import stage
-from lm3l.numerics.arrays import Floats, Integers
-from lm3l.numerics.nearest import PointIndex
-from lm3l.numerics.stored import Arrays, Stored
 from lm3l.order.directions import Directions
 from lm3l.order.intervals import class_intervals
 from lm3l.order.order import Order

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.classifiers.base import OrderedClassifier
 from lm3l.core.errors import InputError
 from lm3l.core.parameters import COUNT
 from lm3l.core.progress import stage
-from lm3l.numerics.arrays import Floats, Integers
 from lm3l.order.directions import Directions, resolve_directions
 
 

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
+from lm3l._numerics.arrays import Flags, Floats, Integers, distinct_rows
+from lm3l._numerics.nearest import Matches
+from lm3l._numerics.stored import Arrays, Stored
 from lm3l.classifiers.base import OrderedClassifier
 from lm3l.classifiers.reasons import Reasons
 from lm3l.core.parameters import COUNT
-from lm3l.numerics.arrays import Flags, Floats, Integers, distinct_rows
-from lm3l.numerics.nearest import Matches
-from lm3l.numerics.stored import Arrays, Stored
 
 
 class Neighbours(NamedTuple):

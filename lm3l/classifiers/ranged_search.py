@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from lm3l._numerics.arrays import Flags, Floats, Integers
+from lm3l._numerics.nearest import TIE_TOLERANCE, PointIndex
 from lm3l.classifiers.neighbours import Voters
 from lm3l.core.parameters import OneOf
 from lm3l.core.progress import chunks, stage
-from lm3l.numerics.arrays import Flags, Floats, Integers
-from lm3l.numerics.nearest import TIE_TOLERANCE, PointIndex
 
 VARIANTS = OneOf(("in-range", "out-range"))
 _QUERIES_PER_BATCH = 1024

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lm3l.numerics.arrays import Floats, Integers
+from lm3l._numerics.arrays import Floats, Integers
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,12 +10,12 @@ import numpy as np
 from scipy.linalg import block_diag, cho_factor, cho_solve
 from scipy.special import expit, logit
 
+from lm3l._numerics.arrays import Flags, Floats, Integers
+from lm3l._numerics.blas import one_blas_thread
 from lm3l.classifiers.curves import Curve
 from lm3l.classifiers.logit import log_loss, thresholds_passed
 from lm3l.classifiers.warps import Ramps
 from lm3l.core.progress import report
-from lm3l.numerics.arrays import Flags, Floats, Integers
-from lm3l.numerics.blas import one_blas_thread
 
 _RAMPS_A_FEATURE, _RAMPS_IN_ALL = (4, 24), 900  # A step costs the cube of the ramps.
 _SMOOTHING = 0.6

@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
+from lm3l._numerics.arrays import Floats, Integers, distinct_rows
+from lm3l._numerics.compiled import kernel, subroutine
 from lm3l.core.progress import chunks
-from lm3l.numerics.arrays import Floats, Integers, distinct_rows
-from lm3l.numerics.compiled import kernel, subroutine
 
 _TILE = 64
 _SQUARINGS = 16

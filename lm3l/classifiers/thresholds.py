@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.utils import Tags
 
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.classifiers.base import OrderedClassifier
-from lm3l.numerics.arrays import Floats, Integers
 
 _STEPS = 2.0**52
 

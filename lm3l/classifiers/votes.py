@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lm3l.numerics.arrays import Floats, Integers
+from lm3l._numerics.arrays import Floats, Integers
 
 _ROUNDING = 1e-12
 

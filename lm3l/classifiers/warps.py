@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lm3l._numerics.arrays import Flags, Floats, Integers
 from lm3l.classifiers.curves import Curve
 from lm3l.classifiers.logit import least_loss, log_loss, thresholds_passed
-from lm3l.numerics.arrays import Flags, Floats, Integers
 
 RAMPS = 6
 RIDGE = 0.02

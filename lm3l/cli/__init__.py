@@ -46,7 +46,7 @@ def _load(name: str) -> click.Command:
 def command(context: click.Context, port: int | None) -> None:
     """Metric learning for monotonic classification. With no command, opens the dashboard."""
     if context.invoked_subcommand is None:
-        from lm3l.ui.shell.launcher import launch  # Only the dashboard needs Streamlit.
+        from lm3l.app.shell.launcher import launch  # Only the dashboard needs Streamlit.
 
         launch(port)
 

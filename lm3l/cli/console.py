@@ -12,8 +12,8 @@ from tqdm import tqdm
 from lm3l.core.errors import InputError
 from lm3l.core.progress import watching
 from lm3l.core.text import quoted
-from lm3l.data.schema import Schema
 from lm3l.order.pairs import PairCounts
+from lm3l.preprocessing.schema import Schema
 
 _NEVER_WRITTEN = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
 _COUNT_FIELDS = (

@@ -23,9 +23,9 @@ from lm3l.core.errors import InputError
 from lm3l.core.progress import stage
 from lm3l.evaluation.folds import held_out_agreement
 from lm3l.evaluation.runs import Run
-from lm3l.files.writing import write_file
+from lm3l.io.writing import write_file
 from lm3l.learners.settings import SETTINGS, Settings
-from lm3l.prediction.model import ModelChoice
+from lm3l.model.model import ModelChoice
 from lm3l.present import wording
 from lm3l.present.prediction_sentences import model_sentence, ranges_meaning
 from lm3l.present.verdict import judge, side_notices

@@ -11,9 +11,9 @@ from lm3l.cli.options import classifier_flag, rate_flag
 from lm3l.cli.table_flags import reading_flags, source_of
 from lm3l.core.limits import MAX_UNPACKED_BYTES
 from lm3l.core.progress import stage
-from lm3l.files.reading import file_bytes
-from lm3l.files.writing import csv_bytes, write_file
-from lm3l.prediction.scoring import read_cases, score_cases
+from lm3l.io.reading import file_bytes
+from lm3l.io.writing import csv_bytes, write_file
+from lm3l.model.scoring import read_cases, score_cases
 from lm3l.present.prediction_sentences import model_sentence
 from lm3l.study.opening import load_study
 

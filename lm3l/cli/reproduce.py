@@ -10,10 +10,10 @@ from lm3l.cli.options import scheduler_flag
 from lm3l.cli.table_flags import fold_flags, open_study, table_flags
 from lm3l.core.errors import InputError
 from lm3l.core.text import quoted
-from lm3l.data.samples import benchmark_names, sample_dataset
 from lm3l.evaluation.summary import notes
-from lm3l.files.writing import write_file
-from lm3l.present.reports import paper
+from lm3l.io.writing import write_file
+from lm3l.preprocessing.samples import benchmark_names, sample_dataset
+from lm3l.reports import paper
 
 
 @click.command()

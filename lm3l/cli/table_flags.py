@@ -12,16 +12,16 @@ from lm3l.cli.console import notify, progress_bar
 from lm3l.cli.options import all_of, flags_for
 from lm3l.core.errors import InputError
 from lm3l.core.text import listed, quoted
-from lm3l.data.building import build_schema, stated_arguments
-from lm3l.data.codes import with_codes_as_gaps
-from lm3l.data.decisions import levels_text
-from lm3l.data.groups import proposed_foldings
-from lm3l.data.schema import OPTIONS, Folding, Role, Schema
-from lm3l.data.source import Source
 from lm3l.evaluation.folds import proposal_sentence
-from lm3l.files.reading import file_bytes
-from lm3l.files.scales import proposed_order
-from lm3l.files.table import ReadOptions, Table
+from lm3l.io.reading import file_bytes
+from lm3l.io.scales import proposed_order
+from lm3l.io.table import ReadOptions, Table
+from lm3l.preprocessing.building import build_schema, stated_arguments
+from lm3l.preprocessing.codes import with_codes_as_gaps
+from lm3l.preprocessing.decisions import levels_text
+from lm3l.preprocessing.groups import proposed_foldings
+from lm3l.preprocessing.schema import OPTIONS, Folding, Role, Schema
+from lm3l.preprocessing.source import Source
 from lm3l.study.study import Study
 
 _ROLE_FLAGS = {

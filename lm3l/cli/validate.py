@@ -16,15 +16,15 @@ from lm3l.cli.table_flags import fold_flags, open_study, propose_folds, set_fold
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_UNPACKED_BYTES
 from lm3l.core.progress import stage
-from lm3l.files.reading import file_bytes
-from lm3l.files.writing import write_file
+from lm3l.io.reading import file_bytes
+from lm3l.io.writing import write_file
 from lm3l.learners.settings import SETTINGS, Settings
-from lm3l.prediction.model import Model, ModelChoice
-from lm3l.prediction.validation import CONSTANT, MODEL, UNCONSTRAINED, Validation
-from lm3l.prediction.validation import validate as validate_recipe
+from lm3l.model.model import Model, ModelChoice
+from lm3l.model.validation import CONSTANT, MODEL, UNCONSTRAINED, Validation
+from lm3l.model.validation import validate as validate_recipe
 from lm3l.present import validation as words
 from lm3l.present.prediction_sentences import model_sentence
-from lm3l.present.reports.model_report import data_digest, model_report_html
+from lm3l.reports.model_report import data_digest, model_report_html
 from lm3l.study.opening import load_study
 from lm3l.study.study import Study
 

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn.utils import check_random_state
 
+from lm3l._numerics.arrays import Floats
 from lm3l.core.errors import InputError
 from lm3l.core.parameters import FINITE, Number
-from lm3l.numerics.arrays import Floats
 
 ROPE = 0.01
 _DRAWS = 100_000

@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 
+from lm3l._numerics.arrays import Integers
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.core.errors import InputError
 from lm3l.core.progress import stage
-from lm3l.data.dataset import Dataset
 from lm3l.evaluation.distances import CONTROL, EUCLIDEAN, LEARNED, fit_distance
 from lm3l.evaluation.experiment import Record, Task
 from lm3l.evaluation.folds import (
@@ -22,9 +22,9 @@ from lm3l.evaluation.folds import (
 )
 from lm3l.evaluation.scores import c_index
 from lm3l.learners.settings import Settings
-from lm3l.numerics.arrays import Integers
 from lm3l.order.fate import Fate, trace_pairs
 from lm3l.order.pairs import PairCounts, count_ranked
+from lm3l.preprocessing.dataset import Dataset
 
 PAPER_CLASSIFIERS = tuple(name for name, entry in CLASSIFIERS.items() if entry.in_paper)
 MEASURES = (

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from lm3l._numerics.arrays import Flags, Floats, Integers
 from lm3l.fitting.training import Fitted, classic_map, train
 from lm3l.learners.control import control_map
 from lm3l.learners.registry import CLASSIC_LEARNERS
 from lm3l.learners.settings import Settings
-from lm3l.numerics.arrays import Flags, Floats, Integers
 
 USUAL_KEEP = 0.75
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from lm3l._numerics.arrays import Flags, Floats, Integers, with_gaps
+from lm3l._numerics.linear import apply_map
 from lm3l.core.errors import InputError
 from lm3l.core.progress import in_steps, stage
 from lm3l.core.text import counted, listed, quoted
-from lm3l.data.dataset import Dataset, fit_encoder, read_features
-from lm3l.data.groups import group_units, moments
-from lm3l.data.proposals import with_proposals
-from lm3l.data.schema import Folding, Schema
-from lm3l.numerics.arrays import Flags, Floats, Integers, with_gaps
-from lm3l.numerics.linear import apply_map
 from lm3l.order.pairs import PairCounts, count_ranked
+from lm3l.preprocessing.dataset import Dataset, fit_encoder, read_features
+from lm3l.preprocessing.groups import group_units, moments
+from lm3l.preprocessing.proposals import with_proposals
+from lm3l.preprocessing.schema import Folding, Schema
 
 FOLDS = 5
 Split = tuple[Integers, Integers]  # Training rows, and test rows.

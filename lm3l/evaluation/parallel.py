@@ -11,11 +11,11 @@ from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
 
+from lm3l._numerics.cores import core_count
 from lm3l.core.errors import InputError
 from lm3l.core.estimators import load_estimators
 from lm3l.core.progress import report, watching
 from lm3l.core.text import quoted
-from lm3l.numerics.cores import core_count
 
 Result = TypeVar("Result")
 

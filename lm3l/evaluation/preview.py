@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from lm3l.data.dataset import Dataset
+from lm3l._numerics.strata import sample_rows
 from lm3l.evaluation.runs import Run, make_run
 from lm3l.fitting.costs import fitting_seconds, run_seconds
 from lm3l.learners.settings import Settings
-from lm3l.numerics.strata import sample_rows
+from lm3l.preprocessing.dataset import Dataset
 
 _SLOW_SECONDS, _PREVIEW_SECONDS = 1.0, 0.15
 _SIZES = (1_000, 700, 500, 350, 250)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from lm3l.numerics.arrays import Floats, Integers
+from lm3l._numerics.arrays import Floats, Integers
 
 CONFIDENCE = 0.95
 FEWEST_UNITS = 10

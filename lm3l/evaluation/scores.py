@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from lm3l._numerics.arrays import Integers
 from lm3l.core.errors import InputError
 from lm3l.core.text import quoted
-from lm3l.numerics.arrays import Integers
 from lm3l.order.classes import rank_classes
 
 

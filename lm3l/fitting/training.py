@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lm3l._numerics.arrays import Flags, Floats, Integers
+from lm3l._numerics.strata import sample_rows
 from lm3l.core.errors import collecting_notices
 from lm3l.learners.registry import CLASSIC_LEARNERS, refusing_as
 from lm3l.learners.settings import Settings
-from lm3l.numerics.arrays import Flags, Floats, Integers
-from lm3l.numerics.strata import sample_rows
 
 if TYPE_CHECKING:
     from lm3l.learners.lm3l import Epoch

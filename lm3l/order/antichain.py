@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lm3l._numerics.arrays import Flags, Integers
+from lm3l._numerics.compiled import kernel, subroutine
 from lm3l.core.progress import report
-from lm3l.numerics.arrays import Flags, Integers
-from lm3l.numerics.compiled import kernel, subroutine
 
 _UNREACHED = -1
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lm3l._numerics.arrays import Integers
 from lm3l.core.errors import InputError
-from lm3l.numerics.arrays import Integers
 
 _NUMERIC_KINDS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty"}
 

@@ -4,9 +4,9 @@ from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.core.errors import InputError
 from lm3l.core.text import listed
-from lm3l.numerics.arrays import Floats, Integers
 
 Directions = Sequence[int] | Mapping[str, int] | np.ndarray | None
 

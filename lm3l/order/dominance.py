@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.core.progress import chunks
-from lm3l.numerics.arrays import Floats, Integers
 
 QUERIES_PER_CALL = 8192
 

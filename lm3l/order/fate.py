@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lm3l._numerics.arrays import Floats, Integers, with_gaps
 from lm3l.core.progress import stage
-from lm3l.numerics.arrays import Floats, Integers, with_gaps
 from lm3l.order.inclusion import rows_in_doubt
 from lm3l.order.order import Order
 from lm3l.order.pairs import PairCounts, count_in

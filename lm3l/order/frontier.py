@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
+from lm3l._numerics.arrays import Flags, Integers
 from lm3l.core.progress import report
-from lm3l.numerics.arrays import Flags, Integers
 from lm3l.order.order import Order
 from lm3l.order.pairs import CHANCE
 

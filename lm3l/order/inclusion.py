@@ -7,8 +7,8 @@ column. So only rows with another value that near can be in a new pair.
 
 import numpy as np
 
+from lm3l._numerics.arrays import Flags, Floats, group_rows
 from lm3l.core.progress import report
-from lm3l.numerics.arrays import Flags, Floats, group_rows
 from lm3l.order.order import Order
 
 _ROWS_FITTED = 1_000

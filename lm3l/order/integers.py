@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.core.errors import InputError
-from lm3l.numerics.arrays import Floats, Integers
 
 _LARGEST_EXACT = 2**53
 

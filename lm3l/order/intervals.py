@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.core.progress import chunks, report, stage
-from lm3l.numerics.arrays import Floats, Integers
 from lm3l.order.dominance import (
     QUERIES_PER_CALL,
     Block,

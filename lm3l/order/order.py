@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lm3l._numerics.arrays import Flags, Floats, Integers, group_rows
 from lm3l.core.progress import stage
-from lm3l.numerics.arrays import Flags, Floats, Integers, group_rows
 from lm3l.order import dominance
 
 EVERY_ROW = slice(None)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lm3l.numerics.arrays import Floats, Integers, group_rows
+from lm3l._numerics.arrays import Floats, Integers, group_rows
 from lm3l.order.classes import rank_classes
 from lm3l.order.directions import Directions, resolve_directions
 from lm3l.order.integers import refuse_huge_integers, with_huge_integers_ranked

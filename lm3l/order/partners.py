@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.compiled import kernel
 from lm3l.core.progress import chunks
-from lm3l.numerics.arrays import Floats, Integers
-from lm3l.numerics.compiled import kernel
 from lm3l.order.order import Order
 
 _COMPARISONS_PER_CHUNK = 200_000_000

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.cores import core_count, on_all_cores
+from lm3l._numerics.sorting import dense_ranks
 from lm3l.core.progress import report
-from lm3l.numerics.arrays import Floats, Integers
-from lm3l.numerics.cores import core_count, on_all_cores
-from lm3l.numerics.sorting import dense_ranks
 
 _ROWS_WORTH_A_THREAD = 8_000
 _CELLS_BETWEEN_REPORTS = 1_000_000

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from lm3l._numerics.arrays import Flags, Floats, Integers, distinct_rows
 from lm3l.core.errors import InputError
 from lm3l.core.progress import chunks, report, stage
-from lm3l.numerics.arrays import Flags, Floats, Integers, distinct_rows
 from lm3l.order.directions import Directions
 from lm3l.order.dominance import QUERIES_PER_CALL, Block, all_members, block_size
 from lm3l.order.intervals import class_intervals, highest_class_below

@@ -13,8 +13,8 @@ from lm3l.playground.marks import SQUARE, Trace
 from lm3l.playground.outcomes import Outcome
 from lm3l.playground.pictures import MIDDLE, Key, Picture
 from lm3l.playground.plane import Look, Window, assemble, axes, heading, note
+from lm3l.plotting.style import AFTER, BEFORE, CLASH, faded
 from lm3l.present import wording
-from lm3l.present.plots.style import AFTER, BEFORE, CLASH, faded
 
 _FRAME_MS = 140
 _ON_MAPPED, _ON_LOSS = ({"xaxis": f"x{n}", "yaxis": f"y{n}"} for n in (2, 3))

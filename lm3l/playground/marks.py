@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from lm3l.numerics.arrays import Floats, Integers
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.playground.points import Points
-from lm3l.present.plots.style import BEFORE, class_colours, faded, label
+from lm3l.plotting.style import BEFORE, class_colours, faded, label
 
 Trace = dict[str, Any]
 

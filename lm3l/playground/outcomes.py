@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from lm3l._numerics.arrays import Integers
 from lm3l.fitting.training import Training
-from lm3l.numerics.arrays import Integers
 from lm3l.order.fate import Fate
 from lm3l.order.order import Order
 from lm3l.playground import maps

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from lm3l.numerics.arrays import Floats, Integers
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.playground import marks
 from lm3l.playground.maps import IDENTITY, cone_angles
 from lm3l.playground.marks import SQUARE, Trace

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from lm3l.numerics.arrays import Floats
+from lm3l._numerics.arrays import Floats
 from lm3l.playground.marks import Trace
 from lm3l.playground.points import Points
-from lm3l.present.plots.style import label
+from lm3l.plotting.style import label
 
 _PADDING = 1.08
 _LONGEST_TICK, _LONGEST_TITLE = 12, 40

@@ -5,14 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.core.text import quoted
-from lm3l.data.dataset import Dataset
-from lm3l.data.encoding import RESOLUTION
-from lm3l.numerics.arrays import Floats, Integers
 from lm3l.order.order import Order
 from lm3l.order.pairs import PairCounts, clashes_per_row, count_ranked
 from lm3l.playground.presets import PRESETS, draw_preset
 from lm3l.playground.scene import MOST_POINTS, Scene
+from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.encoding import RESOLUTION
 
 _NO_FEATURE = "No second feature"
 

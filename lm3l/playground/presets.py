@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lm3l.data.encoding import RESOLUTION
-from lm3l.numerics.arrays import Floats, Integers
+from lm3l._numerics.arrays import Floats, Integers
+from lm3l.preprocessing.encoding import RESOLUTION
 
 
 @dataclass(frozen=True)

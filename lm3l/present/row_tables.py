@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.analysis.audit import Audit
 from lm3l.classifiers.reasons import Reasons
 from lm3l.core.text import counted, quoted
-from lm3l.data.dataset import Dataset
-from lm3l.data.names import row_names
-from lm3l.files.table import Table
-from lm3l.files.writing import unused_name
-from lm3l.numerics.arrays import Floats, Integers
+from lm3l.io.table import Table
+from lm3l.io.writing import unused_name
+from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.names import row_names
 from lm3l.present.wording import sparse_warning
 
 _MOST_REASONS = 100

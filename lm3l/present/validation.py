@@ -8,7 +8,7 @@ import pandas as pd
 from lm3l.core.text import counted, quoted
 from lm3l.evaluation.folds import fold_notices, folding_text
 from lm3l.evaluation.resampling import CONFIDENCE, FEWEST_UNITS
-from lm3l.prediction.validation import CONSTANT, MODEL, UNCONSTRAINED, Validation
+from lm3l.model.validation import CONSTANT, MODEL, UNCONSTRAINED, Validation
 from lm3l.present.wording import percent
 from lm3l.present.worklist import interval_text
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from lm3l.data.dataset import Dataset
 from lm3l.evaluation.runs import Run
 from lm3l.order.pairs import CHANCE, PairCounts
+from lm3l.preprocessing.dataset import Dataset
 
 UNDEFINED = "\N{EN DASH}"
 

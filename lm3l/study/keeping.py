@@ -11,7 +11,7 @@ from pathlib import Path
 import platformdirs
 
 from lm3l.core.parameters import Number
-from lm3l.files.writing import write_file
+from lm3l.io.writing import write_file
 
 _PROMISE = "kept-until"
 

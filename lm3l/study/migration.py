@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from lm3l.data.dataset import Dataset
+from lm3l._numerics.arrays import Floats
 from lm3l.evaluation.runs import Run
 from lm3l.learners.control import control_map
-from lm3l.numerics.arrays import Floats
 from lm3l.order.pairs import PairCounts, count_ranked
+from lm3l.preprocessing.dataset import Dataset
 
 _NOTHING_LEARNED = "Nothing was learned"  # As version 1 began that notice.
 

@@ -14,29 +14,29 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from lm3l._numerics.arrays import Floats
+from lm3l._numerics.stored import Arrays, Stored
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.core.errors import InputError
 from lm3l.core.parameters import COUNT, RANGE_RATES, SHARE, settings_of
-from lm3l.data.dataset import Dataset, prepare
-from lm3l.data.samples import sample_dataset, samples
-from lm3l.data.schema import Schema
-from lm3l.data.source import Source
 from lm3l.evaluation.comparison import MEASURES, Comparison
 from lm3l.evaluation.distances import CONTROL, DISTANCES
 from lm3l.evaluation.experiment import Experiment, Record
 from lm3l.evaluation.folds import FOLDS
 from lm3l.evaluation.runs import Run
 from lm3l.evaluation.sweeps import MOST_VALUES, SWEEP_MEASURES, Sweep
-from lm3l.files.archives import DAMAGED_ARCHIVE, TooLarge, check_unpacked_size
-from lm3l.files.formats.parquet import load_parquet
-from lm3l.files.table import Column, Kind, Table
 from lm3l.fitting.training import Training
+from lm3l.io.archives import DAMAGED_ARCHIVE, TooLarge, check_unpacked_size
+from lm3l.io.formats.parquet import load_parquet
+from lm3l.io.table import Column, Kind, Table
 from lm3l.learners.settings import PAPER_GRIDS, SETTINGS
-from lm3l.numerics.arrays import Floats
-from lm3l.numerics.stored import Arrays, Stored
+from lm3l.model.model import restore_model
+from lm3l.model.ranges import Ranges
 from lm3l.order.fate import Fate
-from lm3l.prediction.model import restore_model
-from lm3l.prediction.ranges import Ranges
+from lm3l.preprocessing.dataset import Dataset, prepare
+from lm3l.preprocessing.samples import sample_dataset, samples
+from lm3l.preprocessing.schema import Schema
+from lm3l.preprocessing.source import Source
 from lm3l.study.manifest import (
     FORMAT,
     MANIFEST,

@@ -17,7 +17,7 @@ import msgspec
 from filelock import FileLock
 
 from lm3l.core.errors import InputError
-from lm3l.files.writing import write_file
+from lm3l.io.writing import write_file
 from lm3l.study.keeping import Keeping
 from lm3l.study.manifest import MANIFEST
 from lm3l.study.opening import Damaged, study_from

@@ -8,26 +8,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lm3l._numerics.arrays import Integers
+from lm3l._numerics.linear import apply_map
 from lm3l.core.progress import stage
-from lm3l.data.dataset import Dataset, prepare
-from lm3l.data.edits import Action, LabelEdit, edits_back_to, now
-from lm3l.data.samples import load_sample, samples
-from lm3l.data.schema import Folding, Schema
-from lm3l.data.source import Source
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.folds import split_dataset
 from lm3l.evaluation.runs import Run, make_run
-from lm3l.files.table import Table
-from lm3l.files.writing import unused_name
+from lm3l.io.table import Table
+from lm3l.io.writing import unused_name
 from lm3l.learners.settings import Settings
-from lm3l.numerics.arrays import Integers
-from lm3l.numerics.linear import apply_map
+from lm3l.model.advice.limits import Limit
+from lm3l.model.held_out import Recipe
+from lm3l.model.model import Model, ModelChoice, fit_model
+from lm3l.model.ranges import USUAL_RATE, Ranges, calibrate_ranges
 from lm3l.order.fate import Fate
-from lm3l.prediction.advice.limits import Limit
-from lm3l.prediction.held_out import Recipe
-from lm3l.prediction.model import Model, ModelChoice, fit_model
-from lm3l.prediction.ranges import USUAL_RATE, Ranges, calibrate_ranges
+from lm3l.preprocessing.dataset import Dataset, prepare
+from lm3l.preprocessing.edits import Action, LabelEdit, edits_back_to, now
+from lm3l.preprocessing.samples import load_sample, samples
+from lm3l.preprocessing.schema import Folding, Schema
+from lm3l.preprocessing.source import Source
 
 MOST_RUNS = 100
 

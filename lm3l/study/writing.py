@@ -17,11 +17,11 @@ import pandas as pd
 from lm3l import __version__
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_UNPACKED_BYTES
-from lm3l.data.schema import Schema
 from lm3l.evaluation.runs import Run
-from lm3l.files.table import Table
 from lm3l.fitting.training import Training
-from lm3l.prediction.model import Model
+from lm3l.io.table import Table
+from lm3l.model.model import Model
+from lm3l.preprocessing.schema import Schema
 from lm3l.study.manifest import (
     FORMAT,
     MANIFEST,

@@ -3,8 +3,8 @@ import pytest
 
 from lm3l import InputError
 from lm3l.analysis.audit import audit
-from lm3l.data.schema import Role
 from lm3l.evaluation.runs import count_before
+from lm3l.preprocessing.schema import Role
 from lm3l.present import row_tables
 from lm3l.study.study import Study
 from tests import literal

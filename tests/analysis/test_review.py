@@ -11,7 +11,7 @@ from lm3l.analysis.review import review
 from lm3l.core.progress import Cancelled, watching
 from lm3l.present.worklist import NO_RULE, reason_sentence, review_headline
 from tests import hostile
-from tests.data.helpers import dataset_of
+from tests.preprocessing.helpers import dataset_of
 from tests.test_cli import run
 
 __all__ = ["run"]

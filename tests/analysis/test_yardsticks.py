@@ -4,10 +4,10 @@ import pytest
 
 from benchmarks.raw_tables import raw_table
 from lm3l.analysis import yardsticks
-from lm3l.data.schema import Role
 from lm3l.order.order import Order
+from lm3l.preprocessing.schema import Role
 from tests import literal
-from tests.data.helpers import dataset_of
+from tests.preprocessing.helpers import dataset_of
 
 
 def noisy_rows(size):

@@ -12,9 +12,9 @@ from distributed import LocalCluster
 from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.parallel import run_tasks
 from lm3l.evaluation.sweeps import Sweep
-from lm3l.prediction.validation import validate
+from lm3l.model.validation import validate
 from lm3l.study.study import Study
-from tests.ui.conftest import Dashboard, papers_workspace, patient_pages
+from tests.app.conftest import Dashboard, papers_workspace, patient_pages
 
 __all__ = ["patient_pages"]
 
@@ -45,7 +45,7 @@ def test_the_loss_of_a_worker_changes_no_result(cluster, tmp_path):
 
 def test_the_pages_use_the_cluster_that_the_host_names(cluster, patient_pages, monkeypatch):
     monkeypatch.setenv("LM3L_SCHEDULER", cluster.scheduler_address)
-    monkeypatch.setattr("lm3l.ui.shell.experiments.QUICK_SECONDS", 1e9)
+    monkeypatch.setattr("lm3l.app.shell.experiments.QUICK_SECONDS", 1e9)
     dashboard = Dashboard(papers_workspace())
     dashboard.space.tune(epochs=5)
     for page in ("tune", "compare", "validate"):
@@ -59,7 +59,7 @@ def test_the_pages_use_the_cluster_that_the_host_names(cluster, patient_pages, m
 
 def test_a_cluster_that_is_gone_is_named_and_can_be_tried_again(patient_pages, monkeypatch):
     monkeypatch.setattr("lm3l.evaluation.parallel._CONNECT_SECONDS", 0.2)
-    monkeypatch.setattr("lm3l.ui.shell.experiments.QUICK_SECONDS", 1e9)
+    monkeypatch.setattr("lm3l.app.shell.experiments.QUICK_SECONDS", 1e9)
     with socket.socket() as ours:  # Bound, so that nothing else can answer there.
         ours.bind(("127.0.0.1", 0))
         monkeypatch.setenv("LM3L_SCHEDULER", f"tcp://127.0.0.1:{ours.getsockname()[1]}")

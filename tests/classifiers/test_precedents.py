@@ -8,13 +8,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from lm3l._numerics.strata import sample_rows
 from lm3l.classifiers import precedents
 from lm3l.classifiers.boosting import MonotoneBoosting
 from lm3l.classifiers.calibration import BANDWIDTHS
 from lm3l.classifiers.precedents import PrecedentClassifier
 from lm3l.classifiers.warps import fit_warps
 from lm3l.core.errors import InputError
-from lm3l.numerics.strata import sample_rows
 from tests.classifiers.tables import noisy_table, tables
 
 TABLE = noisy_table(0, 160, [1, -1, 0], 4)

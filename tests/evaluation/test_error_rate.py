@@ -11,7 +11,7 @@ from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.folds import make_fold, split_rows
 from lm3l.learners.settings import Settings
 from tests.conftest import sample_dataset
-from tests.data.helpers import dataset_of
+from tests.preprocessing.helpers import dataset_of
 
 EUCLIDEAN = {
     "era": 1.272,

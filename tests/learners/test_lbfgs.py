@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lm3l import LM3L
+from lm3l._numerics import cores
 from lm3l.learners.lm3l.batch import loss_and_gradient, triplet_loss
 from lm3l.learners.lm3l.lbfgs import Form
 from lm3l.learners.lm3l.triplets import gather_triplets
-from lm3l.numerics import cores
 from tests import literal
 from tests.conftest import sample_dataset
 from tests.learners.test_sgd import problem, slope

@@ -1,3 +1,3 @@
-from tests.ui.conftest import dashboard, patient_pages
+from tests.app.conftest import dashboard, patient_pages
 
 __all__ = ["dashboard", "patient_pages"]

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from lm3l.data.building import outline_schema
-from lm3l.data.dataset import prepare
-from lm3l.data.schema import Role
-from lm3l.data.source import Source
+from lm3l.preprocessing.building import outline_schema
+from lm3l.preprocessing.dataset import prepare
+from lm3l.preprocessing.schema import Role
+from lm3l.preprocessing.source import Source
 
 MARKUP = "<a href=x>**pay**</a>"
 ROLES = {

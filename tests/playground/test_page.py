@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from lm3l.app.playground import stage
 from lm3l.playground.lessons import LESSONS
-from lm3l.ui.playground import stage
 from tests.playground.tables import MARKUP, awkward_csv
 
 

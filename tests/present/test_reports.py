@@ -11,12 +11,12 @@ import pytest
 
 from lm3l.analysis.audit import audit
 from lm3l.cli import main
-from lm3l.data.schema import Role
 from lm3l.learners.settings import PAPER_GRIDS, Settings
-from lm3l.present.reports.document import Section, render
-from lm3l.present.reports.script import script_text
-from lm3l.present.reports.study_report import report_html
+from lm3l.preprocessing.schema import Role
 from lm3l.present.wording import UNDEFINED
+from lm3l.reports.document import Section, render
+from lm3l.reports.script import script_text
+from lm3l.reports.study_report import report_html
 from lm3l.study.study import Study
 from tests import hostile
 from tests.conftest import INPUTS
@@ -97,8 +97,8 @@ def test_users_text_stays_text_in_the_report():
 
 def test_reproduce_writes_five_tables_and_sixteen_figures(tmp_path, monkeypatch):
     grids = {"eta0": (1e-6, 1e-3), "margin": (0.1, 1), "n_neighbors": (10,), "epochs": (10, 20)}
-    monkeypatch.setattr("lm3l.present.reports.paper.PAPER_GRIDS", grids)
-    monkeypatch.setattr("lm3l.present.reports.paper.SWEPT_SAMPLES", ("machine_cpu", "balance"))
+    monkeypatch.setattr("lm3l.reports.paper.PAPER_GRIDS", grids)
+    monkeypatch.setattr("lm3l.reports.paper.SWEPT_SAMPLES", ("machine_cpu", "balance"))
     monkeypatch.setattr("lm3l.cli.reproduce.benchmark_names", lambda: ["machine_cpu", "balance"])
     assert main(["reproduce", "--out", str(tmp_path / "new")]) == 0
     tables = [pd.read_csv(path) for path in sorted((tmp_path / "new").glob("table_*.csv"))]
@@ -112,9 +112,7 @@ def test_reproduce_writes_five_tables_and_sixteen_figures(tmp_path, monkeypatch)
 def test_reproduce_takes_a_table_of_ones_own(tmp_path, monkeypatch):
     assert [len(grid) for grid in PAPER_GRIDS.values()] == [7, 18, 19, 50]
     ends = {field: (grid[0], grid[-1]) for field, grid in PAPER_GRIDS.items()}
-    monkeypatch.setattr(
-        "lm3l.present.reports.paper.PAPER_GRIDS", ends
-    )  # The benchmark runs them whole.
+    monkeypatch.setattr("lm3l.reports.paper.PAPER_GRIDS", ends)  # The benchmark runs them whole.
     flags = ["--target", "rating", "--inverse", "debt", "--ignore", "city", "--out", str(tmp_path)]
     assert main(["reproduce", str(INPUTS / "clean.csv"), *flags]) == 0
     assert "correlated t-test" in (tmp_path / "figures.html").read_text(encoding="utf-8")

@@ -5,10 +5,10 @@ import pytest
 
 from lm3l.analysis.remedies import find_remedy, learned_nothing
 from lm3l.analysis.views import view_rows
-from lm3l.data.schema import Role
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.runs import run_at_epoch
 from lm3l.learners.settings import Settings
+from lm3l.preprocessing.schema import Role
 from lm3l.present import wording
 from lm3l.present.verdict import Tone, judge
 from lm3l.study.study import Study, with_adjusted_scores

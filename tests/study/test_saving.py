@@ -9,7 +9,6 @@ import pytest
 
 from lm3l import InputError
 from lm3l.analysis.audit import audit
-from lm3l.data.schema import Role
 from lm3l.evaluation.comparison import Comparison
 from lm3l.evaluation.distances import DISTANCES, LEARNED
 from lm3l.evaluation.error_rate import cross_validated_errors
@@ -17,15 +16,16 @@ from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.runs import count_before, fate_under, run_at_epoch
 from lm3l.evaluation.sweeps import Sweep
 from lm3l.learners.settings import Settings
-from lm3l.prediction.advice.limits import Limit, Way
-from lm3l.prediction.model import ModelChoice
+from lm3l.model.advice.limits import Limit, Way
+from lm3l.model.model import ModelChoice
+from lm3l.preprocessing.schema import Role
 from lm3l.present.comparison_tables import ranking_table
 from lm3l.present.history import history_table
 from lm3l.study.opening import load_study
 from lm3l.study.study import Trial
 from lm3l.study.writing import study_bytes
 from tests.conftest import INPUTS, ROOT
-from tests.files.test_reading import zipped
+from tests.io.test_reading import zipped
 from tests.study.helpers import study_of
 
 VERSION_1 = ROOT / "tests" / "studies" / "version_1.lm3l"
@@ -58,7 +58,7 @@ def study():
 def test_a_reopened_study_is_the_same_without_any_fit_or_reading(study, monkeypatch):
     content = study_bytes(study)
     monkeypatch.delattr("lm3l.learners.lm3l.estimator.LM3L.fit")
-    monkeypatch.delattr("lm3l.files.reading._read_grid")
+    monkeypatch.delattr("lm3l.io.reading._read_grid")
     back = load_study(content)
     for name in ("source", "schema", "settings", "chosen_epoch", "model_choice"):
         assert getattr(back, name) == getattr(study, name)

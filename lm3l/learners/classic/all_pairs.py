@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from lm3l._numerics.arrays import Floats
 from lm3l.core.progress import chunks
-from lm3l.numerics.arrays import Floats
 
 PAIRS_PER_BLOCK = 2**17  # A megabyte, which stays in the processor's cache.
 

@@ -10,13 +10,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_consistent_length
 
+from lm3l._numerics.arrays import Floats
+from lm3l._numerics.blas import one_blas_thread
+from lm3l._numerics.descent import Objective, descend
 from lm3l.core.errors import InputError, give_notices
 from lm3l.core.parameters import WHOLE, Allowed
 from lm3l.learners.base import MetricLearner
 from lm3l.learners.classic.labels import class_codes
-from lm3l.numerics.arrays import Floats
-from lm3l.numerics.blas import one_blas_thread
-from lm3l.numerics.descent import Objective, descend
 
 UNUSED_ALIAS = "deprecated"
 _LARGEST_VALUE = 1e30  # The solvers multiply squared distances by each other.

@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import pdist
 from sklearn.utils import check_random_state
 
+from lm3l._numerics.arrays import Flags, Floats, Integers
+from lm3l._numerics.compiled import kernel
 from lm3l.core.errors import InputError, give_notices
 from lm3l.core.parameters import AMOUNT, POSITIVE, WHOLE
 from lm3l.core.progress import report
@@ -14,8 +16,6 @@ from lm3l.learners.classic.base import UNUSED_ALIAS
 from lm3l.learners.classic.constraints import PairLearner, known_rows
 from lm3l.learners.classic.matrices import square_root
 from lm3l.learners.classic.starts import initial_metric
-from lm3l.numerics.arrays import Flags, Floats, Integers
-from lm3l.numerics.compiled import kernel
 
 _ROWS_FOR_BOUNDS = 1_000
 _PRODUCTS_PER_CALL = 50_000_000

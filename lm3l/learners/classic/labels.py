@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lm3l._numerics.arrays import Integers
 from lm3l.core.errors import InputError
-from lm3l.numerics.arrays import Integers
 
 UNKNOWN = -1
 

@@ -5,6 +5,9 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import check_random_state
 
+from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.compiled import kernel
+from lm3l._numerics.strata import rows_by_class
 from lm3l.core.parameters import AMOUNT, COUNT, SHARE, WHOLE
 from lm3l.core.progress import stage
 from lm3l.core.text import counted
@@ -13,9 +16,6 @@ from lm3l.learners.classic.base import UNUSED_ALIAS, ClassicLearner
 from lm3l.learners.classic.labels import class_sizes
 from lm3l.learners.classic.matrices import centred, whitening
 from lm3l.learners.classic.starts import initial_map
-from lm3l.numerics.arrays import Floats, Integers
-from lm3l.numerics.compiled import kernel
-from lm3l.numerics.strata import rows_by_class
 
 NO_TARGET = -1
 

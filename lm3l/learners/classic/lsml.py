@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.core.errors import InputError
 from lm3l.core.parameters import AMOUNT
 from lm3l.learners.classic.base import UNUSED_ALIAS
 from lm3l.learners.classic.constraints import PairLearner, known_rows
 from lm3l.learners.classic.matrices import square_root
 from lm3l.learners.classic.starts import initial_metric
-from lm3l.numerics.arrays import Floats, Integers
 
 
 class LSML_Supervised(PairLearner):

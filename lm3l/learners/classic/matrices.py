@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 from scipy.linalg import eigh
 
-from lm3l.numerics.arrays import Floats
+from lm3l._numerics.arrays import Floats
 
 NEGLIGIBLE = 1e-10  # As a share of the largest variance.
 

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import check_random_state
 
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.core.errors import InputError
 from lm3l.core.parameters import AMOUNT, POSITIVE, WHOLE
 from lm3l.core.progress import report
@@ -12,7 +13,6 @@ from lm3l.learners.classic.base import UNUSED_ALIAS
 from lm3l.learners.classic.constraints import PairLearner, known_rows
 from lm3l.learners.classic.matrices import NEGLIGIBLE, square_root, whitening
 from lm3l.learners.classic.starts import initial_metric
-from lm3l.numerics.arrays import Floats, Integers
 
 
 class MMC_Supervised(PairLearner):

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from sklearn.utils import check_random_state
 
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.core.errors import InputError
 from lm3l.core.parameters import AMOUNT, WHOLE
 from lm3l.core.progress import report
@@ -14,7 +15,6 @@ from lm3l.learners.classic.base import ClassicLearner
 from lm3l.learners.classic.labels import class_sizes
 from lm3l.learners.classic.matrices import centred
 from lm3l.learners.classic.starts import initial_map
-from lm3l.numerics.arrays import Floats, Integers
 
 MOST_ROWS = 5_000  # scikit-learn's solver holds several n×n arrays, of 200 MB each by then.
 

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.datasets import make_spd_matrix
 
+from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.strata import rows_by_class
 from lm3l.core.errors import InputError
 from lm3l.core.parameters import COUNT
 from lm3l.learners.classic.matrices import (
@@ -14,8 +16,6 @@ from lm3l.learners.classic.matrices import (
     whitening,
     with_fixed_signs,
 )
-from lm3l.numerics.arrays import Floats, Integers
-from lm3l.numerics.strata import rows_by_class
 
 
 def output_size(n_components: Any, n_features: int) -> int:

@@ -4,14 +4,14 @@ from functools import partial
 
 import numpy as np
 
+from lm3l._numerics.arrays import Floats
+from lm3l._numerics.compiled import kernel
+from lm3l._numerics.cores import on_all_cores
+from lm3l._numerics.lanes import LANES, aligned_zeros, load, padded, spread, store, total
+from lm3l._numerics.products import padded_product
 from lm3l.core.progress import chunks, stage
 from lm3l.learners.lm3l.hinges import Star, new_star, weigh_neighbours
 from lm3l.learners.lm3l.triplets import Triplets
-from lm3l.numerics.arrays import Floats
-from lm3l.numerics.compiled import kernel
-from lm3l.numerics.cores import on_all_cores
-from lm3l.numerics.lanes import LANES, aligned_zeros, load, padded, spread, store, total
-from lm3l.numerics.products import padded_product
 
 _OPERATIONS_PER_CHUNK, _OPERATIONS_WORTH_A_THREAD = 400_000_000, 4_000_000
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lm3l.numerics.arrays import Floats, Integers
+from lm3l._numerics.arrays import Floats, Integers
 
 _BANDS, _MOST_CLASSES, _ROWS_FITTED = 100, 100, 5_000
 _RIDGE, _BLUR = 0.01, 0.04  # Of a column's variance; of all the rows.

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.compiled import kernel, subroutine
 from lm3l.learners.lm3l.pair_sample import Differences
-from lm3l.numerics.arrays import Floats, Integers
-from lm3l.numerics.compiled import kernel, subroutine
 
 # Under 1 makes I - C a non-singular M-matrix. At a half, each output is still mostly
 # its own feature, so the cone does not bend distances much.

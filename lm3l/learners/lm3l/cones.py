@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lm3l._numerics.arrays import Integers
+from lm3l._numerics.cores import on_all_cores
 from lm3l.core.progress import in_steps, report, stage
 from lm3l.learners.lm3l.cone_moves import (
     LEVELS,
@@ -24,8 +26,6 @@ from lm3l.learners.lm3l.cone_moves import (
     side_of,
 )
 from lm3l.learners.lm3l.pair_sample import Differences
-from lm3l.numerics.arrays import Integers
-from lm3l.numerics.cores import on_all_cores
 
 # An entry must earn this share of the clashes, and a large one more, to be worth having.
 _ENTRY_COST, _SIZE_COST = 0.001, 0.01

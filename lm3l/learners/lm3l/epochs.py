@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.compiled import kernel, subroutine
+from lm3l._numerics.products import multiply_rows
 from lm3l.learners.lm3l.batch import add_up_stars
 from lm3l.learners.lm3l.steps import Parameters, Scratch, visit
 from lm3l.learners.lm3l.triplets import Triplets
-from lm3l.numerics.arrays import Floats, Integers
-from lm3l.numerics.compiled import kernel, subroutine
-from lm3l.numerics.products import multiply_rows
 
 PATIENCE = 10
 _RATE_GROWTH, _RATE_CUT = 1.01, 0.5

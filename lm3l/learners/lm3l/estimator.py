@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import check_consistent_length, check_random_state
 
+from lm3l._numerics.arrays import Floats, Integers, with_gaps
+from lm3l._numerics.linear import apply_map
 from lm3l.core.errors import InputError, give_notices
 from lm3l.core.parameters import FINITE, Number
 from lm3l.core.progress import stage
@@ -21,8 +23,6 @@ from lm3l.learners.lm3l.neighbourhoods import checked_neighbourhoods, find_neigh
 from lm3l.learners.lm3l.sgd import Step, sgd_epochs
 from lm3l.learners.lm3l.triplets import Triplets, gather_triplets
 from lm3l.learners.settings import MOST_ANCHORS, PAPER, SETTINGS
-from lm3l.numerics.arrays import Floats, Integers, with_gaps
-from lm3l.numerics.linear import apply_map
 from lm3l.order.classes import rank_classes
 from lm3l.order.directions import Directions, flips
 

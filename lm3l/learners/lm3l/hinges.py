@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lm3l.learners.lm3l.triplets import Triplets
-from lm3l.numerics.arrays import Floats
-from lm3l.numerics.compiled import hot_subroutine
-from lm3l.numerics.lanes import (
+from lm3l._numerics.arrays import Floats
+from lm3l._numerics.compiled import hot_subroutine
+from lm3l._numerics.lanes import (
     LANES,
     aligned_zeros,
     load,
@@ -17,6 +16,7 @@ from lm3l.numerics.lanes import (
     total,
     where_above,
 )
+from lm3l.learners.lm3l.triplets import Triplets
 
 
 class Star(NamedTuple):

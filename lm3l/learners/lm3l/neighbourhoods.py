@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lm3l._numerics.arrays import Floats, Integers, group_rows
+from lm3l._numerics.boxes import order_in_boxes
+from lm3l._numerics.nearest import TIE_TOLERANCE, PointIndex
 from lm3l.core.errors import InputError
-from lm3l.numerics.arrays import Floats, Integers, group_rows
-from lm3l.numerics.boxes import order_in_boxes
-from lm3l.numerics.nearest import TIE_TOLERANCE, PointIndex
 
 _QUERIES_IN_A_BOX = 128
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lm3l._numerics.arrays import Floats, Integers, group_rows
 from lm3l.core.progress import stage
 from lm3l.learners.lm3l.clash_odds import clash_odds
-from lm3l.numerics.arrays import Floats, Integers, group_rows
 from lm3l.order.order import Order
 from lm3l.order.partners import find_partners
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lm3l._numerics.arrays import Flags, Floats
+from lm3l._numerics.lanes import aligned_zeros
+from lm3l._numerics.products import counting
 from lm3l.core.progress import chunks, report, stage
 from lm3l.learners.lm3l.batch import is_worth_two_cores, triplet_loss
 from lm3l.learners.lm3l.epochs import PATIENCE, Course, judge_epoch, run_epochs
 from lm3l.learners.lm3l.steps import Parameters, new_scratch, visit
 from lm3l.learners.lm3l.triplets import Triplets
-from lm3l.numerics.arrays import Flags, Floats
-from lm3l.numerics.lanes import aligned_zeros
-from lm3l.numerics.products import counting
 
 _OPERATIONS_PER_CHUNK, _MOST_EPOCHS_AT_ONCE = 400_000_000, 100
 

@@ -7,8 +7,8 @@ solving with it gives a better v (Noda's iteration).
 
 import numpy as np
 
-from lm3l.numerics.arrays import Floats
-from lm3l.numerics.compiled import kernel, subroutine
+from lm3l._numerics.arrays import Floats
+from lm3l._numerics.compiled import kernel, subroutine
 
 TOLERANCE = 1e-9
 _SMALLEST_ENTRY = 1e-30

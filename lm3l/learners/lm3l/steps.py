@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lm3l._numerics.arrays import Flags, Floats, Integers
+from lm3l._numerics.compiled import hot_subroutine, kernel
+from lm3l._numerics.lanes import LANES, aligned_zeros, load, padded, spread, store, total
+from lm3l._numerics.products import counting, in_lanes, multiply
 from lm3l.learners.lm3l.hinges import Star, new_star, weigh_neighbours
 from lm3l.learners.lm3l.spectral import radius_or_floor
 from lm3l.learners.lm3l.triplets import Triplets
-from lm3l.numerics.arrays import Flags, Floats, Integers
-from lm3l.numerics.compiled import hot_subroutine, kernel
-from lm3l.numerics.lanes import LANES, aligned_zeros, load, padded, spread, store, total
-from lm3l.numerics.products import counting, in_lanes, multiply
 
 # At the paper's s = ρ(B) the map is singular, and a singular map can invent order.
 RADIUS_SHARE = 0.99

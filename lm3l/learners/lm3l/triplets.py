@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from lm3l._numerics.arrays import Flags, Floats, Integers, group_rows
+from lm3l._numerics.boxes import order_in_boxes
 from lm3l.core.progress import report
-from lm3l.numerics.arrays import Flags, Floats, Integers, group_rows
-from lm3l.numerics.boxes import order_in_boxes
 
 _STARS_IN_CACHE = 128
 

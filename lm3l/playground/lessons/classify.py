@@ -17,7 +17,7 @@ from lm3l.playground.plane import Look
 from lm3l.playground.points import Points
 from lm3l.playground.regions import CELLS, CENTRES, Regions, regions_under
 from lm3l.playground.scene import Scene
-from lm3l.present.plots.style import CLASH, class_colours
+from lm3l.plotting.style import CLASH, class_colours
 
 _OVER_THE_ORIGINAL = (
     "Both predictions are drawn over the original features. The table counts pairs of points, "

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.core.text import counted
-from lm3l.numerics.arrays import Floats, Integers
 from lm3l.playground import maps, marks
 from lm3l.playground.lesson import Lesson
 from lm3l.playground.maps import cone_angles, mapped_by
@@ -14,7 +14,7 @@ from lm3l.playground.pictures import MIDDLE, Key, Picture, sides, some_pairs, wi
 from lm3l.playground.plane import Look
 from lm3l.playground.points import Points
 from lm3l.playground.scene import Scene
-from lm3l.present.plots.style import AFTER, BEFORE, CLASH, faded
+from lm3l.plotting.style import AFTER, BEFORE, CLASH, faded
 
 _HALF_PLANE = (
     "With one monotone feature the cone is a half plane and cannot close: LM3L never mixes a "

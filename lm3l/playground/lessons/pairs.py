@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lm3l._numerics.arrays import Integers
 from lm3l.core.text import counted
-from lm3l.numerics.arrays import Integers
 from lm3l.order.order import Order
 from lm3l.playground import maps, marks
 from lm3l.playground.lesson import Lesson
@@ -14,7 +14,7 @@ from lm3l.playground.pictures import AFTER_LEARNING, Key, Picture, sides
 from lm3l.playground.plane import Look
 from lm3l.playground.points import Points
 from lm3l.playground.scene import Scene
-from lm3l.present.plots.style import AFTER, BEFORE, CLASH
+from lm3l.plotting.style import AFTER, BEFORE, CLASH
 
 
 @dataclass(frozen=True, eq=False)

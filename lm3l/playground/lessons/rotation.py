@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from lm3l._numerics.arrays import Integers
 from lm3l.core.text import counted
-from lm3l.numerics.arrays import Integers
 from lm3l.playground import maps, marks
 from lm3l.playground.lesson import Lesson
 from lm3l.playground.maps import cone_angles, mapped_by
@@ -12,7 +12,7 @@ from lm3l.playground.pictures import MIDDLE, Key, Picture, sides, some_pairs, wi
 from lm3l.playground.plane import Look, Window
 from lm3l.playground.points import Points
 from lm3l.playground.scene import Scene
-from lm3l.present.plots.style import AFTER, BEFORE, faded
+from lm3l.plotting.style import AFTER, BEFORE, faded
 
 FALSE = "#D81B60"
 _FALSE_GAIN = "NMI has fallen, but it now measures an order that the data never had."

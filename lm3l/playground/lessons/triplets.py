@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from lm3l._numerics.arrays import Floats
 from lm3l.core.text import counted
-from lm3l.numerics.arrays import Floats
 from lm3l.playground import maps, marks
 from lm3l.playground.lesson import Lesson
 from lm3l.playground.outcomes import Outcome, learned_map
@@ -15,7 +15,7 @@ from lm3l.playground.plane import Look, Window, note
 from lm3l.playground.points import Points
 from lm3l.playground.scene import Scene
 from lm3l.playground.triplets import Anchor, anchor_at
-from lm3l.present.plots.style import AFTER, CLASH, faded
+from lm3l.plotting.style import AFTER, CLASH, faded
 
 _MEMBERS = ("similar class", "distant class")
 _NO_MARGIN = "With no margin, the easiest way to lower the loss is to shrink the whole plane."

@@ -1,0 +1,52 @@
+"""Arrays that come from a file, which are checked as they are taken out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from lm3l._numerics.arrays import Floats, Integers
+from lm3l.core.errors import InputError
+
+Arrays = dict[str, np.ndarray]
+
+
+def prefixed(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Kernels index without checks, so a wrong shape must be refused here. None is any length."""
+
+    arrays: Mapping[str, np.ndarray]
+    prefix: str = ""
+
+    def part(self, prefix: str) -> "Stored":
+        return Stored(self.arrays, f"{self.prefix}{prefix}.")
+
+    def floats(self, name: str, *shape: int | None) -> Floats:
+        found = self._shaped(name, "f", shape).astype(np.float64, copy=False)
+        self.require(np.isfinite(found).all())
+        return found
+
+    def places(self, name: str, below: int, *shape: int | None) -> Integers:
+        """Whole numbers from 0 to under `below`."""
+        found = self._shaped(name, "iu", shape).astype(np.int64, copy=False)
+        self.require(found.min() >= 0 and found.max() < below)
+        return found
+
+    def line(self) -> tuple[Floats, Floats]:
+        """The knots of a curve, and as many heights."""
+        knots = self.floats("knots", None)
+        return knots, self.floats("heights", len(knots))
+
+    def require(self, condition: object) -> None:
+        if not condition:
+            raise InputError("The arrays of the stored model do not fit together.")
+
+    def _shaped(self, name: str, kinds: str, shape: tuple[int | None, ...]) -> np.ndarray:
+        found = self.arrays.get(self.prefix + name, np.empty(0))
+        self.require(found.size and found.dtype.kind in kinds and found.ndim == len(shape))
+        self.require(all(n in (None, has) for n, has in zip(shape, found.shape, strict=True)))
+        return found

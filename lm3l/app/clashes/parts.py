@@ -1,0 +1,176 @@
+"""The parts of the Clashes page."""
+
+import numpy as np
+import streamlit as st
+
+from lm3l._numerics.arrays import Integers
+from lm3l.analysis.audit import Audit
+from lm3l.app.data.counts import offer_criteria
+from lm3l.app.shell.waiting import result_of
+from lm3l.app.shell.widgets import download_csv, rows_that_fit, show_rows_table
+from lm3l.app.shell.workspace import Workspace
+from lm3l.core.text import counted, listed, quoted
+from lm3l.fitting.costs import counting_seconds
+from lm3l.preprocessing.edits import LabelEdit
+from lm3l.preprocessing.names import row_names
+from lm3l.present import row_tables, wording
+
+_LARGE_SHARE = 0.1
+_MOST_PARTNERS = 100
+
+
+def show_summary(space: Workspace, before: Audit, within: str | None) -> None:
+    headline, detail = row_tables.clashes_summary(
+        space.study.table, space.study.dataset, before, within
+    )
+    counts = before.counts
+    if counts.is_sparse:
+        st.warning(f"**{headline}** {detail}")
+        offer_criteria(space)
+    else:
+        box = st.info if counts.clashing or counts.conflicting else st.success
+        box(f"**{headline}** {detail} {wording.agreement_sentence(counts)}")
+
+
+def show_ranking(space: Workspace, before: Audit, after: Audit | None) -> None:
+    table, dataset = space.study.table, space.study.dataset
+    ranked = before.ranked_rows()
+    rows = ranked[before.clashes[ranked] > 0][: rows_that_fit(dataset)]
+    if len(rows) == 0:
+        st.caption("There are no clashes to list.")
+        return
+    more = (
+        f" These are the worst {len(rows):,}."
+        if np.count_nonzero(before.clashes) > len(rows)
+        else ""
+    )
+    conflicts = " A conflict is with an identical row." if before.counts.conflicting else ""
+    st.caption(f"Click a row to see the rows that it clashes with.{more}{conflicts}")
+    chosen = show_rows_table(
+        row_tables.ranked_table(table, dataset, before, after, rows),
+        key=f"ranking-{hash((dataset.digest, before.counts))}",
+        height=min(220, 38 + 33 * len(rows)),
+        on_select="rerun",
+        selection_mode="single-cell",
+    ).selection.cells
+    memory = f"clash-row-{hash((dataset.digest, before.counts))}"
+    if chosen:
+        space.state.shown[memory] = chosen[0][0]
+    row = int(rows[space.state.shown.get(memory, 0)])
+    name = row_names(table, dataset.rows[[row]])[0]
+    st.markdown(f"##### {quoted(name)} clashes with {counted(int(before.clashes[row]), 'row')}")
+    st.caption(
+        "▲ marks a criterion on which a row beats the chosen one, and ▼ the reverse. The widest "
+        f"gaps in class come first, up to {_MOST_PARTNERS} rows."
+    )
+    show_rows_table(row_tables.partners_table(table, dataset, before, after, row, _MOST_PARTNERS))
+    download_csv(
+        "Download every row that clashes or conflicts",
+        "clashes.csv",
+        lambda: row_tables.ranked_file(table, dataset, before, after),
+    )
+
+
+def show_conflicts(space: Workspace, before: Audit) -> None:
+    table, dataset = space.study.table, space.study.dataset
+    st.markdown(wording.ties_sentence(before.counts))
+    if involved := np.count_nonzero(before.conflicts):
+        shown = row_tables.conflicts_table(table, dataset, before, rows_that_fit(dataset))
+        more = (
+            f" These are the first {len(shown):,} of {involved:,}." if involved > len(shown) else ""
+        )
+        st.caption(f"Rows of one set are identical, yet were not all given the same class.{more}")
+        show_rows_table(shown)
+        download_csv(
+            "Download the conflicting rows",
+            "conflicts.csv",
+            lambda: row_tables.conflicts_table(table, dataset, before, len(dataset)),
+        )
+
+
+def show_relabelling(space: Workspace, before: Audit, within: str | None) -> None:
+    table, dataset = space.study.table, space.study.dataset
+    violating = before.counts.clashing + before.counts.conflicting
+    if violating == 0:
+        st.markdown("No label needs to change: no rows clash or conflict.")
+        return
+    is_decided = np.isin(dataset.rows, list(space.study.schema.decisions))
+    ranks = result_of(
+        "relabel",
+        (dataset.key, within, is_decided.tobytes()),
+        lambda: before.fewest_changes(is_decided),
+        doing="Finding the fewest changes",
+        button="Find the fewest changes",
+        seconds=10 * counting_seconds(dataset) + 3e-6 * violating,
+    )
+    if ranks is None:
+        return
+    changed = int((ranks != dataset.y).sum())
+    if changed == 0:
+        st.markdown("All that is left lies between rows that you have decided on.")
+        return
+    leaves = ", but between rows that you have decided on, which stay" if is_decided.any() else ""
+    st.markdown(
+        f"**Changing {counted(changed, 'label')} ({wording.percent(changed / len(dataset))} of the "
+        f"rows) leaves no clash and no conflict{leaves}.** These are suggestions: apply them "
+        "all, or tick some. Other changes may do as well, and your file itself is never altered."
+    )
+    _warn(space, changed, within)
+    actions = st.container(horizontal=True)
+    shown = row_tables.changes_table(table, dataset, before, ranks, rows_that_fit(dataset))
+    key = f"suggestions-{hash((dataset.key, ranks.tobytes()))}"
+    ticks = show_rows_table(shown, key=key, on_select="rerun", selection_mode="multi-row")
+    rows = row_tables.changed_rows(before, ranks)
+    rows = rows[ticks.selection.rows] if ticks.selection.rows else rows
+    chosen = dataset.y.copy()
+    chosen[rows] = ranks[rows]
+    with actions:
+        st.button(
+            f"Apply {counted(len(rows), 'change')}",
+            type="primary",
+            on_click=_apply,
+            args=(space, chosen),
+        )
+        download_csv(
+            "Download the changes",
+            "label_changes.csv",
+            lambda: row_tables.changes_table(table, dataset, before, ranks),
+        )
+    if len(shown) < changed:
+        st.caption(f"These are the first {len(shown):,}; the download has them all.")
+
+
+def _warn(space: Workspace, changed: int, within: str | None) -> None:
+    dataset = space.study.dataset
+    free = [f.name for f in dataset.features if not f.is_criterion and f.name != within]
+    cause = (
+        f"The order leaves out {listed(free)}, which may well explain these clashes."
+        if free
+        else "A missing feature or a wrong role is a likelier cause than so many wrong labels."
+    )
+    if changed > _LARGE_SHARE * len(dataset):
+        st.warning(f"**That is a large part of the table.** {cause}")
+    elif free:
+        st.caption(cause)
+
+
+def _apply(space: Workspace, ranks: Integers) -> None:
+    space.discard_draft()
+    space.edit(lambda _: space.study.relabelled(ranks))
+
+
+def offer_undo(space: Workspace) -> None:
+    dataset = space.study.dataset
+    decided = counted(len(space.study.schema.decisions), "row")
+    if any(edit.target == dataset.target for edit in space.study.schema.edits):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.caption(f"Every page follows your decisions on {decided}.")
+            st.button(
+                "Undo the latest decision", on_click=_undo, args=(space, space.study.schema.edits)
+            )
+
+
+def _undo(space: Workspace, shown: tuple[LabelEdit, ...]) -> None:
+    if space.study.schema.edits == shown:  # Not so for the second of a double click.
+        space.discard_draft()
+        space.edit(lambda schema: schema.without_last_edit())

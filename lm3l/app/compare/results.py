@@ -1,0 +1,141 @@
+"""A comparison's results, tab by tab."""
+
+from dataclasses import replace
+
+import pandas as pd
+import streamlit as st
+
+from lm3l.app.shell.mirrors import remembered
+from lm3l.app.shell.waiting import result_of
+from lm3l.app.shell.widgets import chart, charts_in_columns, show_table
+from lm3l.app.shell.workspace import Workspace
+from lm3l.evaluation.comparison import Comparison
+from lm3l.evaluation.costs import comparison_seconds
+from lm3l.evaluation.summary import method_name, pairwise_tests, ranking
+from lm3l.model.checks import check_methods
+from lm3l.plotting.bayes import pairwise_figure, posterior_bars, posterior_figure
+from lm3l.plotting.comparison import scores_figure
+from lm3l.preprocessing.samples import load_sample
+from lm3l.present import comparison_tables as tables
+from lm3l.present import prediction_sentences as sentences
+from lm3l.present import wording
+
+
+def show_lead(records: pd.DataFrame, is_complete: bool) -> None:
+    headline, detail = tables.conclusion(records)
+    st.info(f"{'' if is_complete else 'So far: '}**{headline}** {detail}")
+    if not ranking(records).empty:
+        charts_in_columns([scores_figure(records, score) for score in tables.SCORE_NAMES], "scores")
+
+
+def show_ranks(records: pd.DataFrame) -> None:
+    st.caption(tables.SCORES_MEANING)
+    show_table(tables.ranking_table(records))
+    if records["table"].nunique() > 1:
+        for score, name in tables.SCORE_NAMES.items():
+            st.markdown(f"**{name} on each table**")
+            show_table(tables.scores_by_table(records, score))
+
+
+def show_order(records: pd.DataFrame) -> None:
+    st.markdown("**Among the training rows, after each map**")
+    st.caption(
+        "A false comparable pair is one that the map made up; LM3L never does. The "
+        "non-monotonicity index (NMI) is the share of all pairs that clash, and the clash share is "
+        "that of the comparable pairs. Coverage is the share of pairs with different classes that "
+        "the order ranks, and agreement how often it ranks them rightly, where chance is 50%. "
+        f"Figures are means over the folds. {wording.CONTROL_MEANING}"
+    )
+    show_table(tables.training_order_table(records))
+    st.markdown("**Between the training rows and the test rows, with their predicted classes**")
+    show_table(tables.prediction_order_table(records))
+
+
+def show_bayes(records: pd.DataFrame) -> None:
+    names = tables.SCORE_NAMES
+    score = remembered(
+        st.radio,
+        "Score",
+        "bayes-score",
+        "mae",
+        options=list(names),
+        format_func=names.get,
+        horizontal=True,
+    )
+    tests = pairwise_tests(records, score)
+    if len(tests.methods) < 2:
+        st.caption("A test needs two methods with scores; add a distance or a classifier.")
+        return
+    test = (
+        "A Bayesian sign test across the tables"
+        if tests.across_tables
+        else "A correlated Bayesian t-test over this table's folds"
+    )
+    st.caption(
+        f"{test} compares each pair of methods. Below the diagonal is the chance, in percent, that "
+        "the likelier winner is better. Above it is the chance that the two are practically "
+        "equal, which means within 0.01."
+    )
+    chart(pairwise_figure(tests), "pairwise")
+
+    left, right = st.columns(2)
+    best = [
+        m for m in (method_name(*method) for method in ranking(records).index) if m in tests.methods
+    ]
+    with left:
+        a = remembered(st.selectbox, "Method A", "bayes-a", best[0], options=tests.methods)
+    with right:
+        others = [method for method in tests.methods if method != a]
+        b = remembered(st.selectbox, "Method B", "bayes-b", others[0], options=others)
+    posterior = tests.posteriors[a, b]
+    st.markdown(tables.posterior_sentence("A", "B", posterior))
+    figures = [posterior_figure(posterior, "A", "B"), posterior_bars({" ": posterior}, "A", "B")]
+    charts_in_columns(figures, "posterior")
+    if tests.across_tables:
+        st.caption(
+            "Each dot is one plausible split of tables into wins for A, ties and wins for B."
+        )
+
+
+def show_checks(space: Workspace, plan: Comparison) -> None:
+    name, dataset = next(iter(plan.datasets.items()))
+    if len(plan.datasets) > 1:
+        name = remembered(
+            st.selectbox, "Table", "check-table", name, options=list(plan.datasets), width=280
+        )
+        dataset = plan.datasets[name]
+    st.caption(
+        f"{sentences.CHECK_MEANING} Precedents and monotone boosting never fall with the Euclidean "
+        "distance. After a map they can, because a map drops pairs from the order."
+    )
+    checks = result_of(
+        "method-checks",
+        (plan.key, name),
+        lambda: check_methods(plan, dataset),
+        doing="Trying cases",
+        button="Check every method",
+        seconds=comparison_seconds(replace(plan, datasets={name: dataset})),
+    )
+    if not checks:
+        return
+    rows = [
+        (
+            method_name(*method),
+            f"{c.real_falls:,} of {c.real_trials:,}",
+            f"{c.random_falls:,} of {c.random_trials:,}",
+        )
+        for method, c in checks.items()
+    ]
+    show_table(
+        pd.DataFrame(rows, columns=["Method", "Falls on real rows", "Falls on random cases"])
+    )
+    if falling := {method_name(*method): check for method, check in checks.items() if check.falls}:
+        shown = remembered(
+            st.selectbox,
+            "An example for",
+            "check-method",
+            next(iter(falling)),
+            options=list(falling),
+        )
+        table = space.study.table if name == space.study.table.name else load_sample(name)[0]
+        st.markdown(sentences.example_sentence(table, dataset, falling[shown]))

@@ -1,0 +1,149 @@
+"""Choices that most tables leave alone: levels, codes, gaps, scaling and saved roles."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import PurePath
+from typing import Any
+
+import streamlit as st
+
+from lm3l.app.data.target import MOST_LEVELS_TO_ORDER, level_order
+from lm3l.app.shell.controls import setting_controls
+from lm3l.app.shell.mirrors import mirror, remembered
+from lm3l.app.shell.state import Draft
+from lm3l.app.shell.widgets import uploader
+from lm3l.app.shell.workspace import Workspace
+from lm3l.core.errors import InputError
+from lm3l.core.text import quoted
+from lm3l.io.columns import word_column
+from lm3l.io.table import Column, Kind
+from lm3l.preprocessing.codes import suspicious_codes, with_codes_as_gaps
+from lm3l.preprocessing.dataset import feature_values
+from lm3l.preprocessing.saved_roles import apply_roles, roles_bytes
+from lm3l.preprocessing.schema import OPTIONS, Role
+
+_GAP_WAYS = {
+    "kept": OPTIONS["keep_gaps"].about,
+    "filled": OPTIONS["fill_gaps"].about,
+    "dropped": "Drop rows with gaps.",
+}
+_SHOWN_APART = ("bins", "keep_gaps", "fill_gaps")
+
+
+def edit_one_column(space: Workspace) -> None:
+    """Turns by itself to a column that stands in the way."""
+    draft = space.draft
+    name, problem = _column_at_fault(draft)
+    if problem:
+        space.state.shown["one-column"] = name
+        st.error(problem)
+    worded = (c.name for c in draft.table.columns if 1 < len(c.levels) <= MOST_LEVELS_TO_ORDER)
+    in_use = (
+        n for n in worded if draft.schema.feature_roles.get(n, Role.IGNORE) is not Role.IGNORE
+    )
+    usual = next(in_use, next(iter(draft.schema.feature_roles), draft.schema.target))
+    which, levels, codes = st.columns([1, 2, 1])
+    with which:
+        label = "Levels and codes of"
+        name = remembered(st.selectbox, label, "one-column", usual, options=draft.table.names)
+    column = with_codes_as_gaps(draft.table, draft.schema.missing)[name]
+    with levels:
+        if name == draft.schema.target:
+            st.caption("The order of the classes is set beside the target.")
+        elif column.kind is Kind.WORDS:
+            level_order(space, column, "Levels, lowest first (if they have an order)")
+        elif column.faults and column.faults.flag == "--ignore":
+            # Such as 2, 3, 4, "5 or more": numbers and words that make one scale.
+            level_order(space, word_column(name, column.text), "Order its cells as levels")
+    with codes:
+        _choose_codes(space, draft.table[name])
+
+
+def _column_at_fault(draft: Draft) -> tuple[str, str]:
+    table = with_codes_as_gaps(draft.table, draft.schema.missing)
+    for name, role in draft.schema.feature_roles.items() if draft.problem else ():
+        try:
+            if role is not Role.IGNORE:
+                feature_values(table[name], draft.schema)
+        except InputError as problem:
+            return name, str(problem)
+    return "", ""
+
+
+def _choose_codes(space: Workspace, column: Column) -> None:
+    chosen = list(space.draft.schema.missing.get(column.name, ()))
+    likely = [*suspicious_codes(column), *column.levels[:MOST_LEVELS_TO_ORDER]]
+    mirror(
+        st.multiselect,
+        "Read as gaps",
+        f"codes-{column.name}",
+        chosen,
+        lambda codes: space.edit(lambda now: now.with_missing(column.name, codes)),
+        options=list(dict.fromkeys([*chosen, *likely])),
+        accept_new_options=True,
+        select_all=False,
+        placeholder="Type a code, such as -9",
+        help="Values that only stand for “unknown”.",
+    )
+
+
+def choose_options(space: Workspace) -> None:
+    schema = space.draft.schema
+    gaps, others = st.columns(2)
+    with gaps:
+        mirror(
+            st.radio,
+            "Rows with gaps",
+            "gaps",
+            schema.gap_handling,
+            lambda way: space.edit(
+                partial(replace, keep_gaps=way == "kept", fill_gaps=way == "filled")
+            ),
+            options=list(_GAP_WAYS),
+            format_func=_GAP_WAYS.get,
+            help="Learners see a gap as its column's median, or its commonest category.",
+        )
+    with others:
+        rest = {name: about for name, about in OPTIONS.items() if name not in _SHOWN_APART}
+        setting_controls(rest, schema, partial(_set_options, space))
+
+
+def _set_options(space: Workspace, **changes: Any) -> None:
+    settled = {"scaling": False} if "scaling" in changes else {}
+    space.edit(lambda now: replace(now, **changes).proposing(**settled))
+
+
+def save_and_apply_roles(space: Workspace) -> None:
+    draft = space.draft
+    saving, applying = st.columns(2)
+    with saving:
+        st.markdown(
+            "The target, roles, criteria, level orders and codes go in one small file, which holds "
+            "no rows. Apply it to next month's table, and both are judged alike."
+        )
+        name = f"{PurePath(draft.table.name).stem}.roles.json"
+        make = partial(roles_bytes, draft.table, draft.schema)
+        st.download_button("Save the roles", make, name, "application/json", on_click="ignore")
+    with applying:
+        uploader(
+            "Apply saved roles to this table", "roles", partial(_apply, space), max_upload_size=5
+        )
+        if outcome := space.messages.roles_outcome:
+            digest, is_applied, text = outcome
+            if digest == draft.table.digest:
+                (st.success if is_applied else st.error)(text)
+
+
+def _apply(space: Workspace, name: str, content: bytes) -> None:
+    table = space.draft.table
+    try:
+        schema, notices = apply_roles(table, content)
+    except InputError as problem:
+        space.messages.roles_outcome = table.digest, False, str(problem)
+        return
+    space.edit(lambda now: replace(schema, edits=now.edits))
+    space.messages.roles_outcome = (
+        table.digest,
+        True,
+        " ".join([f"Applied {quoted(name)}.", *notices]),
+    )

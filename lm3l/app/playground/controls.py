@@ -1,0 +1,174 @@
+"""The controls of each lesson, and of the data."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from lm3l.app.playground.address import change
+from lm3l.app.shell.controls import setting_controls
+from lm3l.app.shell.mirrors import mirror
+from lm3l.classifiers.registry import CLASSIFIERS
+from lm3l.learners.settings import SETTINGS
+from lm3l.playground.lesson import Lesson
+from lm3l.playground.lessons import LESSONS
+from lm3l.playground.points import Points
+from lm3l.playground.presets import PRESETS
+from lm3l.playground.scene import MOST_POINTS, OWN_TABLE, RANGES, Scene
+from lm3l.playground.triplets import anchor_at
+from lm3l.preprocessing.dataset import Dataset
+
+_RATES = [float(f"{digit}e{power}") for power in range(-6, 0) for digit in (1, 3)] + [1.0]
+_MARGINS = [0.0, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0]
+_ENTRIES = {"b11": (0, 0), "b12": (0, 1), "b21": (1, 0), "b22": (1, 1)}
+# By field of the scene: the label, its meaning, the step and the format.
+_SLIDERS: dict[str, tuple[str, str, float, str | None]] = {
+    "size": ("Size", "How many points there are.", 10, None),
+    "classes": ("Classes", "How many ordered classes there are.", 1, None),
+    "noise": ("Noise", "The chance that a point is given a wrong class.", 5, "%d%%"),
+    "angle": ("Rotation θ", "How far the plane is turned.", 1, "%d°"),
+    "k": (SETTINGS["n_neighbors"].label, SETTINGS["n_neighbors"].about, 1, None),
+    "s": ("Scale s", "What each feature is multiplied by. It must stay above ρ(B).", 0.01, None),
+    "b11": ("B₁₁", "How much of the first feature is taken from itself.", 0.05, None),
+    "b12": ("B₁₂", "How much of the second feature is taken from the first.", 0.05, None),
+    "b21": ("B₂₁", "How much of the first feature is taken from the second.", 0.05, None),
+    "b22": ("B₂₂", "How much of the second feature is taken from itself.", 0.05, None),
+}
+
+
+def _control(widget: Callable[..., Any], label: str, field: str, value: Any, **more: Any) -> None:
+    mirror(widget, label, f"scene-{field}", value, lambda new: change(**{field: new}), **more)
+
+
+def _slider(scene: Scene, field: str, **more: Any) -> None:
+    (label, meaning, step, form), (low, high) = _SLIDERS[field], RANGES[field]
+    value = scene.noise_in_use if field == "noise" else getattr(scene, field)
+    more |= {"min_value": low, "max_value": high, "step": step, "format": form}
+    _control(st.slider, label, field, value, help=meaning, **more)
+
+
+def _stops(scene: Scene, field: str, stops: list[float]) -> None:
+    setting_controls({field: replace(SETTINGS[field], stops=stops)}, scene, change, "scene-")
+
+
+def _pair() -> Any:
+    return st.container(horizontal=True, gap="medium")
+
+
+def lesson_picker(scene: Scene) -> None:
+    titles = {name: f"{at} {lesson.title}" for at, (name, lesson) in enumerate(LESSONS.items(), 1)}
+    with st.container(horizontal=True, vertical_alignment="center", key="lesson-bar"):
+        _control(
+            st.segmented_control,
+            "Lesson",
+            "lesson",
+            scene.lesson,
+            options=list(titles),
+            format_func=titles.get,
+            required=True,
+            label_visibility="collapsed",
+        )
+        meaning = "Enlarges the type and hides the prose, for a projector."
+        _control(st.toggle, "Presentation", "present", scene.present, help=meaning)
+
+
+def lesson_controls(lesson: Lesson, scene: Scene, points: Points) -> None:
+    row = points.chosen(scene.point)
+    drawers: dict[str, Callable[[], None]] = {
+        "point": partial(_point_picker, points, row, "Point"),
+        "anchor": partial(_point_picker, points, row, "Anchor"),
+        "class": partial(_class_picker, scene, points, row),
+        "triplet": partial(_triplet_picker, scene, points, row),
+        "classifier": partial(_classifier_picker, scene),
+        "eta0": partial(_stops, scene, "eta0", _RATES),
+        "margin": partial(_stops, scene, "margin", _MARGINS),
+        **{field: partial(_entry_slider, scene, points, field) for field in _ENTRIES},
+    }
+    for names in lesson.controls:
+        with _pair() if len(names) > 1 else nullcontext():
+            for name in names:
+                drawers.get(name, partial(_slider, scene, name))()
+
+
+def data_controls(scene: Scene, dataset: Dataset) -> None:
+    titles = {name: preset.title for name, preset in PRESETS.items()}
+    titles[OWN_TABLE] = "The loaded table"
+    meaning = "Made-up points, or two features of the table on the Data page."
+    more = {"options": list(titles), "format_func": titles.get, "help": meaning}
+    # In the label, because a presentation hides the notices.
+    is_sampled = scene.data == OWN_TABLE and len(dataset) > MOST_POINTS
+    label = f"Data: {MOST_POINTS} of {len(dataset):,} rows" if is_sampled else "Data"
+    _control(st.selectbox, label, "data", scene.data, **more)
+    if scene.data == OWN_TABLE:
+        names = dataset.encoder.names
+        _feature_picker(scene, "x", "Across", names)
+        if scene.y is not None:
+            _feature_picker(scene, "y", "Up", [name for name in names if name != scene.x])
+    else:
+        with _pair():
+            _slider(scene, "size")
+            _slider(scene, "classes")
+    with _pair():
+        if scene.data != OWN_TABLE:
+            _slider(scene, "noise")
+        setting_controls({"seed": SETTINGS["seed"]}, scene, change, "scene-")
+
+
+def _feature_picker(scene: Scene, field: str, label: str, names: list[str]) -> None:
+    meaning = "The feature on this axis."
+    _control(st.selectbox, label, field, getattr(scene, field), options=names, help=meaning)
+
+
+def _point_picker(points: Points, row: int, label: str) -> None:
+    meaning = "Click a point in either plane, or give its number here."
+    more = {"min_value": 1, "max_value": len(points.y), "help": meaning}
+    _control(st.number_input, label, "point", row + 1, **more)
+
+
+def _class_picker(scene: Scene, points: Points, row: int) -> None:
+    def relabel(rank: int) -> None:
+        edits = dict(scene.relabel) | {row + 1: rank + 1}
+        if rank == points.given_y[row]:
+            del edits[row + 1]
+        change(relabel=tuple(sorted(edits.items())), point=row + 1)
+
+    mirror(
+        st.selectbox,
+        "Its class",
+        "scene-class",
+        int(points.y[row]),
+        relabel,
+        options=range(len(points.class_names)),
+        format_func=points.class_names.__getitem__,
+        help="Changes the class in the Playground only. The lowest is listed first.",
+    )
+    st.button("Undo class changes", on_click=lambda: change(relabel=()), disabled=not scene.relabel)
+
+
+def _entry_slider(scene: Scene, points: Points, field: str) -> None:
+    """A non-monotonic feature may not enter a monotone one."""
+    output, source = _ENTRIES[field]
+    _slider(scene, field, disabled=bool(points.directions[output] > points.directions[source]))
+
+
+def _triplet_picker(scene: Scene, points: Points, row: int) -> None:
+    total = len(anchor_at(points, row, scene.settings).triplets)
+    meaning = "Which triplet has its margin drawn. The worst comes first."
+    more = {"min_value": 1, "max_value": max(1, total), "help": meaning, "disabled": not total}
+    value = scene.triplet if scene.triplet <= total else 1
+    _control(st.number_input, "Triplet", "triplet", value, **more)
+
+
+def _classifier_picker(scene: Scene) -> None:
+    _control(
+        st.selectbox,
+        "Classifier",
+        "classifier",
+        scene.classifier,
+        options=list(CLASSIFIERS),
+        format_func=lambda name: CLASSIFIERS[name].title,
+        help=CLASSIFIERS[scene.classifier].about,
+    )

@@ -1,0 +1,133 @@
+"""Background work: bounded pools for all visitors, and boards of jobs for each."""
+
+import threading
+import time
+import weakref
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from enum import Enum, auto
+from typing import Any, Generic, TypeVar
+
+from lm3l._numerics.cores import core_count
+from lm3l.app.shell.turns import TURNS
+from lm3l.core.progress import Cancelled, watching
+
+Result = TypeVar("Result")
+
+WORKERS = max(2, core_count())
+GRACE_SECONDS = 30.0  # For a reload, or a dropped connection, before its work is cancelled.
+_REMEMBERED_RESULTS = 24
+
+
+class Lane(Enum):
+    """Each has its own workers, so that a job never queues behind a longer kind."""
+
+    ANSWER = auto()  # What a page is waiting for.
+    FOLLOW_UP = auto()  # Fills in a page that is already drawn.
+    LONG = auto()
+
+
+POOLS = {lane: ThreadPoolExecutor(WORKERS, f"lm3l-{lane.name.lower()}") for lane in Lane}
+_live_jobs: "weakref.WeakSet[Job[Any]]" = weakref.WeakSet()
+
+
+class Job(Generic[Result]):
+    def __init__(
+        self,
+        key: Hashable,
+        work: Callable[[], Result],
+        is_attended: Callable[[], bool],
+        lane: Lane,
+    ) -> None:
+        self.key = key
+        self.label, self.fraction = "waiting for a free worker", 0.0
+        self._stop = threading.Event()
+        self._is_attended, self._attended_at = is_attended, time.monotonic()
+        self._lane = lane
+        self.future = POOLS[lane].submit(self._run, work)
+        if lane is Lane.ANSWER:
+            TURNS.count(1)
+            self.future.add_done_callback(lambda _: TURNS.count(-1))
+        _live_jobs.add(self)
+
+    @property
+    def is_stopped(self) -> bool:
+        return self._stop.is_set()
+
+    def stop(self) -> None:
+        self._stop.set()
+        self.future.cancel()
+
+    def _run(self, work: Callable[[], Result]) -> Result:
+        with watching(self._hear):
+            return work()
+
+    def _hear(self, label: str, fraction: float) -> None:
+        if self._is_attended():
+            self._attended_at = time.monotonic()
+        elif time.monotonic() - self._attended_at > GRACE_SECONDS:
+            self._stop.set()
+        if self._lane is not Lane.ANSWER and not self._stop.is_set():
+            TURNS.give_way()
+        if self._stop.is_set():
+            raise Cancelled
+        self.label, self.fraction = label, fraction
+
+
+class JobBoard:
+    """One visitor's jobs. A slot holds one job, and a new key there cancels the old one.
+
+    A key must name everything that the result depends on.
+    """
+
+    def __init__(self, is_attended: Callable[[], bool]) -> None:
+        self._is_attended = is_attended
+        self._slots: dict[str, Job[Any]] = {}
+        self._finished: OrderedDict[tuple[str, Hashable], Job[Any]] = OrderedDict()
+
+    def find(self, slot: str, key: Hashable) -> Job[Any] | None:
+        job = self._slots.get(slot)
+        if job is not None and job.key == key:
+            return job
+        self.clear(slot)
+        if (slot, key) in self._finished:
+            self._slots[slot] = self._finished.pop((slot, key))
+        return self._slots.get(slot)
+
+    def start(
+        self, slot: str, key: Hashable, work: Callable[[], Result], lane: Lane = Lane.ANSWER
+    ) -> Job[Result]:
+        self.clear(slot)
+        self._slots[slot] = job = Job(key, work, self._is_attended, lane)
+        return job
+
+    def clear(self, *slots: str) -> None:
+        """Stop what runs in these slots, and remember what has finished."""
+        for slot in slots:
+            job = self._slots.pop(slot, None)
+            if job is None:
+                continue
+            if job.future.done() and not job.is_stopped and job.future.exception() is None:
+                self._finished[slot, job.key] = job
+                if len(self._finished) > _REMEMBERED_RESULTS:
+                    self._finished.popitem(last=False)
+            else:
+                job.stop()
+
+    def is_running(self, key: Hashable) -> bool:
+        return any(job.key == key and not job.future.done() for job in self._slots.values())
+
+    def forget(self, slot: str) -> None:
+        """For a result that is large and is kept elsewhere."""
+        if job := self._slots.pop(slot, None):
+            job.stop()
+
+    def stop_running(self) -> None:
+        """What was being worked on no longer matters."""
+        self.clear(*(slot for slot, job in list(self._slots.items()) if not job.future.done()))
+
+
+def cancel_everything() -> None:
+    for job in list(_live_jobs):
+        job.stop()

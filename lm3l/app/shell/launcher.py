@@ -1,0 +1,84 @@
+"""Starting and stopping the server."""
+
+import socket
+import sys
+import threading
+import time
+import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from importlib import import_module
+from pkgutil import resolve_name
+
+import streamlit as st
+from streamlit.web import cli
+
+from lm3l.app.shell.jobs import cancel_everything
+from lm3l.core.errors import InputError
+from lm3l.core.estimators import load_estimators
+from lm3l.core.locations import APP_FOLDER
+
+_HOST = "127.0.0.1"
+_TRIES, _PAUSE_SECONDS = 100, 0.1
+_SWITCH_SECONDS = 0.0005
+_DRAWING_SECONDS = 2.0  # The browser is left the processor to draw the first page.
+_loading = threading.Lock()
+page_drawn = threading.Event()
+
+
+def launch(port: int | None) -> None:
+    """Serve until interrupted. With no port, Streamlit takes the first free one from 8501."""
+    if port is not None:
+        try:
+            socket.create_server((_HOST, port)).close()
+        except OSError as error:
+            raise InputError(f"Port {port} is not free; choose another.", "--port") from error
+    flags = [] if port is None else ["--server.port", str(port)]
+    cli.main(["run", str(APP_FOLDER / "app.py"), *flags], prog_name="streamlit")
+
+
+@asynccontextmanager
+async def lifespan(app: st.App) -> AsyncIterator[None]:
+    # A fit takes the GIL back after every kernel, and would wait 5 ms for it each time.
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    threading.Thread(target=_warm_up, daemon=True).start()
+    if not st.get_option("server.headless"):  # Streamlit opens no browser for an st.App.
+        threading.Thread(target=_open_browser, daemon=True).start()
+    yield
+    cancel_everything()
+
+
+def load_first_page() -> None:
+    """Its imports, which one thread must finish before another begins."""
+    with _loading:
+        import_module("lm3l.app.learn.outcome")
+        import_module("lm3l.app.learn.details")
+
+
+def _warm_up() -> None:
+    """Imports while the browser starts. Kernels compile, or load, behind the first page."""
+    load_first_page()
+    page_drawn.wait()
+    time.sleep(_DRAWING_SECONDS)
+    load_estimators()
+    resolve_name("lm3l.study.first:fit_first_study")()
+
+
+def apologise(error: Exception) -> bool:
+    """In place of a traceback, which Streamlit still writes to the terminal."""
+    st.error(
+        str(error)
+        if isinstance(error, InputError)
+        else "This part of the page failed through a fault in lm3l. Your table and runs are "
+        "safe, and the terminal has the details."
+    )
+    return True
+
+
+def _open_browser() -> None:
+    port = st.get_option("server.port")
+    for _ in range(_TRIES):
+        with suppress(OSError), socket.create_connection((_HOST, port), timeout=1):
+            webbrowser.open(f"http://{_HOST}:{port}")
+            return
+        time.sleep(_PAUSE_SECONDS)

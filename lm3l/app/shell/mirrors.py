@@ -1,0 +1,84 @@
+"""Widgets that show a value which is kept in the workspace."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from lm3l.app.shell.sessions import workspace
+
+Value = TypeVar("Value")
+
+_EDITIONS = 8  # Used in rotation, as Streamlit never forgets a widget.
+
+
+def mirror(
+    widget: Callable[..., Any],
+    label: str,
+    name: str,
+    value: Value,
+    on_change: Callable[[Any], object],
+    /,
+    **options: Any,
+) -> Value:
+    """A widget that shows `value`, which is kept elsewhere, and reports each change to it."""
+    # The browser holds a list's choice by its words, so new words are a new value to it.
+    words = options.get("format_func", str)(value) if widget == st.selectbox else None
+    key = _key(name, (value, words))
+    # Writing an unchanged value would snap back a slider that is being dragged.
+    if key not in st.session_state or st.session_state[key] != value:
+        st.session_state[key] = value
+    options = _as_default(widget, value, options) | options
+    # Streamlit keeps every callback for good, and with it the table that it closes over.
+    workspace().widgets.handlers[key] = on_change
+    widget(label, key=key, on_change=partial(_report_change, name, key), **options)
+    return value
+
+
+def _key(name: str, look: object) -> str:
+    """A new key whenever something other than the widget has changed what it shows.
+
+    Every rerun brings the values of all the browser's widgets. Under the old key, one that
+    set out before the change arrived would pass for the visitor changing it back.
+    """
+    space = workspace()
+    edition, earlier = space.widgets.mirrored.get(name, (0, None))
+    if earlier not in (None, look):
+        space.widgets.handlers.pop(f"{edition}_{name}", None)
+        edition = (edition + 1) % _EDITIONS
+    space.widgets.mirrored[name] = edition, look
+    return f"{edition}_{name}"
+
+
+def _report_change(name: str, key: str) -> None:
+    space = workspace()
+    if handler := space.widgets.handlers.get(key):
+        space.widgets.mirrored[name] = space.widgets.mirrored[name][0], None
+        space.widgets.was_changed = True
+        handler(st.session_state[key])
+
+
+def _as_default(widget: Callable[..., Any], value: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """The browser starts a widget whose code arrived late at its default, and reports a change."""
+    parameters = inspect.signature(widget).parameters
+    if "index" in parameters:
+        offered = list(options["options"])
+        return {"index": offered.index(value) if value in offered else None}
+    return {"default" if "default" in parameters else "value": value}
+
+
+def remembered(
+    widget: Callable[..., Any], label: str, key: str, default: Value, **options: Any
+) -> Value:
+    """A widget whose value outlasts a change of page, for as long as it is on offer."""
+    choices = workspace().state.shown
+    value = choices.get(key, default)
+    offered = options.get("options")
+    if offered is not None and isinstance(default, list):
+        value = [item for item in value if item in offered]
+    elif offered is not None and value not in offered:
+        value = default
+    chosen: Value = mirror(widget, label, key, value, partial(choices.__setitem__, key), **options)
+    return chosen

@@ -1,0 +1,107 @@
+"""All of one visitor's work, as plain values: no thread, lock or closure."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from lm3l.core.errors import InputError
+from lm3l.io.table import Table
+from lm3l.playground.scene import Scene
+from lm3l.preprocessing.schema import Schema
+from lm3l.preprocessing.source import Source
+from lm3l.present.sweep_choices import grid_text
+from lm3l.study.first import first_study
+from lm3l.study.study import Study, Trial
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A table and schema as the Data page shows them. With a `problem` they are not in use."""
+
+    source: Source
+    table: Table
+    schema: Schema
+    problem: InputError | None = None
+
+
+@dataclass
+class TypedCase:
+    """What was typed over a row's values on What if, by the feature's place."""
+
+    row: str = ""  # A digest of the table, its features and the row that they belong to.
+    values: dict[int, float] = field(default_factory=dict)
+
+
+@dataclass
+class PlaygroundState:
+    scene: Scene = field(default_factory=Scene)
+    address: dict[str, str] | None = None  # As last written, to tell a link from a return.
+    digest: str | None = None  # Of the data set whose rows the scene's points number.
+
+
+@dataclass(eq=False)
+class Work:
+    """What is kept for each table."""
+
+    study: Study
+    case: TypedCase = field(default_factory=TypedCase)
+    first_choices: tuple[object, ...] | None = None  # Set for the study that a visit opens on.
+
+    @classmethod
+    def first(cls) -> "Work":
+        work = cls(first_study())
+        work.first_choices = work._choices()
+        return work
+
+    @property
+    def is_untouched(self) -> bool:
+        """A visitor who only looks at the first sample has nothing to keep."""
+        return self._choices() == self.first_choices
+
+    def _choices(self) -> tuple[object, ...]:
+        study = self.study
+        asked_for = [slot for slot, trial in study.experiments.items() if trial.was_asked_for]
+        typed = dict(self.case.values)
+        return (
+            study.schema,
+            study.settings,
+            study.chosen_epoch,
+            study.model_choice,
+            study.range_rate,
+            study.limits,
+            typed,
+            asked_for,
+        )
+
+
+@dataclass
+class State:
+    work: Work
+    shelf: dict[str, Work]  # The tables in memory by name, the last opened at the end.
+    unread: Source | None = None  # A file that is being read, or could not be.
+    unusable: Draft | None = None
+    study_file: Source | None = None  # A saved study that is being opened, or could not be.
+    new_cases: Source | None = None
+    playground: PlaygroundState = field(default_factory=PlaygroundState)
+    shown: dict[str, Any] = field(default_factory=dict)  # Widgets whose value lives nowhere else.
+
+
+def choices_for(trials: Mapping[str, Trial]) -> dict[str, Any]:
+    """What the controls of Compare and Tune show for these experiments."""
+    shown: dict[str, Any] = {}
+    if trial := trials.get("compare"):
+        plan = trial.experiment.plan
+        shown["on-benchmarks"] = trial.schema is None
+        shown["compare-distances"] = list(plan.distances)
+        shown["compare-classifiers"] = list(plan.classifiers)
+        if trial.schema is None:
+            shown["compare-tables"] = list(plan.datasets)
+    if trial := trials.get("tune"):
+        grids = trial.experiment.plan.grids
+        shown |= dict(zip(("sweep-first", "sweep-second"), [*grids, None], strict=False))
+        shown |= {grid_widget(name, len(grids) > 1): grid_text(grids[name]) for name in grids}
+    return shown
+
+
+def grid_widget(setting: str, is_pair: bool) -> str:
+    return f"grid-{setting}-paired" if is_pair else f"grid-{setting}"

@@ -1,0 +1,93 @@
+"""Asking for a result on a page: its button, progress bar and Stop."""
+
+from collections.abc import Callable, Hashable
+from concurrent.futures import wait
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from lm3l.app.shell.jobs import Job, Lane
+from lm3l.app.shell.sessions import workspace
+from lm3l.app.shell.turns import TURNS
+from lm3l.core.errors import InputError
+from lm3l.evaluation.parallel import ClusterError
+from lm3l.fitting.costs import QUICK_SECONDS
+
+Result = TypeVar("Result")
+
+PATIENCE_SECONDS = 0.7
+POLL_SECONDS = 0.3
+
+
+def result_of(
+    slot: str,
+    key: Hashable,
+    work: Callable[[], Result],
+    *,
+    doing: str,
+    button: str = "Start",
+    seconds: float = 0.0,
+    patience: float = 1.0,
+    unasked: bool = False,
+) -> Result | None:
+    """The result if it is ready. If not, draws in its place whatever leads to it.
+
+    `work` runs on another thread, so it must not touch Streamlit or the study. Work that
+    is expected to take more than a few `seconds` waits for its button, unless it is to start
+    `unasked`. `patience` scales how long the page waits for a result before it draws progress.
+    """
+    board = workspace().jobs
+    job = board.find(slot, key)
+
+    def start() -> Job[Result]:
+        lane = Lane.ANSWER if patience else Lane.FOLLOW_UP
+        return board.start(slot, key, work, Lane.LONG if seconds > QUICK_SECONDS else lane)
+
+    if job is None and (unasked or seconds <= QUICK_SECONDS):
+        job = start()
+    if job is None or job.is_stopped:
+        start_button(slot, button, "Stopped." if job else duration(seconds), start)
+        return None
+
+    # A later rerun may stop the job while this one waits for it.
+    if not ends_within(job, patience * PATIENCE_SECONDS) or job.is_stopped:
+        show_progress(slot, job, doing)
+        return None
+    try:
+        result: Result = job.future.result()
+    except InputError as error:
+        st.error(str(error))
+        if isinstance(error, ClusterError):
+            start_button(slot, "Try again", "", start)
+        return None
+    return result
+
+
+def ends_within(job: Job[Any], seconds: float) -> bool:
+    with TURNS.urgent(False):
+        return bool(wait([job.future], seconds).done)
+
+
+def start_button(slot: str, label: str, note: str, start: Callable[[], Any]) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button(label, key=f"start-{slot}", type="primary", on_click=start)
+        st.caption(note)
+
+
+@st.fragment(run_every=POLL_SECONDS)
+def show_progress(
+    slot: str, job: Job[Any], doing: str, has_news: Callable[[], bool] = lambda: False
+) -> None:
+    """Redraws itself alone until the job ends or has news, and then the whole page."""
+    if job.future.done() or job.is_stopped or has_news():
+        st.rerun()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.progress(min(job.fraction, 1.0), ": ".join(filter(None, (doing, job.label))) + "…")
+        st.button("Stop", key=f"stop-{slot}", on_click=job.stop)
+
+
+def duration(seconds: float) -> str:
+    length = "some seconds" if seconds < 30 else "about a minute"
+    if seconds >= 90:
+        length = f"about {round(seconds / 60):,} minutes"
+    return f"This can take {length}. You can stop it at any time."

@@ -1,0 +1,119 @@
+"""Small pieces that every page uses."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from lm3l.app.shell.connection import release_upload
+from lm3l.app.shell.sessions import workspace
+from lm3l.core.limits import MAX_FILE_BYTES
+from lm3l.io.writing import csv_bytes
+from lm3l.plotting.style import least_width
+from lm3l.preprocessing.dataset import Dataset
+from lm3l.present.wording import UNDEFINED, float_format
+
+_MOST_ROWS_UNSCROLLED = 14
+_MOST_CHARACTERS_SENT, _SHORTEST_CUT = 800_000, 20
+_MOST_ROWS_SENT, _MOST_CELLS_SENT = 500, 20_000
+
+
+def open_tab(key: str, tabs: dict[str, Callable[[], None]]) -> None:
+    """Tabs of which only the open one is computed."""
+    choices = workspace().state.shown
+    labels = list(tabs)
+    if st.session_state.get(key) not in labels:
+        st.session_state[key] = choices[key] if choices.get(key) in labels else labels[0]
+    for label, tab in zip(labels, st.tabs(labels, key=key, on_change="rerun"), strict=True):
+        if tab.open:
+            choices[key] = label
+            with tab:
+                tabs[label]()
+
+
+def chart(figure: go.Figure, key: str, *, toolbar: bool = True) -> None:
+    config = {"displaylogo": False, "displayModeBar": "hover" if toolbar else False}
+    if width := least_width(figure):
+        box = f".st-key-{key}"
+        st.html(
+            f"<style>{box} {{overflow: auto hidden}} {box} > * {{min-width: {width}px}}</style>"
+        )
+    st.plotly_chart(figure, key=key, config=config)
+
+
+def charts_in_columns(figures: Sequence[go.Figure], key: str, across: int = 0) -> None:
+    columns = st.columns(across or len(figures))
+    for place, (column, figure) in enumerate(zip(columns, figures, strict=False)):
+        with column:
+            chart(figure, f"{key}-{place}")
+
+
+def charts_in_rows(figures: Sequence[go.Figure], key: str, across: int = 3) -> None:
+    for first in range(0, len(figures), across):
+        charts_in_columns(figures[first : first + across], f"{key}-{first}", across)
+
+
+def notes(sentences: Iterable[str]) -> None:
+    if text := "  \n".join(sentences):
+        st.caption(text)
+
+
+def download_csv(label: str, name: str, make: Callable[[], pd.DataFrame], **options: Any) -> None:
+    """`make` runs on the click, on another thread."""
+    st.download_button(
+        label, lambda: csv_bytes(make()), name, "text/csv", on_click="ignore", **options
+    )
+
+
+def show_table(frame: pd.DataFrame, pinned: str | None = None, **options: Any) -> Any:
+    """Whole if it is short. Cells and headers are drawn as plain text."""
+    options.setdefault("height", "content" if len(frame) <= _MOST_ROWS_UNSCROLLED else 420)
+    longest = max(_SHORTEST_CUT, _MOST_CHARACTERS_SENT // max(1, frame.size))
+    frame = frame.map(
+        lambda cell: f"{cell[:longest]}…" if isinstance(cell, str) and len(cell) > longest else cell
+    )
+    formats = {
+        name: st.column_config.NumberColumn(format=float_format(name))
+        for name in frame.select_dtypes(float)
+    }
+    if pinned:
+        formats[pinned] = st.column_config.Column(pinned=True)
+    return st.dataframe(
+        frame, hide_index=True, placeholder=UNDEFINED, column_config=formats, **options
+    )
+
+
+def show_rows_table(frame: pd.DataFrame, **options: Any) -> Any:
+    """The rows' names stay in view while their features scroll by."""
+    return show_table(frame, pinned=frame.columns[0], **options)
+
+
+def rows_that_fit(dataset: Dataset) -> int:
+    """How many rows of the table to send to the browser."""
+    return min(_MOST_ROWS_SENT, _MOST_CELLS_SENT // len(dataset.features))
+
+
+def uploader(
+    label: str,
+    name: str,
+    take: Callable[[str, bytes], object],
+    max_upload_size: int = MAX_FILE_BYTES // 2**20,
+    **options: Any,
+) -> None:
+    """Hands each file to `take`, then empties itself so that the server lets go of it."""
+    uploads = workspace().widgets.uploads
+    taken = uploads[name]
+    key = f"upload-{name}-{taken}"
+
+    def receive() -> None:
+        # Two reruns can both bring the upload, and the second finds it released.
+        if isinstance(file := st.session_state.get(key), UploadedFile):
+            take(file.name, file.getvalue())
+            release_upload(file)
+            uploads[name] = taken + 1
+
+    largest = min(max_upload_size, st.get_option("server.maxUploadSize"))
+    st.file_uploader(label, key=key, on_change=receive, max_upload_size=largest, **options)

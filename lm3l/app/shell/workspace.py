@@ -1,0 +1,174 @@
+"""One visitor's state with their jobs and widgets, and the changes that touch all three."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from lm3l.app.shell.autosave import Autosave
+from lm3l.app.shell.jobs import JobBoard
+from lm3l.app.shell.shelf import Shelf
+from lm3l.app.shell.state import Draft, State, Work, choices_for
+from lm3l.core.errors import InputError
+from lm3l.io.table import Table
+from lm3l.preprocessing.building import outline_schema
+from lm3l.preprocessing.evidence import Evidence, gather_evidence
+from lm3l.preprocessing.proposals import require_order, with_proposals
+from lm3l.preprocessing.samples import FIRST_SAMPLE, samples
+from lm3l.preprocessing.schema import Schema
+from lm3l.preprocessing.source import Source
+from lm3l.study.first import OPENING_MODEL
+from lm3l.study.store import Store
+from lm3l.study.study import Study
+
+
+@dataclass
+class Widgets:
+    """What ties the state to one browser tab's widgets. See `mirrors`."""
+
+    # By name: the number in its key, and what it shows, or None once the visitor changed that.
+    mirrored: dict[str, tuple[int, object]] = field(default_factory=dict)
+    handlers: dict[str, Callable[[Any], object]] = field(default_factory=dict)  # By key.
+    uploads: Counter[str] = field(default_factory=Counter)  # By uploader: the files it took.
+    grid_edition: int = 0
+    was_changed: bool = False  # The visitor changed a widget, and the page has yet to answer.
+
+
+@dataclass
+class Messages:
+    """From a callback to the page that is drawn next."""
+
+    grid_refusal: str = ""
+    opened_study: str = ""
+    roles_outcome: tuple[str, bool, str] | None = None  # Table digest, success and sentence.
+
+
+class Workspace:
+    def __init__(self, store: Store | None = None) -> None:
+        """With a store, it opens on the work that was last used there."""
+        work = Work.first()
+        self.state = State(work, {FIRST_SAMPLE: work})
+        self.autosave = Autosave(store) if store else None
+        self.widgets, self.messages = Widgets(), Messages()
+        self.is_connected: Callable[[], bool] = lambda: True
+        self.jobs = JobBoard(lambda: self.is_connected())
+        self.experiment_jobs = JobBoard(lambda: self.is_connected())  # These outlast a table.
+        self._evidence: tuple[object, dict[str, Evidence]] = (None, {})
+        self.shelf = Shelf(self.state, self.autosave, self.experiment_jobs)
+        for entry in store.entries() if store else []:
+            if entry.latest and self.shelf.open_kept(entry.id):
+                break
+
+    @property
+    def study(self) -> Study:
+        return self.state.work.study
+
+    @property
+    def draft(self) -> Draft:
+        return self.state.unusable or Draft(self.study.source, self.study.table, self.study.schema)
+
+    def evidence_on(self, draft: Draft) -> dict[str, Evidence]:
+        """By column, or empty while the target is not usable. A change of role reuses it."""
+        schema = draft.schema
+        key = (draft.table.digest, schema.target, schema.bins, schema.levels, schema.missing)
+        if self._evidence[0] != key:
+            self._evidence = key, {}
+            with suppress(InputError):
+                self._evidence = key, gather_evidence(draft.table, schema)
+        return self._evidence[1]
+
+    def switch_to(self, name: str) -> None:
+        """A sample comes back as it was left, or else takes the settings in use."""
+        work, kept = self.state.shelf.get(name), self.shelf.kept_sample(name)
+        if kept and (work is None or work.is_untouched):
+            self.open_kept(kept)
+        elif work:
+            self.open(work.study)
+        elif name in samples():
+            self.open(self._with_my_settings(Study.of_sample(name)))
+
+    def open(self, study: Study) -> None:
+        earlier = self.study
+        if study is not earlier:
+            self.shelf.bring_forward(study)
+        self._move_on_from(earlier)
+
+    def open_kept(self, entry: str) -> None:
+        earlier = self.study
+        if self.shelf.open_kept(entry):
+            self._move_on_from(earlier)
+
+    def reopen(self, study: Study) -> None:
+        """Open a saved study, with Compare and Tune set to its experiments."""
+        self.open(study)
+        self.state.shown |= choices_for(study.experiments)
+
+    def forget(self, entry: str) -> None:
+        earlier = self.study
+        if self.shelf.forget(entry):
+            self.experiment_jobs.stop_running()
+            self._move_on_from(earlier)
+
+    def receive(self, name: str, data: bytes) -> None:
+        # The browser still sends the last table's controls, and one of them would bring it back.
+        self.widgets.handlers.clear()
+        self.state.unread = Source(f"{name} (uploaded)" if name in samples() else name, data)
+
+    def accept(self, source: Source, table: Table) -> None:
+        """Take a file that has been read. A new version of a known table keeps its roles."""
+        self.state.unread = None
+        self.widgets.handlers.clear()
+        known: tuple[Draft | Study, ...] = (
+            self.draft,
+            *(w.study for w in self.state.shelf.values()),
+        )
+        twin = next((k for k in known if k.source.name == source.name), None)
+        same_columns = twin is not None and twin.table.names == table.names
+        schema = twin.schema if twin and same_columns else outline_schema(table, None, auto=True)[0]
+        if twin and twin.table.digest != table.digest:  # Label edits name row positions.
+            schema = replace(schema, edits=())
+        self._try(Draft(source, table, schema))
+
+    def edit(self, change: Callable[[Schema], Schema]) -> None:
+        self._try(replace(self.draft, schema=change(self.draft.schema)))
+
+    def tune(self, **changes: Any) -> None:
+        self.jobs.stop_running()
+        self.study.set_settings(replace(self.study.settings, **changes))
+
+    def discard_draft(self) -> None:
+        self.state.unread = self.state.unusable = None
+        self.jobs.forget("read")
+
+    def _try(self, draft: Draft) -> None:
+        try:
+            if draft.schema.proposed:
+                schema = with_proposals(draft.table, draft.schema, None, self.evidence_on(draft))
+                draft = replace(draft, schema=schema)
+                require_order(schema, self.evidence_on(draft))
+            shelved = self.state.shelf.get(draft.source.name, self.state.work).study
+            if (shelved.source.name, shelved.table.digest) == (
+                draft.source.name,
+                draft.table.digest,
+            ):
+                study = shelved
+                study.set_schema(draft.schema)
+            else:
+                study = self._with_my_settings(Study(draft.source, draft.table, draft.schema))
+        except InputError as problem:
+            self.state.unusable = replace(draft, problem=problem.with_traceback(None))
+        else:
+            self.open(study)
+
+    def _with_my_settings(self, study: Study) -> Study:
+        study.settings, study.model_choice = self.study.settings, OPENING_MODEL
+        return study
+
+    def _move_on_from(self, earlier: Study) -> None:
+        self.discard_draft()
+        self.jobs.stop_running()
+        if self.study is not earlier:
+            self.widgets.handlers.clear()
+        if self.study.source.name != earlier.source.name:
+            self.state.new_cases = None  # They have the other table's columns.

@@ -1,0 +1,103 @@
+"""The parts of the Tune page."""
+
+from dataclasses import asdict
+
+import pandas as pd
+import streamlit as st
+
+from lm3l.app.shell.frame import page_path
+from lm3l.app.shell.mirrors import remembered
+from lm3l.app.shell.state import grid_widget
+from lm3l.app.shell.workspace import Workspace
+from lm3l.core.errors import InputError
+from lm3l.evaluation.sweeps import Sweep
+from lm3l.learners.settings import PAPER_GRIDS, SETTINGS
+from lm3l.present.history import settings_sentence
+from lm3l.present.sweep_choices import grid_text, kept_text, learned_points, parse_grid, point_name
+
+_NOTHING = "Nothing else"
+_COARSE_VALUES = 7
+
+
+def choose_sweep(space: Workspace) -> Sweep | None:
+    settings = space.study.settings
+    fields = [field for field in PAPER_GRIDS if field in settings.in_play()]
+    names = {field: SETTINGS[field].label for field in fields} | {_NOTHING: _NOTHING}
+    first = remembered(
+        st.selectbox,
+        "Sweep",
+        "sweep-first",
+        fields[0],
+        options=fields,
+        format_func=names.get,
+        help="The setting to try at several values.",
+    )
+    first_area = st.container()
+    second = remembered(
+        st.selectbox,
+        "Together with",
+        "sweep-second",
+        _NOTHING,
+        options=[_NOTHING, *(field for field in fields if field != first)],
+        format_func=names.get,
+        help="A second setting makes the result a heatmap of every combination.",
+    )
+    is_pair = second != _NOTHING
+    with first_area:
+        grids = {first: _grid(space, first, is_pair)}
+    if is_pair:
+        grids[second] = _grid(space, second, is_pair)
+    st.caption(f"The rest stay as set on Learn: {settings_sentence(settings, without=grids)}.")
+    return Sweep(space.study.dataset, grids, settings) if all(grids.values()) else None
+
+
+def _grid(space: Workspace, field: str, is_pair: bool) -> tuple[float, ...]:
+    """Two full grids would make hundreds of fits, so a pair starts from thinned ones."""
+    paper = PAPER_GRIDS[field]
+    start = paper[:: -(-len(paper) // _COARSE_VALUES)] if is_pair else paper
+    key = grid_widget(field, is_pair)
+    text = remembered(
+        st.text_area,
+        f"Values of {SETTINGS[field].label.split()[-1]}",
+        key,
+        grid_text(start),
+        height="content",
+        help="Type your own, with commas between them.",
+    )
+    if text != grid_text(paper):
+        reset = {key: grid_text(paper)}
+        st.button(
+            "Use the paper's grid",
+            key=f"reset-{key}",
+            on_click=space.state.shown.update,
+            args=(reset,),
+        )
+    try:
+        return parse_grid(field, text)
+    except InputError as problem:
+        st.error(str(problem))
+        return ()
+
+
+def offer_point(space: Workspace, sweep: Sweep, summary: pd.DataFrame) -> None:
+    points = {point_name(sweep, point): point for _, point in learned_points(summary).iterrows()}
+
+    def described(name: str) -> str:
+        point = points[name]
+        pairs = (
+            "" if pd.isna(point["kept_share"]) else f", {kept_text(point)} of consistent pairs kept"
+        )
+        return f"{name}: MAE {points[name]['mae']:.3f}{pairs}"
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = remembered(
+            st.selectbox,
+            "Point, with its means over the folds, lowest error first",
+            "sweep-point",
+            next(iter(points)),
+            options=list(points),
+            format_func=described,
+        )
+        if st.button("Use these settings", type="primary", help="Opens Learn with this point."):
+            space.tune(**asdict(sweep.settings_at(points[name])))
+            st.switch_page(page_path("learn"))

@@ -1,0 +1,94 @@
+"""A validation, and the tabs that look into it."""
+
+from functools import partial
+from pathlib import PurePath
+
+import streamlit as st
+
+from lm3l.app.shell.mirrors import remembered
+from lm3l.app.shell.runs import current_model
+from lm3l.app.shell.waiting import result_of
+from lm3l.app.shell.widgets import chart, charts_in_rows, notes, show_table
+from lm3l.app.shell.workspace import Workspace
+from lm3l.app.whatif.answer import show_monotonicity
+from lm3l.evaluation.costs import testing_seconds
+from lm3l.evaluation.parallel import hosts_scheduler
+from lm3l.model.validation import Validation, validate
+from lm3l.plotting import validation as plots
+from lm3l.preprocessing.groups import segment_columns
+from lm3l.present import validation as words
+from lm3l.present.prediction_sentences import model_sentence
+from lm3l.reports.model_report import model_report_html
+
+
+def validation_of(space: Workspace) -> Validation | None:
+    recipe = space.study.recipe
+    dataset, choice = recipe.dataset, recipe.choice
+    return result_of(
+        "validation",
+        (dataset.key, choice, choice.entry.uses_map and (recipe.settings, recipe.epoch)),
+        partial(validate, recipe, hosts_scheduler()),
+        doing="Testing the model",
+        button="Test the model",
+        seconds=testing_seconds(dataset, choice.classifier, recipe.settings),
+    )
+
+
+def show_scores(space: Workspace, found: Validation) -> None:
+    ranges = words.range_sentence(found, space.study.range_rate)
+    st.info(f"**{words.headline(found)}** {words.price_sentence(found)} {ranges}")
+    show_table(words.scores_table(found))
+    st.caption(" ".join(words.method_sentences(found)), help=words.SCORES_MEANING)
+
+
+def show_confusion(space: Workspace, found: Validation) -> None:
+    confusion, calibration = st.columns(2, gap="large")
+    with confusion:
+        chart(plots.confusion_figure(found), "confusion", toolbar=False)
+        st.caption(words.CONFUSION_MEANING)
+    with calibration:
+        chart(plots.calibration_figure(found), "calibration", toolbar=False)
+        st.caption(words.CALIBRATION_MEANING)
+
+
+def show_segments(space: Workspace, found: Validation) -> None:
+    names = segment_columns(found.dataset)
+    if not names:
+        st.caption("The table has no category or date to compare by.")
+        return
+    name = remembered(st.selectbox, "By", "error-segment", names[0], options=names, width=320)
+    show_table(words.errors_table(found, name))
+    st.caption(words.SEGMENTS_MEANING)
+
+
+def show_features(space: Workspace, found: Validation) -> None:
+    st.caption(words.IMPORTANCE_MEANING)
+    chart(plots.importance_figure(found), "importance", toolbar=False)
+    if model := current_model(space):
+        work = partial(found.effects, model)
+        if effects := result_of("effects", (found, model), work, doing="Tracing the effects"):
+            st.markdown("##### The mean class along each of the most important")
+            charts_in_rows(plots.effect_figures(model.dataset, effects), "effects")
+
+
+def show_order_check(space: Workspace, found: Validation) -> None:
+    if model := current_model(space):
+        show_monotonicity(space, model)
+
+
+def show_report(space: Workspace, found: Validation) -> None:
+    st.markdown(
+        "All of this page as one web page that works offline, with the file's digest and the "
+        "fingerprint of the model that the study stores."
+    )
+    if model := current_model(space):
+        study = space.study.snapshot()  # The download is made later, on another thread.
+        st.download_button(
+            "Download the model report",
+            partial(model_report_html, study, model, found),
+            f"{PurePath(study.table.name).stem}_model.html",
+            "text/html",
+            on_click="ignore",
+            type="primary",
+        )
+        notes([model_sentence(model)])

@@ -1,0 +1,167 @@
+"""The prediction for a case, and the tabs that explain it."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from lm3l.app.shell.mirrors import remembered
+from lm3l.app.shell.runs import current_model, current_ranges
+from lm3l.app.shell.waiting import result_of
+from lm3l.app.shell.widgets import (
+    chart,
+    charts_in_rows,
+    notes,
+    show_rows_table,
+    show_table,
+)
+from lm3l.app.shell.workspace import Workspace
+from lm3l.app.whatif.controls import Case, choose_blend
+from lm3l.core.text import counted, listed, quoted
+from lm3l.model.case import Answer, answer, profile
+from lm3l.model.model import Model
+from lm3l.model.pulls import pulls, strongest
+from lm3l.model.ranges import class_ranges
+from lm3l.plotting import whatif as plots
+from lm3l.present import prediction_sentences as sentences
+from lm3l.present.row_tables import reasons_table
+from lm3l.present.wording import percent
+
+_MOST_WARPS, _MOST_PULLS = 12, 8
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    space: Workspace
+    model: Model
+    case: Case
+    answer: Answer
+
+    @property
+    def key(self) -> Hashable:
+        return self.model, self.case.values.tobytes()
+
+
+def ask(space: Workspace, case: Case) -> Question | None:
+    model = current_model(space)
+    if model is None:
+        return None
+    found = result_of(
+        "answer",
+        (model, case.values.tobytes()),
+        lambda: answer(model, case.values),
+        doing="Predicting",
+    )
+    return Question(space, model, case, found) if found else None
+
+
+def show_answer(question: Question) -> None:
+    dataset, found, case = question.model.dataset, question.answer, question.case
+    words, chances = st.columns([6, 5], gap="medium")
+    with words:
+        lead, rate = st.empty(), question.space.study.range_rate
+        said, meaning = (
+            [f"**This case is predicted to get {quoted(dataset.class_names[found.rank])}.**"],
+            [],
+        )
+        if ranges := current_ranges(question.space, question.model):
+            verdicts = np.array([found.rank]), found.probabilities[None]
+            low, high = class_ranges(*verdicts, ranges.surprises, rate)
+            said.append(sentences.range_sentence(dataset, low[0], high[0], rate))
+            meaning.append(sentences.ranges_meaning(ranges, rate))
+        lead.info(" ".join([*said, sentences.interval_sentence(dataset, found)]))
+        if found.outside:
+            st.warning(f"No graded row has such a value of {listed(found.outside)}, so take care.")
+        origin = sentences.origin_sentence(dataset, case.row, is_changed=case.is_changed)
+        promise = sentences.promise_sentence(question.model.choice.entry)
+        is_likeliest = found.probabilities[found.rank] == found.probabilities.max()
+        why = [] if is_likeliest else [sentences.MEDIAN_MEANING]
+        gaps = (
+            f"The case lacks {listed(case.gaps)}, so typical values stand in." if case.gaps else ""
+        )
+        about_the_model = [
+            promise,
+            sentences.model_sentence(question.model),
+            *question.model.notices,
+        ]
+        notes(
+            " ".join(part) for part in ([origin, gaps], [*meaning, *why], about_the_model) if part
+        )
+    with chances:
+        chart(plots.probabilities_figure(dataset, found.probabilities), "chances", toolbar=False)
+
+
+def show_reasons(question: Question) -> None:
+    model, case = question.model, question.case.values
+    pull = result_of("pulls", question.key, lambda: pulls(model, case[None])[0], doing="Predicting")
+    if pull is not None and (shown := strongest(pull, _MOST_PULLS)):
+        st.caption("The values that pull this case up or down the most. They need not add up.")
+        chart(plots.pulls_figure(model.dataset, case, pull, shown), "pulls", toolbar=False)
+    reasons = model.estimator.reasons(model.points(case)[0])
+    st.caption(sentences.reasons_sentence(reasons, model.choice.entry))
+    if len(reasons.rows):
+        table, rank = question.space.study.table, question.answer.rank
+        show_rows_table(reasons_table(table, model.dataset, reasons, case, rank))
+    if reasons.parts:
+        st.markdown("##### How much came from the blend")
+        parts = {
+            f"{name} ({percent(share)})": model.for_every_class(chances)
+            for name, (share, chances) in reasons.parts.items()
+        }
+        parts["The answer"] = question.answer.probabilities
+        chart(plots.blend_figure(model.dataset.class_names, parts), "blend-parts", toolbar=False)
+        choose_blend(question.space, model.choice)
+
+
+def show_effects(question: Question) -> None:
+    model = question.model
+    figures = plots.warp_figures(model.dataset, model.estimator.effects(), question.case.values)
+    more = f" These are the steepest {_MOST_WARPS}." if len(figures) > _MOST_WARPS else ""
+    st.caption(
+        "The model warps each feature into its pull toward a higher class, in log odds. A steep "
+        f"stretch matters and a flat one does not. The ring is this case.{more}"
+    )
+    charts_in_rows(figures[:_MOST_WARPS], "warps")
+
+
+def show_profile(question: Question) -> None:
+    model, case = question.model, question.case.values
+    names = [feature.name for feature in model.dataset.features]
+    usual = model.dataset.schema.criteria_in_use[0]
+    meaning = "The other features stay as they are in this case."
+    name = remembered(
+        st.selectbox, "Move", "profile", usual, options=names, help=meaning, width=420
+    )
+    place = names.index(name)
+    found = result_of(
+        "profile", (question.key, place), lambda: profile(model, case, place), doing="Predicting"
+    )
+    if found is None:
+        return
+    if len(found.dips):
+        st.warning(
+            f"The prediction falls at {counted(len(found.dips), 'place')} where {quoted(name)} "
+            "improves. The precedents model never does this."
+        )
+    chart(plots.profile_figure(model.dataset, case, found), "profile-figure")
+
+
+def show_check(question: Question) -> None:
+    show_monotonicity(question.space, question.model)
+
+
+def show_monotonicity(space: Workspace, model: Model) -> None:
+    st.caption(sentences.CHECK_MEANING)
+    check = result_of("check", model, model.check_monotonicity, doing="Trying cases")
+    if check is not None:
+        example = sentences.example_sentence(space.study.table, model.dataset, check)
+        (st.warning if check.falls else st.success)(
+            f"**{sentences.check_sentence(check)}** {example}"
+        )
+        if check.example and check.example.row is None:
+            case = zip(model.dataset.features, check.example.case, strict=True)
+            show_table(
+                pd.DataFrame([{feature.name: feature.text(value) for feature, value in case}])
+            )

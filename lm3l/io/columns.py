@@ -1,0 +1,192 @@
+"""Deciding what each column holds."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from lm3l.core.errors import InputError
+from lm3l.core.progress import report
+from lm3l.core.text import counted, listed, quoted
+from lm3l.io.dates import read_dates
+from lm3l.io.gaps import filled_cells, is_gap
+from lm3l.io.grid import Grid
+from lm3l.io.kinds import CHOICES, SAMPLE_CELLS, kind_of
+from lm3l.io.layout import Layout
+from lm3l.io.numbers import (
+    Readings,
+    in_one_unit,
+    plain_marks,
+    read_numbers,
+    settle,
+)
+from lm3l.io.table import Column, Kind, ReadOptions, level_key
+
+
+@dataclass(frozen=True)
+class Typed:
+    columns: tuple[Column, ...]
+    reading: ReadOptions
+    notices: tuple[str, ...]
+
+
+def type_columns(grid: Grid, layout: Layout) -> Typed:
+    given = grid.reading
+    if given.decimal not in (None, ".", ","):
+        raise InputError("The decimal mark must be a point or a comma.", "--decimal")
+    columns: dict[int, Column] = {}
+    numeric: dict[int, Readings] = {}
+    notices: list[str] = []
+    day_first = given.day_first
+    for done, (place, name) in enumerate(layout.names.items()):
+        report(0.8 * done / len(layout.names))
+        text = layout.body[place]
+        filled = filled_cells(text)
+        kind = kind_of(filled)
+        if kind is Kind.NUMBER:
+            stored = None if grid.stored_numbers is None else grid.stored_numbers[place]
+            found = read_numbers(filled, None if stored is None else stored[filled.index])
+            numeric[place] = in_one_unit(found)
+        elif kind is Kind.DATE:
+            dates = read_dates(filled, given.day_first)
+            days = dates.days.reindex(text.index).to_numpy()
+            columns[place] = Column(name, kind, text, days, faults=dates.faults)
+            if not dates.faults:
+                notices.append(f"Read {quoted(name)} as dates{dates.guesses}.")
+                day_first = dates.day_first if day_first is None else day_first
+        else:
+            columns[place] = word_column(name, text, grid.declared_levels.get(place, ()))
+            notices += _merged_spellings(columns[place])
+
+    for place in [] if given.decimal else list(numeric):
+        if _are_choices_beside_points(numeric[place], numeric.values()):
+            columns[place] = word_column(layout.names[place], layout.body[place])
+            del numeric[place]
+    file_mark = given.decimal or _voted_mark(list(numeric.values()))
+    for done, (place, readings) in enumerate(numeric.items()):
+        report(0.8 + 0.2 * done / len(numeric))
+        name, text = layout.names[place], layout.body[place]
+        mark = given.decimal or _voted_mark([readings]) or file_mark or _usual_mark(readings, given)
+        values, unit, faults = settle(readings, mark)
+        numbers = values.reindex(text.index).to_numpy()
+        columns[place] = Column(name, Kind.NUMBER, text, numbers, unit=unit, faults=faults)
+        notices += [] if faults else _number_notices(columns[place], readings)
+
+    in_order = tuple(columns[place] for place in layout.names)
+    notices += [notice for column in in_order for notice in _spelled_gaps(column)]
+    notices += [notice for column in in_order for notice in _several_choices(column)]
+    reading = replace(given, header_row=layout.header_row, decimal=file_mark, day_first=day_first)
+    return Typed(in_order, reading, tuple(notices))
+
+
+def read_as(kind: Kind, name: str, text: pd.Series, reading: ReadOptions) -> Column:
+    """A column that is known to hold numbers or dates, whatever most of its cells look like."""
+    filled = filled_cells(text)
+    if filled.empty:
+        return Column(name, kind, text, np.full(len(text), np.nan))
+    if kind is Kind.DATE:
+        dates = read_dates(filled, reading.day_first)
+        values, unit, faults = dates.days, "", dates.faults
+    else:
+        readings = in_one_unit(read_numbers(filled))
+        values, unit, faults = settle(readings, reading.decimal or _voted_mark([readings]))
+    return Column(name, kind, text, values.reindex(text.index).to_numpy(), unit=unit, faults=faults)
+
+
+def word_column(name: str, text: pd.Series, declared: tuple[str, ...] = ()) -> Column:
+    """Levels come in the declared order, then as they first appear, in their usual spelling.
+
+    A declared level is a level even if it is spelled like a gap.
+    """
+    codes, spellings = pd.factorize(text)
+    found = pd.DataFrame({"spelling": spellings, "count": np.bincount(codes)})
+    declared_levels = {level_key(level): level for level in declared}
+    # Dashes and apostrophes match however they are typed, unless the declared levels part them.
+    by_plain_key = {plain_marks(key): key for key in declared_levels}
+    found["key"] = [
+        key if key in declared_levels else by_plain_key.get(plain := plain_marks(key), plain)
+        for key in map(level_key, spellings.tolist())
+    ]
+    real = found[~is_gap(found["spelling"]) | found["key"].isin(declared_levels)]
+    usual = real.sort_values("count", ascending=False, kind="stable").drop_duplicates("key")
+    first_seen = usual.set_index("key")["spelling"][real["key"].unique()]
+    seen = dict(zip(first_seen.index.tolist(), first_seen.tolist(), strict=True))
+    levels = declared_levels | seen | declared_levels
+    places = pd.Index(list(levels), dtype=object).get_indexer(found["key"].astype(object))
+    values = np.where(places < 0, np.nan, places)[codes]
+    return Column(name, Kind.WORDS, text, values, tuple(levels.values()), bool(declared))
+
+
+def _are_choices_beside_points(readings: Readings, columns: Iterable[Readings]) -> bool:
+    """Whether 1,3 and 2,4 stand in a file whose other columns have decimal points."""
+    if not readings.votes_for(",") or not readings.text.str.fullmatch(r"[1-9](?:,[1-9])?").all():
+        return False
+    is_rising = all(cell[0] < cell[-1] for cell in readings.text.unique() if "," in cell)
+    return is_rising and _voted_mark([other for other in columns if other is not readings]) == "."
+
+
+def _voted_mark(columns: list[Readings]) -> str | None:
+    point, comma = (sum(readings.votes_for(mark) for readings in columns) for mark in ".,")
+    return None if point == comma == 0 else "." if point >= comma else ","
+
+
+def _usual_mark(readings: Readings, reading: ReadOptions) -> str | None:
+    """The mark for a column such as 1.234, 5.678 in a file that shows it nowhere else."""
+    doubtful = readings.text[readings.is_ambiguous]
+    if reading.separator == ";":
+        return None
+    if doubtful.str.contains(",", regex=False).any():
+        return "." if reading.separator == "," else None
+    # Beside 950, 1.234 is likelier to be a larger number than a tiny one.
+    beside_hundreds = (readings.by_mark["."][~readings.is_ambiguous].abs() >= 100).any()
+    return None if beside_hundreds else "."
+
+
+def _number_notices(column: Column, readings: Readings) -> list[str]:
+    name, notices = quoted(column.name), []
+    if column.unit or readings.conversion:
+        unit = f" in {quoted(column.unit)}" if column.unit else ""
+        how = f", {readings.conversion}" if readings.conversion else ""
+        notices.append(f"Read {name} as numbers{unit}{how}.")
+    if readings.is_open_ended.any():
+        ends = listed(readings.text[readings.is_open_ended].unique().tolist(), 3)
+        notices.append(f"In {name}, {ends} was read as the number at or just past its bound.")
+    return notices
+
+
+def _several_choices(column: Column) -> list[str]:
+    several = [level for level in column.levels[:SAMPLE_CELLS] if not level.isdigit()]
+    if not several or not all(re.fullmatch(CHOICES, level) for level in several):
+        return []
+    return [
+        f"In {quoted(column.name)}, {listed(several, 3)} was read as several choices, not as a "
+        "number; each set of choices is a category."
+    ]
+
+
+def _merged_spellings(column: Column) -> list[str]:
+    spellings = column.text[~np.isnan(column.values)].unique()
+    levels = set(column.levels)
+    merged = [spelling for spelling in spellings.tolist() if spelling not in levels]
+    if not merged:
+        return []
+    return [
+        f"In {quoted(column.name)}, {listed(merged, 3)} matched a level that differs only in "
+        "case, spaces or punctuation."
+    ]
+
+
+def _spelled_gaps(column: Column) -> list[str]:
+    if not (is_missing := np.isnan(column.values)).any():
+        return []
+    gaps = column.text[is_missing & (column.text != "")]
+    if column.faults:
+        gaps = gaps.drop(list(column.faults.lines))
+    if gaps.empty:
+        return []
+    return [
+        f"In {quoted(column.name)}, {listed(gaps.unique().tolist(), 3)} was read as a gap "
+        f"({counted(len(gaps), 'cell')})."
+    ]

@@ -1,0 +1,102 @@
+"""Parquet, and DataFrames."""
+
+from dataclasses import replace
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from lm3l.core.errors import InputError
+from lm3l.io.archives import check_unpacked_bytes
+from lm3l.io.grid import Grid, check_size, name_by_position
+from lm3l.io.table import Declared, ReadOptions
+
+
+def read_parquet(data: bytes, options: ReadOptions) -> Grid:
+    try:
+        table = load_parquet(data)
+        index = (table.schema.pandas_metadata or {}).get("index_columns", ())
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, AttributeError) as error:
+        raise InputError("The Parquet file is damaged; save the table again.") from error
+    grid = _grid_of(table, options)
+    row_names = tuple(
+        shown or name_by_position(place)
+        for place, (name, shown) in enumerate(
+            zip(table.column_names, grid.names or (), strict=True)
+        )
+        if name in index
+    )
+    declared = Declared(row_names=row_names) if row_names else None
+    return replace(grid, reading=replace(grid.reading, declared=declared))
+
+
+def frame_grid(frame: pd.DataFrame, options: ReadOptions) -> Grid:
+    """A DataFrame is read as its Parquet file would be. Its index is not a column."""
+    check_size(*frame.shape)
+    if frame.empty:
+        raise InputError("The DataFrame is empty; it needs columns and rows of data.")
+    columns = [
+        pa.array(column.astype("str") if column.dtype == object else column, from_pandas=True)
+        for _, column in frame.items()
+    ]
+    return _grid_of(pa.table(columns, [str(name) for name in frame.columns]), options)
+
+
+def _grid_of(table: pa.Table, options: ReadOptions) -> Grid:
+    lines = pd.RangeIndex(1, table.num_rows + 1)
+    columns = dict(enumerate(table.columns))
+    return Grid(
+        pd.DataFrame({place: _text(column).array for place, column in columns.items()}, lines),
+        ReadOptions(decimal=options.decimal, day_first=options.day_first),
+        names=tuple("" if n.startswith("__index_level_") else n for n in table.column_names),
+        stored_numbers=pd.DataFrame(
+            {place: _is_numeric(column.type) for place, column in columns.items()}, lines
+        ),
+        declared_levels={
+            place: tuple(_text(column.combine_chunks().dictionary))
+            for place, column in columns.items()
+            if pa.types.is_dictionary(column.type) and column.type.ordered
+        },
+    )
+
+
+def load_parquet(data: bytes, columns_per_cell: int = 1) -> pa.Table:
+    metadata = pq.read_metadata(pa.BufferReader(data))
+    check_size(metadata.num_rows, metadata.num_columns // columns_per_cell)
+    groups = (metadata.row_group(group) for group in range(metadata.num_row_groups))
+    check_unpacked_bytes(sum(group.total_byte_size for group in groups))
+    # One long text that every row repeats is tiny on disk, so measure before spelling it out.
+    schema = metadata.schema.to_arrow_schema()
+    texts = [field.name for field in schema if _is_text(field.type)]
+    table = pq.ParquetFile(pa.BufferReader(data), read_dictionary=texts).read()
+    table.validate(full=True)  # Reading does not check that text is UTF-8.
+    check_unpacked_bytes(
+        sum(
+            pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0
+            for column in table.columns
+            for chunk in column.chunks
+            if pa.types.is_dictionary(chunk.type) and _is_text(chunk.type.value_type)
+        )
+    )
+    return table
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+
+
+def _is_numeric(kind: pa.DataType) -> bool:
+    return bool(
+        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+    )
+
+
+def _text(column: pa.ChunkedArray) -> pd.Series:
+    try:
+        text = column.cast(pa.large_string())
+    except pa.ArrowException:  # Lists, records and raw bytes.
+        text = pa.array([None if cell is None else str(cell) for cell in column.to_pylist()])
+    return pd.Series(text.to_pandas(), dtype="str").fillna("").str.strip()

@@ -1,0 +1,143 @@
+"""The one place where a file becomes a table."""
+
+import codecs
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import chardet
+import pandas as pd
+
+from lm3l.core.errors import InputError
+from lm3l.core.limits import MAX_FILE_BYTES, MAX_ROWS
+from lm3l.core.progress import stage
+from lm3l.core.text import quoted
+from lm3l.io.archives import check_file_size
+from lm3l.io.columns import type_columns
+from lm3l.io.formats.arff import is_arff, read_arff
+from lm3l.io.formats.delimited import read_delimited
+from lm3l.io.formats.labelled import SPSS_SIGNATURES, STATA_SIGNATURES, read_labelled
+from lm3l.io.formats.packed import read_gzip, read_zip
+from lm3l.io.formats.parquet import frame_grid, read_parquet
+from lm3l.io.formats.records import is_json, read_json
+from lm3l.io.formats.workbook import read_workbook
+from lm3l.io.grid import Grid, check_size
+from lm3l.io.layout import find_layout
+from lm3l.io.table import ReadOptions, Table
+
+# By name: what a file starts with, or a test of its text, and its reader. Other text is CSV.
+_BINARY_FORMATS = {
+    "Excel, OpenDocument": ((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"), read_workbook),
+    "Parquet": ((b"PAR1",), read_parquet),
+    "Stata": (STATA_SIGNATURES, read_labelled),
+    "SPSS": (SPSS_SIGNATURES, read_labelled),
+}
+_TEXT_FORMATS = {"ARFF, KEEL": (is_arff, read_arff), "JSON": (is_json, read_json)}
+_PACKINGS = {"gzip": ((b"\x1f\x8b",), read_gzip), "zip": ((b"PK\x03\x04", b"PK\x05\x06"), read_zip)}
+FORMAT_NAMES = (
+    f"{', '.join([*_BINARY_FORMATS, *_TEXT_FORMATS])} or CSV, plain or in {' or '.join(_PACKINGS)}"
+)
+_NOT_A_TABLE = f"The file is not a table; choose one that is {FORMAT_NAMES}."
+_MARKUP = re.compile(r"\s*+(?:<[?!h]|[{\[]\s)")
+# A table of numbers has too few letters to tell one code page from another, so only those that
+# are never taken for Windows' Western one are weighed against it.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("utf-32", "utf-32-le", "utf-32-be", "cp1252", "cp1254", "iso-2022-jp"),
+)
+_MOST_LINES = 20 * MAX_ROWS  # Empty ones and breaks inside cells included.
+GUESS = ReadOptions()
+
+
+def file_bytes(path: str | Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    try:
+        check_file_size(Path(path).stat().st_size, limit)
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"{quoted(Path(path).name)} cannot be read ({error.strerror}); check the path."
+        ) from error
+
+
+def read_table(
+    data: bytes, name: str, options: ReadOptions = GUESS, *, expected: Sequence[str] = ()
+) -> Table:
+    """Read a file by its content. Its name and extension play no part.
+
+    `expected` names columns that the file should have, which helps to find its header.
+    """
+    check_file_size(len(data))
+    with stage(0, 0.55, "reading the file"):
+        grid = _read_grid(data, options, expected)
+    digest = hashlib.sha256(data)
+    digest.update(repr(options).encode())
+    return _table_in(grid, name, digest.hexdigest(), expected)
+
+
+def read_frame(frame: pd.DataFrame, options: ReadOptions = GUESS) -> Table:
+    """Its lines count the frame's rows from 1. It is never cached, so it has no digest."""
+    return _table_in(frame_grid(frame, options), "DataFrame", "", ())
+
+
+def _table_in(grid: Grid, name: str, digest: str, expected: Sequence[str]) -> Table:
+    with stage(0.55, 0.6, "finding the table"):
+        layout = find_layout(grid, expected)
+    with stage(0.6, 1, "reading the columns"):
+        typed = type_columns(grid, layout)
+    notices = grid.notices + layout.notices + typed.notices
+    return Table(name, typed.columns, typed.reading, digest, grid.sheets, notices)
+
+
+def _read_grid(data: bytes, options: ReadOptions, expected: Sequence[str]) -> Grid:
+    for signatures, read_packed in _PACKINGS.values():
+        if data.startswith(signatures):
+            return read_packed(data, options, partial(_read_unpacked, expected=expected))
+    return _read_unpacked(data, options, expected)
+
+
+def _read_unpacked(data: bytes, options: ReadOptions, expected: Sequence[str]) -> Grid:
+    for signatures, read_bytes in _BINARY_FORMATS.values():
+        if data.startswith(signatures):
+            return read_bytes(data, options)
+    if any(data.startswith(signatures) for signatures, _ in _PACKINGS.values()):
+        raise InputError("The file is packed twice; unpack it, and choose the table itself.")
+    if (n_lines := max(data.count(b"\n"), data.count(b"\r"))) > _MOST_LINES:
+        check_size(n_lines, 1)
+    encoding = (
+        options.encoding
+        or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    )
+    if encoding is None:
+        raise InputError(_NOT_A_TABLE)
+    text = _decoded(data, encoding)
+    grid = _read_text(text, replace(options, sheet=None, encoding=encoding), expected)
+    if options.encoding or codecs.lookup(encoding).name in ("ascii", "utf-8", "utf-8-sig"):
+        return grid
+    notice = (
+        f"The file is not UTF-8, and was read as {quoted(encoding)} text; if letters look wrong, "
+        "choose another encoding."
+    )
+    return replace(grid, notices=(notice, *grid.notices))
+
+
+def _read_text(text: str, options: ReadOptions, expected: Sequence[str]) -> Grid:
+    for is_it, read_text in _TEXT_FORMATS.values():
+        if is_it(text):
+            return read_text(text, options)
+    if _MARKUP.match(text):
+        raise InputError(_NOT_A_TABLE)
+    return read_delimited(text, options, expected)
+
+
+def _decoded(data: bytes, encoding: str) -> str:
+    try:
+        text = data.decode(encoding)
+    except (LookupError, UnicodeError) as error:
+        raise InputError(
+            f"The file cannot be read as {quoted(encoding)} text; choose another encoding.",
+            "--encoding",
+        ) from error
+    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")

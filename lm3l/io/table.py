@@ -1,0 +1,155 @@
+"""A table as it was read: named columns of numbers, dates or words."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from enum import StrEnum
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from lm3l._numerics.arrays import Floats, Integers
+from lm3l.core.errors import InputError
+from lm3l.core.text import listed, quoted
+
+
+def folded(text: str) -> str:
+    """The form in which names and levels are matched: case and stray spaces aside."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def level_key(text: str) -> str:
+    """Levels also match across a full stop typed after the word."""
+    key = folded(text)
+    return re.sub(r"(?<=[^\W\d])\.$", "", key) if key.endswith(".") else key
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What a format says of its columns' parts."""
+
+    target: str | None = None
+    row_names: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a file. None leaves a choice to the reader, or means that it does not apply."""
+
+    sheet: str | None = None
+    header_row: int | None = None  # A line of the file, from 1. 0 means no header.
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    day_first: bool | None = None
+    declared: Declared | None = field(default=None, repr=False)  # Only a file can give it.
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    DATE = "date"
+    WORDS = "words"
+
+
+@dataclass(frozen=True)
+class Faults:
+    """Cells of a column that could not be read. The remedy is for the first of them."""
+
+    lines: tuple[int, ...]
+    reasons: tuple[str, ...]  # One a line, to follow the quoted cell: "which is not a number".
+    remedy: str
+    flag: str
+
+    def error(self, column: "Column") -> InputError:
+        line = self.lines[0]
+        others = f" (and {len(self.lines) - 1:,} more)" if len(self.lines) > 1 else ""
+        return InputError(
+            f"Column {quoted(column.name)} has {quoted(column.text[line])} on line {line}{others}, "
+            f"{self.reasons[0]}; {self.remedy}.",
+            self.flag,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One column. Its `text` is indexed by line in the file.
+
+    `values` holds numbers, days since 1970, or places in `levels`, with NaN for a gap.
+    `faults` gives, by line, why a cell that is not a gap has no value. A fault matters
+    only if the column is used.
+    """
+
+    name: str
+    kind: Kind
+    text: pd.Series
+    values: Floats
+    levels: tuple[str, ...] = ()
+    has_declared_order: bool = False
+    unit: str = ""
+    faults: Faults | None = None
+
+    @property
+    def gaps(self) -> int:
+        return int(np.isnan(self.values).sum()) - (len(self.faults.lines) if self.faults else 0)
+
+    @cached_property
+    def distinct(self) -> int:
+        return int(pd.Series(self.values).nunique())
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    columns: tuple[Column, ...]
+    reading: ReadOptions  # What was used, guesses included.
+    digest: str  # Of the file's bytes and the options.
+    sheets: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def lines(self) -> Integers:
+        """The line of the file that each row came from."""
+        return self.columns[0].text.index.to_numpy()
+
+    @property
+    def declared(self) -> Declared:
+        return self.reading.declared or Declared()
+
+    def __len__(self) -> int:
+        return len(self.columns[0].values)
+
+    def __contains__(self, name: str) -> bool:
+        return self._find(name) is not None
+
+    @cached_property
+    def _by_name(self) -> dict[str, Column]:
+        return {folded(column.name): column for column in self.columns}
+
+    def _find(self, name: str) -> Column | None:
+        """The first name matches with or without a comment mark before it."""
+        key, first = folded(name), self.columns[0]
+        if key in self._by_name:
+            return self._by_name[key]
+        return first if key.lstrip("# ") == folded(first.name).lstrip("# ") != "" else None
+
+    def __getitem__(self, name: str) -> Column:
+        if column := self._find(name):
+            return column
+        by_name = self._by_name
+        close = get_close_matches(folded(name), by_name, n=1)
+        hint = (
+            f"did you mean {quoted(by_name[close[0]].name)}?"
+            if close
+            else f"choose from {listed(self.names, most=12)}."
+        )
+        raise InputError(f"There is no column {quoted(name)}; {hint}")
+
+    def as_text(self) -> pd.DataFrame:
+        return pd.DataFrame({column.name: column.text for column in self.columns})

@@ -1,0 +1,196 @@
+"""Advice from a classifier or pipeline, for programs."""
+
+from collections.abc import Callable, Collection, Hashable, Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from lm3l._numerics.arrays import Floats, Integers
+from lm3l.classifiers.base import OrderedClassifier
+from lm3l.classifiers.thresholds import ThresholdClassifier
+from lm3l.core.errors import InputError
+from lm3l.core.parameters import COUNT
+from lm3l.core.text import listed, quoted
+from lm3l.model.advice.columns import Coding, seen_columns, steps_of
+from lm3l.model.advice.dials import Dial
+from lm3l.model.advice.goal import Goal, reach, varied
+from lm3l.model.advice.search import cheapest_ways
+
+
+def advise(
+    model: Any,
+    case: pd.Series,
+    *,
+    to: Any = None,
+    fixed: Collection[Hashable] = (),
+    limits: Mapping[Any, tuple[float | None, float | None]] | None = None,
+    n: int = 3,
+    data: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """The cheapest different sets of changes that bring a case to a wanted class.
+
+    Every option has been predicted, and none of its changes can be dropped. Changes keep to whole
+    numbers and levels, and to the values seen in training. A gap is never filled in.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted classifier of this package, or a pipeline that ends in one.
+    case : Series
+        One row, as the model takes it.
+    to : label or None, default=None
+        A higher or a lower class; to pass it is to reach it. None means the next one up.
+    fixed : list of names, default=()
+        The columns that must not change.
+    limits : dict or None, default=None
+        By name: (low, high) for a changed value, in place of the range seen. None leaves an end
+        as it is, so `(case[name], None)` lets a column only rise.
+    n : int, default=3
+        The most options to give.
+    data : DataFrame or None, default=None
+        The training rows. Needed only if a step of the pipeline mixes columns, as PCA does.
+
+    Returns
+    -------
+    DataFrame
+        With the case's columns, one option a row, cheapest first. It is empty if the case has the
+        class already, or if none was found; then `attrs["is_proof"]` says whether none can exist.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from lm3l import MedianKNN, advise
+    >>> X = pd.DataFrame({"income": range(20, 60)})
+    >>> advise(MedianKNN().fit(X, X["income"] >= 45), pd.Series({"income": 30}))
+       income
+    0      45
+    """
+    COUNT.check("n", n)
+    steps = steps_of(model)
+    classifier = steps[-1]
+    if not isinstance(classifier, OrderedClassifier):
+        raise InputError("model must be a classifier of lm3l, or a pipeline that ends in one.")
+    check_is_fitted(classifier)
+    given = _one_row(case)
+    names = getattr(steps[0], "feature_names_in_", None)
+    is_named = names is not None and not isinstance(given.index, pd.RangeIndex)
+    row = given[_known(names, given)] if is_named else given
+    if len(row) != getattr(steps[0], "n_features_in_", len(row)):
+        raise InputError(
+            f"The case has {len(row)} values, but the model takes {steps[0].n_features_in_}."
+        )
+    if data is None:
+        columns = seen_columns(steps)
+    else:
+        columns = [
+            np.asarray(pd.DataFrame(data)[name]) for name in _known(row.index, pd.DataFrame(data).T)
+        ]
+    coding = Coding.of(row, columns)
+
+    def through(n_steps: int, points: Floats) -> Floats:
+        rows: Any = coding.cells(points)
+        if n_steps and names is not None:
+            rows = pd.DataFrame(rows, columns=names).infer_objects()
+        for step in steps[:n_steps]:
+            rows = step.transform(rows)
+        return np.asarray(rows, np.float64)
+
+    def verdicts(points: Floats) -> tuple[Integers, Floats]:
+        return classifier.verdicts(through(len(steps) - 1, points))
+
+    dials = _with_directions(coding, steps, through)
+    dials = _constrained(dials, coding, [fixed] if isinstance(fixed, str) else fixed, limits or {})
+    now = int(verdicts(coding.case[None])[0][0])
+    wanted = now + 1 if to is None else _rank_of(to, classifier.classes_)
+    ways, is_proof = [], True
+    if wanted not in (now, len(classifier.classes_)):
+        is_monotone = isinstance(classifier, ThresholdClassifier) and _keeps_order(steps)
+        goal = Goal(verdicts, coding.case, dials, wanted, int(np.sign(wanted - now)), is_monotone)
+        found = reach(goal)
+        ways, is_proof = (
+            cheapest_ways(goal, found.best, n) if found.is_reached else [],
+            found.is_proof,
+        )
+    cells = coding.cells(np.reshape(ways, (len(ways), len(dials))))
+    others = {name: given[name] for name in given.index.difference(row.index)}  # Such as its class.
+    options = pd.DataFrame(cells, columns=row.index).assign(**others)[given.index].infer_objects()
+    if given.dtype.kind in "iu" and (options % 1 == 0).all(axis=None):
+        options = options.astype(given.dtype)
+    options.attrs["is_proof"] = is_proof
+    return options
+
+
+def _with_directions(
+    coding: Coding, steps: list[Any], through: Callable[[int, Floats], Floats]
+) -> list[Dial]:
+    """A feature has one if all that it moves, at the first step with directions, agrees on it."""
+    first = next((at for at, step in enumerate(steps) if hasattr(step, "directions_")), None)
+    if first is None:
+        return coding.dials
+    ends = {
+        at: dial.seen[[0, -1]] if dial.low <= dial.high else coding.case[[at, at]]
+        for at, dial in enumerate(coding.dials)
+    }
+    images = through(first, varied(coding.case, ends))
+    dials = []
+    for dial, shift in zip(coding.dials, np.nan_to_num(images[1::2] - images[::2]), strict=True):
+        signs = np.unique((np.sign(shift) * steps[first].directions_)[shift != 0])
+        dials.append(
+            replace(dial, direction=int(signs[0]))
+            if len(signs) == 1 and not dial.is_category
+            else dial
+        )
+    return dials
+
+
+def _keeps_order(steps: list[Any]) -> bool:
+    """Behind a learned map no classifier stays monotone."""
+    return not any(hasattr(step, "components_") for step in steps)
+
+
+def _constrained(
+    dials: list[Dial],
+    coding: Coding,
+    fixed: Collection[Hashable],
+    limits: Mapping[Any, Any],
+) -> list[Dial]:
+    dials = list(dials)
+    for name, pair in limits.items():
+        at = coding.feature_of(name)
+        ends: list[Any] = (
+            [end for end in pair if end is not None] if np.shape(pair) == (2,) else [None]
+        )
+        if not all(isinstance(end, Real) and end == end for end in ends) or ends != sorted(ends):
+            raise InputError(f"The limit on {quoted(name)} must be two numbers, (low, high).")
+        if dials[at].is_category:
+            raise InputError(f"{quoted(name)} is a category, which can be fixed but not limited.")
+        dials[at] = dials[at].within(*pair)
+    for at in map(coding.feature_of, fixed):
+        dials[at] = dials[at].fixed()
+    return dials
+
+
+def _one_row(case: Any) -> pd.Series:
+    if np.ndim(case) == 2 and len(case) == 1:
+        return pd.DataFrame(case).iloc[0]
+    if np.ndim(case) > 1:
+        raise InputError(f"Advice is for one case at a time, but was given {len(case):,}.")
+    return pd.Series(case)
+
+
+def _known(names: Any, labelled: Any) -> Any:
+    if missing := [name for name in names if name not in labelled.index]:
+        raise InputError(f"The model takes {listed(missing)}, which the case or the data lacks.")
+    return names
+
+
+def _rank_of(label: Any, classes: np.ndarray) -> int:
+    if label not in classes.tolist():
+        raise InputError(
+            f"to must be one of the classes, {listed(classes.tolist(), 12)}, not {label!r}."
+        )
+    return int(classes.tolist().index(label))

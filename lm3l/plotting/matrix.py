@@ -1,0 +1,80 @@
+"""The learned matrix as a heatmap."""
+
+import numpy as np
+import plotly.graph_objects as go
+
+from lm3l.evaluation.runs import Run
+from lm3l.order.directions import flips
+from lm3l.plotting.style import AFTER, CONTROL, INK, label, no_narrower_than, plain, styled
+from lm3l.preprocessing.dataset import Dataset
+
+_MOST_LABELLED = 13
+_MOST_WITH_NAMED_HOVER = 60
+_LONGEST_UPRIGHT = 12
+
+
+def matrix_figure(run: Run, dataset: Dataset) -> go.Figure:
+    """The paper's L, in which inverse features are flipped."""
+    names, directions = dataset.encoder.names, dataset.directions
+    signs = flips(directions)
+    L = run.components * np.outer(signs, signs) + 0.0
+    flipped = {1: "", -1: " (flipped)", 0: ""}
+    columns = [label(name) + flipped[sign] for name, sign in zip(names, directions, strict=True)]
+    rows = [
+        text + ("" if sign else f" <b>· {run.settings.free_learner or 'L0'}</b>")
+        for text, sign in zip(columns, directions, strict=True)
+    ]
+    reach = float(np.abs(L).max())
+    heatmap = go.Heatmap(
+        z=L,
+        zmin=-reach,
+        zmax=reach,
+        colorscale=[[0, CONTROL], [0.5, "#F4F4F4"], [1, AFTER]],
+        colorbar={"title": {"text": "Weight"}, "thickness": 12},
+        textfont={"color": INK},
+        xgap=1,
+        ygap=1,
+        hovertemplate="%{y} from %{x}: %{z:.4g}<extra></extra>",
+    )
+    if len(L) <= _MOST_LABELLED:
+        heatmap.update(text=[[_cell(value) for value in row] for row in L], texttemplate="%{text}")
+    if len(L) <= _MOST_WITH_NAMED_HOVER:
+        sources = [[f"Adjusted {plain(row)} takes from {plain(c)}" for c in names] for row in names]
+        heatmap.update(hovertext=sources, hovertemplate="%{hovertext}: %{z:.4g}<extra></extra>")
+    figure = go.Figure(heatmap)
+    for row in np.flatnonzero(directions == 0):
+        outline = {"color": "#7F8A9A", "width": 1.5, "dash": "dot"}
+        figure.add_shape(
+            type="rect", x0=-0.5, x1=len(L) - 0.5, y0=row - 0.5, y1=row + 0.5, line=outline
+        )
+    ticks = {
+        "tickvals": list(range(len(L))),
+        "showgrid": False,
+        "zeroline": False,
+        "ticklabeloverflow": "allow",
+    }
+    longest = max(map(len, columns))
+    # Long names lean left, under the rows' names; on the right the last would be cut off.
+    lean = {"tickangle": -35} if longest > _LONGEST_UPRIGHT and len(L) <= _MOST_LABELLED else {}
+    styled(
+        figure,
+        int(np.clip(200 + 30 * len(L), 340, 900)) + 2 * longest,
+        xaxis={
+            **ticks,
+            **lean,
+            "ticktext": columns,
+            "title": {"text": "Original feature, scaled to 0-1"},
+        },
+        yaxis={
+            **ticks,
+            "ticktext": rows,
+            "title": {"text": "Adjusted score"},
+            "autorange": "reversed",
+        },
+    )
+    return no_narrower_than(figure, min(900, 120 + 6 * longest + 40 * len(L)))
+
+
+def _cell(value: float) -> str:
+    # A tiny weight is not nothing: it is enough to drop every pair tied in that feature.
+    return "0" if value == 0 else f"{value:.0e}" if abs(value) < 0.005 else f"{value:.2f}"

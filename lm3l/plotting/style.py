@@ -1,0 +1,135 @@
+"""Colours and layout shared by every figure. They read on light and on dark."""
+
+import html
+import textwrap
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import plotly.graph_objects as go
+from plotly.colors import hex_to_rgb, sample_colorscale
+
+from lm3l._numerics.arrays import Floats
+from lm3l.io.table import Kind
+from lm3l.preprocessing.encoding import Scale, Scaling
+from lm3l.preprocessing.features import Feature, number_text
+
+BEFORE = "#7F8A9A"
+AFTER = "#1F77C4"
+CLASH = "#D55E00"
+CONTROL = "#B0679B"
+CONSISTENT = "#00876C"
+INK = "#000000"  # For numbers on a heatmap, where Plotly's own choice is grey on mid-tones.
+_LONGEST_LABEL = 32
+_TITLE_LINE, _TICK_LINE, _MOST_LINES = 36, 12, 3
+_MOST_WRAPPED_TICKS = 5
+_RANK_TICKS = np.linspace(0.02, 0.98, 5)
+_LEGEND_LINE, _LEGEND_LINE_HEIGHT = 44, 19
+
+
+def faded(colour: str, opacity: float = 0.25) -> str:
+    red, green, blue = hex_to_rgb(colour)
+    return f"rgba({red}, {green}, {blue}, {opacity})"
+
+
+def class_colours(n_classes: int) -> list[str]:
+    """Viridis without its darkest end, which vanishes on a dark page."""
+    return list(sample_colorscale("Viridis", np.linspace(0.12, 0.98, n_classes).tolist()))
+
+
+def plain(text: str) -> str:
+    """Users' text for Plotly, which would render tags and links in it."""
+    return html.escape(text, quote=False)
+
+
+def label(text: str, longest: int = _LONGEST_LABEL) -> str:
+    """As `plain`, cut short in the middle so that an axis leaves room for the plot."""
+    return plain(_shortened(text, longest))
+
+
+def wrapped(text: str, width: int = _TITLE_LINE) -> str:
+    """As `label`, over a few lines."""
+    lines = textwrap.wrap(_shortened(text, _MOST_LINES * width), width)
+    return "<br>".join(map(plain, lines))
+
+
+def _shortened(text: str, longest: int) -> str:
+    half = longest // 2
+    return text if len(text) <= longest else f"{text[:half]}…{text[1 - half :]}"
+
+
+def legend_height(names: Sequence[str]) -> int:
+    """What a legend needs beyond one line, where a figure is narrowest."""
+    across = max(1, _LEGEND_LINE // (min(max(map(len, names)), _LONGEST_LABEL) + 6))
+    return _LEGEND_LINE_HEIGHT * ((len(names) - 1) // across)
+
+
+def no_narrower_than(figure: go.Figure, width: int) -> go.Figure:
+    """On a narrow screen it is to scroll sideways, so dragging must not zoom."""
+    return figure.update_layout(meta={"least_width": width}, dragmode=False)
+
+
+def least_width(figure: go.Figure) -> int:
+    return int((figure.layout.meta or {}).get("least_width", 0))
+
+
+def styled(figure: go.Figure, height: int, title: str = "", **layout: Any) -> go.Figure:
+    usual = {
+        "height": height,
+        "margin": {"l": 8, "r": 8, "t": 36 if title else 8, "b": 8},
+        "legend": {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 0},
+        "title": {"text": title, "font": {"size": 14}, "x": 0, "xanchor": "left"},
+    }
+    for axis in (*figure.select_xaxes(), *figure.select_yaxes()):
+        axis.automargin = True
+    return figure.update_layout(usual, **layout)
+
+
+def fitted_axis(
+    title: str, feature: Feature | None, values: Floats, *, by_rank: bool
+) -> tuple[Callable[[Floats], Floats], dict[str, Any]]:
+    """Where values go on an axis, and its layout. By rank, `values` are evenly spread along it."""
+    if not by_rank or (feature and feature.kind is not Kind.NUMBER):
+        return partial(_axis_values, feature), _axis_layout(title, feature)
+    known = values[~np.isnan(values)]
+    scale = Scale.fit(known, Scaling.RANK)
+    ticks = np.unique(np.quantile(known, _RANK_TICKS, method="nearest"))
+    # As few digits as leave the ticks in their places: two for an income, four for a year.
+    roundings = (
+        np.array([float(f"{tick:.{digits}g}") for tick in ticks]) for digits in range(2, 9)
+    )
+    round_values = next(
+        (r for r in roundings if np.allclose(scale(r), scale(ticks), atol=0.03)), ticks
+    )
+    layout = _axis_layout(title, feature, ", spaced by rank")
+    texts = [number_text(value) for value in round_values]
+    return scale, layout | {"tickvals": scale(round_values), "ticktext": texts}
+
+
+def _axis_values(feature: Feature | None, values: Floats) -> Floats:
+    """Plotly reads a number on a date axis as milliseconds."""
+    return values * 86_400_000 if feature and feature.kind is Kind.DATE else values
+
+
+def _axis_layout(title: str, feature: Feature | None, note: str = "") -> dict[str, Any]:
+    unit = f" ({feature.unit})" if feature and feature.unit else ""
+    layout: dict[str, Any] = {"title": {"text": wrapped(title + unit + note)}, "zeroline": False}
+    if feature and feature.kind is Kind.DATE:
+        layout["type"] = "date"
+    elif feature and feature.levels:
+        is_few = len(feature.levels) <= _MOST_WRAPPED_TICKS
+        layout["tickvals"] = list(range(len(feature.levels)))
+        layout["ticktext"] = [
+            wrapped(level, _TICK_LINE) if is_few else label(level) for level in feature.levels
+        ]
+        layout["ticklabeloverflow"] = "allow"
+    return layout
+
+
+def named_ticks(names: Sequence[str]) -> dict[str, Any]:
+    return {
+        "tickvals": list(range(len(names))),
+        "ticktext": list(map(label, names)),
+        "zeroline": False,
+    }

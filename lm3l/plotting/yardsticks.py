@@ -1,0 +1,78 @@
+"""Agreement by pair of classes, and each segment's lean."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import plotly.graph_objects as go
+
+from lm3l.analysis.yardsticks import Segment
+from lm3l.evaluation.resampling import Interval
+from lm3l.plotting import style
+from lm3l.present.wording import percent
+from lm3l.present.worklist import interval_text
+
+_MOST_LABELLED = 12
+
+
+def class_pairs_figure(
+    names: Sequence[str], found: Mapping[tuple[int, int], Interval]
+) -> go.Figure:
+    shares = np.full((len(names) - 1, len(names) - 1), np.nan)
+    texts = np.full(shares.shape, "", object)
+    for (lower, higher), interval in found.items():
+        if not np.isnan(interval.low):
+            shares[higher - 1, lower] = interval.value
+        between = f"{style.label(names[lower])} and {style.label(names[higher])}"
+        texts[higher - 1, lower] = f"{between}: {interval_text(interval, percent)}"
+    labels = [["" if np.isnan(share) else percent(share) for share in row] for row in shares]
+    heatmap = go.Heatmap(
+        z=shares,
+        text=labels,
+        customdata=texts,
+        zmin=0,
+        zmax=1,
+        colorscale=["#E58A45", "#F4F4F4", "#3FB39A"],
+        showscale=False,
+        texttemplate="%{text}" if len(names) <= _MOST_LABELLED else None,
+        textfont={"color": style.INK},
+        hovertemplate="%{customdata}<extra></extra>",
+        hoverongaps=False,
+    )
+    xaxis, yaxis = (
+        style.named_ticks(part) | {"title": {"text": title}, "showgrid": False}
+        for part, title in ((names[:-1], "Lower class"), (names[1:], "Higher class"))
+    )
+    height = int(np.clip(130 + 30 * len(names), 260, 620))
+    return style.styled(
+        go.Figure(heatmap), height, "Agreement by pair of classes", xaxis=xaxis, yaxis=yaxis
+    )
+
+
+def leans_figure(found: Sequence[Segment], *, over_time: bool) -> go.Figure:
+    found = [segment for segment in found if not np.isnan(segment.lean.low)]
+    lean, low, _ = np.array([segment.lean for segment in found]).reshape(-1, 3).T
+    colours = [style.CLASH if segment.is_flagged else style.BEFORE for segment in found]
+    bars = {"array": lean - low, "color": style.BEFORE, "thickness": 1.5}
+    places, names = np.arange(len(found)), style.named_ticks([segment.name for segment in found])
+    scale = {
+        "title": {"text": "Classes above expectation"},
+        "zerolinewidth": 2,
+        "zeroline": True,
+        "rangemode": "tozero",
+    }
+    hover = [interval_text(segment.lean, "{:+.2f}".format) for segment in found]
+    dots = go.Scatter(
+        mode="markers", marker={"color": colours, "size": 10}, hovertext=hover, hoverinfo="text"
+    )
+    if over_time:
+        dots.update(
+            x=places,
+            y=lean,
+            error_y=bars,
+            mode="lines+markers",
+            line_color=style.faded(style.BEFORE),
+        )
+        return style.styled(go.Figure(dots), 320, xaxis=names, yaxis=scale)
+    dots.update(x=lean, y=places, error_x=bars)
+    yaxis = names | {"range": [len(found) - 0.5, -0.5]}
+    return style.styled(go.Figure(dots), 90 + 26 * len(found), xaxis=scale, yaxis=yaxis)

@@ -1,0 +1,245 @@
+"""From what the user said to a whole schema, and back."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from enum import Enum
+from typing import Any
+
+from lm3l.core.errors import InputError
+from lm3l.core.limits import MAX_CLASSES, MAX_FEATURES
+from lm3l.core.parameters import SWITCH
+from lm3l.core.text import listed, quoted
+from lm3l.io.scales import letter_order, proposed_order
+from lm3l.io.table import Column, Kind, Table
+from lm3l.preprocessing.codes import with_codes_as_gaps
+from lm3l.preprocessing.decisions import NOT_AN_INPUT, code_sentences, describe_proposals
+from lm3l.preprocessing.encoding import USUAL_MOST_LEVELS
+from lm3l.preprocessing.evidence import gather_evidence
+from lm3l.preprocessing.names import holds_codes, holds_names, holds_remarks, is_identifier
+from lm3l.preprocessing.proposals import (
+    require_order,
+    target_candidates,
+    with_proposals,
+    with_target,
+)
+from lm3l.preprocessing.schema import OPTIONS, Proposed, Role, Schema
+from lm3l.preprocessing.unanswered import unanswered_codes
+
+Lists = Iterable[tuple[str, Sequence[str]]]
+Orders = dict[str, tuple[str, ...]]
+
+_DIRECT = "Taken as direct"
+
+
+def build_schema(
+    table: Table,
+    target: str | None,
+    roles: Sequence[tuple[str, Role]] = (),
+    levels: Lists = (),
+    *,
+    auto: bool = False,
+    **choices: Any,
+) -> tuple[Schema, list[str]]:
+    """Complete what the user said with defaults or, under `auto`, proposals. Each gets a notice."""
+    schema, notices = outline_schema(table, target, roles, levels, auto=auto, **choices)
+    if not auto:
+        return schema, notices
+    evidence = gather_evidence(table, schema)
+    schema = with_proposals(table, schema, evidence=evidence)
+    require_order(schema, evidence)
+    return schema, notices + describe_proposals(table, schema, evidence, is_guess=target is None)
+
+
+def outline_schema(
+    table: Table,
+    target: str | None,
+    roles: Sequence[tuple[str, Role]] = (),
+    levels: Lists = (),
+    *,
+    auto: bool = False,
+    criteria: Sequence[str] = (),
+    missing: Lists = (),
+    **options: Any,
+) -> tuple[Schema, list[str]]:
+    """Under `auto`, the parts that were not stated hold defaults until they are proposed.
+
+    `options` are those of the schema's `OPTIONS`, where None means not stated.
+    """
+    options = _stated_options(options, auto)
+    codes: dict[str, tuple[str, ...]] = {}
+    for given, more in missing:
+        codes[table[given].name] = tuple(dict.fromkeys([*codes.get(table[given].name, ()), *more]))
+    table = with_codes_as_gaps(table, codes)
+    if target is None and not auto and not table.declared.target:
+        raise InputError("No target is named; say which column holds the classes.", "--target")
+    stated = _stated_roles(table, roles)
+    named = tuple(dict.fromkeys(table[name].name for name in criteria))
+    if target is None:
+        candidates = (n for n in target_candidates(table) if n not in stated and n not in named)
+        target = next(candidates, table.names[-1])
+    target = table[target].name
+    _check_roles(target, stated, named)
+
+    orders = _stated_orders(table, levels, target if "bins" in options else None)
+    unanswered = _unanswered(table, target, orders, stated)
+    codes |= {name: (*codes.get(name, ()), *words) for name, words in unanswered.items()}
+    table = with_codes_as_gaps(table, unanswered)
+    notices = code_sentences(unanswered) + _complete_orders(table, target, orders, stated)
+    defaults = _default_roles(table, target, orders, stated)
+    all_roles = {name: stated.get(name, role) for name, (role, _) in defaults.items()}
+    all_roles |= {name: Role.DIRECT for name in named if name not in stated}
+    schema = Schema(
+        target,
+        all_roles,
+        {name: order for name, order in orders.items() if order},
+        criteria=named,
+        missing={name: listed_codes for name, listed_codes in codes.items() if listed_codes},
+        **options,
+    )
+    unstated = tuple(name for name in table.names if name not in stated)
+    if auto:
+        schema = schema if schema.bins else with_target(table, schema, target)
+        proposed = Proposed(unstated, criteria=not named, scaling="scaling" not in options)
+        return replace(schema, proposed=proposed), notices
+    by_reason: dict[str, list[str]] = {}
+    for name in unstated:
+        if name != target:
+            by_reason.setdefault(_DIRECT if name in named else defaults[name][1], []).append(name)
+    return schema, notices + [f"{why}: {listed(names, 12)}." for why, names in by_reason.items()]
+
+
+def stated_arguments(table: Table, schema: Schema) -> dict[str, Any]:
+    """The arguments of `load_table` that give this schema with nothing left to a default."""
+    roles = schema.feature_roles
+    coded = with_codes_as_gaps(table, schema.missing)
+    arguments = {
+        "target": schema.target,
+        **{role.flag: [name for name in roles if roles[name] is role] for role in Role},
+        "criteria": schema.criteria and schema.criteria_in_use,
+        # An empty order stops a well-known scale that the user took off from coming back.
+        "levels": {
+            column.name: list(schema.levels.get(column.name, ()))
+            for column in coded.columns
+            if column.name in schema.levels or proposed_order(column)
+        },
+        "missing": {name: list(codes) for name, codes in schema.missing.items()},
+        **{
+            name: value.value if isinstance(value, Enum) else value
+            for name, value in schema.options.items()
+            if value != OPTIONS[name].default
+        },
+    }
+    return {name: value for name, value in arguments.items() if value}
+
+
+def _stated_options(given: Mapping[str, Any], auto: bool) -> dict[str, Any]:
+    options = {}
+    for name, value in given.items():
+        about = OPTIONS[name]
+        if about.allowed is SWITCH:
+            value = bool(value) or None
+        if value is not None:
+            about.allowed.check(name, value, about.flag)
+            # As plain values, which a study can store.
+            options[name] = int(value) if about.default is None else type(about.default)(value)
+    if "keep_gaps" in options and "fill_gaps" in options:
+        raise InputError("Gaps cannot be both kept and filled; choose one.", "--keep-gaps")
+    under_auto = {"keep_gaps": "fill_gaps" not in options, "most_levels": USUAL_MOST_LEVELS}
+    return under_auto | options if auto else options
+
+
+def _stated_roles(table: Table, roles: Sequence[tuple[str, Role]]) -> dict[str, Role]:
+    stated: dict[str, Role] = {}
+    for given, role in roles:
+        name = table[given].name
+        if stated.setdefault(name, role) is not role:
+            raise InputError(f"{quoted(name)} is marked both {stated[name]} and {role}; keep one.")
+    return stated
+
+
+def _check_roles(target: str, stated: Mapping[str, Role], criteria: Sequence[str]) -> None:
+    if target in stated or target in criteria:
+        raise InputError(f"{quoted(target)} is the target, so it cannot be given a role too.")
+    for name in criteria:
+        if not stated.get(name, Role.DIRECT).direction:
+            raise InputError(
+                f"{quoted(name)} is marked {stated[name]}, so it cannot be a criterion; mark it "
+                "direct or inverse, or leave it out of the criteria.",
+                "--criterion",
+            )
+
+
+def _stated_orders(table: Table, levels: Lists, binned: str | None) -> Orders:
+    orders: Orders = {}
+    for given, stated_order in levels:
+        if orders.setdefault(table[given].name, tuple(stated_order)) != tuple(stated_order):
+            raise InputError(f"{quoted(given)} is given two orders; keep one.", "--levels")
+    if binned and orders.get(binned):
+        raise InputError(f"{quoted(binned)} is given both bins and levels; keep one.")
+    return orders
+
+
+def _unanswered(
+    table: Table, target: str, orders: Orders, stated: Mapping[str, Role]
+) -> dict[str, list[str]]:
+    """In a column that is marked as having no order, "NR" is one more category."""
+    found = {
+        c.name: unanswered_codes(table, c, orders.get(c.name), is_target=c.name == target)
+        for c in table.columns
+        if stated.get(c.name, Role.DIRECT).direction
+    }
+    return {name: words for name, words in found.items() if words}
+
+
+def _complete_orders(
+    table: Table, target: str, orders: Orders, stated: Mapping[str, Role]
+) -> list[str]:
+    """Adds the proposed ones, and returns their notices."""
+    notices = []
+    for column in table.columns:
+        order = proposed_order(column)
+        if column.name == target and len(column.levels) <= MAX_CLASSES:
+            order = order or letter_order(column.levels)
+        if column.name not in orders and order:
+            orders[column.name] = order
+            if stated.get(column.name) is not Role.IGNORE:
+                is_declared = column.has_declared_order and order == column.levels
+                source = "as the file declares" if is_declared else "as is usual"
+                notices.append(f"Ordered {quoted(column.name)} {source}: {listed(order, 10)}.")
+    return notices
+
+
+def _default_roles(
+    table: Table, target: str, orders: Mapping[str, Sequence[str]], stated: Mapping[str, Role]
+) -> dict[str, tuple[Role, str]]:
+    """Each with its reason. Names are left out only where their columns would pass the limit."""
+    roles = {c.name: _default_role(table, c, bool(orders.get(c.name))) for c in table.columns}
+    used = [
+        column
+        for column in table.columns
+        if column.name != target
+        and stated.get(column.name, roles[column.name][0]) is not Role.IGNORE
+    ]
+    widths = (1 if orders.get(column.name) else max(1, len(column.levels)) for column in used)
+    if sum(widths) > MAX_FEATURES:
+        names = (c.name for c in used if not orders.get(c.name) and holds_names(c))
+        roles |= dict.fromkeys(names, (Role.IGNORE, "Ignored as names or free text"))
+    return roles
+
+
+def _default_role(table: Table, column: Column, is_ordered: bool) -> tuple[Role, str]:
+    if column.name in table.declared.unused:
+        return Role.IGNORE, NOT_AN_INPUT
+    if is_ordered and column.name not in table.declared.row_names:
+        return Role.DIRECT, _DIRECT
+    if column.gaps == len(table):
+        return Role.IGNORE, "Ignored as empty"
+    if is_identifier(table, column):
+        return Role.IGNORE, "Ignored as row numbers or identifiers"
+    if holds_codes(column):
+        return Role.IGNORE, "Ignored as numbers that are only names"
+    if holds_remarks(column):
+        return Role.IGNORE, "Ignored as occasional remarks"
+    if column.kind is Kind.WORDS:
+        return Role.FREE, "Taken as non-monotonic, having no order"
+    return Role.DIRECT, _DIRECT

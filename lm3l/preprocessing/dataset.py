@@ -1,0 +1,228 @@
+"""A table and its schema as arrays, ready to learn from."""
+
+import hashlib
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from lm3l._numerics.arrays import Flags, Floats, Integers, with_gaps
+from lm3l._numerics.linear import apply_map
+from lm3l.core.errors import InputError
+from lm3l.core.limits import MAX_FEATURES
+from lm3l.core.text import counted, listed, quoted
+from lm3l.io.layout import line_list
+from lm3l.io.table import Column, Kind, Table
+from lm3l.preprocessing.codes import coded_cells, with_codes_as_gaps
+from lm3l.preprocessing.encoding import Encoder
+from lm3l.preprocessing.features import Feature, missing_order, ordered_values
+from lm3l.preprocessing.schema import Role, Schema
+from lm3l.preprocessing.target import edited_classes, target_values, to_classes, too_few_graded
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    values: Floats  # One column per feature, in the user's units, with NaN for gaps.
+    X: Floats  # Filled, scaled and one-hot encoded. Inverse features are not flipped.
+    y: Integers  # Class ranks.
+    given_y: Integers  # Before any label edits.
+    encoder: Encoder
+    target: str
+    class_names: tuple[str, ...]
+    rows: Integers  # Each row's position in the table.
+    donors: Integers  # For each class, the position of a row that has it in the file.
+    notices: tuple[str, ...]
+    digest: str  # Of all that a fit or a score depends on.
+    gaps: Flags | None  # The cells of X that were filled in for the learners alone, if any.
+    table: Table  # With the schema's codes as gaps.
+    schema: Schema
+    fold_schemas: dict[int, Schema] = field(default_factory=dict, repr=False)  # A cache.
+
+    @property
+    def key(self) -> Hashable:
+        """Names it for a cache. Unlike `digest`, it covers the names that results show."""
+        return self.digest, self.table.digest, self.features, self.target, self.class_names
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self.encoder.features
+
+    @property
+    def directions(self) -> Integers:
+        return self.encoder.directions
+
+    @property
+    def trends(self) -> Integers:
+        return self.encoder.trends
+
+    def recorded(self, components: Floats | None = None) -> Floats:
+        """What the counts see: X or its image under a map, with its gaps."""
+        return with_gaps(self.X if components is None else apply_map(self.X, components), self.gaps)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+
+def prepare(table: Table, schema: Schema) -> Dataset:
+    notices = _unmatched_code_notices(table, schema)
+    table = with_codes_as_gaps(table, schema.missing)
+    target, grades = target_values(table, schema)
+    features, values = read_features(table, schema)
+    keep = _rows_to_keep(table, schema, features, values, grades, notices)
+    values = values[keep]
+    given_y, class_names = to_classes(target, grades[keep], schema.bins)
+    y = edited_classes(schema, grades, keep, given_y)
+    if edited := int((y != given_y).sum()):
+        notices.append(f"The Clashes page has changed {counted(edited, 'label')} from the file's.")
+    if schema.bins and len(class_names) < schema.bins:
+        notices.append(
+            f"Ties in {quoted(target.name)} leave {len(class_names)} of the {schema.bins} bins."
+        )
+    encoder = fit_encoder(schema, features, values)
+    notices += _encoding_notices(encoder)
+    rows = np.flatnonzero(keep)
+    donors = rows[np.unique(given_y, return_index=True)[1]]
+    if aside := schema.rows_set_aside:
+        stays = ~np.isin(rows, aside)
+        notices.append(f"The Clashes page has set {counted(int((~stays).sum()), 'row')} aside.")
+        rows, values, y, given_y = rows[stays], values[stays], y[stays], given_y[stays]
+    if len(np.unique(y)) < 2:
+        raise InputError("These decisions would leave a single class; check the features' roles.")
+    gaps = encoder.gaps(values) if schema.keep_gaps and np.isnan(values).any() else None
+
+    facts = [
+        [(f.direction, len(f.levels), f.is_category, f.is_criterion) for f in features],
+        schema.options,
+        schema.folding_in_use and (table.digest, schema.folding),
+        # Each fold makes its own proposals, from columns that may be out of use here.
+        schema.proposed and (table.digest, replace(schema, edits=())),
+    ]
+    digest = hashlib.sha256(repr(facts).encode())
+    for array in (values, y):
+        digest.update(array.tobytes())
+    return Dataset(
+        values=values,
+        X=encoder.encode(values),
+        y=y,
+        given_y=given_y,
+        encoder=encoder,
+        target=target.name,
+        class_names=tuple(class_names),
+        rows=rows,
+        donors=donors,
+        notices=tuple(notices),
+        digest=digest.hexdigest(),
+        gaps=gaps,
+        table=table,
+        schema=schema,
+    )
+
+
+def read_features(
+    table: Table, schema: Schema, names: Sequence[str] | None = None
+) -> tuple[tuple[Feature, ...], Floats]:
+    """The named columns, or all that are in use, with their values in every row."""
+    names = names or [
+        name
+        for name in table.names
+        if schema.feature_roles.get(name, Role.IGNORE) is not Role.IGNORE
+    ]
+    if not (criteria := schema.criteria_in_use):
+        raise InputError(
+            "No feature is direct or inverse, so the rows have no order; mark at least one so."
+        )
+    if len(names) > MAX_FEATURES:
+        raise InputError(
+            f"There are {len(names):,} features, past the limit of {MAX_FEATURES}; ignore some "
+            "columns.",
+            "--ignore",
+        )
+    pairs = [feature_values(table[name], schema) for name in names]
+    features = tuple(replace(f, is_criterion=f.name in criteria) for f, _ in pairs)
+    return features, np.stack([column for _, column in pairs], axis=1)
+
+
+def fit_encoder(schema: Schema, features: tuple[Feature, ...], values: Floats) -> Encoder:
+    return Encoder.fit(features, values, schema.scaling, schema.most_levels, schema.keep_gaps)
+
+
+def feature_values(column: Column, schema: Schema) -> tuple[Feature, Floats]:
+    direction, order = schema.roles[column.name].direction, schema.levels.get(column.name)
+    if order:
+        return Feature(column.name, direction, Kind.WORDS, order), ordered_values(column, order)
+    if column.faults:
+        raise column.faults.error(column)
+    if column.gaps == len(column.values):
+        raise InputError(f"Column {quoted(column.name)} is empty; ignore it.", "--ignore")
+    if column.kind is not Kind.WORDS:
+        return Feature(column.name, direction, column.kind, unit=column.unit), column.values
+    if direction != 0 and len(column.levels) > 1:
+        raise missing_order(column, is_target=False)
+    return Feature(column.name, direction, Kind.WORDS, column.levels, direction == 0), column.values
+
+
+def _rows_to_keep(
+    table: Table,
+    schema: Schema,
+    features: tuple[Feature, ...],
+    values: Floats,
+    grades: Floats,
+    notices: list[str],
+) -> Flags:
+    graded = ~np.isnan(grades)
+    gaps = np.isnan(values) & graded[:, None]
+    has_gap = gaps.sum(axis=1) > 0
+    gappy = listed([f.name for f, column in zip(features, gaps.T, strict=True) if column.any()])
+    keep = graded if schema.fill_gaps or schema.keep_gaps else graded & ~has_gap
+    if graded.sum() < 2:
+        raise too_few_graded(schema)
+    if keep.sum() < 2:
+        raise InputError(
+            f"Fewer than two rows are free of gaps (in {gappy}); ignore such columns, or keep "
+            "or fill the gaps.",
+            "--keep-gaps or --fill-gaps",
+        )
+    if not graded.all():
+        notices.append(
+            f"Dropped {counted(int((~graded).sum()), 'row')} with no {quoted(schema.target)} "
+            f"({line_list(table.lines[~graded])})."
+        )
+    if schema.keep_gaps:
+        unpaired = gaps[:, [feature.is_criterion for feature in features]].any(axis=1)
+        notices += _kept_gap_notices(int(has_gap.sum()), int(unpaired.sum()))
+    elif has_gap.any():
+        notices.append(
+            f"{'Filled' if schema.fill_gaps else 'Dropped'} {counted(int(has_gap.sum()), 'row')} "
+            f"with gaps in {gappy} ({line_list(table.lines[has_gap])})."
+        )
+    return keep
+
+
+def _kept_gap_notices(with_a_gap: int, unpaired: int) -> list[str]:
+    if with_a_gap == 0:
+        return []
+    effect = (
+        f"A gap on a criterion leaves {unpaired:,} of them in no pair"
+        if unpaired
+        else "None is on a criterion, so no count depends on them"
+    )
+    return [f"Kept {counted(with_a_gap, 'row')} with gaps. {effect}."]
+
+
+def _unmatched_code_notices(table: Table, schema: Schema) -> list[str]:
+    return [
+        f"No cell of {quoted(name)} holds {quoted(code)}, which was to be read as a gap."
+        for name, codes in schema.missing.items()
+        for code in codes
+        if not coded_cells(table[name], [code]).any()
+    ]
+
+
+def _encoding_notices(encoder: Encoder) -> list[str]:
+    spans = zip(encoder.features, encoder.lows, encoder.highs, strict=True)
+    constant = [feature.name for feature, low, high in spans if low == high]
+    facts = {
+        "The same in every row, so without effect": constant,
+        "Only the commonest levels are told apart, and the rest are pooled": encoder.pooled,
+    }
+    return [f"{fact}: {listed(names)}." for fact, names in facts.items() if names]

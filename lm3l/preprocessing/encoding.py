@@ -1,0 +1,195 @@
+"""Features as numbers to learn from: filled, scaled, and spread over columns."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from lm3l._numerics.arrays import Flags, Floats, Integers
+from lm3l._numerics.stored import Arrays, Stored, prefixed
+from lm3l.core.limits import MAX_FEATURES
+from lm3l.io.writing import unused_name
+from lm3l.preprocessing.features import Feature
+
+RESOLUTION = 12  # Decimals kept after scaling, so that noise in the last bit orders nothing.
+USUAL_MOST_LEVELS = 12
+_LAST_BITS = 1e-14
+_COMMON_GAPS = 0.05
+
+
+class Scaling(StrEnum):
+    RANGE = "range"
+    RANK = "rank"
+
+
+@dataclass(frozen=True, eq=False)
+class Scale:
+    """A rising line through (knots, heights), which goes on at its mean slope past the ends."""
+
+    knots: Floats
+    heights: Floats
+
+    @classmethod
+    def fit(cls, known: Floats, scaling: Scaling) -> "Scale":
+        if scaling is Scaling.RANGE or known.min() == known.max():
+            return cls(np.array([known.min(), known.max()]), np.array([0.0, 1.0]))
+        knots, counts = np.unique(known, return_counts=True)
+        is_new = np.append(True, ~np.isclose(knots[1:], knots[:-1], rtol=_LAST_BITS, atol=0))
+        ties = np.cumsum(is_new) - 1
+        sizes = np.bincount(ties, counts)
+        middles = np.cumsum(sizes) - sizes / 2
+        return cls(knots, ((middles - middles[0]) / (np.ptp(middles) or 1))[ties])
+
+    def __call__(self, values: Floats) -> Floats:
+        # Halved first, because the span of two huge numbers can overflow.
+        halves, knots = values / 2, self.knots / 2
+        span = knots[-1] - knots[0] or 0.5
+        if len(knots) == 2:
+            return np.asarray((halves - knots[0]) / span)
+        beyond = halves - halves.clip(knots[0], knots[-1])
+        return np.asarray(np.interp(halves, knots, self.heights) + beyond / span)
+
+    def values_at(self, heights: Floats) -> Floats:
+        return 2 * np.interp(heights, self.heights, self.knots / 2)
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """One encoded column: a scaled feature, or a 0 or 1 for some of its levels or for a gap."""
+
+    name: str
+    source: int
+    levels: tuple[int, ...] = ()
+    marks_gaps: bool = False
+
+    @property
+    def is_flag(self) -> bool:
+        return self.marks_gaps or bool(self.levels)
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    """Fills gaps, scales to [0, 1] and spreads categories, as learned from training rows."""
+
+    features: tuple[Feature, ...]
+    fills: Floats
+    scales: tuple[Scale, ...]
+    columns: tuple[Encoded, ...]
+
+    @classmethod
+    def fit(
+        cls,
+        features: tuple[Feature, ...],
+        values: Floats,
+        scaling: Scaling = Scaling.RANGE,
+        most_levels: int | None = None,
+        marks_gaps: bool = False,
+    ) -> "Encoder":
+        gaps = np.isnan(values)
+        known = [
+            v[~g] if not g.all() else np.zeros(1) for v, g in zip(values.T, gaps.T, strict=True)
+        ]
+        most = _levels_that_fit(features, most_levels)
+        columns = [
+            column
+            for source, feature in enumerate(features)
+            for column in _spread(feature, source, known[source], most)
+        ]
+        shares = gaps.mean(axis=0)
+        common = np.flatnonzero((shares >= _COMMON_GAPS) & (shares < 1) & marks_gaps)
+        for source in common[: max(0, MAX_FEATURES - len(columns))].tolist():
+            name = unused_name(f"{features[source].name} is missing", [c.name for c in columns])
+            columns.append(Encoded(name, source, marks_gaps=True))
+        fills = np.array([_fill(*pair) for pair in zip(features, known, strict=True)])
+        return cls(features, fills, tuple(Scale.fit(v, scaling) for v in known), tuple(columns))
+
+    def to_arrays(self) -> Arrays:
+        arrays = {"fills": self.fills}
+        for source, scale in enumerate(self.scales):
+            arrays |= prefixed(str(source), vars(scale))
+        return arrays
+
+    @classmethod
+    def from_arrays(
+        cls, features: tuple[Feature, ...], columns: tuple[Encoded, ...], stored: Stored
+    ) -> "Encoder":
+        stored.require(columns and all(0 <= column.source < len(features) for column in columns))
+        scales = tuple(Scale(*stored.part(str(source)).line()) for source in range(len(features)))
+        return cls(features, stored.floats("fills", len(features)), scales, columns)
+
+    @property
+    def lows(self) -> Floats:
+        return np.array([scale.knots[0] for scale in self.scales])
+
+    @property
+    def highs(self) -> Floats:
+        return np.array([scale.knots[-1] for scale in self.scales])
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def trends(self) -> Integers:
+        """The direction of every monotone feature, which classifiers follow."""
+        features = self.features
+        return np.array([0 if c.is_flag else features[c.source].direction for c in self.columns])
+
+    @property
+    def directions(self) -> Integers:
+        """The same for the criteria alone, which make the order."""
+        return self.trends * np.array([self.features[c.source].is_criterion for c in self.columns])
+
+    @property
+    def pooled(self) -> list[str]:
+        return [self.features[c.source].name for c in self.columns if len(c.levels) > 1]
+
+    def filled(self, values: Floats) -> Floats:
+        return np.where(np.isnan(values), self.fills, values)
+
+    def gaps(self, values: Floats) -> Flags:
+        """The cells of `encode(values)` that stand for no recorded value."""
+        missing = np.isnan(values)[:, [column.source for column in self.columns]]
+        return np.asarray(missing & [not column.marks_gaps for column in self.columns])
+
+    def encode(self, values: Floats) -> Floats:
+        filled = self.filled(values)
+        X = np.empty((len(values), len(self.columns)))
+        for place, column in enumerate(self.columns):
+            if column.marks_gaps:
+                X[:, place] = np.isnan(values[:, column.source])
+            elif column.levels:
+                X[:, place] = np.isin(filled[:, column.source], column.levels)
+            else:
+                X[:, place] = self.scales[column.source](filled[:, column.source])
+        return X.round(RESOLUTION, out=X)
+
+
+def _fill(feature: Feature, known: Floats) -> float:
+    if feature.is_category:
+        return float(np.bincount(known.astype(int)).argmax())
+    return float(np.quantile(known, 0.5, method="lower" if feature.levels else "linear"))
+
+
+def _levels_that_fit(features: tuple[Feature, ...], wanted: int | None) -> int:
+    """The levels that a category keeps: as many as wanted, unless that is past the limit."""
+    sizes = np.array([len(f.levels) if f.is_category else 1 for f in features])
+    choices = [
+        wanted or int(sizes.max()),
+        *range(min(wanted or MAX_FEATURES, USUAL_MOST_LEVELS), 0, -1),
+    ]
+    return next((n for n in choices if np.minimum(sizes, n + 1).sum() <= MAX_FEATURES), 0)
+
+
+def _spread(feature: Feature, source: int, known: Floats, most: int) -> list[Encoded]:
+    if not feature.is_category:
+        return [Encoded(feature.name, source)]
+    places = list(range(len(feature.levels)))
+    rest: list[int] = []
+    if len(places) > most + 1:
+        counts = np.bincount(known.astype(int), minlength=len(places))
+        commonest = sorted(places, key=lambda place: (-counts[place], feature.levels[place]))
+        places, rest = sorted(commonest[:most]), commonest[most:]
+    own = [Encoded(f"{feature.name} = {feature.levels[at]}", source, (at,)) for at in places]
+    pool = unused_name(f"{feature.name} = (other)", [column.name for column in own])
+    return [*own, Encoded(pool, source, tuple(rest))] if rest else own

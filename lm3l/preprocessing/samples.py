@@ -1,0 +1,55 @@
+"""The tables that come with the package."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cache
+
+from lm3l.core.locations import APP_FOLDER
+from lm3l.io.reading import read_table
+from lm3l.io.table import Table
+from lm3l.preprocessing.building import build_schema
+from lm3l.preprocessing.dataset import Dataset, prepare
+from lm3l.preprocessing.schema import ROLE_OF_DIRECTION, Schema
+
+FIRST_SAMPLE = "auto_mpg"
+_FOLDER = APP_FOLDER / "sample_data"
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    about: str
+    credit: str
+    benchmark: bool
+    target: str
+    directions: dict[str, int] = field(default_factory=dict)  # With none, they are proposed.
+    levels: dict[str, list[str]] | None = None
+    quantile_bins: int | None = None
+
+    def file_bytes(self) -> bytes:
+        return (_FOLDER / f"{self.name}.csv").read_bytes()
+
+
+@cache
+def samples() -> dict[str, Sample]:
+    described = json.loads((_FOLDER / "datasets.json").read_text(encoding="utf-8"))
+    return {name: Sample(name, **facts) for name, facts in described.items()}
+
+
+@cache
+def load_sample(name: str) -> tuple[Table, Schema]:
+    sample = samples()[name]
+    table = read_table(sample.file_bytes(), name)
+    roles = [(column, ROLE_OF_DIRECTION[sign]) for column, sign in sample.directions.items()]
+    levels = list((sample.levels or {}).items())
+    bins = sample.quantile_bins
+    return table, build_schema(table, sample.target, roles, levels, bins=bins, auto=not roles)[0]
+
+
+def benchmark_names() -> list[str]:
+    return [name for name, sample in samples().items() if sample.benchmark]
+
+
+@cache
+def sample_dataset(name: str) -> Dataset:
+    return prepare(*load_sample(name))

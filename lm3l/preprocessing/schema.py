@@ -1,0 +1,182 @@
+"""What a table's columns mean: the target, the roles, the criteria, and how gaps count."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any
+
+from lm3l.core.limits import MAX_CLASSES
+from lm3l.core.parameters import SWITCH, Number, OneOf, setting, settings_of
+from lm3l.io.table import level_key
+from lm3l.preprocessing.edits import Action, Decision, LabelEdit, standing
+from lm3l.preprocessing.encoding import Scaling
+
+DEFAULT_BINS = 5
+
+
+class Role(StrEnum):
+    DIRECT = "direct"
+    INVERSE = "inverse"
+    FREE = "non-monotonic"
+    IGNORE = "ignore"
+
+    @property
+    def direction(self) -> int:
+        return {Role.DIRECT: 1, Role.INVERSE: -1}.get(self, 0)
+
+    @property
+    def flag(self) -> str:
+        """Its flag on the command line, which is also its argument to `load_table`."""
+        return "free" if self is Role.FREE else self.value
+
+
+ROLE_OF_DIRECTION = {1: Role.DIRECT, -1: Role.INVERSE, 0: Role.FREE}
+
+
+@dataclass(frozen=True)
+class Proposed:
+    """The parts of a schema that come from the data, and so are chosen again in each fold."""
+
+    roles: tuple[str, ...] = ()  # The columns whose role nobody has stated.
+    criteria: bool = False
+    steps: int | None = None  # How far along the frontier, if the user has said.
+    scaling: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.roles) or self.criteria or self.scaling
+
+
+@dataclass(frozen=True)
+class Folding:
+    """Rows that share a value of the column stay in one fold. In time, folds test on later rows."""
+
+    column: str
+    is_time: bool = False
+
+    @property
+    def flag(self) -> str:
+        return "--time" if self.is_time else "--group"
+
+
+@dataclass(frozen=True)
+class Schema:
+    """`roles` covers every column; the target's is kept for when it is a feature again."""
+
+    target: str
+    roles: Mapping[str, Role]
+    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Lowest first.
+    criteria: tuple[str, ...] = ()  # If empty, every monotone feature is one.
+    missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Codes for a gap.
+    edits: tuple[LabelEdit, ...] = ()  # Oldest first.
+    bins: int | None = setting(
+        None,
+        "Number of bins",
+        "Cut a numeric target at its quantiles, so that each bin has about as many rows.",
+        Number(2, MAX_CLASSES, whole=True, optional=True),
+    )
+    keep_gaps: bool = setting(
+        False, "Keep gaps", "Keep rows with gaps, and count recorded values only.", SWITCH
+    )
+    fill_gaps: bool = setting(
+        False, "Fill gaps", "Keep rows with gaps, and count filled values too.", SWITCH
+    )
+    scaling: Scaling = setting(
+        Scaling.RANGE,
+        "Scaling",
+        "How each feature is brought to [0, 1]. It changes the distances between rows, and no "
+        "count before the map.",
+        OneOf({Scaling.RANGE: "By range", Scaling.RANK: "By rank, which tames long tails"}),
+    )
+    most_levels: int | None = setting(
+        None,
+        "Most levels of a category",
+        "A category keeps this many of its commonest levels, and the rest are pooled.",
+        Number(1, whole=True, optional=True),
+    )
+    proposed: Proposed = Proposed()
+    folding: Folding | None = None  # None means at random.
+
+    @property
+    def folding_in_use(self) -> Folding | None:
+        return self.folding if self.folding and self.folding.column != self.target else None
+
+    @property
+    def group(self) -> str | None:
+        folding = self.folding_in_use
+        return folding.column if folding and not folding.is_time else None
+
+    @property
+    def feature_roles(self) -> dict[str, Role]:
+        return {name: role for name, role in self.roles.items() if name != self.target}
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in OPTIONS}
+
+    @property
+    def role_words(self) -> dict[str, str]:
+        """As programs get them."""
+        roles = self.feature_roles.items()
+        return {name: "ignored" if role is Role.IGNORE else role.flag for name, role in roles}
+
+    @property
+    def gap_handling(self) -> str:
+        """What becomes of a row with a gap."""
+        return "kept" if self.keep_gaps else "filled" if self.fill_gaps else "dropped"
+
+    @property
+    def monotone(self) -> list[str]:
+        return [name for name, role in self.feature_roles.items() if role.direction]
+
+    @property
+    def criteria_in_use(self) -> list[str]:
+        monotone = self.monotone
+        return [name for name in self.criteria if name in monotone] or monotone
+
+    @property
+    def decisions(self) -> dict[int, Decision]:
+        return standing(self.edits, self.target)
+
+    @property
+    def rows_set_aside(self) -> list[int]:
+        return [row for row, d in self.decisions.items() if d.edit.action == Action.ASIDE]
+
+    def without_last_edit(self) -> "Schema":
+        last = max(at for at, edit in enumerate(self.edits) if edit.target == self.target)
+        return replace(self, edits=self.edits[:last] + self.edits[last + 1 :])
+
+    def with_roles(self, roles: Mapping[str, Role]) -> "Schema":
+        still_open = tuple(name for name in self.proposed.roles if name not in roles)
+        return replace(self, roles={**self.roles, **roles}).proposing(roles=still_open)
+
+    def with_criteria(self, names: Sequence[str]) -> "Schema":
+        """Naming a criterion settles its direction too."""
+        settled = self.with_roles({name: self.roles[name] for name in names})
+        return replace(settled, criteria=tuple(names)).proposing(criteria=False, steps=None)
+
+    def with_proposed_criteria(self, steps: int | None = None) -> "Schema":
+        return self.proposing(criteria=True, steps=steps)
+
+    def with_levels(self, name: str, levels: Sequence[str]) -> "Schema":
+        return replace(self, levels=_with_entry(self.levels, name, levels))
+
+    def with_missing(self, name: str, codes: Sequence[str]) -> "Schema":
+        """A code for a gap is no longer a level."""
+        keys = {level_key(code) for code in codes}
+        levels = [level for level in self.levels.get(name, ()) if level_key(level) not in keys]
+        return replace(self, missing=_with_entry(self.missing, name, codes)).with_levels(
+            name, levels
+        )
+
+    def proposing(self, **parts: Any) -> "Schema":
+        return replace(self, proposed=replace(self.proposed, **parts))
+
+
+OPTIONS = settings_of(Schema)
+
+
+def _with_entry(
+    entries: Mapping[str, tuple[str, ...]], name: str, words: Sequence[str]
+) -> dict[str, tuple[str, ...]]:
+    others = {column: entry for column, entry in entries.items() if column != name}
+    return others | ({name: tuple(words)} if words else {})

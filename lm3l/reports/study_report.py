@@ -1,0 +1,196 @@
+"""A study as one page to hand to a colleague."""
+
+from dataclasses import astuple
+
+import numpy as np
+import pandas as pd
+
+from lm3l.analysis.audit import Audit
+from lm3l.analysis.review import Review
+from lm3l.analysis.views import view_rows
+from lm3l.core.text import counted, quoted
+from lm3l.evaluation.runs import Run
+from lm3l.evaluation.summary import notes, pairwise_tests, ranking
+from lm3l.plotting.bayes import pairwise_figure
+from lm3l.plotting.comparison import scores_figure
+from lm3l.plotting.fate import fate_figure
+from lm3l.plotting.matrix import matrix_figure
+from lm3l.plotting.rows import plane_figure
+from lm3l.plotting.training import loss_figure
+from lm3l.preprocessing.decisions import criteria_sentence, questions
+from lm3l.preprocessing.evidence import gather_evidence
+from lm3l.preprocessing.names import row_names
+from lm3l.present import comparison_tables, wording
+from lm3l.present.history import settings_sentence, settings_texts
+from lm3l.present.row_tables import clashes_summary, partners_table, ranked_table
+from lm3l.present.verdict import judge, side_notices
+from lm3l.present.worklist import MEANING, review_headline, worklist
+from lm3l.reports.document import Section, render
+from lm3l.study.study import Study
+
+_WORST_ROWS, _PARTNERS, _MOST_SUSPECTS = 15, 8, 50
+
+
+def report_html(
+    study: Study, run: Run, before: Audit, after: Audit, found: Review | None = None
+) -> str:
+    introduction = (
+        "In monotonic data, a case that is better on every count should never get a lower class. "
+        "This report counts the pairs of rows that break that rule, before and after LM3L, a "
+        "method that learns a distance between rows without inventing any new order."
+    )
+    sections = [
+        _outcome(run),
+        _data(study),
+        *([_worklist(study, found, before)] if found else []),
+        *_clashes(study, before, after),
+        *_map(study, run),
+        *_comparison(study),
+    ]
+    return render(f"Report on {study.table.name}", introduction, sections)
+
+
+def _outcome(run: Run) -> Section:
+    verdict = judge(run)
+    rows = [
+        (*astuple(measure), wording.MEANINGS[measure.label]) for measure in wording.measures(run)
+    ]
+    return Section(
+        "Before and after",
+        [verdict.detail, wording.CONTROL_MEANING, *side_notices(run)],
+        [pd.DataFrame(rows, columns=["", "Before", "After", "Control", "Meaning"])],
+        [fate_figure(run.fate, run.control)],
+        lead=verdict.headline,
+    )
+
+
+def _data(study: Study) -> Section:
+    dataset, schema = study.dataset, study.schema
+    classes = ", ".join(map(quoted, dataset.class_names))
+    features = [
+        (
+            c.name,
+            schema.roles[c.name].capitalize(),
+            "Yes" if c.name in schema.criteria_in_use else "",
+            " < ".join(schema.levels.get(c.name, ())),
+            c.gaps,
+        )
+        for c in dataset.table.columns
+        if c.name != schema.target
+    ]
+    evidence = gather_evidence(study.table, schema)
+    open_questions = [question.text for question in questions(study.table, schema, evidence)]
+    summary = (
+        f"{counted(len(dataset), 'row')} were used. The target is {quoted(dataset.target)}, whose "
+        f"classes, lowest first, are {classes}."
+    )
+    return Section(
+        "The data",
+        [
+            summary,
+            criteria_sentence(schema),
+            *open_questions,
+            *study.table.notices,
+            *dataset.notices,
+        ],
+        [pd.DataFrame(features, columns=["Feature", "Role", "Criterion", "Levels", "Gaps"])],
+    )
+
+
+def _worklist(study: Study, found: Review, before: Audit) -> Section:
+    is_decided = np.isin(found.dataset.rows, list(study.schema.decisions))
+    rows = found.ranked[(found.stands_out | is_decided)[found.ranked]]
+    frame = worklist(found, study.dataset, before.clashes, rows[:_MOST_SUSPECTS])
+    frame = frame.drop(columns=["Looks", wording.DISTANCE_OFF, "Clashes"])  # To fit a page.
+    paragraphs = [MEANING]
+    if len(rows) > _MOST_SUSPECTS:
+        paragraphs.append(
+            f"These are the first {_MOST_SUSPECTS} of {len(rows):,} suspect or decided rows."
+        )
+    tables = [frame.loc[:, (frame != "").any()]] if len(rows) else []
+    return Section("Grades worth a second look", paragraphs, tables, lead=review_headline(found))
+
+
+def _clashes(study: Study, before: Audit, after: Audit) -> list[Section]:
+    table, dataset = study.table, study.dataset
+    ties = wording.ties_sentence(before.counts)
+    headline, detail = clashes_summary(table, dataset, before)
+    if before.counts.clashing == 0:
+        return [Section("Clashes", [headline, ties])]
+    rows = before.ranked_rows()[:_WORST_ROWS]
+    worst = row_names(table, dataset.rows[rows[:1]])[0]
+    return [
+        Section(
+            "The worst clashes",
+            [f"{detail} {wording.AFTER_THE_MAP}", ties],
+            [ranked_table(table, dataset, before, after, rows)],
+            lead=headline,
+        ),
+        Section(
+            "The worst row, beside some that it clashes with",
+            [f"▲ marks a criterion on which a row beats {quoted(worst)}, and ▼ the reverse."],
+            [partners_table(table, dataset, before, after, rows[0], _PARTNERS)],
+        ),
+    ]
+
+
+def _map(study: Study, run: Run) -> list[Section]:
+    dataset = study.dataset
+    view = view_rows(dataset, run.components, None)
+    names = row_names(study.table, dataset.rows[view.rows])
+    planes = [
+        plane_figure(plane, title, dataset.y[view.rows], dataset.class_names, names)
+        for plane, title in ((view.before, "Before"), (view.after, "After"))
+    ]
+    matrix = matrix_figure(run, dataset)
+    return [
+        Section("The rows", [view.caption(dataset)], figures=planes, figures_across=2),
+        Section(
+            "The settings and the map",
+            [f"The matrix under the settings is the map. {wording.matrix_caption(run, dataset)}"],
+            [pd.DataFrame([settings_texts(run)])],
+            [matrix, loss_figure(run)],
+        ),
+    ]
+
+
+def _comparison(study: Study) -> list[Section]:
+    trial = study.experiments.get("compare")
+    if trial is None or not trial.experiment.finished_groups:
+        return []
+    experiment, records = trial.experiment, trial.experiment.records()
+    headline, detail = comparison_tables.conclusion(records)
+    tables = ", ".join(map(quoted, experiment.plan.datasets))
+    paragraphs = [
+        detail,
+        f"Cross-validated on {tables}, with LM3L at {settings_sentence(experiment.plan.settings)}.",
+        *([] if experiment.is_complete else ["The comparison was stopped before its end."]),
+        *([] if trial.schema in (None, study.schema) else ["It ran with earlier roles or labels."]),
+        comparison_tables.SCORES_MEANING,
+        *notes(records),
+    ]
+    if ranking(records).empty:
+        return [Section("Comparison", paragraphs, lead=headline)]
+    tests = pairwise_tests(records, "mae")
+    reading = (
+        "By MAE. Below the diagonal is the chance, in percent, that the likelier winner is better; "
+        "above it, the chance that the two are within 0.01."
+    )
+    return [
+        Section(
+            "Comparison",
+            paragraphs,
+            [
+                comparison_tables.ranking_table(records),
+                comparison_tables.training_order_table(records),
+            ],
+            [scores_figure(records, score) for score in comparison_tables.SCORE_NAMES],
+            2,
+            lead=headline,
+        ),
+        *(
+            [Section("How sure is it?", [reading], figures=[pairwise_figure(tests)])]
+            if tests.posteriors
+            else []
+        ),
+    ]

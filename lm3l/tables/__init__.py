@@ -1,1 +1,0 @@
-"""Kept for pickles that name it."""

@@ -1,0 +1,135 @@
+from pathlib import Path
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from lm3l.app.data.features import edit_features
+from lm3l.app.shell import waiting
+from lm3l.app.shell.workspace import Workspace
+from lm3l.evaluation.error_rate import cross_validated_errors
+from lm3l.learners.settings import Settings
+from lm3l.preprocessing.building import outline_schema
+from lm3l.preprocessing.schema import Role
+from lm3l.study.study import Study
+from tests.conftest import ROOT
+
+# Where page tests start, whatever the app opens on: the paper's settings.
+SAMPLE = "machine_cpu"
+SETTINGS = Settings(eta0=1e-6, margin=0.1, n_neighbors=50, epochs=300, solver="sgd", keep=None)
+_known_errors = {}
+
+
+def papers_workspace():
+    study = Study.of_sample(SAMPLE)
+    study.set_settings(SETTINGS)
+    space = Workspace()
+    space.open(study)
+    return space
+
+
+def shared_errors(dataset, settings, epoch):
+    """Five fits that many tests would otherwise repeat."""
+    key = (dataset.digest, settings, epoch)
+    if key not in _known_errors:
+        _known_errors[key] = cross_validated_errors(dataset, settings, epoch)
+    return _known_errors[key]
+
+
+class Dashboard:
+    """The app without a browser. Nothing runs until `go_to`, and every run is checked for a crash.
+
+    Without a workspace, it starts as it does for a new visitor.
+    """
+
+    def __init__(self, space=None):
+        self.app = AppTest.from_file(Path(__file__).with_name("entry.py"), default_timeout=300)
+        if space is not None:
+            self.app.session_state["workspace"] = space
+
+    @property
+    def space(self):
+        return self.app.session_state["workspace"]
+
+    @property
+    def errors(self):
+        return [error.value for error in self.app.error]
+
+    def run(self):
+        self.app.run()
+        assert len(self.app.exception) == 0, "The page crashed; the log has the traceback."
+        return self
+
+    def go_to(self, page):
+        self.app.switch_page(str(ROOT / "pages" / f"{page}.py"))
+        return self.run()
+
+    def control(self, kind, name):
+        """A mirrored widget, whose key is its name after an edition number."""
+        edition = self.space.widgets.mirrored[name][0]
+        return getattr(self.app, kind)(key=f"{edition}_{name}")
+
+    def shows(self, kind, name):
+        keys = (widget.key or "" for widget in getattr(self.app, kind))
+        return any(key.partition("_")[2] == name for key in keys)
+
+    def set(self, kind, name, value):
+        self.control(kind, name).set_value(value)
+        return self.run()
+
+    def press(self, label):
+        next(button for button in self.app.button if label in button.label).click()
+        return self.run()
+
+    def tab(self, key, label):
+        self.app.session_state[key] = label
+        return self.run()
+
+    def upload(self, name, content, place=0):
+        data = content.encode() if isinstance(content, str) else content
+        self.app.file_uploader[place].set_value((name, data, "application/octet-stream"))
+        return self.run()
+
+    def upload_plain(self, name, content):
+        """With the command line's defaults, for a table too small to suggest its own roles."""
+        draft = self.upload(name, content).space.draft
+        self.space.edit(lambda now: outline_schema(draft.table, now.target)[0])
+        return self.run()
+
+    def mark(self, column, role=None, *, criterion=None):
+        """What an edit in the grid does, which AppTest cannot make."""
+        roles = {column: Role(role)} if role else {}
+        edit_features(self.space, roles, {} if criterion is None else {column: criterion})
+        return self.run()
+
+    @property
+    def text(self):
+        kinds = ("markdown", "caption", "info", "success", "warning", "error")
+        return " ".join(element.value for kind in kinds for element in getattr(self.app, kind))
+
+    def metric(self, label):
+        return next(metric.value for metric in self.app.metric if metric.label == label)
+
+
+@pytest.fixture
+def patient_pages(monkeypatch):
+    # AppTest does not poll, so the page waits for each job instead.
+    real_wait = waiting.wait
+    monkeypatch.setattr(waiting, "wait", lambda futures, timeout: real_wait(futures, 240))
+
+
+@pytest.fixture
+def idle_experiments(monkeypatch):
+    """Tune and Compare wait for their button, however quick the work."""
+    monkeypatch.setattr("lm3l.app.shell.experiments.QUICK_SECONDS", -1)
+
+
+@pytest.fixture
+def dashboard(patient_pages, monkeypatch):
+    monkeypatch.setattr("lm3l.app.shell.runs.cross_validated_errors", shared_errors)
+    return Dashboard(papers_workspace())
+
+
+@pytest.fixture
+def first_visit(patient_pages):
+    """The first screen, on the app's own choice of table and settings."""
+    return Dashboard().run()

@@ -1,0 +1,193 @@
+"""Each `visit` is a tab that opens on what the disk holds, as after a restart."""
+
+import errno
+import io
+import zipfile
+
+import pandas as pd
+import pytest
+
+from benchmarks.raw_tables import raw_table
+from lm3l.app.shell.workspace import Workspace
+from lm3l.model.case import answer
+from lm3l.present.prediction_sentences import model_sentence
+from lm3l.study.keeping import Keeping
+from lm3l.study.store import Store
+from lm3l.study.writing import study_bytes
+from tests.app.conftest import Dashboard
+from tests.conftest import INPUTS
+from tests.test_cli import run
+
+__all__ = ["run"]
+
+TABLE = raw_table(120, trends=3, noise=0).to_csv(index=False)
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(Keeping(tmp_path / "home"), "visitor")
+
+
+@pytest.fixture
+def visit(store, patient_pages, idle_experiments):
+    tabs = []
+
+    def open_a_tab(page="data"):
+        for tab in tabs:
+            tab.space.autosave.settle()
+        tabs.append(Dashboard(Workspace(store)).go_to(page))
+        return tabs[-1]
+
+    yield open_a_tab
+    for tab in tabs:
+        tab.space.experiment_jobs.stop_running()
+        tab.space.autosave.settle()
+
+
+def manifest(content):
+    return zipfile.ZipFile(io.BytesIO(content)).read("study.json")
+
+
+def titles(tab):
+    tab.space.autosave.settle()
+    return [entry.title for entry in tab.space.autosave.store.entries()]
+
+
+def test_only_looking_leaves_nothing_on_disk(visit, store):
+    tab = visit().go_to("learn").go_to("clashes").go_to("what_if")
+    assert titles(tab) == []
+    assert not store.keeping.home.exists()
+
+
+def test_all_the_work_comes_back(visit):
+    tab = visit().upload("firms.csv", TABLE).mark("age", "ignore")
+    tab.go_to("clashes").tab("clashes-tab", "Fewest label changes").press("Apply")
+    tab.go_to("learn").set("select_slider", "epochs", 2)
+    tab.go_to("tune").set("text_area", "grid-eta0", "0.01").press("Run the sweep")
+    tab.go_to("compare").press("Run the comparison").go_to("what_if")
+    tab.app.number_input[0].set_value(1.5)
+    answer, study = tab.run().text, tab.space.study
+    again = visit("what_if")
+    assert again.text == answer
+    assert "started from" in answer
+    assert again.space.study.schema == study.schema
+    assert [run.key for run in again.space.study.runs] == [run.key for run in study.runs]
+    assert "The lowest error, " in again.go_to("tune").text
+    assert "The lowest error goes to" in again.go_to("compare").text
+
+
+def test_a_cut_experiment_offers_to_carry_on(visit):
+    tab = visit().upload("firms.csv", TABLE).go_to("compare").press("Run the comparison")
+    del tab.space.study.experiments["compare"].experiment._results[2, 4]
+    again = tab.go_to("data") and visit("compare")
+    assert "So far:" in again.text
+    assert "So far:" not in again.press("Carry on").text
+
+
+def test_no_table_is_destroyed_by_another_and_each_can_be_renamed_or_forgotten(visit, store):
+    tab = visit()
+    for rows in range(121, 126):
+        titles(tab.upload("firms.csv", raw_table(rows, trends=3).to_csv(index=False)))
+    assert (len(titles(tab)), len(tab.space.shelf.uploads)) == (5, 3)
+    oldest = store.entries()[-1].id
+    tab.set("text_input", f"title-{oldest}", "**March**").app.button(key=f"open-{oldest}").click()
+    assert len(tab.run().space.study.table) == 121
+    assert titles(tab)[0] == "**March**"
+    assert "`**March**`" in tab.text
+    tab.app.button(key=f"really-{oldest}").click()
+    assert tab.run().space.study.table.name == "auto_mpg"
+    assert titles(tab) == ["firms.csv"] * 4
+    assert not (store.folder / oldest).exists()
+
+
+def test_a_sample_comes_back_as_it_was_left(visit):
+    visit().mark("weight", "ignore").upload("firms.csv", TABLE)
+    tab = visit().set("selectbox", "table", "auto_mpg")
+    assert tab.space.study.schema.roles["weight"] == "ignore"
+    assert titles(tab) == ["auto_mpg", "firms.csv"]
+
+
+def test_two_tabs_that_both_change_a_study_keep_both_versions(visit, store):
+    first = visit().upload("firms.csv", TABLE)
+    second = visit()
+    titles(first.mark("age", "ignore"))
+    assert len(titles(second.tab("data-tab", "Criteria"))) == 1
+    titles(second.mark("sector", "ignore"))
+    assert "changed or forgotten in another tab" in second.run().text
+    assert "another tab" not in second.press("Dismiss").text
+    schemas = [store.load(entry.id).study.schema for entry in store.entries()]
+    assert schemas == [second.space.study.schema, first.space.study.schema]
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
+def test_a_failing_disk_is_named_and_the_work_goes_on(visit, monkeypatch, code):
+    def refuse(descriptor):
+        raise OSError(code, "the cause")
+
+    tab = visit().upload("firms.csv", TABLE)
+    titles(tab)
+    with monkeypatch.context() as patch:
+        patch.setattr("os.fsync", refuse)
+        titles(tab.mark("age", "ignore"))
+        assert "not being kept.** The disk refused it (the cause)" in tab.run().text
+    titles(tab.run())
+    assert "not being kept" not in tab.run().text
+    assert visit().space.study.schema.roles["age"] == "ignore"
+
+
+def test_the_app_opens_past_a_damaged_entry(visit, store):
+    titles(visit().upload("old.csv", TABLE).upload("new.csv", TABLE))
+    entry = store.entries()[0]
+    (store.folder / entry.id / entry.latest.members["table.parquet"]).write_text("")
+    tab = visit()
+    assert tab.space.study.table.name == "old.csv"
+    assert "was set aside" in tab.text
+
+
+def test_a_visit_does_not_replace_a_sweep_that_was_asked_for(dashboard):
+    dashboard.space.tune(epochs=2)
+    dashboard.go_to("tune").set("text_area", "grid-eta0", "0.01")
+    asked = dashboard.space.study.experiments["tune"]
+    dashboard.go_to("learn").set("select_slider", "epochs", 5)
+    assert "the earlier sweep" in dashboard.go_to("tune").text
+    assert dashboard.space.study.experiments["tune"] is asked
+
+
+def test_without_storage_the_page_says_so(dashboard):
+    assert "Work is not kept here" in dashboard.go_to("data").text
+
+
+@pytest.mark.parametrize("classifier", ["median", "precedents"])
+def test_what_if_and_predict_agree_and_looking_changes_no_study(
+    dashboard, run, tmp_path, classifier
+):
+    saved, scored, table = tmp_path / "s.lm3l", tmp_path / "o.csv", INPUTS / "clean.csv"
+    run(
+        "fit",
+        table,
+        "--target",
+        "rating",
+        "--epochs",
+        2,
+        "--classifier",
+        classifier,
+        "--out",
+        saved,
+    )
+    said = run("predict", saved, table, "--out", scored, "--probabilities")[2]
+    dashboard.go_to("export").upload("s.lm3l", saved.read_bytes())
+    study = dashboard.space.study
+    before = study.snapshot()
+    content = study_bytes(dashboard.go_to("learn").space.study)  # With its measured error.
+    for page in ("data", "clashes", "compare", "playground", "export", "what_if"):
+        dashboard.go_to(page)
+    assert manifest(study_bytes(study)) == manifest(content)
+    for part in ("schema", "settings", "chosen_epoch", "model_choice", "model"):
+        assert getattr(study, part) is getattr(before, part)
+    assert model_sentence(study.model) in said
+    dashboard.set("selectbox", f"start-{study.table.digest[:8]}", 5)
+    row = pd.read_csv(scored).iloc[3]
+    assert model_sentence(study.model) in dashboard.text
+    assert f"predicted to get `{row['predicted']}`" in dashboard.text
+    found = answer(study.model, study.dataset.values[3])
+    assert found.probabilities == pytest.approx(row.filter(like="chance of").tolist(), abs=1e-12)

@@ -1,0 +1,76 @@
+"""Validate, advice and the preview, as a visitor meets them."""
+
+import threading
+from concurrent.futures import wait
+from dataclasses import replace
+
+from lm3l.app.shell import waiting
+from lm3l.app.whatif.advice import _wanted_widget, set_limit
+from lm3l.evaluation import runs
+from lm3l.model.model import ModelChoice
+from lm3l.preprocessing.schema import Folding
+from lm3l.study.opening import load_study
+from lm3l.study.writing import study_bytes
+from tests.evaluation.test_folds import firms, study_on
+
+QUICK_MODEL = ModelChoice("precedents", blend=0)
+
+
+def test_one_click_makes_the_folds_honest_and_every_tab_follows(dashboard, monkeypatch):
+    monkeypatch.setattr(waiting, "QUICK_SECONDS", 1e9)
+    dashboard.space.open(study_on(firms()))
+    assert "Rows that share `firm` get like classes" in dashboard.go_to("validate").text
+    at_random = dashboard.app.dataframe[0].value.iloc[0, 1]
+    by_firm = dashboard.press("Make the folds by").app.dataframe[0].value.iloc[0, 1]
+    assert dashboard.space.study.schema.folding == Folding("firm") and by_firm > at_random
+    assert "whole groups of `firm`" in dashboard.text and "flatters" not in dashboard.text
+    for tab, words in {
+        "Errors by segment": "A lean above 0",
+        "What it leans on": "The mean class along",
+        "Can it break the order?": "The prediction fell",
+        "Model report": "fingerprint",
+    }.items():
+        assert words in dashboard.tab("validate-tab", tab).text
+
+
+def test_advice_can_be_tried_limited_and_saved(dashboard):
+    study = dashboard.space.study
+    study.model_choice = QUICK_MODEL
+    dashboard.go_to("what_if").tab("what-if-tab", "Reach a class")
+    names = study.dataset.class_names
+    now = dashboard.control("selectbox", _wanted_widget(study.dataset)).value - 1
+    assert f"predicted to get `{names[now]}`.** Its 90% range is" in dashboard.text
+    assert f"**The cheapest way** gives `{names[now + 1]}`" in dashboard.text
+    assert f"predicted to get `{names[now + 1]}`. Choose another" in dashboard.press("Try it").text
+    assert "the least room on" in dashboard.tab("what-if-tab", "Room to spare").text
+    dashboard.press("Back to the row")
+    for place in range(len(study.dataset.features)):
+        set_limit(dashboard.space, place, way="is fixed")
+    text = dashboard.tab("what-if-tab", "Reach a class").text
+    assert "No allowed change reaches" in text and "What stands in the way is the limit on" in text
+    again = load_study(study_bytes(study))
+    assert again.limits == study.limits and again.current_ranges
+
+
+def test_a_preview_is_labelled_never_kept_and_then_replaced(dashboard, monkeypatch):
+    may_finish = threading.Event()
+
+    def held_back(*arguments):
+        may_finish.wait(60)
+        return runs.make_run(*arguments)
+
+    dashboard.space.switch_to("swd")
+    study, patient = dashboard.space.study, waiting.wait
+    study.set_settings(replace(study.settings, epochs=40))
+    monkeypatch.setattr("lm3l.evaluation.preview._SLOW_SECONDS", 0)
+    monkeypatch.setattr("lm3l.evaluation.preview._SIZES", (200,))
+    monkeypatch.setattr("lm3l.app.shell.runs.make_run", held_back)
+    monkeypatch.setattr(
+        waiting, "wait", lambda jobs, timeout: (patient if timeout else wait)(jobs, timeout)
+    )
+    assert "only a preview**, from 200 of 1,000 rows" in dashboard.go_to("learn").text
+    assert load_study(study_bytes(study)).runs == [] and not dashboard.app.get("download_button")
+    may_finish.set()
+    monkeypatch.setattr(waiting, "wait", patient)
+    assert "preview" not in dashboard.run().text
+    assert study.current_run.fate.before.rows == 1_000

@@ -1,0 +1,92 @@
+"""Files of new cases that are saved differently from the graded rows."""
+
+import numpy as np
+import pytest
+
+from lm3l import InputError
+from lm3l.io.table import ReadOptions
+from lm3l.model.model import ModelChoice, fit_model
+from lm3l.model.scoring import read_cases, score_cases
+from lm3l.preprocessing.source import Source
+from tests.preprocessing.helpers import workbook
+from tests.study.helpers import study_of
+
+
+def cases_of(graded, content, **options):
+    rows = "".join(f"{cell},{n * 7},{n}\n" for n, cell in enumerate(graded))
+    dataset = study_of("x,y,grade\n" + rows).dataset
+    data = content.encode() if isinstance(content, str) else content
+    return read_cases(Source("new", data, ReadOptions(**options)), dataset)
+
+
+@pytest.mark.parametrize(
+    ("graded", "cell", "value"),
+    [
+        (["0%", "40%"], "12.5", 12.5),
+        (["0%", "40%"], "0", 0),
+        (["0", "0.4"], "12.5%", 0.125),
+        (["0", "40"], "12.5%", 12.5),
+        (["0", "40"], "2.125", 2.125),
+        (["0", "9000"], "0.125", 0.125),
+        (["2 Years", "9 Years"], "3 year", 3),
+    ],
+)
+def test_a_cell_takes_the_graded_rows_scale(graded, cell, value):
+    assert cases_of(graded, f"x,y\n{cell},1\n").values.tolist() == [[value, 1]]
+
+
+@pytest.mark.parametrize(
+    ("graded", "content", "cause"),
+    [
+        (["0%", "40%"], workbook(New=[["x", "y"], [0.125, 1]]), "fraction or a percentage"),
+        (["0", "9000"], "x\ty\n2.500\t1\n", "decimals or for thousands"),
+        (["0 €", "9000 €"], "x,y\n2.500 €,1\n", "decimals or for thousands"),
+    ],
+    ids=["percent", "thousands", "currency"],
+)
+def test_a_cell_that_could_mean_two_things_is_not_scored(graded, content, cause):
+    cases = cases_of(graded, content)
+    assert np.isnan(cases.values[0, 0])
+    assert cause in cases.notes[0]
+
+
+def test_reading_options_hold_beside_a_typo():
+    days = cases_of(["1970-01-01", "1970-12-31"], "x,y\n01/02/1970,1\nsoon,1\n", day_first=True)
+    amounts = cases_of(["0", "9000"], "x,y\n2.500,1\nlots,1\n", decimal=",")
+    assert (days.values[0, 0], amounts.values[0, 0]) == (31, 2500)
+
+
+def test_the_header_is_found_by_the_features_names():
+    assert cases_of(["low", "high"], "New cases,2024\nY,X\n1,high\n").values.tolist() == [[1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("name", "graded", "content", "values"),
+    [
+        ("x", ["0", "9"], "x\n1,5\n2\n3,25\n", [1.5, 2, 3.25]),
+        ("x", ["0", "9"], '"X"\n1,5\n', [1.5]),
+        ("net income", ["0", "9000"], "Net income\n1 500\n2 500\n", [1500, 2500]),
+        ("size, m2", ["0", "90"], "size, m2\n15\n20\n", [15, 20]),
+        ("years", ["0", "9"], "years\n5 years\n7 years\n", [5, 7]),
+        ("x", ["very bad", "very good"], "x\nvery good\nvery bad\n", [1, 0]),
+        ("x", ["1970-01-01", "1970-12-31"], "x\n1970-01-02 12:00\n", [1.5]),
+        ("x", ["0", "9"], "x\n\nid;x\na;1,5\nb;2\n", [1.5, 2]),
+        ("x", ["0", "9"], "x\n\nid\tx\na\t1\nb\t2\n", [1, 2]),
+    ],
+)
+def test_the_cells_of_a_lone_feature_are_not_split(name, graded, content, values):
+    dataset = study_of(f'"{name}",grade\n{graded[0]},0\n{graded[1]},1\n').dataset
+    assert read_cases(Source("new", content.encode()), dataset).values[:, 0].tolist() == values
+
+
+def test_the_wrong_sheet_is_named_with_the_others():
+    book = workbook(Old=[["a", "b"], [1, 2]], New=[["x", "y"], [1, 2]])
+    with pytest.raises(InputError, match=r"Sheet `Old` lacks `x`, `y`.*`New`"):
+        cases_of(["0", "9"], book)
+
+
+def test_grades_from_an_earlier_scoring_are_pointed_out():
+    dataset = study_of("x,grade\n5,0\n9,1\n").dataset
+    cases = read_cases(Source("new", b"x,predicted\n7,0\n"), dataset)
+    scored = score_cases(fit_model(dataset, ModelChoice(), None), cases)
+    assert "new grades are in `predicted (2)`" in scored.summary
