@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lm3l._numerics import cores
+from lm3l._numerics import threads
 from lm3l._numerics.arrays import Floats, Integers
 from lm3l.preprocessing.dataset import Dataset
 from lm3l.preprocessing.samples import benchmark_names, sample_dataset
@@ -42,13 +42,13 @@ def quickest_in_turns(works: Sequence[Callable[[], object]], turns: int) -> Floa
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    usual = cores.MOST_CORES
-    cores.MOST_CORES = 1
+    usual = threads.MOST_CORES
+    threads.MOST_CORES = 1
     try:
         with threadpool_limits(1):
             yield
     finally:
-        cores.MOST_CORES = usual
+        threads.MOST_CORES = usual
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.common import graded_rows, one_thread, print_table, quickest_in_turns
 from lm3l import clashes_per_row, count_pairs
-from lm3l._numerics.linear import apply_map
+from lm3l._numerics.arrays import apply_map
 from lm3l.order.fate import trace_pairs
 
 

@@ -10,9 +10,8 @@ from benchmarks.common import graded_rows, print_table, sample_dataset
 from lm3l import LM3L, FitWarning
 from lm3l.evaluation.error_rate import median_vote_error
 from lm3l.evaluation.folds import make_fold, split_rows
-from lm3l.learners.lm3l.batch import triplet_loss
-from lm3l.learners.lm3l.neighbourhoods import find_neighbourhoods
-from lm3l.learners.lm3l.triplets import gather_triplets
+from lm3l.learners.lm3l.loss import triplet_loss
+from lm3l.learners.lm3l.triplets import find_neighbourhoods, gather_triplets
 from lm3l.learners.settings import MOST_ANCHORS
 
 

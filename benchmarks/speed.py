@@ -15,8 +15,8 @@ from benchmarks.common import (
     sample_dataset,
 )
 from lm3l import LM3L, count_pairs
-from lm3l._numerics import cores
-from lm3l.learners.lm3l.neighbourhoods import find_neighbourhoods
+from lm3l._numerics import threads
+from lm3l.learners.lm3l.triplets import find_neighbourhoods
 from lm3l.preprocessing.dataset import Dataset
 
 _ROUNDS, _EPOCHS = 7, 300
@@ -56,5 +56,5 @@ def main() -> None:
     with one_thread():
         rows = [*_solver_races("swd"), *_solver_races("boston_housing")]
         rows.append(race("Counting 20,000 × 10 / NumPy", *counting))
-    rows.append(race(f"The same on {cores.core_count()} cores / NumPy", *counting))
+    rows.append(race(f"The same on {threads.core_count()} cores / NumPy", *counting))
     print_table(["Work / baseline", "Baseline, ms", "lm3l, ms", "Ratio"], rows)

@@ -12,7 +12,7 @@ from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from benchmarks.common import graded_rows, one_thread, print_table, quickest_in_turns
 from benchmarks.raw_tables import raw_table
 from lm3l import LM3L, load_table
-from lm3l._numerics.cores import core_count
+from lm3l._numerics.threads import core_count
 from lm3l.fitting.training import train
 from lm3l.learners.settings import Settings
 from lm3l.preprocessing.loading import LoadedTable

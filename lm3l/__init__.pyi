@@ -18,7 +18,7 @@ from .learners.classic.lsml import LSML_Supervised
 from .learners.classic.mlkr import MLKR
 from .learners.classic.mmc import MMC_Supervised
 from .learners.classic.nca import NCA
-from .learners.lm3l import LM3L, Epoch
+from .learners.lm3l.estimator import LM3L, Epoch
 from .model.advice.estimators import advise
 from .order.pairs import PairCounts, clashes_per_row, count_pairs
 from .order.relabel import relabel

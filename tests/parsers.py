@@ -6,8 +6,7 @@ from functools import cache
 
 import pandas as pd
 
-from lm3l.io.columns import read_as
-from lm3l.io.kinds import kind_of
+from lm3l.io.columns import kind_of, read_as
 from lm3l.io.reading import GUESS, read_table
 from lm3l.io.scales import known_order, letter_order
 from lm3l.io.table import Kind

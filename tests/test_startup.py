@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from sklearn.model_selection import StratifiedKFold
 
-from lm3l._numerics import compiled, scan
+from lm3l._numerics import compiled, nearest
 from lm3l.evaluation.folds import split_rows
 from lm3l.study.first import first_study, fit_first_study
 from tests.conftest import INPUTS, ROOT
@@ -68,7 +68,7 @@ def test_an_edit_to_any_kernel_file_changes_every_kernels_place_in_the_cache(tmp
     assert digests[0] == digests[1] != digests[2]
     kernel = next(
         value
-        for value in vars(scan).values()
+        for value in vars(nearest).values()
         if getattr(value, "stats", None) and value.stats.cache_path
     )
     assert compiled.sources_digest(ROOT / "lm3l") in kernel._cache._impl.filename_base

@@ -1,14 +1,22 @@
-"""Array types, and exact grouping of rows."""
+"""Array types, and the exact grouping, sampling and mapping of rows in plain NumPy."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from lm3l.core.progress import chunks, stage
+
 Floats = NDArray[np.float64]
 Integers = NDArray[np.integer]
 Flags = NDArray[np.bool_]
+
+_MOST_VALUES = 5_000
+
+_CELLS_IN_CACHE, _CELLS_AT_ONCE = 32_768, 1_000_000
+_OPERATIONS_WORTH_COMPILING = 20_000_000
 
 
 def group_rows(columns: Iterable[np.ndarray], within: Integers) -> Integers:
@@ -37,3 +45,61 @@ def distinct_rows(X: Floats) -> tuple[Floats, Integers]:
     points[groups] = X
     order = np.lexsort(points.T[::-1])
     return points[order], np.argsort(order)[groups]
+
+
+def rows_by_class(codes: Integers) -> list[Integers]:
+    return np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+
+
+def sample_rows(y: Integers, most_rows: int, seed: Any) -> Integers:
+    """At most `most_rows` row numbers in rising order, with the classes in proportion.
+
+    Room permitting, a rare class keeps two rows, the fewest that make a pair.
+    """
+    if len(y) <= most_rows:
+        return np.arange(len(y))
+    from sklearn.utils import check_random_state
+
+    classes = rows_by_class(np.unique(y, return_inverse=True)[1])
+    sizes = np.array([len(members) for members in classes])
+    assured = np.minimum(sizes, min(2, most_rows // len(classes)))
+    spare = (sizes - assured).cumsum()
+    # Rounding the running total makes the shares add up exactly.
+    quotas = assured + np.diff(spare * (most_rows - assured.sum()) // spare[-1], prepend=0)
+    random = check_random_state(seed)
+    drawn = [random.choice(*draw, replace=False) for draw in zip(classes, quotas, strict=True)]
+    return np.sort(np.concatenate(drawn))
+
+
+def seen_values(rows: Floats) -> Floats:
+    """Each column sorted by itself, so no row is kept. A long one is thinned, but for its ends."""
+    if len(rows) > _MOST_VALUES:
+        places = np.linspace(0, len(rows) - 1, _MOST_VALUES).astype(np.int64)
+        rows = np.vstack([rows[places], rows.min(axis=0), rows.max(axis=0)])
+    return np.sort(rows, axis=0)
+
+
+def apply_map(X: Floats, matrix: Floats) -> Floats:
+    """X @ matrix.T, with every sum taken from left to right.
+
+    BLAS rounds a row differently by its position, which would turn identical rows
+    into comparable ones.
+    """
+    result = np.empty((len(X), len(matrix)))
+    if len(X) * np.size(matrix) >= _OPERATIONS_WORTH_COMPILING:
+        from lm3l._numerics.lanes import padded_product
+
+        with stage(0, 0):
+            for rows in chunks(len(X), _CELLS_AT_ONCE // len(matrix) + 1):
+                result[rows] = padded_product(X[rows], matrix.T)[:, : len(matrix)]
+        return result
+    weights = np.asarray(matrix, np.float64).T[:, :, None]
+    size = max(1, _CELLS_IN_CACHE // max(1, len(matrix)))
+    with np.errstate(over="ignore", invalid="ignore"):
+        for start in range(0, len(X), size):
+            columns = np.array(X[start : start + size].T, np.float64, order="C")
+            sums = np.zeros((len(matrix), columns.shape[1]))
+            for weight, column in zip(weights, columns, strict=True):
+                sums += weight * column
+            result[start : start + size] = sums.T
+    return result

@@ -1,16 +1,34 @@
-"""Nearest-neighbour search that keeps every tie."""
+"""Nearest-neighbour search that keeps every tie.
+
+Few features go to a k-d tree, and many to `Scan`. Its points lie in boxes, and a query looks only
+into those that are near enough. There, a product in single precision gives a lower bound on each
+distance, and the few points that pass are measured exactly.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.spatial import KDTree
 
 from lm3l._numerics.arrays import Floats, Integers
-from lm3l._numerics.cores import core_count, on_all_cores
-from lm3l._numerics.scan import Scan
+from lm3l._numerics.compiled import hot_subroutine, kernel
+from lm3l._numerics.lanes import (
+    LANES,
+    aligned_zeros,
+    counting,
+    load,
+    multiply,
+    not_above,
+    spread,
+    total,
+)
+from lm3l._numerics.sorting import order_in_boxes
+from lm3l._numerics.threads import core_count, on_all_cores
 from lm3l.core.errors import InputError
-from lm3l.core.progress import chunks
+from lm3l.core.progress import chunks, report
 
 TIE_TOLERANCE = 1e-9
 _LARGEST_VALUE = 1e150  # Squares of anything larger overflow.
@@ -18,6 +36,10 @@ _MOST_FEATURES_FOR_A_TREE = 7
 _PAIRS_WORTH_A_THREAD = 1_000_000
 _COMPARISONS_PER_CHUNK = 4_000_000_000
 _CANDIDATES_PER_QUERY_CALL = 2_000_000
+
+_BOX, _QUERIES_AT_ONCE, _BOXES_PER_CHUNK = 256, 16, 256
+_LARGEST_SQUARE, _UNDERFLOW = 1e30, 1e-30  # Of single precision, with room to spare.
+_NEAR_SHARE = 0.15  # Boxes within this share of a query's squared reach go first, and shrink it.
 
 
 @dataclass(frozen=True)
@@ -77,3 +99,154 @@ class PointIndex:
 def _check_magnitude(X: Floats) -> None:
     if max(X.max(), -X.min()) > _LARGEST_VALUE:
         raise InputError("Some values are too large to measure distances with; scale them first.")
+
+
+class _Boxes(NamedTuple):
+    points: Floats
+    members: Integers  # By box: its points. -1 pads the last.
+    lowest: Floats
+    highest: Floats
+    rough: np.ndarray  # By box, feature and member, then half of each squared length.
+
+
+class _Queries(NamedTuple):
+    points: Floats
+    rough: np.ndarray  # Negated, and then 1, so that a product with a box gives |p|²/2 - p·q.
+    lengths: Floats  # Squared.
+    squares: Floats  # By query: a heap of the least squared distances so far.
+    places: Integers
+
+
+class Scan:
+    """Answers `query` as SciPy's KDTree does."""
+
+    def __init__(self, points: Floats) -> None:
+        points = np.require(points, np.float64, ["C", "W"])
+        n_boxes, n_features = -(-len(points) // _BOX), points.shape[1]
+        self._centre, self._unit = points.mean(axis=0), max(np.ptp(points, axis=0).max(), 1e-100)
+        members = np.full((n_boxes, _BOX), -1)
+        members.ravel()[: len(points)] = order_in_boxes(points.T.copy(), _BOX)
+        rough = aligned_zeros(n_boxes, n_features + 1, _BOX // 2).view(np.float32)
+        lowest, highest = np.empty((2, n_boxes, n_features))
+        for first in range(0, n_boxes, _BOXES_PER_CHUNK):
+            report(0.0)
+            some = slice(first, first + _BOXES_PER_CHUNK)
+            inside = points[np.where(members[some] < 0, members[some, :1], members[some])]
+            lowest[some], highest[some] = inside.min(axis=1), inside.max(axis=1)
+            scaled, lengths = self._scaled(inside)
+            rough[some, :-1], rough[some, -1] = scaled.transpose(0, 2, 1), lengths / 2
+        self._boxes = _Boxes(points, members, lowest, highest, rough)
+
+    def __getstate__(self) -> dict[str, Floats]:
+        return {"points": self._boxes.points}
+
+    def __setstate__(self, state: dict[str, Floats]) -> None:
+        if "_tiles" in state:  # Earlier releases held them in tiles, padded with infinity.
+            rows = np.concatenate(state["_tiles"].transpose(0, 2, 1))
+            state = {"points": rows[np.isfinite(rows[:, 0])]}
+        Scan.__init__(self, state["points"])
+
+    def query(self, queries: Floats, ranks: Integers) -> tuple[Floats, Integers]:
+        """The distances and places of each query's len(ranks) nearest points, nearest first."""
+        points = np.require(queries, np.float64, ["C", "W"])
+        rough = np.ones((len(points), points.shape[1] + 1), np.float32)
+        with np.errstate(over="ignore"):
+            scaled, lengths = self._scaled(points)
+            rough[:, :-1] = -scaled
+        lengths[lengths > _LARGEST_SQUARE] = -np.inf  # Every point passes.
+        squares = np.full((len(points), len(ranks)), np.inf)
+        places = np.zeros(squares.shape, np.int64)
+        asked = _Queries(points, rough, lengths, squares, places)
+        gaps = np.zeros((len(self._boxes.members), len(points)))
+        _measure_gaps(self._boxes, points.T.copy(), gaps)
+        bounds = aligned_zeros(_QUERIES_AT_ONCE, _BOX // 2).view(np.float32)
+        scratch = (counting(len(points)), counting(rough.shape[1]), bounds)
+        _scan(self._boxes, asked, gaps, gaps.argmin(axis=0), self._unit**-2, *scratch)
+        order = squares.argsort(axis=1)
+        return np.sqrt(np.take_along_axis(squares, order, 1)), np.take_along_axis(places, order, 1)
+
+    def _scaled(self, points: Floats) -> tuple[Floats, Floats]:
+        """With their squared lengths, shortened by more than single precision can add."""
+        scaled = (points - self._centre) / self._unit
+        return scaled, np.vecdot(scaled, scaled) * (1 - (points.shape[-1] + 8) * 2.0**-22)
+
+
+@kernel
+def _measure_gaps(boxes: _Boxes, by_feature: Floats, gaps: Floats) -> None:
+    """The squared distance from each box to each query."""
+    for box in range(len(gaps)):
+        for feature in range(len(by_feature)):
+            lowest, highest = boxes.lowest[box, feature], boxes.highest[box, feature]
+            for query in range(gaps.shape[1]):
+                value = by_feature[feature, query]
+                gap = value - min(max(value, lowest), highest)
+                gaps[box, query] += gap * gap
+
+
+@kernel
+def _scan(
+    boxes: _Boxes,
+    queries: _Queries,
+    gaps: Floats,
+    homes: Integers,
+    scale: float,
+    listed: Integers,
+    terms: Integers,
+    bounds: np.ndarray,
+) -> None:
+    reaches = np.empty(len(homes))
+    for query in range(len(homes)):
+        reaches[query] = np.inf
+    for share in (0.0, _NEAR_SHARE, 1.0):
+        for box in range(len(gaps)):
+            n_listed = 0
+            for query in range(len(homes)):
+                listed[n_listed] = query
+                is_near = gaps[box, query] < share * reaches[query]
+                n_listed += is_near if share else homes[query] == box
+            for first in range(0, n_listed, _QUERIES_AT_ONCE):
+                some = listed[first : min(first + _QUERIES_AT_ONCE, n_listed)]
+                multiply(queries.rough, boxes.rough[box], some, terms, bounds)
+                for place, query in enumerate(some):
+                    _look_into(boxes, box, queries, query, scale, bounds[place])
+                    gaps[box, query], reaches[query] = np.inf, queries.squares[query, 0]
+
+
+@hot_subroutine
+def _look_into(
+    boxes: _Boxes, box: int, queries: _Queries, query: int, scale: float, bounds: np.ndarray
+) -> None:
+    squares, n_features = queries.squares, boxes.points.shape[1]
+    for first in range(0, _BOX, 64):
+        limit = (squares[query, 0] * scale - queries.lengths[query]) / 2 + _UNDERFLOW
+        passed, limits = 0, spread(np.float32(limit))
+        for at in range(0, 64, LANES):
+            passed |= not_above(load(bounds, (first + at,)), limits) << at
+        while passed:
+            point = boxes.members[box, first + trailing_zeros(passed)]
+            passed &= passed - 1
+            if point < 0:
+                return
+            sums = spread(0.0)
+            for at in range(0, n_features & -LANES, LANES):
+                differences = load(boxes.points, (point, at)) - load(queries.points, (query, at))
+                sums = sums + differences * differences
+            square = total(sums)
+            for at in range(n_features & -LANES, n_features):
+                square += (boxes.points[point, at] - queries.points[query, at]) ** 2
+            if square < squares[query, 0]:
+                _replace_worst(squares, queries.places, query, square, point)
+
+
+@hot_subroutine
+def _replace_worst(squares: Floats, places: Integers, row: int, square: float, place: int) -> None:
+    """The row is a heap with its largest entry first."""
+    at, size = 0, squares.shape[1]
+    while 2 * at + 1 < size:
+        child = 2 * at + 1
+        child += child + 1 < size and squares[row, child + 1] > squares[row, child]
+        if squares[row, child] <= square:
+            break
+        squares[row, at], places[row, at] = squares[row, child], places[row, child]
+        at = child
+    squares[row, at], places[row, at] = square, place

@@ -1,13 +1,65 @@
-"""Sorting many rows by radix. Each key carries its row number in its low bits."""
+"""Sorting large tables: columns into ranks, and rows into boxes as in a k-d tree."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
 from lm3l._numerics.arrays import Floats, Integers
-from lm3l._numerics.compiled import kernel
+from lm3l._numerics.compiled import hot_subroutine, kernel
+from lm3l._numerics.threads import core_count, on_all_cores
+from lm3l.core.progress import report
+
+_ROWS_WORTH_A_THREAD = 8_000
+_CELLS_BETWEEN_REPORTS = 1_000_000
 
 _DIGIT = 11  # Bits.
 _KEY_BITS = 33  # Of a float. Rows that share them are then put in order one by one.
 _MOVES_PER_ROW = 8
+
+_ROWS_LOOKED_AT = 64
+# Or the first column stays the choice. Boxes that are cut alike are far more often out of reach.
+_CLEARLY_WIDER = 1.6
+
+
+def cores_for(n_rows: int) -> int:
+    return core_count() if n_rows >= _ROWS_WORTH_A_THREAD else 1
+
+
+def rank_columns(X: Floats) -> Integers:
+    """Dense ranks from 0, with one row of the result for each column of X."""
+    ranks = np.empty(X.shape[::-1], np.int32)
+
+    def rank(column: int) -> None:
+        ranks[column] = dense_ranks(X[:, column])
+
+    at_once = cores_for(len(X)) * max(1, _CELLS_BETWEEN_REPORTS // len(X))
+    for first in range(0, len(ranks), at_once):
+        on_all_cores(rank, range(len(ranks))[first : first + at_once])
+        report(0.0)
+    return ranks
+
+
+def joint_ranks(columns: Iterable[Integers]) -> Integers:
+    """Dense ranks of the rows in dictionary order. The first column holds dense ranks."""
+    joint, *others = columns
+    for column in others:
+        if are_distinct(joint):
+            break
+        joint = dense_ranks(joint * (column.max() + 1.0) + column)
+        report(0.0)
+    return joint
+
+
+def are_distinct(ranks: Integers) -> bool:
+    return bool(ranks.max() + 1 == len(ranks))
+
+
+def without_groups(ranks: Integers) -> Integers:
+    """The same order in fewer columns, if the last two are groups, upright and upside down."""
+    if len(ranks) < 4 or np.ptp(ranks[-1] + ranks[-2]) > 0:
+        return ranks
+    # Two rows of different groups now disagree in the first two columns.
+    return np.vstack([*map(joint_ranks, zip(ranks[-2:], ranks[:2], strict=True)), ranks[2:-2]])
 
 
 def stable_order(keys: Integers) -> Integers:
@@ -93,3 +145,62 @@ def _rank(keys: Integers, values: Floats, rising: Floats, ranks: Integers) -> bo
         rank, last = rank + (rising[place] != last), rising[place]
         ranks[np.uint64(keys[place])] = rank
     return True
+
+
+def order_in_boxes(columns: Integers | Floats, size: int, units: Floats | None = None) -> Integers:
+    """An order of the rows in which each run of `size` fills a small box, as in a k-d tree.
+
+    A box is cut across the column that spreads over most of its `units`.
+    """
+    order, values = np.arange(columns.shape[1]), np.empty(columns.shape[1])
+    columns = np.require(columns, requirements=["C", "W"])
+    units = np.ones(len(columns)) if units is None else units
+    unsplit = [(0, len(order))]
+    while unsplit:
+        start, stop = unsplit.pop()
+        if stop - start > size:
+            middle = -(-(stop - start) // size) // 2 * size
+            _cut(columns, units, order[start:stop], values, middle)
+            unsplit += [(start, start + middle), (start + middle, stop)]
+    return order
+
+
+@kernel
+def _cut(columns: np.ndarray, units: Floats, rows: Integers, values: Floats, middle: int) -> None:
+    """Move the `middle` lowest rows in the widest column to the front."""
+    widest, most, step = 0, -1.0, max(1, len(rows) // _ROWS_LOOKED_AT)
+    for column in range(len(columns)):
+        count = total = squares = 0.0
+        for place in range(0, len(rows), step):
+            value = (columns[column, rows[place]] - columns[column, rows[0]]) / units[column]
+            count, total, squares = count + 1, total + value, squares + value * value
+        if squares - total * total / count > _CLEARLY_WIDER * most:
+            widest, most = column, squares - total * total / count
+    for place in range(len(rows)):
+        values[place] = columns[widest, np.uint64(rows[place])]
+
+    start, stop, luck = 0, len(rows), 1
+    while start < middle < stop:
+        luck = luck * 48_271 % (2**31 - 1)
+        pivot = values[start + luck % (stop - start)]
+        edge = _move_forward(values, rows, start, stop, pivot, False)
+        if edge == start:  # Or a run of equal values would never be passed.
+            start = _move_forward(values, rows, start, stop, pivot, True)
+        elif edge < middle:
+            start = edge
+        else:
+            stop = edge
+
+
+@hot_subroutine
+def _move_forward(
+    values: Floats, rows: Integers, start: int, stop: int, pivot: float, with_ties: bool
+) -> int:
+    """Those under the pivot, with no branch for the processor to guess. Returns where they end."""
+    edge = np.uint64(start)
+    for place in range(np.uint64(start), np.uint64(stop)):
+        value, row = values[place], rows[place]
+        values[place], rows[place] = values[edge], rows[edge]
+        values[edge], rows[edge] = value, row
+        edge += np.uint64(not value > pivot if with_ties else value < pivot)
+    return np.int64(edge)  # type: ignore[return-value]

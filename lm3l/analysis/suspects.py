@@ -13,8 +13,7 @@ from lm3l.core.errors import InputError
 from lm3l.core.progress import chunks
 from lm3l.core.text import counted
 from lm3l.evaluation.parallel import run_tasks
-from lm3l.order.directions import Directions
-from lm3l.order.pairs import checked_table
+from lm3l.order.inputs import Directions, checked_table
 from lm3l.preprocessing.groups import units_of
 
 FEWEST_ROWS = 20

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lm3l._numerics.arrays import Floats, Integers, with_gaps
-from lm3l._numerics.linear import apply_map
+from lm3l._numerics.arrays import Floats, Integers, apply_map, with_gaps
 from lm3l.core.text import quoted
 from lm3l.order.order import Order
 from lm3l.preprocessing.dataset import Dataset

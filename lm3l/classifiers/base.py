@@ -9,15 +9,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lm3l._numerics.arrays import Floats, Integers
-from lm3l._numerics.seen import seen_values
+from lm3l._numerics.arrays import Floats, Integers, seen_values
 from lm3l._numerics.stored import Arrays, Stored
 from lm3l.classifiers.curves import Curve
 from lm3l.classifiers.reasons import Reasons
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_CLASSES
-from lm3l.order.classes import rank_classes
-from lm3l.order.directions import Directions, resolve_directions
+from lm3l.order.inputs import Directions, rank_classes, resolve_directions
 
 
 class OrderedClassifier(ClassifierMixin, BaseEstimator):

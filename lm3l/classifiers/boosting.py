@@ -7,15 +7,14 @@ from numpy.typing import ArrayLike
 from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import ThreadpoolController
 
-from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.arrays import Floats, Integers, sample_rows
 from lm3l._numerics.stored import Arrays, Stored, prefixed
-from lm3l._numerics.strata import sample_rows
 from lm3l.classifiers.curves import logistic
 from lm3l.classifiers.forest import Forest
 from lm3l.classifiers.thresholds import ThresholdClassifier, value_order
 from lm3l.core.parameters import COUNT
 from lm3l.core.progress import chunks, stage
-from lm3l.order.directions import Directions
+from lm3l.order.inputs import Directions
 
 MAX_BOOSTED_ROWS = 100_000
 MAX_BOOSTED_CELLS = 2_000_000

@@ -16,8 +16,8 @@ from lm3l.classifiers.ranged_search import VARIANTS, ClassIndex, in_range
 from lm3l.classifiers.votes import median_vote
 from lm3l.core.parameters import SHARE, Number
 from lm3l.core.progress import stage
-from lm3l.order.directions import Directions
-from lm3l.order.intervals import class_intervals
+from lm3l.order.inputs import Directions
+from lm3l.order.order import class_intervals
 
 
 class MonotonicFuzzyKNN(NeighbourClassifier):

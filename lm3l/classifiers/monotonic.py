@@ -15,9 +15,8 @@ from lm3l.classifiers.neighbours import NeighbourClassifier, Voters
 from lm3l.classifiers.ranged_search import VARIANTS, ClassIndex, in_range
 from lm3l.classifiers.votes import majority_vote
 from lm3l.core.progress import stage
-from lm3l.order.directions import Directions
-from lm3l.order.intervals import class_intervals
-from lm3l.order.order import Order
+from lm3l.order.inputs import Directions
+from lm3l.order.order import Order, class_intervals
 from lm3l.order.relabel import monotone_ranks
 
 _KEY_BYTES = 16

@@ -15,7 +15,7 @@ from lm3l.classifiers.base import OrderedClassifier
 from lm3l.core.errors import InputError
 from lm3l.core.parameters import COUNT
 from lm3l.core.progress import stage
-from lm3l.order.directions import Directions, resolve_directions
+from lm3l.order.inputs import Directions, resolve_directions
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from lm3l._numerics.arrays import Flags, Floats, Integers
+from lm3l._numerics.arrays import Flags, Floats, Integers, sample_rows
 from lm3l._numerics.stored import Arrays, Stored, prefixed
-from lm3l._numerics.strata import sample_rows
 from lm3l.classifiers.boosting import MonotoneBoosting
 from lm3l.classifiers.calibration import Calibration, calibrate
 from lm3l.classifiers.curves import Curve, logistic
@@ -26,7 +25,7 @@ from lm3l.classifiers.thresholds import (
 from lm3l.classifiers.warps import fit_warps
 from lm3l.core.parameters import COUNT, SHARE
 from lm3l.core.progress import stage
-from lm3l.order.directions import Directions
+from lm3l.order.inputs import Directions
 
 MAX_WARP_ROWS = 10_000
 MAX_LEFT_OUT_ROWS = 2_000

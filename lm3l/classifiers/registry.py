@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from lm3l.core.estimators import build_estimator
-from lm3l.order.directions import Directions
+from lm3l.order.inputs import Directions
 
 if TYPE_CHECKING:
     from lm3l.classifiers.base import OrderedClassifier

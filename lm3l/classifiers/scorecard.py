@@ -11,7 +11,7 @@ from scipy.linalg import block_diag, cho_factor, cho_solve
 from scipy.special import expit, logit
 
 from lm3l._numerics.arrays import Flags, Floats, Integers
-from lm3l._numerics.blas import one_blas_thread
+from lm3l._numerics.threads import one_blas_thread
 from lm3l.classifiers.curves import Curve
 from lm3l.classifiers.logit import log_loss, thresholds_passed
 from lm3l.classifiers.warps import Ramps

@@ -10,8 +10,7 @@ from lm3l.cli.console import check_output, progress_bar
 from lm3l.cli.table_flags import group_flag, open_study, propose_folds, table_flags
 from lm3l.core.progress import stage
 from lm3l.core.text import quoted
-from lm3l.io.spreadsheet import workbook_bytes
-from lm3l.io.writing import csv_bytes, write_file
+from lm3l.io.writing import csv_bytes, workbook_bytes, write_file
 from lm3l.preprocessing.names import row_names
 from lm3l.present.worklist import plain_numbers, reason_sentence, review_headline, reviewed_file
 

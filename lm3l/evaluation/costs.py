@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from lm3l._numerics.cores import core_count
+from lm3l._numerics.threads import core_count
 from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST
 from lm3l.evaluation.comparison import Comparison
 from lm3l.evaluation.distances import DISTANCES, EUCLIDEAN

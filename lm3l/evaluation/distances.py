@@ -8,9 +8,9 @@ import numpy as np
 
 from lm3l._numerics.arrays import Flags, Floats, Integers
 from lm3l.fitting.training import Fitted, classic_map, train
-from lm3l.learners.control import control_map
 from lm3l.learners.registry import CLASSIC_LEARNERS
 from lm3l.learners.settings import Settings
+from lm3l.order.fate import control_map
 
 USUAL_KEEP = 0.75
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lm3l._numerics.arrays import Floats
-from lm3l._numerics.linear import apply_map
+from lm3l._numerics.arrays import Floats, apply_map
 from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST
 from lm3l.core.progress import in_steps, stage
 from lm3l.evaluation.folds import (
@@ -17,8 +16,8 @@ from lm3l.evaluation.folds import (
     split_dataset,
 )
 from lm3l.fitting.training import learn_map, train
-from lm3l.learners.control import control_map
 from lm3l.learners.settings import Settings
+from lm3l.order.fate import control_map
 from lm3l.order.pairs import PairCounts
 from lm3l.preprocessing.dataset import Dataset
 

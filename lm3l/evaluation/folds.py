@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from lm3l._numerics.arrays import Flags, Floats, Integers, with_gaps
-from lm3l._numerics.linear import apply_map
+from lm3l._numerics.arrays import Flags, Floats, Integers, apply_map, with_gaps
 from lm3l.core.errors import InputError
 from lm3l.core.progress import in_steps, stage
 from lm3l.core.text import counted, listed, quoted

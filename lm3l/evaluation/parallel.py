@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
 
-from lm3l._numerics.cores import core_count
+from lm3l._numerics.threads import core_count
 from lm3l.core.errors import InputError
 from lm3l.core.estimators import load_estimators
 from lm3l.core.progress import report, watching

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from lm3l._numerics.strata import sample_rows
+from lm3l._numerics.arrays import sample_rows
 from lm3l.evaluation.runs import Run, make_run
 from lm3l.fitting.costs import fitting_seconds, run_seconds
 from lm3l.learners.settings import Settings

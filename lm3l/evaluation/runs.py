@@ -6,15 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from lm3l._numerics.arrays import Floats
-from lm3l._numerics.linear import apply_map
+from lm3l._numerics.arrays import Floats, apply_map
 from lm3l.core.progress import in_steps, stage
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.fitting.costs import COUNTS_IN_A_FATE, counting_seconds, fitting_seconds
 from lm3l.fitting.training import Training, train
-from lm3l.learners.control import control_map
 from lm3l.learners.settings import Settings
-from lm3l.order.fate import Fate, trace_pairs
+from lm3l.order.fate import Fate, control_map, trace_pairs
 from lm3l.order.pairs import PairCounts, count_ranked
 from lm3l.preprocessing.dataset import Dataset
 from lm3l.preprocessing.schema import Schema

@@ -9,7 +9,7 @@ import scipy
 from lm3l._numerics.arrays import Integers
 from lm3l.core.errors import InputError
 from lm3l.core.text import quoted
-from lm3l.order.classes import rank_classes
+from lm3l.order.inputs import rank_classes
 
 
 def c_index(y_true: Any, y_pred: Any) -> float:

@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lm3l._numerics.arrays import Flags, Floats, Integers
-from lm3l._numerics.strata import sample_rows
+from lm3l._numerics.arrays import Flags, Floats, Integers, sample_rows
 from lm3l.core.errors import collecting_notices
 from lm3l.learners.registry import CLASSIC_LEARNERS, refusing_as
 from lm3l.learners.settings import Settings
 
 if TYPE_CHECKING:
-    from lm3l.learners.lm3l import Epoch
+    from lm3l.learners.lm3l.estimator import Epoch
 
 Fitted = tuple[Floats, tuple[str, ...]]  # A map, and the notices of its fit.
 
@@ -124,7 +123,7 @@ def _fit(
 ) -> tuple[Floats, Any]:
     """The best map and the fitted LM3L. `record` gets each epoch and the best map so far."""
     from lm3l.learners.block import BlockLearner
-    from lm3l.learners.lm3l import LM3L
+    from lm3l.learners.lm3l.estimator import LM3L
     from lm3l.learners.lm3l.memory import remembering
 
     def pass_on_whole(epoch: "Epoch") -> None:

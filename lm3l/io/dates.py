@@ -1,12 +1,24 @@
-"""Dates, as days since 1970, so that they can be ordered features."""
+"""Reading dates as days since 1970. A quarter, half or week is the day on which it begins."""
 
+import re
 from dataclasses import dataclass
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 
-from lm3l.io.periods import PERIOD, with_first_days
 from lm3l.io.table import Faults
+
+_FULL_YEAR = r"(?:[fc]y ?)?'?(?:19|20)\d\d"
+_ANY_YEAR = rf"(?:{_FULL_YEAR}|(?:[fc]y ?)?['’]?\d\d)"
+_GAP = r"(?:[-/_.:,]? ?| - )"
+_QUARTER = r"(?:q|qtr\.? ?|quarter )[1-4]|[1-4](?:q|(?:st|nd|rd|th) (?:quarter|qtr\.?)|\. quartal)"
+_HALF = r"h[12]|[12]h"
+_PART = rf"(?:{_QUARTER}|{_HALF}|t[1-4]|(?:w|wk ?|week )(?:[0-4]?\d|5[0-3])|m(?:0?[1-9]|1[0-2]))"
+# A short year needs a plain quarter beside it, as "1h30" and "M12-40" are something else.
+_PART_FIRST = rf"({_PART}){_GAP}(?:of )?({_FULL_YEAR})|({_QUARTER}){_GAP}({_ANY_YEAR})"
+_PART_LAST = rf"({_FULL_YEAR}){_GAP}({_PART})|({_ANY_YEAR}){_GAP}(q[1-4])"
+PERIOD = f"{_PART_FIRST}|{_PART_LAST}"
 
 EITHER_ORDER = "where either the day or the month may come first"
 _TIME = (
@@ -104,3 +116,27 @@ def read_dates(typed: pd.Series, day_first: bool | None) -> Dates:
 def date_text(days: float) -> str:
     moment = _EPOCH + pd.Timedelta(seconds=round(days * 86_400))
     return moment.strftime("%Y-%m-%d %H:%M:%S").removesuffix(" 00:00:00")
+
+
+def with_first_days(text: pd.Series) -> pd.Series:
+    """Each period as "1 Apr 2024". A short year stays short."""
+    periods = text[text.str.fullmatch(f"(?:{PERIOD})", case=False)]
+    if periods.empty:
+        return text
+    days = periods.map({period: _first_day(period) for period in periods.unique()})
+    return days.reindex(text.index).fillna(text).astype("str")
+
+
+def _first_day(period: str) -> str:
+    if not (found := re.fullmatch(PERIOD, period, re.IGNORECASE)):
+        return period
+    part, year = (group.lower() for group in found.groups() if group)
+    if not any(found.groups()[:4]):
+        part, year = year, part
+    number, year = int(re.sub(r"\D", "", part)), re.sub(r"\D", "", year)
+    if part.startswith("w"):
+        day = date.fromisocalendar(int(year), 1, 1) + timedelta(weeks=number - 1)
+        return day.isoformat()
+    months = 3 if "q" in part or part.startswith("t") else 1 if part.startswith("m") else 6
+    names = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
+    return f"1 {names[months * (number - 1)]} {year}"

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from lm3l._numerics.arrays import Integers
 from lm3l.core.errors import InputError
-from lm3l.core.limits import MAX_CELLS, MAX_COLUMNS, MAX_ROWS
+from lm3l.core.limits import check_size
 from lm3l.core.text import listed, quoted
 from lm3l.io.table import ReadOptions, folded
 
@@ -36,16 +36,6 @@ class Grid:
     declared_levels: dict[int, tuple[str, ...]] = field(default_factory=dict)
     sheets: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
-
-
-def check_size(rows: int, columns: int) -> None:
-    for amount, limit, what in (
-        (rows, MAX_ROWS, "rows"),
-        (columns, MAX_COLUMNS, "columns"),
-        (rows * columns, MAX_CELLS, "cells"),
-    ):
-        if amount > limit:
-            raise InputError(f"The table is past the limit of {limit:,} {what}; use a part of it.")
 
 
 def name_by_position(place: int) -> str:

@@ -1,4 +1,4 @@
-"""Numbers as people write them: marks, signs, currencies and units."""
+"""Reading numbers as people write them: marks, signs, currencies, units and open ends."""
 
 import math
 import re
@@ -11,9 +11,30 @@ import pandas as pd
 import pyarrow as pa
 
 from lm3l.core.text import listed, quoted
-from lm3l.io.open_ends import OPENING_WORD, without_open_ends
 from lm3l.io.table import Faults
 from lm3l.io.units import multiples_in, rescaled, seconds_in, spans_of_time, time_name, unit_key
+
+BELOW = (
+    r"<(?!=)|\b(?:(?<!no )(?<!not )(?:less|fewer|lower|younger|smaller|shorter) than|(?<!or )"
+    r"(?<!and )(?<!& )(?:under|below)|before|unter|weniger als|moins de|menos de)\b"
+)
+OVER = (
+    r">(?!=)|\b(?:(?:more|greater|higher|older|larger|longer) than|(?<!or )(?<!and )(?<!& )"
+    r"(?:over|above)|after|über|mehr als|plus de|más de)\b"
+)
+AT_MOST = (
+    r"<=|≤|\b(?:up ?to|at most|not? more than|within|max|bis(?: zu)?)\b"
+    r"|(?:\bor|\band|&) (?:less|fewer|under|below|lower|younger|earlier)\b"
+)
+AT_LEAST = (
+    r">=|≥|(?<=[\w%$€£ ])\+(?! ?[\d.,$€£])"
+    r"|\b(?:at least|not? (?:less|fewer) than|plus|ab|(?:oder|und) mehr|et plus|o más)\b"
+    r"|(?:\bor|\band|&) (?:more|over|above|higher|greater|older|longer|later|up)\b"
+)
+_OPEN_END = re.compile(rf"(?i)(?P<at>{AT_MOST}|{AT_LEAST})|(?P<below>{BELOW})|{OVER}")
+OPENING_WORD = r"under|below|over|above|unter|über|[a-zá]+ (?:than|als|de) "
+# A quick test, which spares most cells the slow one.
+_MAY_BE_OPEN = r"[<>≤≥]|.\+|[A-Za-z]{2}.* | .*[A-Za-z]{2}"
 
 EITHER_MARK = "where the mark may stand for decimals or for thousands"
 COULD_BE_THOUSANDS = r"[-+]?[1-9]\d{0,2}\.\d{3}"
@@ -257,3 +278,15 @@ def settle(readings: Readings, decimal: str | None) -> tuple[pd.Series, str, Fau
         " ".join(filter(None, (currency, shown_unit))),
         faults,
     )
+
+
+def without_open_ends(text: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """With -1 for "under", 1 for "over", 0 for an end that holds its bound, and NaN for none."""
+    cells = text[text.str.contains(_MAY_BE_OPEN)]
+    found = {at: end for at, cell in cells.items() if (end := _OPEN_END.search(cell))}
+    sides = {at: 0 if end["at"] else -1 if end["below"] else 1 for at, end in found.items()}
+    bounds = {
+        at: " ".join(_OPEN_END.sub("", end.string, count=1).split()) for at, end in found.items()
+    }
+    plain = pd.Series(bounds, dtype="str").reindex(text.index).fillna(text)
+    return plain, pd.Series(sides, dtype=float).reindex(text.index)

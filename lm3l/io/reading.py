@@ -12,19 +12,23 @@ import chardet
 import pandas as pd
 
 from lm3l.core.errors import InputError
-from lm3l.core.limits import MAX_FILE_BYTES, MAX_ROWS
+from lm3l.core.limits import MAX_FILE_BYTES, MAX_ROWS, check_file_size, check_size
 from lm3l.core.progress import stage
 from lm3l.core.text import quoted
-from lm3l.io.archives import check_file_size
 from lm3l.io.columns import type_columns
 from lm3l.io.formats.arff import is_arff, read_arff
 from lm3l.io.formats.delimited import read_delimited
-from lm3l.io.formats.labelled import SPSS_SIGNATURES, STATA_SIGNATURES, read_labelled
+from lm3l.io.formats.frames import (
+    SPSS_SIGNATURES,
+    STATA_SIGNATURES,
+    frame_grid,
+    read_labelled,
+    read_parquet,
+)
 from lm3l.io.formats.packed import read_gzip, read_zip
-from lm3l.io.formats.parquet import frame_grid, read_parquet
 from lm3l.io.formats.records import is_json, read_json
 from lm3l.io.formats.workbook import read_workbook
-from lm3l.io.grid import Grid, check_size
+from lm3l.io.grid import Grid
 from lm3l.io.layout import find_layout
 from lm3l.io.table import ReadOptions, Table
 

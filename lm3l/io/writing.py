@@ -1,9 +1,11 @@
-"""Files that users take away."""
+"""Writing the files that users take away: CSV, Excel workbooks, and any bytes to disk."""
 
+import io
+import math
 import os
 import secrets
 import shutil
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,11 +13,14 @@ from pathlib import Path
 import pandas as pd
 
 from lm3l.core.errors import InputError
+from lm3l.core.progress import report
 from lm3l.core.text import quoted
 from lm3l.io.table import folded
 
 _FORMULA_START = r"\s*[-=+@]|[\t\r]"
 _SIGNED_NUMBER = r"[-+][$€£]?[.,]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)? ?[%$€£]?"
+
+_NARROWEST, _WIDEST, _ROWS_MEASURED = 9, 70, 200
 
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
@@ -63,3 +68,34 @@ def write_file(path: str | Path, content: bytes, *, private: bool = False) -> No
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def workbook_bytes(frame: pd.DataFrame, sheet_name: str, numeric: Container[str] = ()) -> bytes:
+    """Text is written as text, so none can run. In `numeric` columns, numerals become numbers."""
+    import xlsxwriter
+
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
+        sheet = book.add_worksheet(sheet_name)
+        heading = book.add_format({"bold": True, "bg_color": "#DCEBF8", "bottom": 1})
+        for place, (name, cells) in enumerate(frame.items()):
+            report(place / frame.shape[1])
+            texts = cells.astype("str").fillna("")
+            longest = max(
+                len(name) + 3, texts.head(_ROWS_MEASURED).str.len().max() if len(texts) else 0
+            )
+            look = book.add_format({"text_wrap": longest > _WIDEST, "valign": "top"})
+            sheet.set_column(place, place, min(max(longest + 1, _NARROWEST), _WIDEST), look)
+            sheet.write_string(0, place, name, heading)
+            is_numeric = name in numeric or pd.api.types.is_numeric_dtype(cells)
+            numbers = pd.to_numeric(texts if is_numeric else texts.str[:0], errors="coerce")
+            for row, (text, number) in enumerate(
+                zip(texts.tolist(), numbers.tolist(), strict=True), 1
+            ):
+                if math.isfinite(number):
+                    sheet.write_number(row, place, number)
+                elif text:
+                    sheet.write_string(row, place, text)
+        sheet.freeze_panes(1, 1)
+        sheet.autofilter(0, 0, len(frame), frame.shape[1] - 1)
+    return buffer.getvalue()

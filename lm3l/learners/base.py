@@ -10,12 +10,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from lm3l._numerics.arrays import Flags, Floats
-from lm3l._numerics.linear import apply_map
-from lm3l._numerics.seen import seen_values
+from lm3l._numerics.arrays import Flags, Floats, apply_map, seen_values
 from lm3l.core.errors import InputError
-from lm3l.order.directions import resolve_directions
-from lm3l.order.integers import refuse_huge_integers
+from lm3l.order.inputs import refuse_huge_integers, resolve_directions
 
 
 class MetricLearner(TransformerMixin, BaseEstimator):

@@ -7,17 +7,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin, clone
 from sklearn.utils import check_consistent_length
 
-from lm3l._numerics.arrays import Floats, Integers
-from lm3l._numerics.linear import apply_map
-from lm3l._numerics.strata import sample_rows
+from lm3l._numerics.arrays import Floats, Integers, apply_map, sample_rows
 from lm3l.core.errors import InputError, give_notices
 from lm3l.core.parameters import Number
 from lm3l.core.progress import stage
 from lm3l.learners.base import MetricLearner, checked_gaps
 from lm3l.learners.classic.nca import NCA
 from lm3l.learners.lm3l.estimator import LM3L
-from lm3l.order.classes import rank_classes
-from lm3l.order.directions import Directions
+from lm3l.order.inputs import Directions, rank_classes
 
 
 class BlockLearner(OneToOneFeatureMixin, MetricLearner):

@@ -9,7 +9,7 @@ from lm3l.io.table import Kind
 from lm3l.model.advice.dials import decimals_of
 from lm3l.model.advice.goal import varied
 from lm3l.model.model import Model
-from lm3l.order.intervals import class_intervals
+from lm3l.order.order import class_intervals
 from lm3l.preprocessing.dataset import Dataset
 
 _GRID_POINTS = 48

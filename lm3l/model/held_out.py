@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from lm3l._numerics.arrays import Floats
-from lm3l._numerics.linear import apply_map
+from lm3l._numerics.arrays import Floats, apply_map
 from lm3l.core.progress import stage
 from lm3l.evaluation.error_rate import fold_map
 from lm3l.evaluation.folds import Fold, Split, make_fold

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lm3l._numerics.arrays import Floats, Integers
-from lm3l._numerics.linear import apply_map
+from lm3l._numerics.arrays import Floats, Integers, apply_map
 from lm3l._numerics.stored import Arrays, Stored, prefixed
 from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST, SCORECARD_SHARE, ClassifierEntry
 from lm3l.core.limits import MAX_UNPACKED_BYTES

@@ -6,8 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from lm3l._numerics.arrays import Floats, Integers
-from lm3l._numerics.strata import sample_rows
+from lm3l._numerics.arrays import Floats, Integers, sample_rows
 from lm3l.core.progress import stage
 from lm3l.evaluation.folds import Split, split_dataset
 from lm3l.evaluation.parallel import run_tasks

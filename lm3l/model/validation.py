@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from lm3l._numerics.arrays import Floats, Integers
-from lm3l._numerics.strata import sample_rows
+from lm3l._numerics.arrays import Floats, Integers, sample_rows
 from lm3l.core.progress import in_steps, stage
 from lm3l.evaluation.folds import Fold, Split, split_dataset
 from lm3l.evaluation.parallel import run_tasks

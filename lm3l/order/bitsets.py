@@ -15,13 +15,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lm3l._numerics.arrays import Integers
-from lm3l._numerics.boxes import order_in_boxes
 from lm3l._numerics.compiled import hot_subroutine, kernel
-from lm3l._numerics.cores import on_all_cores
 from lm3l._numerics.lanes import LANES, aligned_zeros, count_bits, load, spread, store, total
-from lm3l._numerics.sorting import dense_ranks, places_in
+from lm3l._numerics.sorting import are_distinct, cores_for, dense_ranks, order_in_boxes, places_in
+from lm3l._numerics.threads import on_all_cores
 from lm3l.core.progress import chunks, report
-from lm3l.order.ranks import are_distinct, cores_for
 
 BLOCK = 64 * LANES
 _MOST_BLOCKS_IN_A_GROUP = 16

@@ -1,4 +1,4 @@
-"""What it means for one row to be at least another."""
+"""What it means for one row to be at least another, and the classes that this allows a row."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,8 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lm3l._numerics.arrays import Flags, Floats, Integers, group_rows
-from lm3l.core.progress import stage
+from lm3l.core.progress import chunks, report, stage
 from lm3l.order import dominance
+from lm3l.order.dominance import (
+    QUERIES_PER_CALL,
+    Block,
+    block_size,
+    first_members,
+    remove_members,
+)
 
 EVERY_ROW = slice(None)
 # Up to here NumPy counts in a hundredth of a second, and spares the wait for the compiler.
@@ -75,7 +82,7 @@ class Order:
     @cached_property
     def ranks(self) -> Integers:
         """Dense ranks of the placed rows, with a row here for each criterion. It compiles."""
-        from lm3l.order.ranks import rank_columns
+        from lm3l._numerics.sorting import rank_columns
 
         return rank_columns(self.points if self.placed.all() else self.points[self.placed])
 
@@ -84,7 +91,7 @@ class Order:
         alone: Integers = np.where(self.placed, 0, np.cumsum(~self.placed))
         if _are_small([self]) or not self.placed.any():
             return group_rows(self.points.T, alone - (not self.placed.any()))
-        from lm3l.order.ranks import joint_ranks
+        from lm3l._numerics.sorting import joint_ranks
 
         groups = joint_ranks(self.ranks)
         alone += groups.max()
@@ -126,8 +133,8 @@ def _are_small(orders: list[Order]) -> bool:
 def _count_placed(orders: list[Order], rows: Any, classes: Integers) -> Integers:
     if _are_small(orders):
         return dominance.count_below([order.points[rows] for order in orders], classes)
+    from lm3l._numerics.sorting import without_groups
     from lm3l.order import bitsets, sweep
-    from lm3l.order.ranks import without_groups
 
     alike = (order if order.placed.sum() == len(classes) else order.take(rows) for order in orders)
     ranks = [without_groups(order.ranks) for order in alike]
@@ -138,3 +145,55 @@ def _count_placed(orders: list[Order], rows: Any, classes: Integers) -> Integers
     ):
         return sweep.count_below(ranks[0], classes)
     return bitsets.count_below(ranks, classes)
+
+
+def class_intervals(
+    X_train: Floats,
+    ranks: Integers,
+    directions: Integers,
+    queries: Floats | None,
+    *,
+    n_classes: int | None = None,
+) -> tuple[Integers, Integers]:
+    """Per query, the highest class rank at or below it and the lowest at or above it.
+
+    With no row below, low is 0. With none above, high is the top rank: `n_classes` - 1,
+    or else the highest in `ranks`. Clashes among the rows can put low above high.
+    With `queries=None`, each training row gets the interval that the other rows allow.
+    """
+    ranks = np.asarray(ranks, np.int64)
+    top = int(ranks.max()) if n_classes is None else n_classes - 1
+    rows = Order.of(X_train, directions)
+    asked = None if queries is None else Order.of(queries, directions)
+    with stage(0, 0.5):
+        low = highest_class_below(rows, ranks, asked)
+    with stage(0.5, 1):
+        turned = None if asked is None else asked.upside_down()
+        high = top - highest_class_below(rows.upside_down(), top - ranks, turned)
+    return low, high
+
+
+def highest_class_below(rows: Order, ranks: Integers, queries: Order | None) -> Integers:
+    """The highest rank among the rows at or below each query, or 0.
+
+    With `queries=None`, each row is a query and does not count itself.
+    """
+    asked = rows if queries is None else queries
+    ranks = ranks * rows.placed
+    # Highest classes first, so the first row found settles a query. Rank 0 settles nothing.
+    order = np.argsort(-ranks, kind="stable")
+    place = np.argsort(order)
+    highest = np.zeros(len(asked), np.int64)
+    candidates = int(np.count_nonzero(ranks))
+    for span in chunks(candidates, block_size(len(asked))):
+        unsettled = np.flatnonzero((highest == 0) & asked.placed)
+        block = Block(rows.points[order[span]])
+        for start in range(0, len(unsettled), QUERIES_PER_CALL):
+            batch = unsettled[start : start + QUERIES_PER_CALL]
+            below = block.at_or_below(asked.points[batch])
+            if queries is None:
+                remove_members(below, place[batch] - span.start)
+            found, member = first_members(below)
+            highest[batch[found]] = ranks[order[span][member]]
+            report(span.start / candidates)
+    return highest

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lm3l._numerics.arrays import Floats, Integers, group_rows
-from lm3l.order.classes import rank_classes
-from lm3l.order.directions import Directions, resolve_directions
-from lm3l.order.integers import refuse_huge_integers, with_huge_integers_ranked
+from lm3l.order.inputs import (
+    Directions,
+    checked_table,
+)
 from lm3l.order.order import Order
 
 SPARSE_COVERAGE = 0.01
@@ -167,22 +168,6 @@ def clashes_per_row(X: ArrayLike, y: Any, directions: Directions = None) -> Inte
     """
     values, classes, signs = checked_table(X, y, directions, only_order=True)
     return Order.of(values, signs).clashes_per_row(classes)
-
-
-def checked_table(
-    X: ArrayLike, y: Any, directions: Directions, *, only_order: bool = False
-) -> tuple[Floats, Integers, Integers]:
-    """A caller's arguments as values with NaN for gaps, class ranks and one direction a column."""
-    from sklearn.utils import check_array, check_consistent_length
-
-    values = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", input_name="X")
-    classes = rank_classes(y)[1]
-    check_consistent_length(values, classes)
-    signs = resolve_directions(directions, values.shape[1], getattr(X, "columns", None))
-    if only_order:
-        return with_huge_integers_ranked(X, values), classes, signs
-    refuse_huge_integers(X, values, signs)
-    return values, classes, signs
 
 
 def _pairs_within(groups: Integers) -> int:

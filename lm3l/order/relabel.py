@@ -9,11 +9,10 @@ from numpy.typing import ArrayLike
 from lm3l._numerics.arrays import Flags, Floats, Integers, distinct_rows
 from lm3l.core.errors import InputError
 from lm3l.core.progress import chunks, report, stage
-from lm3l.order.directions import Directions
 from lm3l.order.dominance import QUERIES_PER_CALL, Block, all_members, block_size
-from lm3l.order.intervals import class_intervals, highest_class_below
-from lm3l.order.order import Order
-from lm3l.order.pairs import checked_table, count_in
+from lm3l.order.inputs import Directions, checked_table
+from lm3l.order.order import Order, class_intervals, highest_class_below
+from lm3l.order.pairs import count_in
 
 MAX_VIOLATING_PAIRS = 10_000_000
 _FIRST_LOOK_ROWS = 20_000

@@ -12,11 +12,17 @@ import numpy as np
 
 from lm3l._numerics.arrays import Integers
 from lm3l._numerics.compiled import hot_subroutine, kernel
-from lm3l._numerics.cores import on_all_cores
 from lm3l._numerics.lanes import LANES, aligned_zeros, count_bits, load, spread, store
-from lm3l._numerics.sorting import dense_ranks, places_in, stable_order
+from lm3l._numerics.sorting import (
+    are_distinct,
+    cores_for,
+    dense_ranks,
+    joint_ranks,
+    places_in,
+    stable_order,
+)
+from lm3l._numerics.threads import on_all_cores
 from lm3l.core.progress import report, stage
-from lm3l.order.ranks import are_distinct, cores_for, joint_ranks
 
 # An entry holds, from the top: its place by the second column, by the third, and a class digit.
 _SECOND, _THIRD, _THIRD_MASK = 32, 3, 2**29 - 1

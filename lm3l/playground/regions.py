@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lm3l._numerics.arrays import Floats, Integers
-from lm3l._numerics.linear import apply_map
+from lm3l._numerics.arrays import Floats, Integers, apply_map
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.playground.points import Points
 

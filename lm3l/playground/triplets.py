@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from lm3l._numerics.arrays import Floats, Integers
-from lm3l.learners.lm3l.neighbourhoods import find_neighbourhoods
+from lm3l.learners.lm3l.triplets import find_neighbourhoods
 from lm3l.learners.settings import Settings
 from lm3l.playground.points import Points
 

@@ -4,7 +4,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from lm3l.evaluation.runs import Run
-from lm3l.order.directions import flips
+from lm3l.order.inputs import flips
 from lm3l.plotting.style import AFTER, CONTROL, INK, label, no_narrower_than, plain, styled
 from lm3l.preprocessing.dataset import Dataset
 

@@ -8,10 +8,8 @@ import numpy as np
 import pandas as pd
 
 from lm3l._numerics.arrays import Flags
-from lm3l.io.columns import read_as, word_column
-from lm3l.io.gaps import filled_cells
-from lm3l.io.kinds import kind_of
-from lm3l.io.table import Column, Kind, ReadOptions, Table, level_key
+from lm3l.io.columns import kind_of, read_as, word_column
+from lm3l.io.table import Column, Kind, ReadOptions, Table, filled_cells, level_key
 from lm3l.preprocessing.features import number_text
 
 _USUAL_CODE = re.compile(r"0|-[178]|-?9+(\.9+)?|-?9+[78]")

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from lm3l._numerics.arrays import Flags, Floats, Integers, with_gaps
-from lm3l._numerics.linear import apply_map
+from lm3l._numerics.arrays import Flags, Floats, Integers, apply_map, with_gaps
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_FEATURES
 from lm3l.core.text import counted, listed, quoted

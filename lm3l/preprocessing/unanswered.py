@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from lm3l.io.gaps import is_no_answer, is_not_rated
 from lm3l.io.scales import carries_numbers, letter_order, proposed_order
-from lm3l.io.table import Column, Kind, Table, level_key
+from lm3l.io.table import Column, Kind, Table, is_no_answer, is_not_rated, level_key
 from lm3l.preprocessing.codes import with_codes_as_gaps
 
 _MOST_WORDS = 1_000

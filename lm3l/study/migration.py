@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from lm3l._numerics.arrays import Floats
 from lm3l.evaluation.runs import Run
-from lm3l.learners.control import control_map
+from lm3l.order.fate import control_map
 from lm3l.order.pairs import PairCounts, count_ranked
 from lm3l.preprocessing.dataset import Dataset
 

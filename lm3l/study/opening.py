@@ -18,6 +18,7 @@ from lm3l._numerics.arrays import Floats
 from lm3l._numerics.stored import Arrays, Stored
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.core.errors import InputError
+from lm3l.core.limits import DAMAGED_ARCHIVE, TooLarge, check_unpacked_size
 from lm3l.core.parameters import COUNT, RANGE_RATES, SHARE, settings_of
 from lm3l.evaluation.comparison import MEASURES, Comparison
 from lm3l.evaluation.distances import CONTROL, DISTANCES
@@ -26,8 +27,7 @@ from lm3l.evaluation.folds import FOLDS
 from lm3l.evaluation.runs import Run
 from lm3l.evaluation.sweeps import MOST_VALUES, SWEEP_MEASURES, Sweep
 from lm3l.fitting.training import Training
-from lm3l.io.archives import DAMAGED_ARCHIVE, TooLarge, check_unpacked_size
-from lm3l.io.formats.parquet import load_parquet
+from lm3l.io.formats.frames import load_parquet
 from lm3l.io.table import Column, Kind, Table
 from lm3l.learners.settings import PAPER_GRIDS, SETTINGS
 from lm3l.model.model import restore_model

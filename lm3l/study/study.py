@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lm3l._numerics.arrays import Integers
-from lm3l._numerics.linear import apply_map
+from lm3l._numerics.arrays import Integers, apply_map
 from lm3l.core.progress import stage
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.evaluation.experiment import Experiment

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from lm3l._numerics.strata import sample_rows
+from lm3l._numerics.arrays import sample_rows
 from lm3l.classifiers import precedents
 from lm3l.classifiers.boosting import MonotoneBoosting
 from lm3l.classifiers.calibration import BANDWIDTHS

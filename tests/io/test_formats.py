@@ -110,7 +110,7 @@ def test_refusals_name_their_cause(content, cause):
 
 
 def test_gzip_is_refused_at_the_unpacked_limit_before_its_end_is_reached(monkeypatch):
-    monkeypatch.setattr("lm3l.io.archives.MAX_UNPACKED_BYTES", 2**23)
+    monkeypatch.setattr("lm3l.core.limits.MAX_UNPACKED_BYTES", 2**23)
     with pytest.raises(InputError, match="unpacks to more than"):
         read(gzip.compress(bytes(2**20)) * 16 + b"a damaged end")
 
@@ -247,7 +247,7 @@ def test_arff_as_weka_reads_it():
 
 @pytest.mark.parametrize("piece_bytes", [2**22, 37])
 def test_colour_on_far_empty_cells_does_not_make_a_sheet_large(monkeypatch, piece_bytes):
-    monkeypatch.setattr("lm3l.io.formats.sheet_extent._PIECE_BYTES", piece_bytes)
+    monkeypatch.setattr("lm3l.io.formats.workbook._PIECE_BYTES", piece_bytes)
     book = openpyxl.Workbook()
     for row in [["a", "b", "c"], *[[1, 2, 3]] * 6]:
         book.active.append(row)

@@ -8,11 +8,9 @@ from hypothesis import strategies as st
 from benchmarks.keep_bound import most_removed
 from lm3l import LM3L, count_pairs
 from lm3l.fitting.training import learn_map
-from lm3l.learners.lm3l.clash_odds import clash_odds
-from lm3l.learners.lm3l.cone_moves import LEVELS
-from lm3l.learners.lm3l.cones import ConeSearch
+from lm3l.learners.lm3l.cones import LEVELS, ConeSearch
 from lm3l.learners.lm3l.keep import keep_curve
-from lm3l.learners.lm3l.pair_sample import Differences, draw_pairs, sample_pairs
+from lm3l.learners.lm3l.pair_sample import Differences, clash_odds, draw_pairs, sample_pairs
 from lm3l.learners.settings import Settings
 from lm3l.order.order import Order
 from tests import literal

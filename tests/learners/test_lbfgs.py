@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lm3l import LM3L
-from lm3l._numerics import cores
-from lm3l.learners.lm3l.batch import loss_and_gradient, triplet_loss
+from lm3l._numerics import threads
 from lm3l.learners.lm3l.lbfgs import Form
+from lm3l.learners.lm3l.loss import loss_and_gradient, triplet_loss
 from lm3l.learners.lm3l.triplets import gather_triplets
 from tests import literal
 from tests.conftest import sample_dataset
@@ -66,7 +66,7 @@ def test_a_sum_split_between_cores_is_the_same_on_one_core(monkeypatch):
     ]
     found = []
     for count in (1, 2):
-        monkeypatch.setattr(cores, "core_count", lambda count=count: count)
+        monkeypatch.setattr(threads, "core_count", lambda count=count: count)
         found.append((triplet_loss(triplets, L), loss_and_gradient(triplets, L)[1].tolist()))
     assert found[0] == found[1]
     assert np.allclose(found[0][1], sum(loss_and_gradient(part, L)[1] for part in parts))

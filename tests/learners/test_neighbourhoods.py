@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from lm3l import LM3L, FitWarning, InputError
-from lm3l._numerics.linear import apply_map
-from lm3l._numerics.scan import Scan
-from lm3l.learners.lm3l.neighbourhoods import find_neighbourhoods
+from lm3l._numerics.arrays import apply_map
+from lm3l._numerics.nearest import Scan
+from lm3l.learners.lm3l.triplets import find_neighbourhoods
 from tests import literal
 
 

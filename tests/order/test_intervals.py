@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from numpy.testing import assert_array_equal
 
-from lm3l.order.intervals import class_intervals
+from lm3l.order.order import class_intervals
 from tests.classifiers import literal
 from tests.classifiers.tables import noisy_table, tables
 

@@ -6,11 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lm3l import count_pairs
-from lm3l._numerics.linear import apply_map
+from lm3l._numerics.arrays import apply_map
 from lm3l._numerics.sorting import dense_ranks, stable_order
-from lm3l.learners.control import control_map
-from lm3l.order.fate import trace_pairs
-from lm3l.order.inclusion import rows_in_doubt
+from lm3l.order.fate import control_map, rows_in_doubt, trace_pairs
 from lm3l.order.order import Order
 
 

@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lm3l import InputError, clashes_per_row, count_pairs
-from lm3l._numerics.linear import apply_map
-from lm3l.learners.control import control_map
-from lm3l.order.fate import trace_pairs
+from lm3l._numerics.arrays import apply_map
+from lm3l.order.fate import control_map, trace_pairs
 from lm3l.order.order import Order
 from tests import literal
 from tests.conftest import sample_dataset

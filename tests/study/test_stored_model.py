@@ -43,7 +43,7 @@ def study(graded, request):
 
 def forbid_fitting(monkeypatch):
     monkeypatch.delattr("lm3l.classifiers.base.OrderedClassifier._training_rows")
-    monkeypatch.delattr("lm3l.learners.lm3l.LM3L.fit")
+    monkeypatch.delattr("lm3l.learners.lm3l.estimator.LM3L.fit")
 
 
 def test_a_reopened_model_is_the_same_with_no_fit(study, monkeypatch):

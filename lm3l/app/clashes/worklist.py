@@ -16,7 +16,7 @@ from lm3l.app.shell.runs import review_of
 from lm3l.app.shell.widgets import download_csv, rows_that_fit, show_rows_table
 from lm3l.app.shell.workspace import Workspace
 from lm3l.core.text import counted, quoted
-from lm3l.io.spreadsheet import workbook_bytes
+from lm3l.io.writing import workbook_bytes
 from lm3l.preprocessing.dataset import Dataset
 from lm3l.preprocessing.edits import Action
 from lm3l.preprocessing.names import row_names

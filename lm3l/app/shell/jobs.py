@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from enum import Enum, auto
 from typing import Any, Generic, TypeVar
 
-from lm3l._numerics.cores import core_count
+from lm3l._numerics.threads import core_count
 from lm3l.app.shell.turns import TURNS
 from lm3l.core.progress import Cancelled, watching
 

@@ -11,8 +11,9 @@ import arff
 import pandas as pd
 
 from lm3l.core.errors import InputError
+from lm3l.core.limits import check_size
 from lm3l.core.text import quoted
-from lm3l.io.grid import Grid, cell_text, check_size, collect_cells
+from lm3l.io.grid import Grid, cell_text, collect_cells
 from lm3l.io.table import Declared, ReadOptions, folded
 
 _OPENING = re.compile(r"(?:\s*+%.*+)*+\s*+@(relation|attribute)\b", re.IGNORECASE)

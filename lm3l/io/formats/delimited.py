@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 from clevercsv import Detector
 
 from lm3l.core.errors import InputError
-from lm3l.core.limits import MAX_CELLS
+from lm3l.core.limits import MAX_CELLS, check_size
 from lm3l.core.progress import report
 from lm3l.core.text import quoted
-from lm3l.io.grid import COMMENT, Batch, Grid, check_size, collect_batches, in_batches
+from lm3l.io.grid import COMMENT, Batch, Grid, collect_batches, in_batches
 from lm3l.io.table import ReadOptions, folded
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}

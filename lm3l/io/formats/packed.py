@@ -9,9 +9,9 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from lm3l.core.errors import InputError
+from lm3l.core.limits import DAMAGED_ARCHIVE, check_unpacked_bytes, check_unpacked_size
 from lm3l.core.progress import report
 from lm3l.core.text import listed, quoted
-from lm3l.io.archives import DAMAGED_ARCHIVE, check_unpacked_bytes, check_unpacked_size
 from lm3l.io.grid import Grid, named_sheet
 from lm3l.io.table import ReadOptions
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from lm3l.core.errors import InputError
+from lm3l.core.limits import check_size
 from lm3l.core.text import quoted
-from lm3l.io.grid import Grid, check_size, collect_values
+from lm3l.io.grid import Grid, collect_values
 from lm3l.io.table import ReadOptions
 
 # A comment or a Markdown fence above it is no JSON, but the refusal should say so.

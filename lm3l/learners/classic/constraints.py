@@ -9,8 +9,7 @@ from lm3l._numerics.arrays import Floats, Integers
 from lm3l.core.errors import give_notices
 from lm3l.core.parameters import COUNT
 from lm3l.core.text import counted
-from lm3l.learners.classic.base import ClassicLearner
-from lm3l.learners.classic.labels import UNKNOWN, class_codes, class_sizes
+from lm3l.learners.classic.base import UNKNOWN, ClassicLearner, class_codes, class_sizes
 
 _PAIRS_PER_SQUARED_CLASS = 20
 

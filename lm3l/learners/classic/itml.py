@@ -14,8 +14,7 @@ from lm3l.core.parameters import AMOUNT, POSITIVE, WHOLE
 from lm3l.core.progress import report
 from lm3l.learners.classic.base import UNUSED_ALIAS
 from lm3l.learners.classic.constraints import PairLearner, known_rows
-from lm3l.learners.classic.matrices import square_root
-from lm3l.learners.classic.starts import initial_metric
+from lm3l.learners.classic.matrices import initial_metric, square_root
 
 _ROWS_FOR_BOUNDS = 1_000
 _PRODUCTS_PER_CALL = 50_000_000

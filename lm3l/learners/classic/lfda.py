@@ -4,16 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.arrays import Floats, Integers, rows_by_class
 from lm3l._numerics.compiled import kernel
-from lm3l._numerics.strata import rows_by_class
 from lm3l.core.parameters import COUNT, OneOf
 from lm3l.core.progress import stage
-from lm3l.learners.classic.all_pairs import distance_blocks
-from lm3l.learners.classic.base import ClassicLearner
-from lm3l.learners.classic.labels import class_sizes
-from lm3l.learners.classic.matrices import centred, discriminants, with_fixed_signs
-from lm3l.learners.classic.starts import output_size
+from lm3l.learners.classic.base import ClassicLearner, class_sizes
+from lm3l.learners.classic.matrices import (
+    centred,
+    discriminants,
+    distance_blocks,
+    output_size,
+    with_fixed_signs,
+)
 
 EMBEDDINGS = OneOf(("weighted", "orthonormalized", "plain"))
 _USUAL_K = 7

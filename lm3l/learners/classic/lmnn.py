@@ -5,17 +5,20 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.utils import check_random_state
 
-from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.arrays import Floats, Integers, rows_by_class
 from lm3l._numerics.compiled import kernel
-from lm3l._numerics.strata import rows_by_class
 from lm3l.core.parameters import AMOUNT, COUNT, SHARE, WHOLE
 from lm3l.core.progress import stage
 from lm3l.core.text import counted
-from lm3l.learners.classic.all_pairs import PairScatter, distance_blocks, own_entries
-from lm3l.learners.classic.base import UNUSED_ALIAS, ClassicLearner
-from lm3l.learners.classic.labels import class_sizes
-from lm3l.learners.classic.matrices import centred, whitening
-from lm3l.learners.classic.starts import initial_map
+from lm3l.learners.classic.base import UNUSED_ALIAS, ClassicLearner, class_sizes
+from lm3l.learners.classic.matrices import (
+    PairScatter,
+    centred,
+    distance_blocks,
+    initial_map,
+    own_entries,
+    whitening,
+)
 
 NO_TARGET = -1
 

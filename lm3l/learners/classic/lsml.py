@@ -12,8 +12,7 @@ from lm3l.core.errors import InputError
 from lm3l.core.parameters import AMOUNT
 from lm3l.learners.classic.base import UNUSED_ALIAS
 from lm3l.learners.classic.constraints import PairLearner, known_rows
-from lm3l.learners.classic.matrices import square_root
-from lm3l.learners.classic.starts import initial_metric
+from lm3l.learners.classic.matrices import initial_metric, square_root
 
 
 class LSML_Supervised(PairLearner):

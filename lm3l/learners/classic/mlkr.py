@@ -10,11 +10,14 @@ from sklearn.utils import check_random_state
 from lm3l._numerics.arrays import Floats
 from lm3l.core.errors import InputError
 from lm3l.core.parameters import AMOUNT
-from lm3l.learners.classic.all_pairs import PairScatter, distance_blocks, own_entries
-from lm3l.learners.classic.base import ClassicLearner
-from lm3l.learners.classic.labels import one_column
-from lm3l.learners.classic.matrices import centred
-from lm3l.learners.classic.starts import initial_map
+from lm3l.learners.classic.base import ClassicLearner, one_column
+from lm3l.learners.classic.matrices import (
+    PairScatter,
+    centred,
+    distance_blocks,
+    initial_map,
+    own_entries,
+)
 
 _LOWEST_EXPONENT = -200.0  # Far lower ones end in subnormal numbers, which are very slow.
 

@@ -11,8 +11,7 @@ from lm3l.core.parameters import AMOUNT, POSITIVE, WHOLE
 from lm3l.core.progress import report
 from lm3l.learners.classic.base import UNUSED_ALIAS
 from lm3l.learners.classic.constraints import PairLearner, known_rows
-from lm3l.learners.classic.matrices import NEGLIGIBLE, square_root, whitening
-from lm3l.learners.classic.starts import initial_metric
+from lm3l.learners.classic.matrices import NEGLIGIBLE, initial_metric, square_root, whitening
 
 
 class MMC_Supervised(PairLearner):

@@ -11,10 +11,8 @@ from lm3l.core.errors import InputError
 from lm3l.core.parameters import AMOUNT, WHOLE
 from lm3l.core.progress import report
 from lm3l.core.text import counted
-from lm3l.learners.classic.base import ClassicLearner
-from lm3l.learners.classic.labels import class_sizes
-from lm3l.learners.classic.matrices import centred
-from lm3l.learners.classic.starts import initial_map
+from lm3l.learners.classic.base import ClassicLearner, class_sizes
+from lm3l.learners.classic.matrices import centred, initial_map
 
 MOST_ROWS = 5_000  # scikit-learn's solver holds several n×n arrays, of 200 MB each by then.
 

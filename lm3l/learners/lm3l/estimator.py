@@ -9,22 +9,24 @@ from numpy.typing import ArrayLike
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import check_consistent_length, check_random_state
 
-from lm3l._numerics.arrays import Floats, Integers, with_gaps
-from lm3l._numerics.linear import apply_map
+from lm3l._numerics.arrays import Floats, Integers, apply_map, with_gaps
 from lm3l.core.errors import InputError, give_notices
 from lm3l.core.parameters import FINITE, Number
 from lm3l.core.progress import stage
 from lm3l.learners.base import MetricLearner, checked_gaps
-from lm3l.learners.lm3l.batch import triplet_loss
 from lm3l.learners.lm3l.keep import Promise
 from lm3l.learners.lm3l.lbfgs import run_lbfgs
+from lm3l.learners.lm3l.loss import triplet_loss
 from lm3l.learners.lm3l.memory import remembered
-from lm3l.learners.lm3l.neighbourhoods import checked_neighbourhoods, find_neighbourhoods
 from lm3l.learners.lm3l.sgd import Step, sgd_epochs
-from lm3l.learners.lm3l.triplets import Triplets, gather_triplets
+from lm3l.learners.lm3l.triplets import (
+    Triplets,
+    checked_neighbourhoods,
+    find_neighbourhoods,
+    gather_triplets,
+)
 from lm3l.learners.settings import MOST_ANCHORS, PAPER, SETTINGS
-from lm3l.order.classes import rank_classes
-from lm3l.order.directions import Directions, flips
+from lm3l.order.inputs import Directions, flips, rank_classes
 
 _WIDEST_RANGE, _NARROWEST_RANGE = 10.0, 0.1
 

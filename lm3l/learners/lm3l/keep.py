@@ -8,18 +8,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from lm3l._numerics.arrays import Flags, Floats, Integers
-from lm3l._numerics.linear import apply_map
+from lm3l._numerics.arrays import Flags, Floats, Integers, apply_map
 from lm3l.core.parameters import SHARE
 from lm3l.core.progress import in_steps, stage
-from lm3l.learners.lm3l.cone_moves import LEVELS
-from lm3l.learners.lm3l.cones import ConeSearch
+from lm3l.learners.lm3l.cones import LEVELS, ConeSearch
 from lm3l.learners.lm3l.memory import remembered
 from lm3l.learners.lm3l.pair_sample import sample_pairs
-from lm3l.order.directions import Directions, flips
 from lm3l.order.fate import count_kept
+from lm3l.order.inputs import Directions, checked_table, flips
 from lm3l.order.order import Order
-from lm3l.order.pairs import checked_table
 
 CURVE_KEEPS = (1.0, 0.98, 0.95, 0.9, 0.85, 0.8, 0.75, 0.7, 0.6, 0.5, 0.35, 0.2, 0.0)
 _TRIES = 5

@@ -6,12 +6,11 @@ import numpy as np
 from scipy.optimize import Bounds
 
 from lm3l._numerics.arrays import Flags, Floats
-from lm3l._numerics.blas import one_blas_thread
 from lm3l._numerics.descent import descend
+from lm3l._numerics.threads import one_blas_thread
 from lm3l.core.progress import stage
-from lm3l.learners.lm3l.batch import loss_and_gradient, triplet_loss
-from lm3l.learners.lm3l.sgd import Step
-from lm3l.learners.lm3l.steps import RADIUS_SHARE, SMALLEST_SCALE
+from lm3l.learners.lm3l.loss import loss_and_gradient, triplet_loss
+from lm3l.learners.lm3l.sgd import RADIUS_SHARE, SMALLEST_SCALE, Step
 from lm3l.learners.lm3l.triplets import Triplets
 
 # In a row whose entries lie further apart, rounding could hide a feature's 12th decimal.

@@ -6,14 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lm3l._numerics.arrays import Floats, Integers, group_rows
-from lm3l.core.progress import stage
-from lm3l.learners.lm3l.clash_odds import clash_odds
+from lm3l._numerics.compiled import kernel
+from lm3l.core.progress import chunks, stage
 from lm3l.order.order import Order
-from lm3l.order.partners import find_partners
 
 _FEWEST_PAIRS, _MOST_PAIRS, _LIKELY_PAIRS = 2_000, 40_000, 2_000
 _OPERATIONS_PER_SWEEP = 8_000_000
 _ROWS_THAT_NEED_A_MODEL = 1_000  # Up to here, likely clashes weigh as much as real ones.
+
+_BANDS, _MOST_CLASSES, _ROWS_FITTED = 100, 100, 5_000
+_RIDGE, _BLUR = 0.01, 0.04  # Of a column's variance; of all the rows.
+
+_COMPARISONS_PER_CHUNK = 200_000_000
 
 
 class Differences(NamedTuple):
@@ -98,3 +102,78 @@ def _merged(values: NDArray[np.float32], pairs: Floats) -> Differences:
     examples[groups] = np.arange(len(groups))
     totals = np.bincount(groups, pairs).astype(np.float64)
     return Differences(np.ascontiguousarray(values[:, examples]), totals)
+
+
+def clash_odds(X: Floats, classes: Integers, higher: Integers, lower: Integers) -> Floats:
+    """The chance of a clash if each row took the class of another with much the same score.
+
+    The score is a ridge regression on ranks. The rows must be in random order.
+    """
+    known, known_classes = X[:_ROWS_FITTED], classes[:_ROWS_FITTED]
+    rows, places = np.unique([higher, lower], return_inverse=True)
+    both = np.vstack([known, X[rows]])
+    ranks = np.column_stack([_shares_under(column, len(known)) for column in both.T]) - 0.5
+    fitted, target = ranks[: len(known)], _shares_under(known_classes, len(known))
+    ridge = _RIDGE * len(known) / 12 * np.eye(X.shape[1])
+    weights = np.linalg.solve(fitted.T @ fitted + ridge, fitted.T @ target)
+    # Rounded, or the last digits would part rows that are alike.
+    bands = _in_steps(_shares_under((ranks @ weights).round(9), len(known)), _BANDS)
+
+    grades: Integers = np.unique(known_classes, return_inverse=True)[1]
+    if grades.max() >= _MOST_CLASSES:
+        grades = _in_steps(target, _MOST_CLASSES)
+    counts = np.zeros((_BANDS, grades.max() + 1))
+    np.add.at(counts, (bands[: len(known)], grades), 1)
+    apart = (np.arange(_BANDS)[:, None] - np.arange(_BANDS)) / (_BANDS * _BLUR)
+    chances = np.exp(-(apart**2) / 2) @ counts
+    chances /= chances.sum(axis=1, keepdims=True)
+    odds: Floats = chances @ np.tri(len(counts.T), k=-1).T @ chances.T
+    return odds[tuple(bands[len(known) :][places])]
+
+
+def _shares_under(values: Floats | Integers, n_known: int) -> Floats:
+    """For each value, the share of the first `n_known` that are lower. A tie counts a half."""
+    rising = np.sort(values[:n_known])
+    return (rising.searchsorted(values, "left") + rising.searchsorted(values, "right")) / (
+        2 * n_known
+    )
+
+
+def _in_steps(shares: Floats, steps: int) -> Integers:
+    return np.minimum(shares * steps, steps - 1).astype(np.int64)
+
+
+def find_partners(order: Order, classes: Integers, higher: Integers, clashing: bool) -> Integers:
+    """For each entry of the sorted `higher`, another row below it that clashes, or does not.
+
+    A row takes the first such rows that follow it, and must have enough. No row may have a gap.
+    """
+    X, lower = np.ascontiguousarray(order.points), np.empty_like(higher)
+    firsts = np.append(np.unique(higher, return_index=True)[1], len(higher))
+    for chunk in chunks(len(firsts) - 1, max(1, _COMPARISONS_PER_CHUNK // X.size)):
+        _find_partners(X, classes, clashing, firsts[chunk.start : chunk.stop + 1], higher, lower)
+    return lower
+
+
+@kernel
+def _find_partners(
+    X: Floats,
+    classes: Integers,
+    clashing: bool,
+    firsts: Integers,
+    higher: Integers,
+    lower: Integers,
+) -> None:
+    for stretch in range(len(firsts) - 1):
+        place, row = firsts[stretch], higher[firsts[stretch]]
+        for offset in range(1, len(X)):
+            other = row + offset - (len(X) if row + offset >= len(X) else 0)
+            above = beneath = False
+            for column in range(X.shape[1]):
+                above |= X[row, column] > X[other, column]
+                beneath |= X[row, column] < X[other, column]
+            if above & (not beneath) & ((classes[row] < classes[other]) == clashing):
+                lower[place] = other
+                place += 1
+                if place == firsts[stretch + 1]:
+                    break

@@ -6,16 +6,41 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lm3l._numerics.arrays import Flags, Floats
-from lm3l._numerics.lanes import aligned_zeros
-from lm3l._numerics.products import counting
+from lm3l._numerics.arrays import Flags, Floats, Integers
+from lm3l._numerics.compiled import hot_subroutine, kernel, subroutine
+from lm3l._numerics.lanes import (
+    LANES,
+    aligned_zeros,
+    counting,
+    in_lanes,
+    load,
+    multiply,
+    multiply_rows,
+    padded,
+    spread,
+    store,
+    total,
+)
 from lm3l.core.progress import chunks, report, stage
-from lm3l.learners.lm3l.batch import is_worth_two_cores, triplet_loss
-from lm3l.learners.lm3l.epochs import PATIENCE, Course, judge_epoch, run_epochs
-from lm3l.learners.lm3l.steps import Parameters, new_scratch, visit
+from lm3l.learners.lm3l.loss import (
+    Star,
+    add_up_stars,
+    is_worth_two_cores,
+    new_star,
+    triplet_loss,
+    weigh_neighbours,
+)
+from lm3l.learners.lm3l.spectral import radius_or_floor
 from lm3l.learners.lm3l.triplets import Triplets
 
 _OPERATIONS_PER_CHUNK, _MOST_EPOCHS_AT_ONCE = 400_000_000, 100
+
+PATIENCE = 10
+_RATE_GROWTH, _RATE_CUT = 1.01, 0.5
+
+# At the paper's s = ρ(B) the map is singular, and a singular map can invent order.
+RADIUS_SHARE = 0.99
+SMALLEST_SCALE = 1e-6  # The same holds for s = 0 when ρ(B) = 0.
 
 
 class Step(NamedTuple):
@@ -25,6 +50,51 @@ class Step(NamedTuple):
     loss: float
     eta: float
     undone: bool
+
+
+class Course(NamedTuple):
+    """What one epoch hands to the next, beside the map."""
+
+    eta: float
+    loss: float
+    first_loss: float
+    best_loss: float
+    tol: float
+    stalled: int = 0  # Epochs in a row with no gain.
+    undone: bool = False
+
+
+class Parameters(NamedTuple):
+    """L is s·I - B on the monotone block. Its free rows are parameters themselves."""
+
+    columns: Floats  # Those of L, padded to whole lanes.
+    s: Floats  # One element, so that the kernel can change it.
+    B: Floats
+    vector: Floats  # Close to B's leading eigenvector.
+
+    @classmethod
+    def identity(cls, is_monotone: Flags) -> "Parameters":
+        size, columns = int(is_monotone.sum()), in_lanes(np.eye(len(is_monotone)))
+        return cls(columns, np.ones(1), np.zeros((size, size)), np.ones(size))
+
+    def matrix(self) -> Floats:
+        return self.columns.T[: len(self.columns)].copy()
+
+
+class Scratch(NamedTuple):
+    X: Floats  # Padded to whole lanes, as are the next five.
+    differences: Floats  # By neighbour.
+    mapped: Floats
+    gradient: Floats  # Its columns, in the order of `varying`.
+    spreads: Floats
+    is_free: Floats
+    star: Star
+    monotone: Integers
+    free: Integers
+    varying: Integers  # The monotone features, then the free ones that vary within the star.
+    everyone: Integers
+    pulling: Integers  # The neighbours that have a weight.
+    work: Floats
 
 
 def sgd_epochs(
@@ -85,3 +155,163 @@ def sgd_epochs(
         yield Step(now.matrix(), course.loss, eta, course.undone)
         if course.stalled >= PATIENCE:
             return
+
+
+@kernel
+def run_epochs(
+    triplets: Triplets,
+    orders: Integers,
+    mixing: bool,
+    course: Course,
+    now: Parameters,
+    best: Parameters,
+    scratch: Scratch,
+    mapped: Floats,
+    numbers: Integers,
+    maps: Floats,
+    notes: Floats,
+) -> tuple[Course, int]:
+    """One for each order, until it stalls. `notes` gets the loss, the rate and `undone`."""
+    done = 0
+    while done < len(orders) and course.stalled < PATIENCE:
+        eta, loss = course.eta, np.inf
+        if visit(triplets, orders[done], eta, mixing, now, scratch):
+            multiply_rows(triplets.X, now.columns, numbers, mapped)
+            loss = add_up_stars(triplets, 0, len(triplets.sizes), mapped, scratch.star, mapped[:0])
+        course = judge_epoch(course, loss, now, best)
+        _copy(now.columns, maps[done])
+        notes[done, 0], notes[done, 1], notes[done, 2] = course.loss, eta, course.undone
+        done += 1
+    return course, done
+
+
+@kernel
+def judge_epoch(course: Course, loss: float, now: Parameters, best: Parameters) -> Course:
+    """Adapt the rate. An epoch that ends above the first loss gives way to the best one."""
+    eta, previous, first_loss, best_loss, tol, stalled, _ = course
+    eta *= _RATE_GROWTH if loss < previous else _RATE_CUT
+    has_improved = min(loss, best_loss) < first_loss
+    stalled = stalled + 1 if tol > 0 and has_improved and loss >= best_loss * (1 - tol) else 0
+    undone = not loss <= first_loss
+    if undone:
+        _overwrite(now, best)
+        loss = best_loss
+    elif loss < best_loss:
+        _overwrite(best, now)
+        best_loss = loss
+    return Course(eta, loss, first_loss, best_loss, tol, stalled, undone)
+
+
+@subroutine
+def _overwrite(target: Parameters, source: Parameters) -> None:
+    _copy(source.columns, target.columns)
+    _copy(source.s, target.s)
+    _copy(source.B, target.B)
+    _copy(source.vector, target.vector)
+
+
+@subroutine
+def _copy(source: Floats, target: Floats) -> None:
+    """Slice assignment takes seconds to compile."""
+    for at in range(source.size):
+        target.flat[at] = source.flat[at]
+
+
+def new_scratch(triplets: Triplets, is_monotone: Flags) -> Scratch:
+    features, k = counting(len(is_monotone)), triplets.neighbours.shape[1]
+    width, size = padded(len(features)), int(is_monotone.sum())
+    return Scratch(
+        X=in_lanes(triplets.X),
+        differences=aligned_zeros(k, width),
+        mapped=aligned_zeros(k, width),
+        gradient=aligned_zeros(len(features), width),
+        spreads=aligned_zeros(width),
+        is_free=in_lanes(np.where(is_monotone[None], 0.0, 1.0))[0],
+        star=new_star(triplets),
+        monotone=features[is_monotone],
+        free=features[~is_monotone],
+        varying=np.concatenate([features[is_monotone], features[~is_monotone]]),
+        everyone=counting(k),
+        pulling=counting(k),
+        work=np.empty((size + 1, size)),
+    )
+
+
+@kernel
+def visit(
+    triplets: Triplets,
+    stars: Integers,
+    eta: float,
+    mixing: bool,
+    parameters: Parameters,
+    scratch: Scratch,
+) -> bool:
+    """Equations 5 to 8 for each star in turn. False once the map has overflowed."""
+    columns, s, B, vector = parameters
+    gradient, monotone, size = scratch.gradient, scratch.monotone, len(scratch.monotone)
+    for which in stars:
+        n_varying = star_gradient(triplets, which, columns, scratch)
+        for place in range(n_varying if len(scratch.free) else 0):
+            column = scratch.varying[place]
+            for at in range(0, columns.shape[1], LANES):
+                step = spread(eta) * load(scratch.is_free, (at,)) * load(gradient, (place, at))
+                store(columns, (column, at), load(columns, (column, at)) - step)
+
+        trace = 0.0
+        for row in range(size):
+            trace += gradient[row, monotone[row]]
+            first, last = (0, size) if mixing else (row, row + 1)
+            for column in range(np.uint64(first), np.uint64(last)):
+                moved = B[row, column] + eta * gradient[column, monotone[row]]
+                B[row, column] = moved = moved if moved > 0 else 0.0
+                columns[monotone[column], monotone[row]] = 0.0 - moved
+        if not abs(trace) < np.inf:
+            return False
+        s[0] = max(s[0] - eta * trace, SMALLEST_SCALE)
+        allowed = RADIUS_SHARE * s[0]
+        radius = radius_or_floor(B, allowed, vector, scratch.work)
+        if radius > allowed:
+            s[0] = radius / RADIUS_SHARE
+        for row in range(size):
+            columns[monotone[row], monotone[row]] += s[0]
+    return True
+
+
+@hot_subroutine
+def star_gradient(triplets: Triplets, which: int, columns: Floats, scratch: Scratch) -> int:
+    """Fill in the gradient, 2 Σ_j w_j (L d_j) d_jᵀ, and say how many of its columns that took.
+
+    Neighbours mostly share their categories, and a feature that all share has no part in it.
+    """
+    X, differences, mapped, gradient, spreads, _, star = scratch[:7]
+    anchor, size, width = triplets.centres[which], triplets.sizes[which], X.shape[1]
+    for at in range(0, width, LANES):
+        centre, squares = load(X, (anchor, at)), spread(0.0)
+        for place in range(size):
+            difference = centre - load(X, (triplets.neighbours[which, place], at))
+            store(differences, (place, at), difference)
+            squares = squares + difference * difference
+        store(spreads, (at,), squares)
+    n_varying = len(scratch.monotone)
+    for feature in scratch.free:
+        scratch.varying[n_varying] = feature
+        n_varying += spreads[feature] > 0
+    varying = scratch.varying[:n_varying]
+
+    multiply(differences, columns, scratch.everyone[:size], varying, mapped)
+    for place in range(size):
+        squares = spread(0.0)
+        for at in range(0, width, LANES):
+            squares = squares + load(mapped, (place, at)) * load(mapped, (place, at))
+        star.distances[place] = total(squares)
+    weigh_neighbours(triplets, which, star, True)
+
+    n_pulling = 0
+    for place in range(size):
+        weight = 2 * star.weights[place]
+        for at in range(0, width, LANES):
+            store(mapped, (place, at), spread(weight) * load(mapped, (place, at)))
+        scratch.pulling[n_pulling] = place
+        n_pulling += weight != 0
+    multiply(differences.T, mapped, varying, scratch.pulling[:n_pulling], gradient)
+    return n_varying

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lm3l._numerics.arrays import Floats
-from lm3l._numerics.seen import seen_values
+from lm3l._numerics.arrays import Floats, seen_values
 from lm3l.core.progress import stage
 from lm3l.model.advice.dials import Dial, decimals_of
 from lm3l.model.advice.goal import Goal, crossings, reach, varied

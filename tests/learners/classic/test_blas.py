@@ -1,6 +1,6 @@
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from lm3l._numerics.blas import one_blas_thread
+from lm3l._numerics.threads import one_blas_thread
 
 
 def blas_threads():

@@ -10,7 +10,7 @@ from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
 from lm3l import positive_negative_pairs
 from lm3l.core.errors import collecting_notices
-from lm3l.learners.classic import all_pairs
+from lm3l.learners.classic import matrices
 from lm3l.learners.classic.lfda import local_scatters
 from lm3l.learners.classic.lmnn import NO_TARGET, lmnn_loss, target_neighbours
 from lm3l.learners.classic.lsml import lsml_loss, triangular_map
@@ -31,7 +31,7 @@ WEIGHTS = np.linspace(0.5, 1.5, N_PAIRS)
 
 @pytest.fixture(autouse=True)
 def several_uneven_blocks(monkeypatch):
-    monkeypatch.setattr(all_pairs, "PAIRS_PER_BLOCK", 1)
+    monkeypatch.setattr(matrices, "PAIRS_PER_BLOCK", 1)
 
 
 def classmates(i):

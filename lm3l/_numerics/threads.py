@@ -1,11 +1,15 @@
-"""Sharing a compiled loop among the cores."""
+"""Sharing the cores: a pool for compiled loops, and a limit on BLAS's own threads."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from threading import Lock
 from typing import TypeVar
 
 import joblib
+import scipy.linalg  # noqa: F401  The controller sees only the libraries already loaded.
+from threadpoolctl import ThreadpoolController
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
@@ -14,6 +18,10 @@ MOST_CORES = 8
 _SPARE_HANDS = ThreadPoolExecutor(MOST_CORES - 1, thread_name_prefix="lm3l-core")
 # joblib heeds affinity, container quotas and the LOKY_MAX_CPU_COUNT variable.
 _machine_cores = cache(joblib.cpu_count)
+
+_BLAS = ThreadpoolController().select(user_api="blas")
+# The limit holds for the whole process, so the first fit sets it and the last one lifts it.
+_lock, _limit, _fits = Lock(), ExitStack(), 0
 
 
 def core_count() -> int:
@@ -36,3 +44,24 @@ def on_all_cores(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> li
         taken_back[place] if place in taken_back else task.result()
         for place, task in enumerate(handed_out, 1)
     ]
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread inside the block.
+
+    The solvers alternate small products in NumPy's BLAS and in SciPy's. Each library's idle
+    threads spin against the other's, which makes a fit many times slower on a busy machine.
+    """
+    global _fits
+    with _lock:
+        if _fits == 0:
+            _limit.enter_context(_BLAS.limit(limits=1))
+        _fits += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _fits -= 1
+            if _fits == 0:
+                _limit.close()

@@ -1,0 +1,150 @@
+"""Checks of what a caller passes as classes, directions and values."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from lm3l._numerics.arrays import Floats, Integers
+from lm3l.core.errors import InputError
+from lm3l.core.text import listed
+
+_NUMERIC_KINDS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty"}
+
+Directions = Sequence[int] | Mapping[str, int] | np.ndarray | None
+
+_LARGEST_EXACT = 2**53
+
+
+def checked_table(
+    X: ArrayLike, y: Any, directions: Directions, *, only_order: bool = False
+) -> tuple[Floats, Integers, Integers]:
+    """A caller's arguments as values with NaN for gaps, class ranks and one direction a column."""
+    from sklearn.utils import check_array, check_consistent_length
+
+    values = check_array(X, dtype=np.float64, ensure_all_finite="allow-nan", input_name="X")
+    classes = rank_classes(y)[1]
+    check_consistent_length(values, classes)
+    signs = resolve_directions(directions, values.shape[1], getattr(X, "columns", None))
+    if only_order:
+        return with_huge_integers_ranked(X, values), classes, signs
+    refuse_huge_integers(X, values, signs)
+    return values, classes, signs
+
+
+def rank_classes(y: Any) -> tuple[np.ndarray, Integers]:
+    """The labels that occur, lowest first, and each row's rank among them."""
+    from sklearn.utils import assert_all_finite, column_or_1d
+
+    if y is None:
+        raise InputError("This requires y to be passed, but the target y is None.")
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    dtype = getattr(y, "dtype", None)
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        codes = pd.Categorical(y).codes
+        _refuse_gaps(codes < 0)
+        used, ranks = np.unique(codes, return_inverse=True)
+        return dtype.categories.to_numpy()[used], ranks
+
+    labels = column_or_1d(np.asarray(y), warn=True)
+    _refuse_gaps(pd.isna(labels))
+    if pd.api.types.infer_dtype(labels) not in _NUMERIC_KINDS:
+        raise InputError(
+            "Unknown label type: these labels have no order; pass numbers, or "
+            'pandas.Categorical(y, categories=["lowest", ..., "highest"], ordered=True).'
+        )
+    if labels.dtype == object:
+        labels = np.array(labels.tolist())
+    assert_all_finite(labels, input_name="y")
+    classes = np.unique(labels)
+    return classes, classes.searchsorted(labels)
+
+
+def _refuse_gaps(missing: np.ndarray) -> None:
+    if missing.any():
+        raise InputError(
+            f"Input y contains NaN at position {missing.argmax()}; every row needs a class."
+        )
+
+
+def resolve_directions(
+    directions: Directions, n_features: int, names: Sequence[Hashable] | None = None
+) -> Integers:
+    """One of 1 (direct), -1 (inverse) or 0 (free) for each column."""
+    if directions is None:
+        return np.ones(n_features, np.int64)
+    if hasattr(directions, "keys"):
+        directions = _in_column_order(dict(directions), names)  # type: ignore[arg-type]
+    values = np.asarray(directions, dtype=object)
+    if values.shape != (n_features,):
+        raise InputError(
+            f"directions needs one entry for each of the {n_features} feature(s), "
+            f"but has {values.size}."
+        )
+    if wrong := [str(value) for value in values if value not in (1, -1, 0)]:
+        raise InputError(
+            f"A direction is 1 (direct), -1 (inverse) or 0 (non-monotonic), not {listed(wrong)}."
+        )
+    if not values.any():
+        raise InputError(
+            "No feature is monotone, so the rows have no order; give at least one feature "
+            "the direction 1 or -1."
+        )
+    return values.astype(np.int64)
+
+
+def _in_column_order(
+    directions: dict[Hashable, int], names: Sequence[Hashable] | None
+) -> list[int]:
+    if names is None:
+        raise InputError(
+            "directions names its columns, but X has no column names; pass a DataFrame, "
+            'and in a pipeline call .set_output(transform="pandas").'
+        )
+    if unknown := [str(name) for name in directions if name not in list(names)]:
+        raise InputError(f"directions names {listed(unknown)}, but X has no such column.")
+    return [directions.get(name, 0) for name in names]
+
+
+def flips(directions: Integers) -> Floats:
+    """-1 for each inverse column, and 1 for every other."""
+    return np.where(directions < 0, -1.0, 1.0)
+
+
+def refuse_huge_integers(X: Any, values: Floats, directions: Integers) -> None:
+    """`values` is the caller's X as floats. Only the columns that order the rows matter."""
+    for column in _huge_columns(X, values, directions):
+        name = X.columns[column] if hasattr(X, "columns") else column
+        raise InputError(
+            f"Column {name} of X holds whole numbers past 2**53, where rounding would change "
+            "the order of the rows; subtract the column's smallest value, or rank it, first."
+        )
+
+
+def with_huge_integers_ranked(X: Any, values: Floats) -> Floats:
+    """The same order and ties as X has, for work that needs no distances."""
+    huge = _huge_columns(X, values, np.ones(values.shape[1], np.int64))
+    ranked = values.copy() if huge else values
+    for column, cells in huge.items():
+        ranked[~np.isnan(values[:, column]), column] = np.unique(cells, return_inverse=True)[1]
+    return ranked
+
+
+def _huge_columns(X: Any, values: Floats, directions: Integers) -> dict[int, np.ndarray]:
+    """The cells of each, gaps apart, as Python numbers, which compare exactly."""
+    if not (
+        np.fmax.reduce(values, None) >= _LARGEST_EXACT
+        or np.fmin.reduce(values, None) <= -_LARGEST_EXACT
+    ):
+        return {}
+    found, table = {}, X.astype(object).to_numpy() if hasattr(X, "iloc") else np.asarray(X, object)
+    for column in np.flatnonzero(directions).tolist():
+        given = table[~np.isnan(values[:, column]), column]
+        cells = [int(cell) if isinstance(cell, Integral) else float(cell) for cell in given]
+        if any(isinstance(cell, int) and abs(cell) > _LARGEST_EXACT for cell in cells):
+            found[column] = np.array(cells, object)
+    return found
