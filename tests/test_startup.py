@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from sklearn.model_selection import StratifiedKFold
 
-from lm3l._numerics import compiled, nearest
 from lm3l.evaluation.folds import split_rows
 from lm3l.study.first import first_study, fit_first_study
 from tests.conftest import INPUTS, ROOT
@@ -57,18 +56,3 @@ def test_the_folds_are_those_of_scikit_learn(seed):
     theirs = StratifiedKFold(len(ours), shuffle=True, random_state=0).split(y, y)
     for split, expected in zip(ours, theirs, strict=True):
         assert all(map(np.array_equal, split, expected))
-
-
-def test_an_edit_to_any_kernel_file_changes_every_kernels_place_in_the_cache(tmp_path):
-    digests = []
-    for inlined, plain in (("1", "1"), ("1", "2"), ("2", "2")):
-        (tmp_path / "inlined.py").write_text(f"from lm3l._numerics.compiled import a\n{inlined}")
-        (tmp_path / "plain.py").write_text(plain)
-        digests.append(compiled.sources_digest(tmp_path))
-    assert digests[0] == digests[1] != digests[2]
-    kernel = next(
-        value
-        for value in vars(nearest).values()
-        if getattr(value, "stats", None) and value.stats.cache_path
-    )
-    assert compiled.sources_digest(ROOT / "lm3l") in kernel._cache._impl.filename_base

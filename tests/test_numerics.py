@@ -1,0 +1,47 @@
+"""The cache of compiled kernels, and the limit on BLAS's threads."""
+
+import runpy
+
+import pytest
+
+from lm3l._numerics import compiled, nearest
+
+COMPILED = "from lm3l._numerics.compiled import kernel\n"
+
+
+def test_an_edit_recompiles_the_kernels_that_import_it_and_no_others(tmp_path):
+    (package := tmp_path / "lm3l").mkdir()
+    files = {
+        "top": f"{COMPILED}from lm3l.middle import a\nfrom lm3l.plain import b\n",
+        "middle": f"{COMPILED}from lm3l.bottom import c\n",
+        "bottom": COMPILED,
+        "apart": COMPILED,
+        "plain": "",
+    }
+
+    def digest(edited):
+        for name, text in files.items():
+            (package / f"{name}.py").write_text(text + "1" * (name == edited))
+        compiled.sources_digest.cache_clear()
+        return compiled.sources_digest("lm3l.top", tmp_path)
+
+    assert {name for name in files if digest(name) != digest(None)} == {"top", "middle", "bottom"}
+    own = compiled.sources_digest(nearest.__name__)
+    assert own and own in nearest._scan._cache._impl.filename_base
+
+
+@pytest.mark.parametrize("ending", ["nbi", "nbc"])
+@pytest.mark.parametrize("bytes_left", [0, 30])
+def test_a_cache_file_that_was_cut_short_is_replaced(tmp_path, monkeypatch, ending, bytes_left):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    (script := tmp_path / "loop.py").write_text(f"{COMPILED}@kernel\ndef double(x): return 2 * x")
+
+    def is_cached():
+        double = runpy.run_path(str(script), run_name="tests")["double"]
+        assert double(4) == 8
+        return bool(double.stats.cache_hits)
+
+    assert [is_cached(), is_cached()] == [False, True]
+    (file,) = tmp_path.rglob(f"*.{ending}")
+    file.write_bytes(file.read_bytes()[:bytes_left])
+    assert [is_cached(), is_cached()] == [False, True]
