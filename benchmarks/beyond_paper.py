@@ -7,8 +7,8 @@ import numpy as np
 from benchmarks.common import benchmark_sets, best_seconds, print_table
 from lm3l import LM3L, count_pairs
 from lm3l.evaluation.error_rate import median_vote_error
-from lm3l.evaluation.folds import Fold, make_fold, split_rows
 from lm3l.order.fate import trace_pairs
+from lm3l.preprocessing.folds import Fold, make_fold, split_rows
 
 KEEP = 0.75
 

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from lm3l._numerics import threads
 from lm3l._numerics.arrays import Floats, Integers
 from lm3l.preprocessing.dataset import Dataset
-from lm3l.preprocessing.samples import benchmark_names, sample_dataset
+from lm3l.preprocessing.sources import benchmark_names, sample_dataset
 
 
 def benchmark_sets() -> dict[str, Dataset]:

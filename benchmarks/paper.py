@@ -8,7 +8,7 @@ from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.summary import score_table
 from lm3l.learners.settings import PAPER_GRIDS
 from lm3l.preprocessing.dataset import Dataset
-from lm3l.preprocessing.samples import sample_dataset
+from lm3l.preprocessing.sources import sample_dataset
 from lm3l.reports.paper import reproduce
 
 MOST_MEAN_ERROR = 0.430

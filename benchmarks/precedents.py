@@ -11,11 +11,11 @@ from lm3l.classifiers.base import OrderedClassifier
 from lm3l.classifiers.monotonicity import check_monotonicity
 from lm3l.classifiers.precedents import PrecedentClassifier
 from lm3l.classifiers.registry import CLASSIFIERS
-from lm3l.evaluation.folds import Fold, make_fold, split_rows
 from lm3l.order.inputs import Directions
 from lm3l.order.pairs import count_pairs
 from lm3l.order.relabel import relabel
 from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.folds import Fold, make_fold, split_rows
 
 Maker = Callable[[Directions, int], OrderedClassifier]
 

@@ -21,7 +21,7 @@ from lm3l.io.table import ReadOptions, Table
 from lm3l.learners.settings import Settings
 from lm3l.preprocessing.building import build_schema
 from lm3l.preprocessing.dataset import prepare
-from lm3l.preprocessing.samples import load_sample
+from lm3l.preprocessing.sources import load_sample
 from lm3l.present.wording import percent
 from lm3l.study.first import OPENING_SETTINGS
 

@@ -21,7 +21,7 @@ from lm3l.io.reading import read_frame, read_table
 from lm3l.io.table import Table
 from lm3l.preprocessing.building import build_schema
 from lm3l.preprocessing.dataset import Dataset, prepare
-from lm3l.preprocessing.samples import sample_dataset
+from lm3l.preprocessing.sources import sample_dataset
 
 SEEDS, TOP = range(5), 20
 

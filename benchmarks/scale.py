@@ -9,10 +9,10 @@ import numpy as np
 from benchmarks.common import graded_rows, print_table, sample_dataset
 from lm3l import LM3L, FitWarning
 from lm3l.evaluation.error_rate import median_vote_error
-from lm3l.evaluation.folds import make_fold, split_rows
 from lm3l.learners.lm3l.loss import triplet_loss
 from lm3l.learners.lm3l.triplets import find_neighbourhoods, gather_triplets
 from lm3l.learners.settings import MOST_ANCHORS
+from lm3l.preprocessing.folds import make_fold, split_rows
 
 
 def _fit_costs(n_rows: int) -> tuple[float, float, int]:

@@ -11,16 +11,15 @@ from benchmarks.common import print_table
 from lm3l.analysis.audit import audit
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.core.progress import Cancelled, watching
-from lm3l.evaluation.comparison import Comparison
-from lm3l.evaluation.distances import DISTANCES, fit_distance
+from lm3l.evaluation.comparison import DISTANCES, Comparison, fit_distance
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.runs import make_run
 from lm3l.evaluation.sweeps import Sweep
 from lm3l.learners.lm3l.keep import keep_curve
 from lm3l.learners.settings import Settings
-from lm3l.model.model import ModelChoice, fit_model
-from lm3l.preprocessing.source import Source
+from lm3l.model.grader import ModelChoice, fit_model
+from lm3l.preprocessing.sources import Source
 from lm3l.study.study import Study
 
 _FOLLOWED_SECONDS = 12

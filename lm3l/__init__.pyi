@@ -1,9 +1,8 @@
 # The public interface. `__init__.py` imports each name when it is first used.
-from .analysis.suspects import suspects
+from .analysis.review import suspects
 from .classifiers.boosting import MonotoneBoosting
-from .classifiers.fuzzy import MonotonicFuzzyKNN
 from .classifiers.knn import MajorityKNN, MedianKNN
-from .classifiers.monotonic import MonotonicKNN
+from .classifiers.monotonic import MonotonicFuzzyKNN, MonotonicKNN
 from .classifiers.monotonicity import check_monotonicity
 from .classifiers.precedents import PrecedentClassifier
 from .core.errors import FitWarning, InputError
@@ -19,7 +18,7 @@ from .learners.classic.mlkr import MLKR
 from .learners.classic.mmc import MMC_Supervised
 from .learners.classic.nca import NCA
 from .learners.lm3l.estimator import LM3L, Epoch
-from .model.advice.estimators import advise
+from .model.pipelines import advise
 from .order.pairs import PairCounts, clashes_per_row, count_pairs
 from .order.relabel import relabel
 from .preprocessing.loading import load_table

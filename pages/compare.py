@@ -4,8 +4,14 @@ from functools import partial
 
 import streamlit as st
 
-from lm3l.app.compare.choices import choose_comparison
-from lm3l.app.compare.results import show_bayes, show_checks, show_lead, show_order, show_ranks
+from lm3l.app.compare import (
+    choose_comparison,
+    show_bayes,
+    show_checks,
+    show_lead,
+    show_order,
+    show_ranks,
+)
 from lm3l.app.data.counts import counts_before, warn_if_sparse
 from lm3l.app.shell.experiments import follow
 from lm3l.app.shell.folding import choose_folding, propose_folding
@@ -13,9 +19,9 @@ from lm3l.app.shell.frame import page_heading
 from lm3l.app.shell.sessions import workspace
 from lm3l.app.shell.widgets import download_csv, notes, open_tab
 from lm3l.evaluation.costs import comparison_seconds
-from lm3l.evaluation.folds import fold_notices
 from lm3l.evaluation.summary import notes as run_notes
 from lm3l.evaluation.summary import table_means
+from lm3l.preprocessing.folds import fold_notices
 from lm3l.present.comparison_tables import titled
 
 space = workspace()

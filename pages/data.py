@@ -5,12 +5,10 @@ from functools import partial
 import streamlit as st
 
 from lm3l.app.data.counts import live_counts
-from lm3l.app.data.criteria import choose_criteria
-from lm3l.app.data.features import mark_features
+from lm3l.app.data.features import choose_criteria, mark_features
 from lm3l.app.data.options import choose_options, edit_one_column, save_and_apply_roles
 from lm3l.app.data.source import choose_table, show_reading
-from lm3l.app.data.summary import show_notices, show_summary
-from lm3l.app.data.target import choose_target
+from lm3l.app.data.summary import choose_target, show_notices, show_summary
 from lm3l.app.shell.sessions import workspace
 from lm3l.app.shell.widgets import open_tab
 from lm3l.present.wording import ties_sentence

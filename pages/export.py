@@ -19,7 +19,7 @@ from lm3l.app.shell.waiting import result_of
 from lm3l.app.shell.widgets import uploader
 from lm3l.core.limits import MAX_UNPACKED_BYTES
 from lm3l.core.text import counted, quoted
-from lm3l.preprocessing.source import Source
+from lm3l.preprocessing.sources import Source
 from lm3l.present.prediction_sentences import model_sentence
 from lm3l.reports.script import script_text
 from lm3l.reports.study_report import report_html

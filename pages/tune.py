@@ -7,11 +7,11 @@ from lm3l.app.shell.folding import choose_folding, propose_folding
 from lm3l.app.shell.frame import page_heading
 from lm3l.app.shell.sessions import workspace
 from lm3l.app.shell.widgets import charts_in_columns, download_csv, notes
-from lm3l.app.tune.parts import choose_sweep, offer_point
+from lm3l.app.tune import choose_sweep, offer_point
 from lm3l.evaluation.costs import sweep_seconds
-from lm3l.evaluation.folds import fold_notices
 from lm3l.evaluation.sweeps import summarise_sweep
 from lm3l.plotting.sweeps import sweep_figure
+from lm3l.preprocessing.folds import fold_notices
 from lm3l.present import wording
 from lm3l.present.sweep_choices import learned_points, sweep_conclusion
 

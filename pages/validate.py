@@ -4,11 +4,11 @@ from functools import partial
 
 import streamlit as st
 
+from lm3l.app import validate
 from lm3l.app.shell.folding import choose_folding, propose_folding
 from lm3l.app.shell.frame import page_heading
 from lm3l.app.shell.sessions import workspace
 from lm3l.app.shell.widgets import open_tab
-from lm3l.app.validate import parts
 from lm3l.app.whatif.controls import choose_model, choose_rate
 
 space = workspace()
@@ -19,16 +19,16 @@ with st.sidebar:
 with st.container():
     page_heading("How good is the model on new cases?")
     propose_folding(space)
-    found = parts.validation_of(space)
+    found = validate.validation_of(space)
 if found is None:
     st.stop()
 
-parts.show_scores(space, found)
+validate.show_scores(space, found)
 tabs = {
-    "Confusion and calibration": parts.show_confusion,
-    "Errors by segment": parts.show_segments,
-    "What it leans on": parts.show_features,
-    "Can it break the order?": parts.show_order_check,
-    "Model report": parts.show_report,
+    "Confusion and calibration": validate.show_confusion,
+    "Errors by segment": validate.show_segments,
+    "What it leans on": validate.show_features,
+    "Can it break the order?": validate.show_order_check,
+    "Model report": validate.show_report,
 }
 open_tab("validate-tab", {label: partial(show, space, found) for label, show in tabs.items()})

@@ -9,8 +9,8 @@ from lm3l.app.shell.sessions import workspace
 from lm3l.app.shell.widgets import open_tab
 from lm3l.app.whatif import answer
 from lm3l.app.whatif.advice import show_advice, show_room
+from lm3l.app.whatif.answer import show_scoring
 from lm3l.app.whatif.controls import choose_model, choose_rate, edit_case
-from lm3l.app.whatif.scoring import show_scoring
 
 space = workspace()
 with st.sidebar:

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from lm3l.preprocessing.samples import sample_dataset
+from lm3l.preprocessing.sources import sample_dataset
 
 __all__ = ["INPUTS", "ROOT", "sample_dataset"]
 

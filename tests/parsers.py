@@ -13,7 +13,7 @@ from lm3l.io.table import Kind
 from lm3l.playground.links import read_scene, write_scene
 from lm3l.playground.scene import Scene
 from lm3l.preprocessing.building import build_schema
-from lm3l.preprocessing.source import Source
+from lm3l.preprocessing.sources import Source
 from lm3l.study.manifest import MANIFEST
 from lm3l.study.opening import study_from
 from lm3l.study.study import Study

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from sklearn.model_selection import StratifiedKFold
 
-from lm3l.evaluation.folds import split_rows
+from lm3l.preprocessing.folds import split_rows
 from lm3l.study.first import first_study, fit_first_study
 from tests.conftest import INPUTS, ROOT
 

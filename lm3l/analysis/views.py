@@ -8,8 +8,7 @@ from lm3l._numerics.arrays import Floats, Integers, apply_map, with_gaps
 from lm3l.core.text import quoted
 from lm3l.order.order import Order
 from lm3l.preprocessing.dataset import Dataset
-from lm3l.preprocessing.encoding import Scaling
-from lm3l.preprocessing.features import Feature
+from lm3l.preprocessing.encoding import Feature, Scaling
 from lm3l.preprocessing.proposals import has_long_tails
 
 MOST_POINTS = 1_500

@@ -13,10 +13,10 @@ import scipy
 from lm3l._numerics.arrays import Floats, Integers
 from lm3l.analysis.review import heights_for
 from lm3l.core.progress import in_steps, stage
-from lm3l.evaluation.resampling import CONFIDENCE, FEWEST_UNITS, Interval, resampled_sums, units_in
+from lm3l.evaluation.scores import CONFIDENCE, FEWEST_UNITS, Interval, resampled_sums, units_in
 from lm3l.order.order import Order
 from lm3l.preprocessing.dataset import Dataset
-from lm3l.preprocessing.groups import group_units, segments_of
+from lm3l.preprocessing.folds import group_units, segments_of
 
 _LEAST_LEAN = 0.1  # In classes. A large table makes any lean certain.
 

@@ -1,21 +1,32 @@
-"""What every classifier of ordered classes does with its input."""
+"""What all classifiers of ordered classes share: checked input, labels and stored arrays."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils import Tags, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lm3l._numerics.arrays import Floats, Integers, seen_values
 from lm3l._numerics.stored import Arrays, Stored
 from lm3l.classifiers.curves import Curve
-from lm3l.classifiers.reasons import Reasons
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_CLASSES
 from lm3l.order.inputs import Directions, rank_classes, resolve_directions
+
+
+@dataclass(frozen=True, eq=False)
+class Reasons:
+    """A classifier fills in what it knows, and a page shows what is filled in."""
+
+    rows: Integers = field(default_factory=lambda: np.empty(0, np.int64))  # The weightiest first.
+    distances: Floats | None = None  # Of rows that voted.
+    weights: Floats | None = None  # Of rows that argued for their own class.
+    parts: Mapping[str, tuple[float, Floats]] = field(default_factory=dict)  # Share and chances.
 
 
 class OrderedClassifier(ClassifierMixin, BaseEstimator):
@@ -114,3 +125,49 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         if len(rows) != 1:
             raise InputError(f"This explains one row at a time, but was given {len(rows):,}.")
         return rows
+
+
+_STEPS = 2.0**52
+
+
+class ThresholdClassifier(OrderedClassifier):
+    """Predicts the lower median, which is monotone whenever each P(y > c) is."""
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # scikit-learn's test data has no order.
+        return tags
+
+    def exceedance(self, queries: Floats) -> Floats:
+        """P(y > c), with one column for each class rank c but the last, never rising in c."""
+        raise NotImplementedError
+
+    def _verdicts(self, queries: Floats) -> tuple[Integers, Floats]:
+        exceedance = self.exceedance(queries)
+        return median_rank(exceedance), class_probabilities(exceedance)
+
+    def _predict_ranks(self, queries: Floats) -> Integers:
+        return median_rank(self.exceedance(queries))
+
+    def _probabilities(self, queries: Floats) -> Floats:
+        return class_probabilities(self.exceedance(queries))
+
+
+def median_rank(exceedance: Floats) -> Integers:
+    ranks: Integers = (_on_grid(exceedance) > 0.5).sum(axis=1)
+    return ranks
+
+
+def class_probabilities(exceedance: Floats) -> Floats:
+    at_most = 1 - _on_grid(exceedance)
+    return np.diff(at_most, axis=1, prepend=0.0, append=1.0)
+
+
+def _on_grid(probabilities: Floats) -> Floats:
+    """On this grid sums and differences are exact, so a caller's running sums stay monotone."""
+    return np.round(probabilities * _STEPS) / _STEPS
+
+
+def value_order(rows: Floats, ranks: Integers) -> Integers:
+    """Row numbers by class and then by value, so that a fit cannot depend on row order."""
+    return np.lexsort((*rows.T, ranks))

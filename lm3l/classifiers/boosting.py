@@ -1,5 +1,6 @@
-"""Monotone gradient boosting for ordered classes."""
+"""Monotone gradient boosting for ordered classes, with its trees stored as flat arrays."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +9,10 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import ThreadpoolController
 
 from lm3l._numerics.arrays import Floats, Integers, sample_rows
+from lm3l._numerics.compiled import kernel
 from lm3l._numerics.stored import Arrays, Stored, prefixed
+from lm3l.classifiers.base import ThresholdClassifier, value_order
 from lm3l.classifiers.curves import logistic
-from lm3l.classifiers.forest import Forest
-from lm3l.classifiers.thresholds import ThresholdClassifier, value_order
 from lm3l.core.parameters import COUNT
 from lm3l.core.progress import chunks, stage
 from lm3l.order.inputs import Directions
@@ -24,6 +25,46 @@ _QUERIES_PER_STEP = 20_000
 # The trees are small, so OpenMP's threads mostly wait for each other, and crawl when the
 # cores are busy. A limit set through this holds for the calling thread alone.
 _OPENMP = ThreadpoolController().select(user_api="openmp")
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """By tree and node. The root is node 0, and a leaf leads to itself."""
+
+    baseline: Floats
+    feature: Integers
+    threshold: Floats
+    left: Integers
+    right: Integers
+    value: Floats
+
+    @classmethod
+    def of(cls, model: Any) -> "Forest":
+        """Reads private parts of a fitted `HistGradientBoostingClassifier`; a test pins them."""
+        trees = [tree.nodes for (tree,) in model._predictors]
+        nodes = np.zeros((len(trees), max(map(len, trees))), trees[0].dtype)
+        for row, tree in zip(nodes, trees, strict=True):
+            row[: len(tree)] = tree
+        itself = np.arange(nodes.shape[1])
+        left, right = (np.where(nodes["is_leaf"], itself, nodes[s]) for s in ("left", "right"))
+        feature = nodes["feature_idx"].astype(np.int64)
+        parts = (feature, nodes["num_threshold"].copy(), left, right, nodes["value"].copy())
+        return cls(model._baseline_prediction.ravel(), *parts)
+
+    @classmethod
+    def restored(cls, stored: Stored, n_features: int) -> "Forest":
+        value = stored.floats("value", None, None)
+        left, right = (stored.places(s, value.shape[1], *value.shape) for s in ("left", "right"))
+        feature = stored.places("feature", n_features, *value.shape)
+        threshold = stored.floats("threshold", *value.shape)
+        return cls(stored.floats("baseline", 1), feature, threshold, left, right, value)
+
+    def decision_function(self, X: Floats) -> Floats:
+        """The log odds, added up in scikit-learn's order so that every bit agrees."""
+        log_odds = np.full(len(X), self.baseline[0])
+        nodes = self.feature, self.threshold, self.left, self.right, self.value
+        _add_leaves(*nodes, np.ascontiguousarray(X), log_odds)
+        return log_odds
 
 
 class MonotoneBoosting(ThresholdClassifier):
@@ -125,3 +166,22 @@ class MonotoneBoosting(ThresholdClassifier):
                     for span in chunks(len(queries), _QUERIES_PER_STEP):
                         log_odds[span, threshold] = model.decision_function(queries[span])
         return np.minimum.accumulate(logistic(log_odds), axis=1)
+
+
+@kernel
+def _add_leaves(
+    feature: Integers,
+    threshold: Floats,
+    left: Integers,
+    right: Integers,
+    value: Floats,
+    X: Floats,
+    totals: Floats,
+) -> None:
+    for tree in range(len(value)):
+        for row in range(len(X)):
+            node = 0
+            while left[tree, node] > node and right[tree, node] > node:  # So no file can loop it.
+                goes_left = X[row, feature[tree, node]] <= threshold[tree, node]
+                node = left[tree, node] if goes_left else right[tree, node]
+            totals[row] += value[tree, node]

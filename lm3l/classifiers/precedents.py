@@ -10,19 +10,17 @@ from sklearn.utils import check_random_state
 
 from lm3l._numerics.arrays import Flags, Floats, Integers, sample_rows
 from lm3l._numerics.stored import Arrays, Stored, prefixed
-from lm3l.classifiers.boosting import MonotoneBoosting
-from lm3l.classifiers.calibration import Calibration, calibrate
-from lm3l.classifiers.curves import Curve, logistic
-from lm3l.classifiers.reasons import Reasons
-from lm3l.classifiers.scorecard import fit_scorecard
-from lm3l.classifiers.support import Support, each_weight
-from lm3l.classifiers.thresholds import (
+from lm3l.classifiers.base import (
+    Reasons,
     ThresholdClassifier,
     class_probabilities,
     median_rank,
     value_order,
 )
-from lm3l.classifiers.warps import fit_warps
+from lm3l.classifiers.boosting import MonotoneBoosting
+from lm3l.classifiers.curves import Curve, logistic
+from lm3l.classifiers.support import Calibration, Support, calibrate, each_weight
+from lm3l.classifiers.warps import fit_scorecard, fit_warps
 from lm3l.core.parameters import COUNT, SHARE
 from lm3l.core.progress import stage
 from lm3l.order.inputs import Directions

@@ -1,12 +1,41 @@
-"""Learning how much each stretch of each feature moves the class."""
+"""Learning how much each stretch of each feature moves the class, by a cumulative logit.
+
+The model is P(y > c) = σ(the sum of the warps + an intercept for c).
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import block_diag, cho_factor, cho_solve
+from scipy.optimize import Bounds
+from scipy.special import expit, logit
 
 from lm3l._numerics.arrays import Flags, Floats, Integers
+from lm3l._numerics.descent import Objective, descend
+from lm3l._numerics.threads import one_blas_thread
 from lm3l.classifiers.curves import Curve
-from lm3l.classifiers.logit import least_loss, log_loss, thresholds_passed
+from lm3l.core.progress import report
+
+_MOST_EVALUATIONS = 1000
+
+
+def thresholds_passed(ranks: Integers, n_classes: int) -> Flags:
+    """Whether y > c, with one column for each threshold c."""
+    return ranks[:, None] > np.arange(n_classes - 1)
+
+
+def log_loss(log_odds: Floats, passed: Flags) -> tuple[float, Floats]:
+    """The loss summed over rows and thresholds, and its slope in each of the log odds."""
+    losses = np.logaddexp(0, np.where(passed, -log_odds, log_odds))
+    return float(losses.sum()), expit(log_odds) - passed
+
+
+def least_loss(objective: Objective, start: Floats, non_negative: Flags) -> tuple[float, Floats]:
+    """The least value of a convex `objective`, and where it is."""
+    lowest = np.where(non_negative, 0, -np.inf)
+    found = descend(objective, start, bounds=Bounds(lowest), maxfun=_MOST_EVALUATIONS, ftol=1e-10)
+    return found.loss, np.maximum(found.point, lowest)
+
 
 RAMPS = 6
 RIDGE = 0.02
@@ -66,3 +95,102 @@ def _ramp_weights(ramps: Ramps, ranks: Integers) -> Floats:
 
     non_negative = np.append(ramps.is_monotone, np.zeros(passed.shape[1], bool))
     return least_loss(objective, np.zeros(len(non_negative)), non_negative)[1][: len(feature)]
+
+
+_RAMPS_A_FEATURE, _RAMPS_IN_ALL = (4, 24), 900  # A step costs the cube of the ramps.
+_SMOOTHING = 0.6
+_FIRST_STRENGTH, _PULL_TO_THE_REST, _ON_INTERCEPTS = 0.1, 4.0, 1e-4
+_STEPS, _SETTLING_STEPS = 12, 2
+_MOST_PIVOTS, _MOST_HALVINGS = 12, 10
+
+
+def fit_scorecard(
+    rows: Floats, ranks: Integers, directions: Integers
+) -> tuple[list[Curve], Floats]:
+    """The warps and intercepts of P(y > c) = σ(the sum of the warps + intercepts[c])."""
+    n_graded = sum(len(np.unique(column)) > 2 for column in rows.T)
+    pieces = int(np.clip(_RAMPS_IN_ALL // max(n_graded, 1), *_RAMPS_A_FEATURE))
+    ramps = Ramps.of(rows, directions, pieces)
+    passed = thresholds_passed(ranks, int(ranks.max()) + 1)
+    weights, intercepts = np.zeros(len(ramps.feature)), logit(passed.mean(axis=0))
+    if len(weights) and len(intercepts):
+        with one_blas_thread():
+            weights, intercepts = np.split(_fit(ramps, passed), [len(weights)])
+    warps = ramps.curves(weights)
+    # The fit was on centred ramps.
+    return warps, intercepts - sum(
+        w(column).mean() for w, column in zip(warps, rows.T, strict=True)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """Of a point that holds the ramps' weights and then the intercepts."""
+
+    ramps: Floats
+    passed: Flags
+
+    def log_odds(self, point: Floats) -> Floats:
+        weights, intercepts = np.split(point, [self.ramps.shape[1]])
+        return np.asarray((self.ramps @ weights)[:, None] + intercepts)
+
+    def loss(self, point: Floats, penalty: Floats) -> float:
+        return float(log_loss(self.log_odds(point), self.passed)[0] + point @ penalty @ point / 2)
+
+    def derivatives(self, point: Floats, penalty: Floats) -> tuple[Floats, Floats]:
+        chances = expit(self.log_odds(point))
+        slopes, bends = chances - self.passed, chances * (1 - chances)
+        weighted, across = self.ramps * np.sqrt(bends.sum(axis=1))[:, None], self.ramps.T @ bends
+        hessian = np.block(
+            [[weighted.T @ weighted, across], [across.T, np.diag(bends.sum(axis=0))]]
+        )
+        gradient = np.append(slopes.sum(axis=1) @ self.ramps, slopes.sum(axis=0))
+        return gradient + penalty @ point, hessian + penalty
+
+
+def _fit(ramps: Ramps, passed: Flags) -> Floats:
+    """Newton's method, with the penalties set anew after each step but the last few."""
+    feature, n_thresholds = ramps.feature, passed.shape[1]
+    likelihood = Likelihood(ramps.centred, passed)
+    sizes = np.bincount(feature)[feature]
+    bends = np.diff(np.eye(len(feature)), axis=0)[feature[1:] == feature[:-1]]
+    # Scaled so that a straight line costs the same however many ramps it is cut into.
+    roughness = np.diag(sizes) + _SMOOTHING * (bends.T @ bends) * sizes[:, None] ** 2
+    strengths = np.full(feature.max() + 1, _FIRST_STRENGTH)
+    point = np.append(np.zeros(len(feature)), logit(passed.mean(axis=0)))
+    bounded = np.append(ramps.is_monotone, np.zeros(n_thresholds, bool))
+    held = np.zeros(len(point), bool)
+    for step in range(_STEPS):
+        report(step / _STEPS)
+        on_ramps = roughness * strengths[feature, None]
+        penalty = block_diag(on_ramps, _ON_INTERCEPTS * np.eye(n_thresholds))
+        gradient, hessian = likelihood.derivatives(point, penalty)
+        goal, held = least_of_quadratic(hessian, hessian @ point - gradient, bounded, held)
+        loss = likelihood.loss(point, penalty)
+        nearer = (point + (goal - point) / 2**halvings for halvings in range(_MOST_HALVINGS))
+        point = next((p for p in nearer if likelihood.loss(p, penalty) <= loss), point)
+        if step < _STEPS - _SETTLING_STEPS:
+            # MacKay's rule: the degrees of freedom that a feature uses, over their size.
+            spread = cho_solve(cho_factor(hessian), np.eye(len(point)))
+            freedom = np.bincount(feature, 1 - (spread * penalty).sum(axis=1)[: len(feature)])
+            weights = point[: len(feature)]
+            size = np.bincount(feature, weights * (roughness @ weights))
+            typical = np.exp(np.average(np.log((size + 1) / (freedom + 1)), weights=freedom + 1e-9))
+            strengths = (freedom + _PULL_TO_THE_REST) / (size + _PULL_TO_THE_REST * typical)
+    return point
+
+
+def least_of_quadratic(
+    hessian: Floats, pull: Floats, bounded: Flags, held: Flags
+) -> tuple[Floats, Flags]:
+    """Where x·hessian·x / 2 − pull·x is least with x[bounded] ≥ 0, and which of those are 0.
+
+    `held` is a guess at the latter. scipy's solvers take none, and so are many times slower here.
+    """
+    for _ in range(_MOST_PIVOTS):
+        point = np.zeros(len(pull))
+        point[~held] = cho_solve(cho_factor(hessian[np.ix_(~held, ~held)]), pull[~held])
+        earlier, held = held, bounded & np.where(held, hessian @ point > pull, point < 0)
+        if np.array_equal(held, earlier):
+            break
+    return np.where(bounded, point.clip(min=0), point), held

@@ -15,11 +15,11 @@ from lm3l.cli.console import (
     progress_bar,
     warn,
 )
-from lm3l.cli.table_flags import criteria_offer, fold_flags, open_study, table_flags
+from lm3l.cli.options import criteria_offer, fold_flags, open_study, table_flags
 from lm3l.core.progress import stage
-from lm3l.evaluation.folds import held_out_agreement
 from lm3l.evaluation.runs import count_before
 from lm3l.io.writing import csv_bytes, write_file
+from lm3l.preprocessing.folds import held_out_agreement
 from lm3l.present import wording
 from lm3l.present.row_tables import ranked_file, ranked_table
 

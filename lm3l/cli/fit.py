@@ -17,15 +17,21 @@ from lm3l.cli.console import (
     progress_bar,
     warn,
 )
-from lm3l.cli.options import classifier_flag, flags_for
-from lm3l.cli.table_flags import criteria_offer, fold_flags, open_study, table_flags
+from lm3l.cli.options import (
+    classifier_flag,
+    criteria_offer,
+    flags_for,
+    fold_flags,
+    open_study,
+    table_flags,
+)
 from lm3l.core.errors import InputError
 from lm3l.core.progress import stage
-from lm3l.evaluation.folds import held_out_agreement
 from lm3l.evaluation.runs import Run
 from lm3l.io.writing import write_file
 from lm3l.learners.settings import SETTINGS, Settings
-from lm3l.model.model import ModelChoice
+from lm3l.model.grader import ModelChoice
+from lm3l.preprocessing.folds import held_out_agreement
 from lm3l.present import wording
 from lm3l.present.prediction_sentences import model_sentence, ranges_meaning
 from lm3l.present.verdict import judge, side_notices

@@ -7,8 +7,7 @@ from typing import Any
 import click
 
 from lm3l.cli.console import check_output, notify, progress_bar
-from lm3l.cli.options import classifier_flag, rate_flag
-from lm3l.cli.table_flags import reading_flags, source_of
+from lm3l.cli.options import classifier_flag, rate_flag, reading_flags, source_of
 from lm3l.core.limits import MAX_UNPACKED_BYTES
 from lm3l.core.progress import stage
 from lm3l.io.reading import file_bytes

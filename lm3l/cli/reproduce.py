@@ -6,13 +6,12 @@ from typing import Any
 import click
 
 from lm3l.cli.console import notify, progress_bar
-from lm3l.cli.options import scheduler_flag
-from lm3l.cli.table_flags import fold_flags, open_study, table_flags
+from lm3l.cli.options import fold_flags, open_study, scheduler_flag, table_flags
 from lm3l.core.errors import InputError
 from lm3l.core.text import quoted
 from lm3l.evaluation.summary import notes
 from lm3l.io.writing import write_file
-from lm3l.preprocessing.samples import benchmark_names, sample_dataset
+from lm3l.preprocessing.sources import benchmark_names, sample_dataset
 from lm3l.reports import paper
 
 

@@ -7,7 +7,7 @@ import click
 
 from lm3l.analysis.review import review as review_rows
 from lm3l.cli.console import check_output, progress_bar
-from lm3l.cli.table_flags import group_flag, open_study, propose_folds, table_flags
+from lm3l.cli.options import group_flag, open_study, propose_folds, table_flags
 from lm3l.core.progress import stage
 from lm3l.core.text import quoted
 from lm3l.io.writing import csv_bytes, workbook_bytes, write_file

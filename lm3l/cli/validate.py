@@ -11,17 +11,26 @@ from click.core import ParameterSource
 
 from lm3l.classifiers.registry import RECOMMENDED
 from lm3l.cli.console import check_output, notify, print_table, progress_bar
-from lm3l.cli.options import classifier_flag, flags_for, rate_flag, scheduler_flag
-from lm3l.cli.table_flags import fold_flags, open_study, propose_folds, set_folding, table_flags
+from lm3l.cli.options import (
+    classifier_flag,
+    flags_for,
+    fold_flags,
+    open_study,
+    propose_folds,
+    rate_flag,
+    scheduler_flag,
+    set_folding,
+    table_flags,
+)
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_UNPACKED_BYTES
 from lm3l.core.progress import stage
+from lm3l.evaluation.validation import CONSTANT, MODEL, UNCONSTRAINED, Validation
+from lm3l.evaluation.validation import validate as validate_recipe
 from lm3l.io.reading import file_bytes
 from lm3l.io.writing import write_file
 from lm3l.learners.settings import SETTINGS, Settings
-from lm3l.model.model import Model, ModelChoice
-from lm3l.model.validation import CONSTANT, MODEL, UNCONSTRAINED, Validation
-from lm3l.model.validation import validate as validate_recipe
+from lm3l.model.grader import Model, ModelChoice
 from lm3l.present import validation as words
 from lm3l.present.prediction_sentences import model_sentence
 from lm3l.reports.model_report import data_digest, model_report_html

@@ -1,30 +1,90 @@
 """The paper's protocol: distances by classifiers, on shared folds."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lm3l._numerics.arrays import Integers
+from lm3l._numerics.arrays import Flags, Floats, Integers
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.core.errors import InputError
 from lm3l.core.progress import stage
-from lm3l.evaluation.distances import CONTROL, EUCLIDEAN, LEARNED, fit_distance
 from lm3l.evaluation.experiment import Record, Task
-from lm3l.evaluation.folds import (
+from lm3l.evaluation.scores import c_index
+from lm3l.fitting.training import Fitted, classic_map, train
+from lm3l.learners.registry import CLASSIC_LEARNERS
+from lm3l.learners.settings import Settings
+from lm3l.model.grader import ModelChoice, fit_model
+from lm3l.order.fate import Fate, control_map, trace_pairs
+from lm3l.order.pairs import PairCounts, count_ranked
+from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.folds import (
     Fold,
     Split,
     count_test_pairs,
     make_fold,
     split_dataset,
 )
-from lm3l.evaluation.scores import c_index
-from lm3l.learners.settings import Settings
-from lm3l.order.fate import Fate, trace_pairs
-from lm3l.order.pairs import PairCounts, count_ranked
-from lm3l.preprocessing.dataset import Dataset
+
+if TYPE_CHECKING:
+    from lm3l.classifiers.monotonicity import MonotonicityCheck
+
+USUAL_KEEP = 0.75
+
+
+@dataclass(frozen=True)
+class DistanceEntry:
+    title: str
+    about: str
+    changes: Mapping[str, Any] | None = None  # For a form of LM3L: how its settings differ.
+
+
+# The keys are stored in studies and result files, so they never change. Pages show the titles.
+EUCLIDEAN, LEARNED, CONTROL = "Euclidean", "LM3L", "Control"
+DISTANCES: dict[str, DistanceEntry] = {
+    EUCLIDEAN: DistanceEntry("Euclidean", "The plain distance between scaled rows."),
+    LEARNED: DistanceEntry("LM3L", "LM3L with the settings from Learn.", {}),
+    "LM3L (L-BFGS)": DistanceEntry(
+        "LM3L (L-BFGS)", "The same, with the solver that needs no rate.", {"solver": "lbfgs"}
+    ),
+    "LM3L (keep 75%)": DistanceEntry(
+        f"LM3L (keep {USUAL_KEEP:.0%})",
+        "The same, with a promise to keep most of the consistent pairs.",
+        {"keep": USUAL_KEEP},
+    ),
+    "Blocks (LM3L + NCA)": DistanceEntry(
+        "Blocks (LM3L + NCA)",
+        "LM3L on the criteria, and NCA on any other features.",
+        {"free_learner": "NCA"},
+    ),
+    **{name: DistanceEntry(name, entry.about) for name, entry in CLASSIC_LEARNERS.items()},
+    CONTROL: DistanceEntry("Control", "A map that learns nothing."),
+}
+
+
+def fit_distance(
+    name: str,
+    X: Floats,
+    y: Integers,
+    directions: Integers,
+    settings: Settings,
+    gaps: Flags | None = None,
+) -> Fitted:
+    if name == CONTROL:
+        return control_map(directions), ()
+    if name == EUCLIDEAN or np.ptp(y) == 0:  # A fold with a single class teaches nothing.
+        return np.eye(X.shape[1]), ()
+    if (changes := DISTANCES[name].changes) is None:
+        return classic_map(name, X, y, settings.seed)
+    training = train(X, y, directions, replace(settings, **changes), gaps)
+    return training.maps[training.best_epoch], training.notices
+
 
 PAPER_CLASSIFIERS = tuple(name for name, entry in CLASSIFIERS.items() if entry.in_paper)
 MEASURES = (
@@ -145,3 +205,21 @@ def _on_test_rows(fold: Fold, in_training: PairCounts, classifier: str, seed: in
         "clashes_test": clashes,
         "nmi_test": clashes / (in_training.rows * in_test.rows),
     }
+
+
+def check_methods(plan: Comparison, dataset: Dataset) -> dict[tuple[str, str], MonotonicityCheck]:
+    """Each is fitted on the whole table. A method that refuses the table is left out."""
+    checks, maps = {}, {}
+    methods = list(product(plan.distances, plan.classifiers))
+    for done, (distance, classifier) in enumerate(methods):
+        try:
+            with stage(done / len(methods), done / len(methods)):
+                if distance not in maps:
+                    rows = (dataset.X, dataset.y, dataset.directions)
+                    maps[distance] = fit_distance(distance, *rows, plan.settings, dataset.gaps)[0]
+                choice = ModelChoice(classifier, seed=plan.settings.seed)
+                model = fit_model(dataset, choice, maps[distance])
+                checks[distance, classifier] = model.check_monotonicity()
+        except InputError:  # The comparison's notes give the reason.
+            continue
+    return checks

@@ -4,13 +4,12 @@ from dataclasses import replace
 
 from lm3l._numerics.threads import core_count
 from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST
-from lm3l.evaluation.comparison import Comparison
-from lm3l.evaluation.distances import DISTANCES, EUCLIDEAN
-from lm3l.evaluation.folds import FOLDS
+from lm3l.evaluation.comparison import DISTANCES, EUCLIDEAN, Comparison
 from lm3l.evaluation.sweeps import Sweep
 from lm3l.fitting.costs import CLASSIC_FIT_SECONDS, counting_seconds, validation_seconds
 from lm3l.learners.settings import Settings
 from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.folds import FOLDS
 
 
 def classifier_seconds(dataset: Dataset, classifier: str) -> float:

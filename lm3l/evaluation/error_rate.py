@@ -7,7 +7,12 @@ import numpy as np
 from lm3l._numerics.arrays import Floats, apply_map
 from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST
 from lm3l.core.progress import in_steps, stage
-from lm3l.evaluation.folds import (
+from lm3l.fitting.training import learn_map, train
+from lm3l.learners.settings import Settings
+from lm3l.order.fate import control_map
+from lm3l.order.pairs import PairCounts
+from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.folds import (
     Fold,
     count_test_pairs,
     fold_notices,
@@ -15,11 +20,6 @@ from lm3l.evaluation.folds import (
     pooled_agreement,
     split_dataset,
 )
-from lm3l.fitting.training import learn_map, train
-from lm3l.learners.settings import Settings
-from lm3l.order.fate import control_map
-from lm3l.order.pairs import PairCounts
-from lm3l.preprocessing.dataset import Dataset
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any, Generic, Protocol, TypeVar
 import pandas as pd
 
 from lm3l.core.progress import stage
-from lm3l.evaluation.parallel import run_tasks
+from lm3l.model.parallel import run_tasks
 
 Record = dict[str, Any]
 Task = Callable[[], list[Record]]

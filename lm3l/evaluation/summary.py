@@ -9,8 +9,7 @@ import pandas as pd
 
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.evaluation.bayes import Posterior, bayesian_sign_test, correlated_t_test, sign_counts
-from lm3l.evaluation.comparison import MEASURES
-from lm3l.evaluation.distances import CONTROL, DISTANCES
+from lm3l.evaluation.comparison import CONTROL, DISTANCES, MEASURES
 
 SCORES = {"mae": -1, "c_index": 1}  # The sign that makes higher better.
 METHOD = ["distance", "classifier"]

@@ -12,13 +12,20 @@ import pandas as pd
 from lm3l._numerics.arrays import Floats
 from lm3l.classifiers.registry import PLAINEST
 from lm3l.core.progress import stage
-from lm3l.evaluation.comparison import predict_test_rows, prediction_scores, training_fate
-from lm3l.evaluation.distances import CONTROL, EUCLIDEAN, LEARNED, fit_distance
+from lm3l.evaluation.comparison import (
+    CONTROL,
+    EUCLIDEAN,
+    LEARNED,
+    fit_distance,
+    predict_test_rows,
+    prediction_scores,
+    training_fate,
+)
 from lm3l.evaluation.experiment import Record, Task
-from lm3l.evaluation.folds import Fold, Split, make_fold, split_dataset
 from lm3l.fitting.training import best_maps_by
 from lm3l.learners.settings import SETTINGS, Settings
 from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.folds import Fold, Split, make_fold, split_dataset
 
 MOST_VALUES = 60  # In one grid.
 SWEEP_MEASURES = ["mae", "c_index", "kept_share", "clashes_left"]

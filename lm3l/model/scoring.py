@@ -1,10 +1,11 @@
-"""Scoring a file of new cases. Every row stays, scored or with the reason why not."""
+"""Scoring new cases. Every row stays, with its grade or the reason why it has none."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 
 from lm3l._numerics.arrays import Flags, Floats, Integers
 from lm3l.core.errors import InputError
@@ -16,14 +17,13 @@ from lm3l.io.numbers import COULD_BE_THOUSANDS, EITHER_MARK, unit_keys
 from lm3l.io.reading import read_table
 from lm3l.io.table import Column, Kind, ReadOptions, Table
 from lm3l.io.writing import unused_name
-from lm3l.model.drift import Drift, drifts
-from lm3l.model.model import Model
-from lm3l.model.pulls import pull_text, pulls, strongest
-from lm3l.model.ranges import USUAL_RATE, Ranges, class_ranges
+from lm3l.model.explaining import pull_text, pulls, strongest
+from lm3l.model.grader import Model
+from lm3l.model.held_out import USUAL_RATE, Ranges, class_ranges
 from lm3l.preprocessing.codes import with_codes_as_gaps
 from lm3l.preprocessing.dataset import Dataset
-from lm3l.preprocessing.features import Feature, level_places
-from lm3l.preprocessing.source import Source
+from lm3l.preprocessing.encoding import Feature, level_places
+from lm3l.preprocessing.sources import Source
 
 _FARTHEST = 1e12  # Training ranges away, past which distances lose all meaning.
 _FRACTION_OR_PERCENT = "which may be a fraction or a percentage; give it a % sign, in a CSV file"
@@ -47,6 +47,13 @@ class Scored:
     frame: pd.DataFrame
     summary: str
     drift: str  # A notice, or empty.
+
+
+@dataclass(frozen=True)
+class Drift:
+    feature: Feature
+    how: str
+    shift: float  # The share of the rows that would have to move.
 
 
 def read_cases(source: Source, dataset: Dataset) -> Cases:
@@ -203,3 +210,46 @@ def _drift_notice(found: list[Drift]) -> str:
         if found
         else ""
     )
+
+
+_FEWEST_CASES = 20
+_LEAST_SHIFT = 0.15  # In a large file any shift is certain, and most do not matter.
+_FALSE_ALARMS = 0.001  # For the whole file.
+
+
+def drifts(dataset: Dataset, cases: Floats) -> list[Drift]:
+    """The largest first."""
+    if len(cases) < _FEWEST_CASES:
+        return []
+    found = []
+    for feature, graded, new in zip(dataset.features, dataset.values.T, cases.T, strict=True):
+        gaps = [np.isnan(column) for column in (graded, new)]
+        known = graded[~gaps[0]], new[~gaps[1]]
+        tests = {"more gaps" if gaps[1].mean() > gaps[0].mean() else "fewer gaps": _mix(*gaps)}
+        if feature.is_category:
+            tests["another mix"] = _mix(*known)
+        elif min(map(len, known)) >= _FEWEST_CASES:
+            test = scipy.stats.ks_2samp(*known, method="asymp")
+            tests["higher" if test.statistic_sign > 0 else "lower"] = test.statistic, test.pvalue
+        clear = [
+            Drift(feature, how, float(shift))
+            for how, (shift, chance) in tests.items()
+            if shift >= _LEAST_SHIFT and chance < _FALSE_ALARMS / (2 * len(dataset.features))
+        ]
+        found += sorted(clear, key=lambda drift: drift.shift)[-1:]
+    return sorted(found, key=lambda drift: -drift.shift)
+
+
+def _mix(graded: np.ndarray, new: np.ndarray) -> tuple[float, float]:
+    """How far two mixes of levels are apart, and the chance of that by luck."""
+    if min(len(graded), len(new)) < _FEWEST_CASES:
+        return 0.0, 1.0
+    levels = np.unique(np.append(graded, new), return_inverse=True)[1]
+    counts = np.array(
+        [np.bincount(p, minlength=levels.max() + 1) for p in np.split(levels, [len(graded)])]
+    )
+    shift = np.abs(counts[0] / len(graded) - counts[1] / len(new)).sum() / 2
+    # The test would take two or three rows of a rare level for proof.
+    is_rare = counts.sum(axis=0) * min(len(graded), len(new)) < 5 * len(levels)
+    pooled = np.column_stack([counts[:, ~is_rare], counts[:, is_rare].sum(axis=1)])
+    return shift, scipy.stats.chi2_contingency(pooled[:, pooled.any(axis=0)]).pvalue

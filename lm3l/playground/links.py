@@ -9,7 +9,7 @@ from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.playground.lessons import LESSONS
 from lm3l.playground.presets import PRESETS
 from lm3l.playground.scene import MOST_POINTS, OWN_TABLE, RANGES, Edits, Scene
-from lm3l.preprocessing.samples import samples
+from lm3l.preprocessing.sources import samples
 
 _LONGEST_NAME = 300
 _ALWAYS_WRITTEN = ("lesson", "data", "seed")

@@ -1,13 +1,18 @@
-"""Each method's score, side by side."""
+"""A comparison's scores, and the Bayesian tests between its methods."""
+
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from scipy import stats
 
 from lm3l.classifiers.registry import CLASSIFIERS
-from lm3l.evaluation.distances import DISTANCES, EUCLIDEAN, LEARNED
-from lm3l.evaluation.summary import score_table
-from lm3l.plotting.style import AFTER, BEFORE, styled
+from lm3l.evaluation.bayes import ROPE, MeanPosterior, Posterior, SignPosterior
+from lm3l.evaluation.comparison import DISTANCES, EUCLIDEAN, LEARNED
+from lm3l.evaluation.summary import Pairwise, score_table
+from lm3l.plotting.style import AFTER, BEFORE, INK, faded, no_narrower_than, styled
+from lm3l.present.wording import percent
 
 _TITLES = {"mae": "MAE: lower is better", "c_index": "C-index: higher is better"}
 _COLOURS = ("#56B4E9", "#00876C", "#E9A820", "#8C6D31", "#7B61C9", "#C2405B")
@@ -46,3 +51,133 @@ def scores_figure(records: pd.DataFrame, score: str) -> go.Figure:
     }
     height = 130 + len(classifiers) * (26 + 3 * len(distances)) + 18 * (len(distances) // 3)
     return styled(figure, height, _TITLES[score], yaxis=yaxis, showlegend=True)
+
+
+FIRST, SECOND = "#2A9D8F", "#E9A820"
+_BLANK = "#F4F4F4"
+_CORNERS = np.array([[0, 0], [0.5, 3**0.5 / 2], [1, 0]])  # For a win by a, a tie, and a win by b.
+_MOST_LABELLED = 18
+_DOTS = 800
+
+
+def pairwise_figure(tests: Pairwise) -> go.Figure:
+    """The likelier winner below the diagonal, and the chance of a tie above it."""
+    size = len(tests.methods)
+    wins, ties = np.full((2, size, size), np.nan)
+    hovers = [[""] * size for _ in range(size)]
+    for (a, b), posterior in tests.posteriors.items():
+        row, column = tests.methods.index(a), tests.methods.index(b)
+        if row > column:
+            wins[row, column] = posterior.p_a if posterior.p_a >= posterior.p_b else -posterior.p_b
+        else:
+            ties[row, column] = posterior.p_rope
+        hovers[row][column] = (
+            f"{a} is better: {percent(posterior.p_a)}<br>Practically equal: "
+            f"{percent(posterior.p_rope)}<br>{b} is better: {percent(posterior.p_b)}"
+        )
+    figure = go.Figure()
+    for values, lowest, colours, top, ticks in (
+        (ties, 0, [_BLANK, BEFORE], 1, {0: "0%", 1: "100% equal"}),
+        (wins, -1, [SECOND, _BLANK, FIRST], 0.55, {-1: "Column wins", 0: "0%", 1: "Row wins"}),
+    ):
+        bar = {"len": 0.4, "y": top, "yanchor": "top", "thickness": 12}
+        figure.add_heatmap(
+            z=values,
+            zmin=lowest,
+            zmax=1,
+            colorscale=colours,
+            colorbar=bar | {"tickvals": list(ticks), "ticktext": list(ticks.values())},
+            text=[["" if np.isnan(v) else f"{100 * abs(v):.0f}" for v in row] for row in values],
+            texttemplate="%{text}" if size <= _MOST_LABELLED else None,
+            textfont={"color": INK},
+            hovertext=hovers,
+            hoverinfo="text",
+            hoverongaps=False,
+            xgap=1,
+            ygap=1,
+        )
+    axis = {"tickvals": list(range(size)), "showgrid": False, "zeroline": False}
+    numbered = [f"{name}  <b>{place}</b>" for place, name in enumerate(tests.methods, 1)]
+    styled(
+        figure,
+        int(np.clip(80 + 30 * size, 300, 1100)),
+        xaxis=axis | {"ticktext": [f"<b>{place}</b>" for place in range(1, size + 1)]},
+        yaxis=axis | {"ticktext": numbered, "autorange": "reversed"},
+    )
+    cell = 28 if size <= _MOST_LABELLED else 10
+    return no_narrower_than(figure, min(900, 140 + 6 * max(map(len, tests.methods)) + cell * size))
+
+
+def posterior_bars(pairs: Mapping[str, Posterior], first: str, second: str) -> go.Figure:
+    figure = go.Figure()
+    for name, field, colour in (
+        (f"{first} better", "p_a", FIRST),
+        ("Practically equal", "p_rope", BEFORE),
+        (f"{second} better", "p_b", SECOND),
+    ):
+        chances = [getattr(posterior, field) for posterior in pairs.values()]
+        figure.add_bar(
+            x=chances,
+            y=list(pairs),
+            name=name,
+            orientation="h",
+            marker_color=colour,
+            text=[percent(chance) if chance >= 0.06 else "" for chance in chances],
+            textposition="inside",
+            hovertemplate=f"{name}: %{{x:.1%}}<extra></extra>",
+        )
+    xaxis = {"range": [0, 1], "tickformat": ".0%"}
+    layout = {"barmode": "stack", "legend_traceorder": "normal", "yaxis_autorange": "reversed"}
+    return styled(figure, 130 + 30 * len(pairs), xaxis=xaxis, **layout)
+
+
+def posterior_figure(posterior: Posterior, first: str, second: str, title: str = "") -> go.Figure:
+    if isinstance(posterior, SignPosterior):
+        return styled(_simplex(posterior, first, second), 300, title, showlegend=False)
+    assert isinstance(posterior, MeanPosterior)
+    return styled(_density(posterior, first, second), 300, title, showlegend=False)
+
+
+def _simplex(posterior: SignPosterior, first: str, second: str) -> go.Figure:
+    draws = posterior.draws[:_DOTS]
+    x, y = (draws @ _CORNERS).round(3).T
+    colours = np.array([FIRST, BEFORE, SECOND])[draws.argmax(axis=1)]
+    figure = go.Figure()
+    centre = _CORNERS.mean(axis=0)
+    edges = [_CORNERS[[0, 1, 2, 0]]]
+    edges += [np.array([centre, (_CORNERS[k] + _CORNERS[k - 1]) / 2]) for k in range(3)]
+    for edge in edges:
+        line = {"color": BEFORE, "width": 1}
+        figure.add_scatter(x=edge[:, 0], y=edge[:, 1], mode="lines", line=line, hoverinfo="skip")
+    for colour in (FIRST, BEFORE, SECOND):
+        mine, marker = colours == colour, {"color": faded(colour, 0.5), "size": 4}
+        figure.add_scatter(x=x[mine], y=y[mine], mode="markers", marker=marker, hoverinfo="skip")
+    chances = (posterior.p_a, posterior.p_rope, posterior.p_b)
+    for (across, up), name, chance in zip(_CORNERS, (first, "Equal", second), chances, strict=True):
+        text = f"{name}: {percent(chance)}"
+        figure.add_annotation(x=across, y=up, text=text, showarrow=False, yshift=12 if up else -14)
+    return figure.update_layout(
+        xaxis={"visible": False, "range": [-0.3, 1.3]},
+        yaxis={"visible": False, "range": [-0.12, 1], "scaleanchor": "x"},
+    )
+
+
+def _density(posterior: MeanPosterior, first: str, second: str) -> go.Figure:
+    # Drawn as the second method's advantage, so that the first is on the left as in the bars.
+    centre, reach = -posterior.mean, max(2 * ROPE, abs(posterior.mean) + 4 * posterior.scale) * 1.1
+    figure = go.Figure()
+    if posterior.scale > 1e-9:
+        for start, end, colour in (
+            (-reach, -ROPE, FIRST),
+            (-ROPE, ROPE, BEFORE),
+            (ROPE, reach, SECOND),
+        ):
+            x = np.linspace(start, end, 80)
+            y = stats.t.pdf(x, posterior.degrees, centre, posterior.scale)
+            figure.add_scatter(x=x, y=y, fill="tozeroy", line={"color": colour}, hoverinfo="skip")
+    else:
+        figure.add_scatter(x=[centre, centre], y=[0, 1], mode="lines", line={"color": BEFORE})
+    title = f"← {first} better · difference in score · {second} better →"
+    return figure.update_layout(
+        xaxis={"title": {"text": title}, "range": [-reach, reach]}, yaxis={"visible": False}
+    )

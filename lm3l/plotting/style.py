@@ -12,8 +12,7 @@ from plotly.colors import hex_to_rgb, sample_colorscale
 
 from lm3l._numerics.arrays import Floats
 from lm3l.io.table import Kind
-from lm3l.preprocessing.encoding import Scale, Scaling
-from lm3l.preprocessing.features import Feature, number_text
+from lm3l.preprocessing.encoding import Feature, Scale, Scaling, number_text
 
 BEFORE = "#7F8A9A"
 AFTER = "#1F77C4"

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from lm3l.evaluation.distances import CONTROL, DISTANCES, EUCLIDEAN, LEARNED
+from lm3l.evaluation.comparison import CONTROL, DISTANCES, EUCLIDEAN, LEARNED
 from lm3l.evaluation.sweeps import Sweep
 from lm3l.learners.settings import SETTINGS
 from lm3l.plotting import style

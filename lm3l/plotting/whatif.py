@@ -9,11 +9,10 @@ import plotly.graph_objects as go
 from lm3l._numerics.arrays import Floats
 from lm3l.classifiers.curves import Curve
 from lm3l.io.table import Kind
-from lm3l.model.case import Profile
-from lm3l.model.pulls import pull_text
+from lm3l.model.explaining import Profile, pull_text
 from lm3l.plotting import style
 from lm3l.preprocessing.dataset import Dataset
-from lm3l.preprocessing.features import Feature
+from lm3l.preprocessing.encoding import Feature
 from lm3l.preprocessing.proposals import has_long_tails
 from lm3l.present.wording import percent
 

@@ -5,18 +5,17 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from lm3l._numerics.arrays import Flags, Floats, Integers, apply_map, with_gaps
 from lm3l.core.errors import InputError
-from lm3l.core.limits import MAX_FEATURES
+from lm3l.core.limits import MAX_CLASSES, MAX_FEATURES
 from lm3l.core.text import counted, listed, quoted
 from lm3l.io.layout import line_list
 from lm3l.io.table import Column, Kind, Table
 from lm3l.preprocessing.codes import coded_cells, with_codes_as_gaps
-from lm3l.preprocessing.encoding import Encoder
-from lm3l.preprocessing.features import Feature, missing_order, ordered_values
+from lm3l.preprocessing.encoding import Encoder, Feature, missing_order, ordered_values
 from lm3l.preprocessing.schema import Role, Schema
-from lm3l.preprocessing.target import edited_classes, target_values, to_classes, too_few_graded
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,3 +224,64 @@ def _encoding_notices(encoder: Encoder) -> list[str]:
         "Only the commonest levels are told apart, and the rest are pooled": encoder.pooled,
     }
     return [f"{fact}: {listed(names)}." for fact, names in facts.items() if names]
+
+
+def target_values(table: Table, schema: Schema) -> tuple[Feature, Floats]:
+    column = table[schema.target]
+    if schema.bins and column.kind is Kind.WORDS:
+        raise InputError(
+            f"{quoted(column.name)} holds words, which cannot be cut into bins; leave the bins out."
+        )
+    order = None if schema.bins else schema.levels.get(column.name)
+    if order:
+        return Feature(column.name, 1, Kind.WORDS, order), ordered_values(column, order)
+    if column.faults:
+        raise column.faults.error(column)
+    if column.kind is Kind.WORDS and len(column.levels) > MAX_CLASSES:
+        raise InputError(
+            f"{quoted(column.name)} has {len(column.levels):,} different words, past the limit of "
+            f"{MAX_CLASSES} classes; choose another target."
+        )
+    if column.kind is Kind.WORDS and len(column.levels) > 1:
+        raise missing_order(column, is_target=True)
+    return Feature(column.name, 1, column.kind, column.levels), column.values
+
+
+def too_few_graded(schema: Schema) -> InputError:
+    return InputError(f"Fewer than two rows have a {quoted(schema.target)}; choose another target.")
+
+
+def to_classes(target: Feature, values: Floats, bins: int | None) -> tuple[Integers, list[str]]:
+    """Class ranks and names, for values with no gaps."""
+    distinct = len(pd.unique(values))
+    if distinct == 1:
+        raise InputError(
+            f"Every row has the same {quoted(target.name)}, {quoted(target.text(values[0]))}; "
+            "choose a target with two or more classes."
+        )
+    if bins is None and distinct > MAX_CLASSES:
+        raise InputError(
+            f"{quoted(target.name)} has {distinct:,} different values, past the limit of "
+            f"{MAX_CLASSES} classes; cut it into bins.",
+            "--bins",
+        )
+    groups = values if bins is None else pd.qcut(values, bins, labels=False, duplicates="drop")
+    ranks = np.unique(groups, return_inverse=True)[1]
+    if ranks.max() == 0:
+        raise InputError(
+            f"So many rows share one {quoted(target.name)} that {bins} bins leave a single class; "
+            "use more bins, or none.",
+            "--bins",
+        )
+    spans = pd.Series(values).groupby(ranks).agg(["min", "max"]).to_numpy()
+    return ranks, [" to ".join(dict.fromkeys(map(target.text, span))) for span in spans]
+
+
+def edited_classes(schema: Schema, grades: Floats, keep: Flags, ranks: Integers) -> Integers:
+    """The kept rows' ranks after the label edits. The classes stay those of the file."""
+    edited = grades.copy()
+    for row, decision in schema.decisions.items():
+        edited[row] = grades[decision.donor]
+    tops = pd.Series(grades[keep]).groupby(ranks).max().to_numpy()
+    new_ranks: Integers = np.searchsorted(tops, edited[keep]).clip(max=len(tops) - 1)
+    return new_ranks

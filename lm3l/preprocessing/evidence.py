@@ -1,4 +1,4 @@
-"""What the data says about each column's role.
+"""What the data says about each column's role: its trend, and whether it gives the class away.
 
 A feature is looked at twice: by itself, and with the others held equal. The two can differ.
 Clear diamonds are cheaper on the whole, because they are small. Such a column gets no direction.
@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 import numpy as np
+import scipy  # Each subpackage loads when it is first used.
 
 from lm3l._numerics.arrays import Floats, Integers
 from lm3l.core.errors import InputError
@@ -15,14 +16,161 @@ from lm3l.core.limits import MAX_CLASSES
 from lm3l.core.progress import report
 from lm3l.core.text import counted
 from lm3l.io.table import Column, Table
-from lm3l.preprocessing import trends
 from lm3l.preprocessing.codes import with_codes_as_gaps
-from lm3l.preprocessing.dataset import feature_values
+from lm3l.preprocessing.dataset import feature_values, target_values, to_classes, too_few_graded
 from lm3l.preprocessing.encoding import USUAL_MOST_LEVELS
-from lm3l.preprocessing.leaks import Giveaway, giveaway
 from lm3l.preprocessing.names import LEAST_RECORDED, holds_codes, holds_names, is_identifier
 from lm3l.preprocessing.schema import ROLE_OF_DIRECTION, Role, Schema
-from lm3l.preprocessing.target import target_values, to_classes, too_few_graded
+
+SIGNIFICANCE = 0.001  # |z| above 3.3.
+_WEAKEST_TREND = 0.05
+_GROUPS = 10
+_BEND_SHARE = 0.25  # Of what the groups explain, the part that no monotone curve can.
+
+
+@dataclass(frozen=True)
+class Trend:
+    correlation: float = 0.0
+    p_value: float = 1.0
+
+    @classmethod
+    def of(cls, correlation: float, spare_rows: int) -> "Trend":
+        if spare_rows < 1:
+            return cls(correlation)
+        t = abs(correlation) * np.sqrt(spare_rows / max(1 - correlation**2, 1e-12))
+        return cls(correlation, float(2 * scipy.special.stdtr(spare_rows, -t)))
+
+    @property
+    def direction(self) -> int:
+        """0 unless the trend is clear."""
+        is_clear = self.p_value <= SIGNIFICANCE and abs(self.correlation) >= _WEAKEST_TREND
+        return int(np.sign(self.correlation)) if is_clear else 0
+
+
+def midranks(values: Floats | Integers) -> Floats:
+    """From 0 to 1. Ties share their middle, and gaps stay gaps."""
+    known = ~np.isnan(values)
+    _, places, sizes = np.unique(values[known], return_inverse=True, return_counts=True)
+    ranks = np.full(len(values), np.nan)
+    ranks[known] = ((np.cumsum(sizes) - sizes / 2) / known.sum())[places]
+    return ranks
+
+
+def trend_alone(ranks: Floats, classes: Integers) -> Trend:
+    """Spearman's correlation, for a column with no gaps."""
+    if np.ptp(classes) == 0:
+        return Trend()
+    return Trend.of(float(np.corrcoef(ranks, midranks(classes))[0, 1]), len(ranks) - 2)
+
+
+def trends_with_others_equal(ranks: list[Floats], heights: Floats) -> list[tuple[Trend, Floats]]:
+    """By a linear fit: each column's partial trend, and the heights less the others' effects."""
+    spare_rows = len(heights) - len(ranks) - 1
+    if spare_rows < len(ranks) or not ranks:
+        return [(Trend(), heights)] * len(ranks)
+    centred = np.nan_to_num(np.stack(ranks) - 0.5)
+    inverse = np.linalg.pinv(centred @ centred.T, hermitian=True, rcond=1e-10)
+    effects = inverse @ (centred @ heights)
+    rest = heights - heights.mean() - effects @ centred
+    partial = effects / np.sqrt(effects**2 + np.diag(inverse) * (rest @ rest) + 1e-20)
+    return [
+        (Trend.of(float(correlation), spare_rows), rest + effect * column)
+        for correlation, effect, column in zip(partial, effects, centred, strict=True)
+    ]
+
+
+def groups_along(ranks: Floats) -> Integers:
+    """Each value if there are few, and else stretches of about equal size."""
+    wanted = int(np.clip(len(ranks) // 8, 2, _GROUPS))
+    groups = np.unique(ranks, return_inverse=True)[1]
+    if groups.max() < wanted:
+        return groups
+    stretches = np.unique((ranks * wanted).astype(int), return_inverse=True)[1]
+    return stretches if stretches.any() else np.minimum(groups, 1)
+
+
+def mean_heights(groups: Integers, heights: Floats) -> Floats:
+    return np.asarray(np.bincount(groups, heights) / np.bincount(groups))
+
+
+def bends(groups: Integers, heights: Floats) -> bool:
+    """Whether the group means stray from every monotone curve by more than chance."""
+    sizes, means = np.bincount(groups), mean_heights(groups, heights)
+    if len(sizes) < 3:
+        return False
+    curves = (
+        scipy.optimize.isotonic_regression(means, weights=sizes, increasing=rising).x
+        for rising in (True, False)
+    )
+    misfit = min(float(sizes @ (means - curve) ** 2) for curve in curves)
+    if misfit <= _BEND_SHARE * (sizes @ (means - heights.mean()) ** 2):
+        return False
+    noise = np.var(heights - means[groups]) * len(groups) / (len(groups) - len(sizes))
+    return bool(misfit > noise * scipy.special.chdtri(len(sizes) - 1, SIGNIFICANCE))
+
+
+def groups_differ(groups: Integers, heights: Floats) -> bool:
+    """Whether the group means differ by more than chance, by an analysis of variance."""
+    sizes, means = np.bincount(groups), mean_heights(groups, heights)
+    between, within = len(sizes) - 1, len(groups) - len(sizes)
+    if between < 1 or within < 1:
+        return False
+    explained = sizes @ (means - heights.mean()) ** 2 / between
+    noise = np.sum((heights - means[groups]) ** 2) / within
+    return bool(scipy.special.fdtrc(between, within, explained / max(noise, 1e-20)) < SIGNIFICANCE)
+
+
+_FEWEST_ROWS, _FEWEST_MISSES = 30, 10  # With fewer, a fair feature can be right by luck.
+_MOST_VALUES_AS_LEVELS = 500
+_LEAK_GAIN, _STRONG_GAIN = 0.88, 0.65
+_SAME_AS_THE_CLASS = 0.995
+
+
+@dataclass(frozen=True)
+class Giveaway:
+    """The best guess of the class from one column alone."""
+
+    right: float = 0.0  # The share of rows that it gets right.
+    gain: float = 0.0  # The share that it saves of the misses of a constant guess.
+    follows_from_class: bool = False  # The class decides its value, as with a coarser grade.
+
+    @property
+    def is_leak(self) -> bool:
+        return self.gain >= _LEAK_GAIN
+
+    @property
+    def is_strong(self) -> bool:
+        return self.gain >= _STRONG_GAIN or self.follows_from_class
+
+
+def giveaway(values: Floats, classes: Integers, direction: int) -> Giveaway:
+    """For a column with no gaps. With a direction, cuts along it are tried too."""
+    constant_misses = len(classes) - np.bincount(classes).max()
+    if len(classes) < _FEWEST_ROWS or constant_misses < _FEWEST_MISSES:
+        return Giveaway()
+    places = np.unique(values, return_inverse=True)[1]
+    right, follows = 0, False
+    if places.max() < _MOST_VALUES_AS_LEVELS:
+        cells = np.zeros((places.max() + 1, classes.max() + 1), np.int64)
+        np.add.at(cells, (places, classes), 1)
+        right = _right_by_others_of_level(cells)
+        guessed_from_class = cells.max(axis=0).sum() - cells.sum(axis=1).max()
+        to_guess = len(classes) - cells.sum(axis=1).max()
+        follows = to_guess >= _FEWEST_ROWS and guessed_from_class >= _SAME_AS_THE_CLASS * to_guess
+    if direction:
+        sizes = np.bincount(places)
+        means = np.bincount(places, classes) / sizes
+        curve = scipy.optimize.isotonic_regression(means, weights=sizes, increasing=direction > 0).x
+        right = max(right, int((curve.round()[places] == classes).sum()))
+    gain = 1 - (len(classes) - right) / constant_misses
+    return Giveaway(right / len(classes), float(gain), bool(follows))
+
+
+def _right_by_others_of_level(cells: Integers) -> int:
+    """Rows whose class leads among the other rows of their level, so that names get none right."""
+    runner_up, top = np.sort(cells, axis=1)[:, -2:].T
+    return int(top[top - 1 > runner_up].sum())
+
 
 MOST_ROWS = 20_000
 _OVERRULING = 2
@@ -100,7 +248,7 @@ def gather_evidence(
             evidence[column.name], ranked = _by_itself(table, column, schema, rows, classes)
             if ranked is not None:
                 ranks[column.name] = ranked
-    held_equal = trends.trends_with_others_equal(list(ranks.values()), heights)
+    held_equal = trends_with_others_equal(list(ranks.values()), heights)
     for (name, ranked), (trend, adjusted) in zip(ranks.items(), held_equal, strict=True):
         evidence[name] = _with_others_equal(evidence[name], ranked, heights, trend, adjusted)
 
@@ -138,7 +286,7 @@ def _by_itself(
     if feature.is_category:
         found = _category(values[known].astype(np.int64), heights)
     else:
-        ranks = trends.midranks(values)
+        ranks = midranks(values)
         found = _ordered(ranks[known], classes[known], heights)
     found = replace(found, giveaway=giveaway(values[known], classes[known], found.direction))
     if feature.is_category and holds_names(column) and not _is_a_finer_grade(column, found):
@@ -158,14 +306,14 @@ def _category(levels: Integers, heights: Floats) -> Evidence:
     sizes = np.bincount(levels)
     place = np.argsort(np.argsort(-sizes, kind="stable"))
     groups = np.unique(np.minimum(place, USUAL_MOST_LEVELS)[levels], return_inverse=True)[1]
-    if trends.groups_differ(groups, heights):
+    if groups_differ(groups, heights):
         return Evidence(Finding.MATTERS, "the class differs between its categories")
     return Evidence(Finding.NOTHING, "the class is much the same in all its categories")
 
 
 def _ordered(ranks: Floats, classes: Integers, heights: Floats) -> Evidence:
-    trend = trends.trend_alone(ranks, classes)
-    means = tuple(trends.mean_heights(trends.groups_along(ranks), heights).tolist())
+    trend = trend_alone(ranks, classes)
+    means = tuple(mean_heights(groups_along(ranks), heights).tolist())
     found = Evidence(Finding.TREND, "", trend.direction, trend.correlation, means, trend.p_value)
     if not trend.direction:
         return _unclear(found)
@@ -173,11 +321,11 @@ def _ordered(ranks: Floats, classes: Integers, heights: Floats) -> Evidence:
 
 
 def _with_others_equal(
-    alone: Evidence, ranks: Floats, heights: Floats, trend: trends.Trend, adjusted: Floats
+    alone: Evidence, ranks: Floats, heights: Floats, trend: Trend, adjusted: Floats
 ) -> Evidence:
     known = ~np.isnan(ranks)
-    groups = trends.groups_along(ranks[known])
-    if trends.bends(groups, heights[known]) and trends.bends(groups, adjusted[known]):
+    groups = groups_along(ranks[known])
+    if bends(groups, heights[known]) and bends(groups, adjusted[known]):
         reason = "the class both rises and falls along it"
         return replace(alone, finding=Finding.MATTERS, reason=reason, direction=0, is_firm=True)
     if trend.direction in (0, alone.direction):

@@ -1,15 +1,82 @@
-"""What a table's columns mean: the target, the roles, the criteria, and how gaps count."""
+"""What a table's columns mean, how its folds are made, and the decisions on its labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from lm3l.core.limits import MAX_CLASSES
 from lm3l.core.parameters import SWITCH, Number, OneOf, setting, settings_of
 from lm3l.io.table import level_key
-from lm3l.preprocessing.edits import Action, Decision, LabelEdit, standing
 from lm3l.preprocessing.encoding import Scaling
+
+
+class Action(StrEnum):
+    CHANGE = "change"
+    KEEP = "keep"
+    ASIDE = "set aside"
+    UNDO = "undo"
+
+
+@dataclass(frozen=True)
+class LabelEdit:
+    """With a change, each of `rows` takes the grade that its donor has in the file.
+
+    Both are table positions. Naming a donor, not a class, keeps an edit meaningful when the
+    bins or their order change. With any other action, a row is its own donor.
+    """
+
+    target: str
+    rows: tuple[int, ...]
+    donors: tuple[int, ...]
+    action: Action = Action.CHANGE
+    note: str = ""
+    time: str = ""
+
+
+class Decision(NamedTuple):
+    edit: LabelEdit
+    donor: int
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+
+
+def standing(edits: Iterable[LabelEdit], target: str) -> dict[int, Decision]:
+    """By table position. Edits for another target lie dormant."""
+    last = {
+        row: Decision(edit, donor)
+        for edit in edits
+        if edit.target == target
+        for row, donor in zip(edit.rows, edit.donors, strict=True)
+    }
+    return {row: decision for row, decision in last.items() if decision.edit.action != Action.UNDO}
+
+
+def edits_back_to(
+    earlier: Iterable[LabelEdit], later: Iterable[LabelEdit], target: str, note: str
+) -> list[LabelEdit]:
+    """What to add to `later` for the labels of `earlier`, so that no decision is erased."""
+    wanted, present = (
+        {
+            row: (decision.edit.action, decision.donor)
+            for row, decision in standing(edits, target).items()
+            if decision.edit.action != Action.KEEP
+        }
+        for edits in (earlier, later)
+    )
+    steps: dict[Action, dict[int, int]] = {}
+    for row in sorted(wanted.keys() | present.keys()):
+        if wanted.get(row) != present.get(row):
+            action, donor = wanted.get(row, (Action.UNDO, row))
+            steps.setdefault(action, {})[row] = donor
+    return [
+        LabelEdit(target, tuple(rows), tuple(rows.values()), action, note, now())
+        for action, rows in steps.items()
+    ]
+
 
 DEFAULT_BINS = 5
 

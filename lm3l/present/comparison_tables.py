@@ -9,7 +9,7 @@ import pandas as pd
 from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST
 from lm3l.core.text import counted
 from lm3l.evaluation.bayes import Posterior
-from lm3l.evaluation.distances import DISTANCES, EUCLIDEAN
+from lm3l.evaluation.comparison import DISTANCES, EUCLIDEAN
 from lm3l.evaluation.summary import (
     METHOD,
     method_name,

@@ -3,17 +3,17 @@
 import numpy as np
 
 from lm3l._numerics.arrays import Floats
+from lm3l.classifiers.base import Reasons
 from lm3l.classifiers.monotonicity import MonotonicityCheck
-from lm3l.classifiers.reasons import Reasons
 from lm3l.classifiers.registry import ClassifierEntry
 from lm3l.core.text import counted, listed, quoted
-from lm3l.evaluation.folds import folding_text
 from lm3l.io.table import Table
-from lm3l.model.advice.study_model import Advice, Option
-from lm3l.model.case import Answer
-from lm3l.model.model import Model
-from lm3l.model.ranges import Ranges
+from lm3l.model.advice import Advice, Option
+from lm3l.model.explaining import Answer
+from lm3l.model.grader import Model
+from lm3l.model.held_out import Ranges
 from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.folds import folding_text
 from lm3l.preprocessing.names import row_names
 from lm3l.present.wording import percent
 

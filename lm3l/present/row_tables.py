@@ -1,20 +1,24 @@
 """Rows as people know them: by name, in their own units, with their class."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from lm3l._numerics.arrays import Floats, Integers
 from lm3l.analysis.audit import Audit
-from lm3l.classifiers.reasons import Reasons
 from lm3l.core.text import counted, quoted
 from lm3l.io.table import Table
 from lm3l.io.writing import unused_name
 from lm3l.preprocessing.dataset import Dataset
 from lm3l.preprocessing.names import row_names
 from lm3l.present.wording import sparse_warning
+
+if TYPE_CHECKING:
+    from lm3l.classifiers.base import Reasons
 
 _MOST_REASONS = 100
 _STANCES = {0: "For", 1: "Against: pulls up", -1: "Against: pulls down"}

@@ -8,7 +8,7 @@ import pandas as pd
 from lm3l.core.errors import InputError
 from lm3l.core.parameters import Number
 from lm3l.core.text import quoted
-from lm3l.evaluation.distances import EUCLIDEAN, LEARNED
+from lm3l.evaluation.comparison import EUCLIDEAN, LEARNED
 from lm3l.evaluation.sweeps import MOST_VALUES, Sweep
 from lm3l.learners.settings import SETTINGS
 from lm3l.present.wording import percent

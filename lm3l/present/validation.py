@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from lm3l.core.text import counted, quoted
-from lm3l.evaluation.folds import fold_notices, folding_text
-from lm3l.evaluation.resampling import CONFIDENCE, FEWEST_UNITS
-from lm3l.model.validation import CONSTANT, MODEL, UNCONSTRAINED, Validation
+from lm3l.evaluation.scores import CONFIDENCE, FEWEST_UNITS
+from lm3l.evaluation.validation import CONSTANT, MODEL, UNCONSTRAINED, Validation
+from lm3l.preprocessing.folds import fold_notices, folding_text
 from lm3l.present.wording import percent
 from lm3l.present.worklist import interval_text
 

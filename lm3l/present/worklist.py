@@ -9,12 +9,12 @@ from lm3l._numerics.arrays import Integers
 from lm3l.analysis.review import Review
 from lm3l.analysis.yardsticks import Segment
 from lm3l.core.text import quoted
-from lm3l.evaluation.resampling import Interval
+from lm3l.evaluation.scores import Interval
 from lm3l.io.table import Kind, Table
 from lm3l.io.writing import unused_name
 from lm3l.preprocessing.dataset import Dataset
-from lm3l.preprocessing.edits import Action
 from lm3l.preprocessing.names import row_names
+from lm3l.preprocessing.schema import Action
 from lm3l.present.wording import DISTANCE_OFF, SUSPICION, UNDEFINED, percent
 
 NO_RULE = "No short rule explains it; only many features together point to another class."

@@ -6,11 +6,10 @@ import pandas as pd
 
 from lm3l.core.progress import stage
 from lm3l.core.text import counted, listed, quoted
-from lm3l.evaluation.folds import proposal_sentence
-from lm3l.model.model import Model
-from lm3l.model.validation import Validation
+from lm3l.evaluation.validation import Validation
+from lm3l.model.grader import Model
 from lm3l.plotting import validation as plots
-from lm3l.preprocessing.groups import proposed_foldings, segment_columns
+from lm3l.preprocessing.folds import proposal_sentence, proposed_foldings, segment_columns
 from lm3l.present import prediction_sentences as sentences
 from lm3l.present import validation as words
 from lm3l.present.history import schema_texts, settings_sentence

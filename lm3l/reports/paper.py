@@ -8,8 +8,7 @@ import pandas as pd
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.core.progress import stage
 from lm3l.core.text import counted
-from lm3l.evaluation.comparison import PAPER_CLASSIFIERS, Comparison
-from lm3l.evaluation.distances import EUCLIDEAN, LEARNED
+from lm3l.evaluation.comparison import EUCLIDEAN, LEARNED, PAPER_CLASSIFIERS, Comparison
 from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.runs import count_before
 from lm3l.evaluation.summary import (
@@ -23,7 +22,7 @@ from lm3l.evaluation.summary import (
 from lm3l.evaluation.sweeps import Sweep, summarise_sweep
 from lm3l.io.writing import csv_bytes
 from lm3l.learners.settings import PAPER_GRIDS, SETTINGS, Settings
-from lm3l.plotting.bayes import pairwise_figure, posterior_bars, posterior_figure
+from lm3l.plotting.comparison import pairwise_figure, posterior_bars, posterior_figure
 from lm3l.plotting.sweeps import sweep_figure
 from lm3l.preprocessing.dataset import Dataset
 from lm3l.present.comparison_tables import SCORE_NAMES, conclusion, ranking_table, titled

@@ -11,15 +11,14 @@ from lm3l.analysis.views import view_rows
 from lm3l.core.text import counted, quoted
 from lm3l.evaluation.runs import Run
 from lm3l.evaluation.summary import notes, pairwise_tests, ranking
-from lm3l.plotting.bayes import pairwise_figure
-from lm3l.plotting.comparison import scores_figure
+from lm3l.plotting.comparison import pairwise_figure, scores_figure
 from lm3l.plotting.fate import fate_figure
 from lm3l.plotting.matrix import matrix_figure
 from lm3l.plotting.rows import plane_figure
 from lm3l.plotting.training import loss_figure
-from lm3l.preprocessing.decisions import criteria_sentence, questions
 from lm3l.preprocessing.evidence import gather_evidence
 from lm3l.preprocessing.names import row_names
+from lm3l.preprocessing.proposals import criteria_sentence, questions
 from lm3l.present import comparison_tables, wording
 from lm3l.present.history import settings_sentence, settings_texts
 from lm3l.present.row_tables import clashes_summary, partners_table, ranked_table

@@ -7,9 +7,9 @@ from msgspec import Meta, Struct
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.io.table import Faults, Kind, ReadOptions
 from lm3l.learners.settings import Settings
-from lm3l.model.advice.limits import Limit
-from lm3l.model.model import ModelChoice
-from lm3l.model.ranges import USUAL_RATE
+from lm3l.model.advice import Limit
+from lm3l.model.grader import ModelChoice
+from lm3l.model.held_out import USUAL_RATE
 from lm3l.order.pairs import PairCounts
 from lm3l.preprocessing.encoding import Encoded
 from lm3l.preprocessing.schema import Folding, Schema

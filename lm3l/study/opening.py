@@ -1,4 +1,4 @@
-"""Reading a study file. People mail these, so nothing in one is trusted or run."""
+"""Reading a study file of any version. People mail these, so nothing in one is trusted or run."""
 
 import io
 import zipfile
@@ -20,23 +20,22 @@ from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.core.errors import InputError
 from lm3l.core.limits import DAMAGED_ARCHIVE, TooLarge, check_unpacked_size
 from lm3l.core.parameters import COUNT, RANGE_RATES, SHARE, settings_of
-from lm3l.evaluation.comparison import MEASURES, Comparison
-from lm3l.evaluation.distances import CONTROL, DISTANCES
+from lm3l.evaluation.comparison import CONTROL, DISTANCES, MEASURES, Comparison
 from lm3l.evaluation.experiment import Experiment, Record
-from lm3l.evaluation.folds import FOLDS
 from lm3l.evaluation.runs import Run
 from lm3l.evaluation.sweeps import MOST_VALUES, SWEEP_MEASURES, Sweep
 from lm3l.fitting.training import Training
 from lm3l.io.formats.frames import load_parquet
 from lm3l.io.table import Column, Kind, Table
 from lm3l.learners.settings import PAPER_GRIDS, SETTINGS
-from lm3l.model.model import restore_model
-from lm3l.model.ranges import Ranges
-from lm3l.order.fate import Fate
+from lm3l.model.grader import restore_model
+from lm3l.model.held_out import Ranges
+from lm3l.order.fate import Fate, control_map
+from lm3l.order.pairs import PairCounts, count_ranked
 from lm3l.preprocessing.dataset import Dataset, prepare
-from lm3l.preprocessing.samples import sample_dataset, samples
+from lm3l.preprocessing.folds import FOLDS
 from lm3l.preprocessing.schema import Schema
-from lm3l.preprocessing.source import Source
+from lm3l.preprocessing.sources import Source, sample_dataset, samples
 from lm3l.study.manifest import (
     FORMAT,
     MANIFEST,
@@ -55,7 +54,6 @@ from lm3l.study.manifest import (
     SavedTraining,
     recast,
 )
-from lm3l.study.migration import from_version_1
 from lm3l.study.study import Study, Trial
 
 # What the libraries raise for bytes that are no archive, JSON, Parquet or arrays.
@@ -305,3 +303,28 @@ def _sweep(saved: SavedSweep, dataset: Dataset) -> Experiment[Sweep]:
             record |= {name: np.nan for name in numbers if record[name] is None}
         experiment.take(group, fold, records)
     return experiment
+
+
+_NOTHING_LEARNED = "Nothing was learned"  # As version 1 began that notice.
+
+
+def from_version_1(run: Run, dataset: Dataset) -> Run:
+    """Adds the counts behind coverage and agreement. The others stay as they were saved."""
+
+    def completed(saved: PairCounts, components: Floats | None) -> PairCounts:
+        counts = count_ranked(dataset.recorded(components), dataset.y, dataset.directions)
+        return replace(saved, unequal=counts.unequal, agreeing=counts.agreeing)
+
+    before = completed(run.fate.before, None)
+    fate, control = (
+        replace(saved, before=before, after=completed(saved.after, components))
+        for saved, components in (
+            (run.fate, run.components),
+            (run.control, control_map(dataset.directions)),
+        )
+    )
+    training = run.training
+    for notice in training.notices:
+        if notice.startswith(_NOTHING_LEARNED):
+            training = replace(training, why_nothing=notice)
+    return replace(run, fate=fate, control=control, training=training)

@@ -12,21 +12,18 @@ from lm3l._numerics.arrays import Integers, apply_map
 from lm3l.core.progress import stage
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.evaluation.experiment import Experiment
-from lm3l.evaluation.folds import split_dataset
 from lm3l.evaluation.runs import Run, make_run
 from lm3l.io.table import Table
 from lm3l.io.writing import unused_name
 from lm3l.learners.settings import Settings
-from lm3l.model.advice.limits import Limit
-from lm3l.model.held_out import Recipe
-from lm3l.model.model import Model, ModelChoice, fit_model
-from lm3l.model.ranges import USUAL_RATE, Ranges, calibrate_ranges
+from lm3l.model.advice import Limit
+from lm3l.model.grader import Model, ModelChoice, fit_model
+from lm3l.model.held_out import USUAL_RATE, Ranges, Recipe, calibrate_ranges
 from lm3l.order.fate import Fate
 from lm3l.preprocessing.dataset import Dataset, prepare
-from lm3l.preprocessing.edits import Action, LabelEdit, edits_back_to, now
-from lm3l.preprocessing.samples import load_sample, samples
-from lm3l.preprocessing.schema import Folding, Schema
-from lm3l.preprocessing.source import Source
+from lm3l.preprocessing.folds import split_dataset
+from lm3l.preprocessing.schema import Action, Folding, LabelEdit, Schema, edits_back_to, now
+from lm3l.preprocessing.sources import Source, load_sample, samples
 
 MOST_RUNS = 100
 

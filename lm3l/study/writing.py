@@ -20,7 +20,7 @@ from lm3l.core.limits import MAX_UNPACKED_BYTES
 from lm3l.evaluation.runs import Run
 from lm3l.fitting.training import Training
 from lm3l.io.table import Table
-from lm3l.model.model import Model
+from lm3l.model.grader import Model
 from lm3l.preprocessing.schema import Schema
 from lm3l.study.manifest import (
     FORMAT,

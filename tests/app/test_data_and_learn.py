@@ -6,7 +6,7 @@ import pytest
 
 from lm3l import count_pairs
 from lm3l.learners.settings import Settings
-from lm3l.preprocessing.samples import samples
+from lm3l.preprocessing.sources import samples
 from tests.conftest import INPUTS, sample_dataset
 
 TABS = ("Training", "Matrix", "History", "Rows")

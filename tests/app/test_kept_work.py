@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.raw_tables import raw_table
 from lm3l.app.shell.workspace import Workspace
-from lm3l.model.case import answer
+from lm3l.model.explaining import answer
 from lm3l.present.prediction_sentences import model_sentence
 from lm3l.study.keeping import Keeping
 from lm3l.study.store import Store

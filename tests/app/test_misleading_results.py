@@ -13,12 +13,11 @@ from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.sweeps import Sweep, summarise_sweep
 from lm3l.learners.settings import Settings
-from lm3l.model.advice.study_model import advice_for
-from lm3l.model.model import ModelChoice, fit_model
+from lm3l.model.advice import advice_for
+from lm3l.model.grader import ModelChoice, fit_model
 from lm3l.playground.points import preset_points
 from lm3l.playground.scene import Scene
-from lm3l.preprocessing.edits import Action
-from lm3l.preprocessing.schema import Role
+from lm3l.preprocessing.schema import Action, Role
 from lm3l.present.comparison_tables import prediction_order_table, training_order_table
 from lm3l.present.history import side_by_side
 from lm3l.present.sweep_choices import parse_grid, sweep_conclusion

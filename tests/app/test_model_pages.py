@@ -7,7 +7,7 @@ from dataclasses import replace
 from lm3l.app.shell import waiting
 from lm3l.app.whatif.advice import _wanted_widget, set_limit
 from lm3l.evaluation import runs
-from lm3l.model.model import ModelChoice
+from lm3l.model.grader import ModelChoice
 from lm3l.preprocessing.schema import Folding
 from lm3l.study.opening import load_study
 from lm3l.study.writing import study_bytes

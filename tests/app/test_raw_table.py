@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.raw_tables import raw_table
-from lm3l.preprocessing.saved_roles import roles_bytes
+from lm3l.preprocessing.building import roles_bytes
 from lm3l.preprocessing.schema import Role
 
 RAW = raw_table(300).to_csv(index=False)

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from lm3l.analysis.audit import audit
 from lm3l.preprocessing.names import row_names
-from lm3l.preprocessing.samples import FIRST_SAMPLE
+from lm3l.preprocessing.sources import FIRST_SAMPLE
 from lm3l.study.study import Study
 from tests import hostile
 from tests.conftest import INPUTS

@@ -10,9 +10,9 @@ import pytest
 from distributed import LocalCluster
 
 from lm3l.evaluation.experiment import Experiment
-from lm3l.evaluation.parallel import run_tasks
 from lm3l.evaluation.sweeps import Sweep
-from lm3l.model.validation import validate
+from lm3l.evaluation.validation import validate
+from lm3l.model.parallel import run_tasks
 from lm3l.study.study import Study
 from tests.app.conftest import Dashboard, papers_workspace, patient_pages
 
@@ -58,7 +58,7 @@ def test_the_pages_use_the_cluster_that_the_host_names(cluster, patient_pages, m
 
 
 def test_a_cluster_that_is_gone_is_named_and_can_be_tried_again(patient_pages, monkeypatch):
-    monkeypatch.setattr("lm3l.evaluation.parallel._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("lm3l.model.parallel._CONNECT_SECONDS", 0.2)
     monkeypatch.setattr("lm3l.app.shell.experiments.QUICK_SECONDS", 1e9)
     with socket.socket() as ours:  # Bound, so that nothing else can answer there.
         ours.bind(("127.0.0.1", 0))

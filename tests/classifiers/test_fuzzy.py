@@ -3,8 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from lm3l.classifiers.fuzzy import MonotonicFuzzyKNN
-from lm3l.classifiers.ranged_search import VARIANTS
+from lm3l.classifiers.monotonic import VARIANTS, MonotonicFuzzyKNN
 from lm3l.core.errors import InputError
 from tests.classifiers import literal
 from tests.classifiers.tables import tables

@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from lm3l.classifiers.monotonic import MonotonicKNN
-from lm3l.classifiers.ranged_search import VARIANTS
+from lm3l.classifiers.monotonic import VARIANTS, MonotonicKNN
 from lm3l.core.errors import InputError
 from lm3l.order.relabel import relabel
 from tests.classifiers import literal

@@ -4,7 +4,7 @@ from scipy.optimize import approx_fprime, nnls
 
 from lm3l import PrecedentClassifier
 from lm3l.classifiers.curves import Curve
-from lm3l.classifiers.scorecard import Likelihood, fit_scorecard, least_of_quadratic
+from lm3l.classifiers.warps import Likelihood, fit_scorecard, least_of_quadratic
 
 
 @pytest.mark.parametrize("seed", range(10))

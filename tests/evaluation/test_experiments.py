@@ -9,13 +9,12 @@ from benchmarks.paper import mean_error
 from lm3l import LM3L, InputError, MedianKNN
 from lm3l.core.progress import Cancelled, watching
 from lm3l.evaluation import comparison, summary
-from lm3l.evaluation.comparison import Comparison
-from lm3l.evaluation.distances import DISTANCES
+from lm3l.evaluation.comparison import DISTANCES, Comparison
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.experiment import Experiment
-from lm3l.evaluation.folds import make_fold, split_rows
 from lm3l.evaluation.sweeps import Sweep, summarise_sweep
 from lm3l.learners.settings import Settings
+from lm3l.preprocessing.folds import make_fold, split_rows
 from lm3l.present.comparison_tables import conclusion
 from lm3l.present.sweep_choices import parse_grid
 from tests import literal

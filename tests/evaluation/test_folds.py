@@ -8,10 +8,9 @@ from lm3l import InputError
 from lm3l.evaluation.comparison import Comparison
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.experiment import Experiment
-from lm3l.evaluation.folds import fold_notices, split_dataset
 from lm3l.evaluation.sweeps import Sweep
 from lm3l.learners.settings import Settings
-from lm3l.preprocessing.groups import proposed_foldings
+from lm3l.preprocessing.folds import fold_notices, proposed_foldings, split_dataset
 from lm3l.preprocessing.schema import Folding, Role
 from tests.study.helpers import study_of
 

@@ -18,7 +18,7 @@ from lm3l.io.writing import write_file
 from lm3l.preprocessing.building import build_schema
 from lm3l.preprocessing.dataset import prepare
 from lm3l.preprocessing.names import row_names
-from lm3l.preprocessing.source import Source
+from lm3l.preprocessing.sources import Source
 from lm3l.study.opening import load_study
 from lm3l.study.study import Study
 from lm3l.study.writing import study_bytes

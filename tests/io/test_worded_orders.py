@@ -6,7 +6,7 @@ import pytest
 from lm3l.io.dates import date_text
 from lm3l.io.scales import known_order, proposed_order
 from lm3l.io.table import Kind
-from lm3l.preprocessing.features import level_places
+from lm3l.preprocessing.encoding import level_places
 from tests import parsers
 from tests.preprocessing.helpers import column_of, read
 

@@ -18,9 +18,8 @@ from lm3l import (
     advise,
     load_table,
 )
-from lm3l.model.advice.limits import Limit, Way, limit_of
-from lm3l.model.advice.study_model import advice_for, room_of
-from lm3l.model.model import ModelChoice, fit_model
+from lm3l.model.advice import Limit, Way, advice_for, limit_of, room_of
+from lm3l.model.grader import ModelChoice, fit_model
 from lm3l.present.prediction_sentences import dead_end_sentence, search_caveat
 from tests.study.helpers import study_of
 

@@ -5,9 +5,9 @@ import pytest
 
 from lm3l import InputError
 from lm3l.io.table import ReadOptions
-from lm3l.model.model import ModelChoice, fit_model
+from lm3l.model.grader import ModelChoice, fit_model
 from lm3l.model.scoring import read_cases, score_cases
-from lm3l.preprocessing.source import Source
+from lm3l.preprocessing.sources import Source
 from tests.preprocessing.helpers import workbook
 from tests.study.helpers import study_of
 

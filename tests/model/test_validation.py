@@ -6,13 +6,13 @@ import pandas as pd
 import pytest
 
 from benchmarks.raw_tables import raw_table
-from lm3l.evaluation.folds import make_fold, split_dataset
-from lm3l.model.advice.limits import Limit, Way
-from lm3l.model.drift import drifts
-from lm3l.model.model import ModelChoice
-from lm3l.model.pulls import pulls
-from lm3l.model.ranges import class_ranges, true_surprises
-from lm3l.model.validation import CONSTANT, MODEL, validate
+from lm3l.evaluation.validation import CONSTANT, MODEL, validate
+from lm3l.model.advice import Limit, Way
+from lm3l.model.explaining import pulls
+from lm3l.model.grader import ModelChoice
+from lm3l.model.held_out import class_ranges, true_surprises
+from lm3l.model.scoring import drifts
+from lm3l.preprocessing.folds import make_fold, split_dataset
 from lm3l.preprocessing.schema import Folding, Role
 from lm3l.reports.model_report import model_report_html
 from lm3l.study.opening import load_study

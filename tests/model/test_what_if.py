@@ -3,11 +3,11 @@ import pytest
 
 from lm3l import InputError
 from lm3l.classifiers.registry import CLASSIFIERS
-from lm3l.model.advice.study_model import advice_for
-from lm3l.model.case import Answer, answer, profile
-from lm3l.model.model import ModelChoice, fit_model
+from lm3l.model.advice import advice_for
+from lm3l.model.explaining import Answer, answer, profile
+from lm3l.model.grader import ModelChoice, fit_model
 from lm3l.model.scoring import read_cases, score_cases
-from lm3l.preprocessing.source import Source
+from lm3l.preprocessing.sources import Source
 from lm3l.present.prediction_sentences import interval_sentence
 from lm3l.study.study import Study
 from tests.study.helpers import study_of

@@ -8,7 +8,7 @@ import pandas as pd
 from lm3l.preprocessing.building import outline_schema
 from lm3l.preprocessing.dataset import prepare
 from lm3l.preprocessing.schema import Role
-from lm3l.preprocessing.source import Source
+from lm3l.preprocessing.sources import Source
 
 MARKUP = "<a href=x>**pay**</a>"
 ROLES = {

@@ -11,8 +11,8 @@ from lm3l import InputError, count_pairs
 from lm3l.io.writing import csv_bytes, write_file
 from lm3l.preprocessing.building import build_schema
 from lm3l.preprocessing.names import row_names
-from lm3l.preprocessing.samples import samples
 from lm3l.preprocessing.schema import Role
+from lm3l.preprocessing.sources import samples
 from tests.conftest import ROOT, sample_dataset
 from tests.preprocessing.helpers import dataset_of, read
 

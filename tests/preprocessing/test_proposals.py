@@ -6,13 +6,13 @@ import pytest
 
 from benchmarks.raw_tables import GRADES, raw_table
 from lm3l import InputError, count_pairs, load_table
-from lm3l.evaluation.folds import held_out_agreement, make_fold, split_rows
 from lm3l.preprocessing.building import outline_schema
 from lm3l.preprocessing.codes import suspicious_codes
 from lm3l.preprocessing.evidence import gather_evidence
+from lm3l.preprocessing.folds import held_out_agreement, make_fold, split_rows
 from lm3l.preprocessing.proposals import target_candidates
-from lm3l.preprocessing.samples import load_sample
 from lm3l.preprocessing.schema import Role
+from lm3l.preprocessing.sources import load_sample
 from tests import literal
 from tests.preprocessing.helpers import column_of, dataset_of, read
 

@@ -1,5 +1,5 @@
 from lm3l.preprocessing.building import build_schema
-from lm3l.preprocessing.source import Source
+from lm3l.preprocessing.sources import Source
 from lm3l.study.study import Study
 
 

@@ -9,15 +9,14 @@ import pytest
 
 from lm3l import InputError
 from lm3l.analysis.audit import audit
-from lm3l.evaluation.comparison import Comparison
-from lm3l.evaluation.distances import DISTANCES, LEARNED
+from lm3l.evaluation.comparison import DISTANCES, LEARNED, Comparison
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.runs import count_before, fate_under, run_at_epoch
 from lm3l.evaluation.sweeps import Sweep
 from lm3l.learners.settings import Settings
-from lm3l.model.advice.limits import Limit, Way
-from lm3l.model.model import ModelChoice
+from lm3l.model.advice import Limit, Way
+from lm3l.model.grader import ModelChoice
 from lm3l.preprocessing.schema import Role
 from lm3l.present.comparison_tables import ranking_table
 from lm3l.present.history import history_table

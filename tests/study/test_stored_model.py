@@ -11,9 +11,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from benchmarks.raw_tables import raw_table
 from lm3l import InputError
 from lm3l._numerics.stored import Stored
-from lm3l.classifiers.forest import Forest
+from lm3l.classifiers.boosting import Forest
 from lm3l.classifiers.registry import CLASSIFIERS
-from lm3l.model.model import ModelChoice, restore_model
+from lm3l.model.grader import ModelChoice, restore_model
 from lm3l.present.prediction_sentences import model_sentence
 from lm3l.study.first import OPENING_SETTINGS
 from lm3l.study.opening import load_study, study_from
@@ -94,7 +94,7 @@ def test_a_model_for_earlier_choices_is_neither_current_nor_saved(graded):
 
 
 def test_a_model_that_is_too_large_costs_no_study(graded, monkeypatch):
-    monkeypatch.setattr("lm3l.model.model.MAX_UNPACKED_BYTES", 1_000)
+    monkeypatch.setattr("lm3l.model.grader.MAX_UNPACKED_BYTES", 1_000)
     study = graded.snapshot()
     assert "too large to store" in model_sentence(study.fit_model())
     assert load_study(study_bytes(study)).fit_model().fingerprint == study.model.fingerprint

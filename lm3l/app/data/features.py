@@ -1,4 +1,4 @@
-"""The features as one grid: roles, criteria, and what the data says about each."""
+"""The Data page's features: a grid of roles and evidence, and the frontier of criteria."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -8,13 +8,18 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from lm3l.app.shell.mirrors import remembered
+from lm3l.app.shell.mirrors import mirror, remembered
+from lm3l.app.shell.waiting import result_of
+from lm3l.app.shell.widgets import chart
 from lm3l.app.shell.workspace import Workspace
 from lm3l.core.text import counted
 from lm3l.io.table import Column, Kind, folded
+from lm3l.order.frontier import LEAST_COVERAGE
+from lm3l.plotting.agreement import frontier_figure
 from lm3l.plotting.style import AFTER
 from lm3l.preprocessing.codes import with_codes_as_gaps
 from lm3l.preprocessing.evidence import Evidence, Finding
+from lm3l.preprocessing.proposals import frontier_of
 from lm3l.preprocessing.schema import Role, Schema
 
 _ROLES = (
@@ -181,3 +186,57 @@ def _with_directions(schema: Schema, names: list[str], evidence: Mapping[str, Ev
     return schema.with_roles(
         {n: evidence[n].if_criterion if evidence else Role.DIRECT for n in lacking}
     )
+
+
+def choose_criteria(space: Workspace) -> None:
+    table, schema = space.draft.table, space.draft.schema
+    if space.state.unusable or len(schema.monotone) < 2:
+        st.caption("There is a choice of criteria once two features are direct or inverse.")
+        return
+    found = result_of(
+        "frontier",
+        space.study.dataset.key,
+        lambda: frontier_of(table, schema),
+        doing="Tracing the frontier",
+        patience=3,
+    )
+    if found is None:
+        return
+    names, frontier = found
+    steps = len(schema.criteria_in_use)
+    is_on_frontier = set(names[:steps]) == set(schema.criteria_in_use)
+    controls, picture = st.columns([2, 3], gap="large")
+    with controls:
+        st.markdown(
+            "One row is better than another if it is at least as good on every **criterion**. Few "
+            "criteria rank many pairs, and more of those clash; many criteria rank almost none."
+        )
+        mirror(
+            st.select_slider,
+            "Number of criteria",
+            "criteria",
+            steps,
+            lambda steps: space.edit(lambda now: now.with_proposed_criteria(steps)),
+            options=range(1, len(names) + 1),
+            help="Takes the features from the top of the plot down.",
+        )
+        estimate = (
+            " The plot is estimated from a sample of the pairs." if frontier.is_sampled else ""
+        )
+        st.caption(
+            f"The proposal is {frontier.proposed}: the strictest order that ranks "
+            f"{LEAST_COVERAGE:.0%} of the pairs, or else the one that ranks most.{estimate} "
+            + ("Or tick your own under Features." if is_on_frontier else "Yours are not on it.")
+        )
+        st.button(
+            "Go back to the proposal",
+            on_click=space.edit,
+            args=(Schema.with_proposed_criteria,),
+            disabled=is_on_frontier and steps == frontier.proposed,
+        )
+    with picture:
+        chart(
+            frontier_figure(names, frontier, steps if is_on_frontier else None),
+            "frontier",
+            toolbar=False,
+        )

@@ -7,7 +7,7 @@ from typing import Any
 
 import streamlit as st
 
-from lm3l.app.data.target import MOST_LEVELS_TO_ORDER, level_order
+from lm3l.app.data.summary import MOST_LEVELS_TO_ORDER, level_order
 from lm3l.app.shell.controls import setting_controls
 from lm3l.app.shell.mirrors import mirror, remembered
 from lm3l.app.shell.state import Draft
@@ -17,9 +17,9 @@ from lm3l.core.errors import InputError
 from lm3l.core.text import quoted
 from lm3l.io.columns import word_column
 from lm3l.io.table import Column, Kind
+from lm3l.preprocessing.building import apply_roles, roles_bytes
 from lm3l.preprocessing.codes import suspicious_codes, with_codes_as_gaps
 from lm3l.preprocessing.dataset import feature_values
-from lm3l.preprocessing.saved_roles import apply_roles, roles_bytes
 from lm3l.preprocessing.schema import OPTIONS, Role
 
 _GAP_WAYS = {

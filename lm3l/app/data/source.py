@@ -17,8 +17,7 @@ from lm3l.io.formats.delimited import SEPARATORS
 from lm3l.io.formats.packed import zipped_tables
 from lm3l.io.reading import FORMAT_NAMES, GUESS
 from lm3l.io.table import Table
-from lm3l.preprocessing.samples import samples
-from lm3l.preprocessing.source import Source
+from lm3l.preprocessing.sources import Source, samples
 
 _ENCODINGS = ["utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac-roman", "shift-jis", "gb18030"]
 _PREVIEW_ROWS, _PREVIEW_CHARACTERS = 8, 80

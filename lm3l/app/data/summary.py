@@ -1,17 +1,122 @@
-"""What was decided about the table, and what is left to decide."""
+"""The Data page's target and classes, what was decided, and what is left to decide."""
 
+from dataclasses import replace
+
+import numpy as np
 import streamlit as st
 
 from lm3l.app.data.counts import held_out
+from lm3l.app.shell.controls import setting_controls
 from lm3l.app.shell.frame import page_path
+from lm3l.app.shell.mirrors import mirror
 from lm3l.app.shell.widgets import notes
 from lm3l.app.shell.workspace import Workspace
-from lm3l.core.text import counted, listed
+from lm3l.core.limits import MAX_CLASSES
+from lm3l.core.text import counted, listed, quoted
+from lm3l.io.table import Column, Kind
 from lm3l.order.pairs import PairCounts
-from lm3l.preprocessing import decisions
+from lm3l.preprocessing import proposals
+from lm3l.preprocessing.codes import with_codes_as_gaps
 from lm3l.preprocessing.evidence import MOST_ROWS, Finding
-from lm3l.preprocessing.schema import Role
+from lm3l.preprocessing.proposals import target_candidates, target_guess, with_target
+from lm3l.preprocessing.schema import DEFAULT_BINS, OPTIONS, Role
+from lm3l.preprocessing.sources import samples
 from lm3l.present import wording
+
+MOST_LEVELS_TO_ORDER = 100
+_RISING, _FALLING, _BINNED = (
+    "Each value, low to high",
+    "Each value, high to low",
+    "Equal-sized bins",
+)
+
+
+def choose_target(space: Workspace) -> None:
+    table, schema = space.draft.table, space.draft.schema
+    column = with_codes_as_gaps(table, schema.missing)[schema.target]
+    candidates = target_candidates(table)
+    left, right = st.columns([1, 2])
+    with left:
+        mirror(
+            st.selectbox,
+            "Target",
+            "target",
+            schema.target,
+            lambda name: space.edit(lambda now: with_target(table, now, name)),
+            options=list(dict.fromkeys([*candidates, *table.names])),
+            help="The column that holds each row's grade, or class. The likeliest come first.",
+        )
+    with right:
+        if column.kind is Kind.WORDS:
+            _worded_classes(space, column)
+        else:
+            _numeric_classes(space, column)
+    is_a_guess = table.name not in samples() and candidates[:1] == [schema.target]
+    sentences = [target_guess(table, schema)] if is_a_guess and schema.proposed.roles else []
+    if not space.state.unusable:
+        dataset = space.study.dataset
+        sizes = zip(dataset.class_names, np.bincount(dataset.y), strict=True)
+        classes = " < ".join(f"{quoted(name)} ({size:,})" for name, size in sizes)
+        sentences.append(f"Classes, lowest first, with their rows: {classes}")
+    st.caption(" ".join(sentences))
+
+
+def _worded_classes(space: Workspace, column: Column) -> None:
+    order = space.draft.schema.levels.get(column.name, ())
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        level_order(space, column, "Class order, lowest first")
+        st.button(
+            "Reverse",
+            on_click=space.edit,
+            args=(lambda now: now.with_levels(column.name, order[::-1]),),
+            disabled=not order,
+            help="Turns the order of the classes round. Proposed directions follow.",
+        )
+
+
+def level_order(space: Workspace, column: Column, label: str) -> None:
+    if len(column.levels) > MOST_LEVELS_TO_ORDER:
+        st.caption(f"{len(column.levels):,} different words, too many to put in order.")
+        return
+    order = list(space.draft.schema.levels.get(column.name, ()))
+    mirror(
+        st.multiselect,
+        label,
+        f"levels-{column.name}",
+        order,
+        lambda levels: space.edit(lambda now: now.with_levels(column.name, levels)),
+        options=list(dict.fromkeys([*column.levels, *order])),
+        placeholder="Pick the lowest, then the next…",
+        select_all=False,
+        wrap=True,
+        help="Pick every level in turn, from the lowest to the highest.",
+    )
+
+
+def _numeric_classes(space: Workspace, column: Column) -> None:
+    schema = space.draft.schema
+
+    def choose(way: str) -> None:
+        bins = DEFAULT_BINS if way == _BINNED else None
+        known = np.flatnonzero(~np.isnan(column.values))
+        firsts = known[np.unique(column.values[known], return_index=True)[1]]
+        order = column.text.iloc[firsts[::-1]].tolist() if way == _FALLING else []
+        space.edit(lambda now: replace(now, bins=bins).with_levels(column.name, order))
+
+    def set_bins(bins: int | None) -> None:
+        space.edit(lambda now: replace(now, bins=bins or DEFAULT_BINS))
+
+    way = _BINNED if schema.bins else _FALLING if column.name in schema.levels else _RISING
+    ways = [_RISING, _FALLING, _BINNED] if column.distinct <= MAX_CLASSES else [_BINNED]
+    left, right = st.columns(2)
+    with left:
+        meaning = "Each value can be a class, or the values can be cut at their quantiles."
+        options = list(dict.fromkeys([*ways, way]))
+        mirror(st.selectbox, "Classes", "classes", way, choose, options=options, help=meaning)
+    if schema.bins:
+        with right:
+            setting_controls({"bins": OPTIONS["bins"]}, schema, set_bins)
+
 
 _QUESTIONS_IN_VIEW = 4
 
@@ -29,7 +134,7 @@ def show_summary(space: Workspace, counts: PairCounts | None) -> None:
         if st.button(f"{label} →", type="primary", width="stretch"):
             st.switch_page(page_path("learn"))
         agreement = wording.agreement_sentence(counts, held_out(space)) if counts else ""
-    sentences = [decisions.criteria_sentence(draft.schema), agreement, _set_aside(space)]
+    sentences = [proposals.criteria_sentence(draft.schema), agreement, _set_aside(space)]
     words.info(" ".join(filter(None, sentences)))
 
 
@@ -60,7 +165,7 @@ def _set_aside(space: Workspace) -> str:
 def show_notices(space: Workspace) -> None:
     draft = space.draft
     table, schema, evidence = draft.table, draft.schema, space.evidence_on(draft)
-    questions = list(enumerate(decisions.questions(table, schema, evidence)))
+    questions = list(enumerate(proposals.questions(table, schema, evidence)))
     if questions:
         with st.container(border=True, key="questions", gap="xsmall"):
             st.markdown("**For you to decide**")
@@ -68,12 +173,12 @@ def show_notices(space: Workspace) -> None:
             if rest := questions[_QUESTIONS_IN_VIEW:]:
                 with st.expander(f"{len(rest)} more"):
                     _ask(space, rest)
-    notices = [*table.notices, *decisions.code_sentences(schema.missing)]
+    notices = [*table.notices, *proposals.code_sentences(schema.missing)]
     if evidence:
-        notices += decisions.ignored_sentences(schema, evidence)
+        notices += proposals.ignored_sentences(schema, evidence)
     if not space.state.unusable:
         notices += filter(
-            None, [decisions.scaling_sentence(table, schema), *space.study.dataset.notices]
+            None, [proposals.scaling_sentence(table, schema), *space.study.dataset.notices]
         )
     if len(table) > MOST_ROWS:
         notices.append(
@@ -84,7 +189,7 @@ def show_notices(space: Workspace) -> None:
             notes(notices)
 
 
-def _ask(space: Workspace, questions: list[tuple[int, decisions.Question]]) -> None:
+def _ask(space: Workspace, questions: list[tuple[int, proposals.Question]]) -> None:
     for place, question in questions:
         text, button = st.columns([4, 1], vertical_alignment="center")
         text.markdown(question.text)

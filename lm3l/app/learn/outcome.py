@@ -11,7 +11,7 @@ from lm3l.app.shell.runs import with_errors
 from lm3l.app.shell.waiting import result_of
 from lm3l.app.shell.widgets import chart, notes
 from lm3l.app.shell.workspace import Workspace
-from lm3l.evaluation.distances import USUAL_KEEP
+from lm3l.evaluation.comparison import USUAL_KEEP
 from lm3l.evaluation.runs import Run
 from lm3l.fitting import costs
 from lm3l.learners.settings import PAPER

@@ -13,7 +13,7 @@ from lm3l.core.text import listed
 from lm3l.playground.links import read_scene, write_scene
 from lm3l.playground.points import chosen_columns
 from lm3l.playground.scene import OWN_TABLE, Scene
-from lm3l.preprocessing.samples import samples
+from lm3l.preprocessing.sources import samples
 
 _MARK_DIGITS = 10
 

@@ -7,8 +7,12 @@ import streamlit as st
 from lm3l.app.shell.mirrors import mirror
 from lm3l.app.shell.workspace import Workspace
 from lm3l.core.errors import InputError
-from lm3l.evaluation.folds import folding_text, proposal_sentence
-from lm3l.preprocessing.groups import possible_foldings, proposed_foldings
+from lm3l.preprocessing.folds import (
+    folding_text,
+    possible_foldings,
+    proposal_sentence,
+    proposed_foldings,
+)
 from lm3l.preprocessing.schema import Folding
 
 _AT_RANDOM = Folding("")  # To a widget, None means that nothing is chosen.

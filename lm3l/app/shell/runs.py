@@ -5,16 +5,15 @@ from functools import partial
 import streamlit as st
 
 from lm3l.analysis.audit import Audit, audit
-from lm3l.analysis.review import Review, review, review_key, review_seconds
-from lm3l.analysis.suspects import FEWEST_ROWS
+from lm3l.analysis.review import FEWEST_ROWS, Review, review, review_key, review_seconds
 from lm3l.app.shell.waiting import result_of
 from lm3l.app.shell.workspace import Workspace
 from lm3l.evaluation.costs import classifier_seconds, testing_seconds
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.runs import Run, make_run, run_at_epoch
 from lm3l.fitting import costs
-from lm3l.model.model import Model, fit_model
-from lm3l.model.ranges import Ranges, calibrate_ranges
+from lm3l.model.grader import Model, fit_model
+from lm3l.model.held_out import Ranges, calibrate_ranges
 
 
 def current_run(

@@ -11,7 +11,7 @@ from lm3l.core.errors import InputError
 from lm3l.core.estimators import load_estimators
 from lm3l.core.text import quoted
 from lm3l.io.writing import unused_name
-from lm3l.preprocessing.samples import FIRST_SAMPLE, samples
+from lm3l.preprocessing.sources import FIRST_SAMPLE, samples
 from lm3l.study.store import Bookmark
 from lm3l.study.study import Study
 

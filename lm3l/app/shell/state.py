@@ -8,7 +8,7 @@ from lm3l.core.errors import InputError
 from lm3l.io.table import Table
 from lm3l.playground.scene import Scene
 from lm3l.preprocessing.schema import Schema
-from lm3l.preprocessing.source import Source
+from lm3l.preprocessing.sources import Source
 from lm3l.present.sweep_choices import grid_text
 from lm3l.study.first import first_study
 from lm3l.study.study import Study, Trial

@@ -10,8 +10,8 @@ from lm3l.app.shell.jobs import Job, Lane
 from lm3l.app.shell.sessions import workspace
 from lm3l.app.shell.turns import TURNS
 from lm3l.core.errors import InputError
-from lm3l.evaluation.parallel import ClusterError
 from lm3l.fitting.costs import QUICK_SECONDS
+from lm3l.model.parallel import ClusterError
 
 Result = TypeVar("Result")
 

@@ -15,9 +15,8 @@ from lm3l.io.table import Table
 from lm3l.preprocessing.building import outline_schema
 from lm3l.preprocessing.evidence import Evidence, gather_evidence
 from lm3l.preprocessing.proposals import require_order, with_proposals
-from lm3l.preprocessing.samples import FIRST_SAMPLE, samples
 from lm3l.preprocessing.schema import Schema
-from lm3l.preprocessing.source import Source
+from lm3l.preprocessing.sources import FIRST_SAMPLE, Source, samples
 from lm3l.study.first import OPENING_MODEL
 from lm3l.study.store import Store
 from lm3l.study.study import Study

@@ -12,8 +12,7 @@ from lm3l.app.shell.widgets import notes, show_table
 from lm3l.app.shell.workspace import Workspace
 from lm3l.app.whatif.answer import Question
 from lm3l.core.text import listed, quoted
-from lm3l.model.advice.limits import Limit, Way, limit_of
-from lm3l.model.advice.study_model import Option, advice_for, room_of
+from lm3l.model.advice import Limit, Option, Way, advice_for, limit_of, room_of
 from lm3l.preprocessing.dataset import Dataset
 from lm3l.present import prediction_sentences as sentences
 

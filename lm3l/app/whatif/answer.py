@@ -1,30 +1,36 @@
-"""The prediction for a case, and the tabs that explain it."""
+"""The prediction for a case, the tabs that explain it, and the scoring of a file."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import streamlit as st
 
+from lm3l.app.data.source import reading_controls
 from lm3l.app.shell.mirrors import remembered
 from lm3l.app.shell.runs import current_model, current_ranges
 from lm3l.app.shell.waiting import result_of
 from lm3l.app.shell.widgets import (
     chart,
     charts_in_rows,
+    download_csv,
     notes,
     show_rows_table,
     show_table,
+    uploader,
 )
 from lm3l.app.shell.workspace import Workspace
 from lm3l.app.whatif.controls import Case, choose_blend
 from lm3l.core.text import counted, listed, quoted
-from lm3l.model.case import Answer, answer, profile
-from lm3l.model.model import Model
-from lm3l.model.pulls import pulls, strongest
-from lm3l.model.ranges import class_ranges
+from lm3l.io.table import Table
+from lm3l.model.explaining import Answer, answer, profile, pulls, strongest
+from lm3l.model.grader import Model
+from lm3l.model.held_out import class_ranges
+from lm3l.model.scoring import Scored, read_cases, score_cases
 from lm3l.plotting import whatif as plots
+from lm3l.preprocessing.sources import Source
 from lm3l.present import prediction_sentences as sentences
 from lm3l.present.row_tables import reasons_table
 from lm3l.present.wording import percent
@@ -165,3 +171,51 @@ def show_monotonicity(space: Workspace, model: Model) -> None:
             show_table(
                 pd.DataFrame([{feature.name: feature.text(value) for feature, value in case}])
             )
+
+
+_PREVIEW_ROWS, _PREVIEW_COLUMNS = 200, 100
+_REASONS = 3
+
+
+def show_scoring(question: Question) -> None:
+    space, model = question.space, question.model
+    remember = partial(setattr, space.state, "new_cases")
+    names = [feature.name for feature in model.dataset.features]
+    st.caption(f"The file needs the columns {listed(names, 12)}, in any order. Others are kept.")
+    uploader("Upload new cases", "cases", lambda name, data: remember(Source(name, data)))
+    source = space.state.new_cases
+    if source is None:
+        return
+
+    with st.container(horizontal=True):
+        with_chances = remembered(st.toggle, "Add the chance of each class", "chances", False)
+        with_reasons = remembered(st.toggle, "Add the top reasons", "top-reasons", False)
+    ranges, rate = space.study.current_ranges, space.study.range_rate
+
+    def work() -> tuple[Table, Scored]:
+        cases = read_cases(source, model.dataset)
+        return cases.table, score_cases(
+            model, cases, ranges, rate, with_chances=with_chances, n_reasons=_REASONS * with_reasons
+        )
+
+    doing = f"Scoring {quoted(source.name)}"
+    result = result_of(
+        "scoring", (model, source, ranges, rate, with_chances, with_reasons), work, doing=doing
+    )
+    with st.expander(f"How {quoted(source.name)} was read"):
+        reading_controls(source, result and result[0], remember)
+    if result is None:
+        return
+    table, scored = result
+    st.markdown(f"**{scored.summary}**")
+    if scored.drift:
+        st.warning(scored.drift)
+    notes(
+        [*table.notices, *([] if ranges else ["The ranges will be added once they are measured."])]
+    )
+    download_csv("Download the scored cases", "scored.csv", lambda: scored.frame, type="primary")
+    added_first = [*scored.frame.columns[len(table.columns) :], *table.names]
+    show_table(scored.frame[added_first[:_PREVIEW_COLUMNS]].head(_PREVIEW_ROWS))
+    is_cut = len(scored.frame) > _PREVIEW_ROWS
+    more = f" These are the first {_PREVIEW_ROWS} rows." if is_cut else ""
+    st.caption(f"The added columns come first here, and last in the download.{more}")

@@ -15,8 +15,8 @@ from lm3l.app.shell.workspace import Workspace
 from lm3l.classifiers.registry import CLASSIFIERS, RECOMMENDED
 from lm3l.core.text import quoted
 from lm3l.io.table import Kind
-from lm3l.model.advice.dials import decimals_of
-from lm3l.model.model import ModelChoice
+from lm3l.model.grader import ModelChoice
+from lm3l.model.search import decimals_of
 from lm3l.preprocessing.names import row_names
 
 _MOST_ROWS_LISTED = 5_000

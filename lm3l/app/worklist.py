@@ -1,4 +1,4 @@
-"""The list of suspects, and the decisions on them."""
+"""The Clashes page's list of suspects, and the decisions on them."""
 
 from functools import partial
 
@@ -8,8 +8,7 @@ import streamlit as st
 
 from lm3l._numerics.arrays import Integers
 from lm3l.analysis.audit import Audit
-from lm3l.analysis.review import Review, review_key
-from lm3l.analysis.rules import peers_of
+from lm3l.analysis.review import Review, peers_of, review_key
 from lm3l.app.shell.folding import choose_group, propose_folding
 from lm3l.app.shell.mirrors import remembered
 from lm3l.app.shell.runs import review_of
@@ -18,8 +17,8 @@ from lm3l.app.shell.workspace import Workspace
 from lm3l.core.text import counted, quoted
 from lm3l.io.writing import workbook_bytes
 from lm3l.preprocessing.dataset import Dataset
-from lm3l.preprocessing.edits import Action
 from lm3l.preprocessing.names import row_names
+from lm3l.preprocessing.schema import Action
 from lm3l.present import worklist as words
 from lm3l.present.row_tables import partners_table, rows_table
 

@@ -1,4 +1,4 @@
-"""A classifier fitted on the whole table, which takes cases in the user's own units."""
+"""The model that takes a raw table and gives grades."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""The parts of the Tune page."""
+"""The Tune page: the values to sweep, and the point to take to Learn."""
 
 from dataclasses import asdict
 

@@ -1,6 +1,8 @@
-"""A comparison's results, tab by tab."""
+"""The Compare page: what to compare, and the results tab by tab."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -9,16 +11,75 @@ from lm3l.app.shell.mirrors import remembered
 from lm3l.app.shell.waiting import result_of
 from lm3l.app.shell.widgets import chart, charts_in_columns, show_table
 from lm3l.app.shell.workspace import Workspace
-from lm3l.evaluation.comparison import Comparison
+from lm3l.classifiers.registry import CLASSIFIERS
+from lm3l.evaluation.comparison import (
+    CONTROL,
+    DISTANCES,
+    EUCLIDEAN,
+    LEARNED,
+    PAPER_CLASSIFIERS,
+    Comparison,
+    check_methods,
+)
 from lm3l.evaluation.costs import comparison_seconds
 from lm3l.evaluation.summary import method_name, pairwise_tests, ranking
-from lm3l.model.checks import check_methods
-from lm3l.plotting.bayes import pairwise_figure, posterior_bars, posterior_figure
-from lm3l.plotting.comparison import scores_figure
-from lm3l.preprocessing.samples import load_sample
+from lm3l.plotting.comparison import (
+    pairwise_figure,
+    posterior_bars,
+    posterior_figure,
+    scores_figure,
+)
+from lm3l.preprocessing.sources import benchmark_names, load_sample, sample_dataset
 from lm3l.present import comparison_tables as tables
 from lm3l.present import prediction_sentences as sentences
 from lm3l.present import wording
+from lm3l.present.history import settings_sentence
+
+_SCOPES = {False: "This table", True: "Benchmark sets"}
+
+
+def choose_comparison(space: Workspace) -> Comparison | None:
+    study = space.study
+    datasets = {study.table.name: study.dataset}
+    meaning = "The benchmark sets are ten public tables, prepared as in the paper."
+    scopes: dict[str, Any] = {"options": list(_SCOPES), "format_func": _SCOPES.get}
+    if remembered(st.radio, "Compare on", "on-benchmarks", False, help=meaning, **scopes):
+        names = _several(
+            "Tables",
+            "compare-tables",
+            benchmark_names(),
+            benchmark_names(),
+            "Each counts once in the ranks.",
+        )
+        datasets = {name: sample_dataset(name) for name in names}
+    offered = {name: entry for name, entry in DISTANCES.items() if name != CONTROL}
+    distances = _from_registry("Distances", "compare-distances", offered, [EUCLIDEAN, LEARNED])
+    classifiers = _from_registry(
+        "Classifiers", "compare-classifiers", CLASSIFIERS, list(PAPER_CLASSIFIERS)
+    )
+    st.caption(f"LM3L runs as set on Learn: {settings_sentence(study.settings)}.")
+    if not (datasets and distances and classifiers):
+        return None
+    return Comparison(datasets, tuple(distances), tuple(classifiers), study.settings)
+
+
+def _several(
+    label: str, key: str, options: list[str], default: list[str], meaning: str, **more: object
+) -> list[str]:
+    more |= {"wrap": True, "size": "small"}
+    chosen = remembered(
+        st.pills, label, key, default, options=options, help=meaning, selection_mode="multi", **more
+    )
+    return [option for option in options if option in chosen]
+
+
+def _from_registry(
+    label: str, key: str, entries: Mapping[str, Any], default: list[str]
+) -> list[str]:
+    meaning = "\n".join(f"- **{entry.title}**: {entry.about}" for entry in entries.values())
+    return _several(
+        label, key, list(entries), default, meaning, format_func=lambda n: entries[n].title
+    )
 
 
 def show_lead(records: pd.DataFrame, is_complete: bool) -> None:

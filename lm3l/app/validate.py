@@ -1,4 +1,4 @@
-"""A validation, and the tabs that look into it."""
+"""The Validate page: a validation, and the tabs that look into it."""
 
 from functools import partial
 from pathlib import PurePath
@@ -12,10 +12,10 @@ from lm3l.app.shell.widgets import chart, charts_in_rows, notes, show_table
 from lm3l.app.shell.workspace import Workspace
 from lm3l.app.whatif.answer import show_monotonicity
 from lm3l.evaluation.costs import testing_seconds
-from lm3l.evaluation.parallel import hosts_scheduler
-from lm3l.model.validation import Validation, validate
+from lm3l.evaluation.validation import Validation, validate
+from lm3l.model.parallel import hosts_scheduler
 from lm3l.plotting import validation as plots
-from lm3l.preprocessing.groups import segment_columns
+from lm3l.preprocessing.folds import segment_columns
 from lm3l.present import validation as words
 from lm3l.present.prediction_sentences import model_sentence
 from lm3l.reports.model_report import model_report_html

@@ -1,12 +1,12 @@
-"""The tables that come with the package."""
+"""Where a table comes from: a user's file, or a sample that ships with the package."""
 
 import json
 from dataclasses import dataclass, field
 from functools import cache
 
 from lm3l.core.locations import APP_FOLDER
-from lm3l.io.reading import read_table
-from lm3l.io.table import Table
+from lm3l.io.reading import GUESS, read_table
+from lm3l.io.table import ReadOptions, Table
 from lm3l.preprocessing.building import build_schema
 from lm3l.preprocessing.dataset import Dataset, prepare
 from lm3l.preprocessing.schema import ROLE_OF_DIRECTION, Schema
@@ -53,3 +53,17 @@ def benchmark_names() -> list[str]:
 @cache
 def sample_dataset(name: str) -> Dataset:
     return prepare(*load_sample(name))
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    data: bytes = field(repr=False)
+    options: ReadOptions = GUESS
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.name}.csv" if self.name in samples() else self.name
+
+    def read(self) -> Table:
+        return read_table(self.data, self.name, self.options)

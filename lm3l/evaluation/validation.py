@@ -9,15 +9,13 @@ from threadpoolctl import threadpool_limits
 
 from lm3l._numerics.arrays import Floats, Integers, sample_rows
 from lm3l.core.progress import in_steps, stage
-from lm3l.evaluation.folds import Fold, Split, split_dataset
-from lm3l.evaluation.parallel import run_tasks
-from lm3l.evaluation.resampling import FEWEST_UNITS, Interval, interval_of, resampled_sums, units_in
-from lm3l.model.held_out import Recipe
-from lm3l.model.model import Model, Verdicts
-from lm3l.model.pulls import effect_of
-from lm3l.model.ranges import class_ranges, true_surprises
+from lm3l.evaluation.scores import FEWEST_UNITS, Interval, interval_of, resampled_sums, units_in
+from lm3l.model.explaining import effect_of
+from lm3l.model.grader import Model, Verdicts
+from lm3l.model.held_out import Recipe, class_ranges, true_surprises
+from lm3l.model.parallel import run_tasks
 from lm3l.preprocessing.dataset import Dataset
-from lm3l.preprocessing.groups import group_units, segments_of
+from lm3l.preprocessing.folds import Fold, Split, group_units, segments_of, split_dataset
 
 MODEL, CONSTANT, UNCONSTRAINED = "model", "constant", "unconstrained"
 SCORES = ("mae", "accuracy", "within_one", "c_index")

@@ -1,1 +1,0 @@
-"""The cheapest changes that bring a case to a wanted class."""
