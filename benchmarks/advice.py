@@ -16,10 +16,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import print_table
-from benchmarks.raw_tables import raw_table
 from lm3l import advise, load_table
 from lm3l.classifiers.registry import CLASSIFIERS, RECOMMENDED
 from lm3l.core.locations import APP_FOLDER
+from tests.raw_tables import raw_table
 
 DIRECTIONS = {"a": 1, "b": -1, "c": 1, "d": 1, "e": 0}
 GRIDS, CASES_A_GRID, CASES_A_TABLE = 6, 25, 8

@@ -1,81 +1,38 @@
-"""The dashboard under load: long use, large tables, and the crowd that `crowd` times.
+"""The dashboard under load: thirty visitors at once, long use, and large tables.
 
 Every loop is bounded, and all traffic goes to a server that this starts on 127.0.0.1.
 """
 
 import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import psutil
 
 from benchmarks.common import print_table
-from benchmarks.server import DASHBOARD, serving
-from benchmarks.wire import WireVisitor
-from lm3l import LM3L, count_pairs, load_table
+from tests.browser.server import DASHBOARD, serving
+from tests.browser.wire import MARGINS, PAPERS_VALUES, WireVisitor, crowd, invented_table
 
-MARGINS = (0.02, 0.05, 0.2, 0.4, 0.6, 0.8, 1, 1.5, 2, 3)
 PAGES = ("data", "", "clashes", "validate", "what_if", "compare", "tune", "playground", "export")
-_PAPERS_VALUES = "Reset to the paper's values"
 _LEFT_UNPRESSED = ("Run the", "Measure", "Check every", "Trace")
 
 
-@dataclass(frozen=True)
-class Visit:
-    shown: list[str]
-    expected: list[str]
-    text: str
-    problems: list[str]
-    seconds: float  # From the last move of λ to its counts.
-    whole_seconds: float
-
-
-def invented_table(seed: int, rows: int, features: int) -> pd.DataFrame:
-    random = np.random.default_rng(seed)
-    X = random.integers(0, 100, (rows, features))
-    merit = X.sum(axis=1) + random.normal(0, 40, rows)
-    frame = pd.DataFrame(X, columns=[f"score_{seed}_{place}" for place in range(features)])
-    return frame.assign(grade=pd.qcut(merit, 4, labels=False))
-
-
-def _expected_counts(frame: pd.DataFrame, margin: float) -> list[str]:
-    table = load_table(frame, auto=True)
-    X, y, directions = table.X, table.y, table.directions
-    mapped = LM3L(directions, margin=margin, random_state=0).fit_transform(X, y)
-    return [f"{count_pairs(part, y, directions).comparable:,}" for part in (X, mapped)]
-
-
-def crowd(address: str, size: int = 30) -> list[Visit]:
-    """At once, each uploads a table of their own, moves λ twice and reads the counts."""
-    tables = [invented_table(seat, 200, 5) for seat in range(size)]
-    margins = [MARGINS[seat % len(MARGINS)] for seat in range(size)]
-    expected = list(map(_expected_counts, tables, margins))
-
-    def visit(seat: int) -> Visit:
-        arrived = time.perf_counter()
-        with closing(WireVisitor(address)) as visitor:
-            visitor.open("data").upload(
-                "marks.csv", tables[seat].to_csv(index=False).encode()
-            ).wait()
-            own_columns = visitor.text
-            visitor.open("").press(_PAPERS_VALUES).set("margin", ["10"])  # Superseded at once.
-            started = time.perf_counter()
-            visitor.set("margin", [f"{margins[seat]:g}"]).wait(
-                lambda: visitor.measure("Comparable")
-            )
-            ended = time.perf_counter()
-            shown = visitor.measure("Comparable")[:2]
-            waits = ended - started, ended - arrived
-            return Visit(shown, expected[seat], own_columns, visitor.problems, *waits)
-
-    with ThreadPoolExecutor(size) as seats:
-        return list(seats.map(visit, range(size)))
+def _thirty_at_once(address: str) -> None:
+    crowd(address, 1)  # Compiles and imports.
+    (alone,), visits = crowd(address, 1), crowd(address)
+    assert all(visit.shown == visit.expected and not visit.problems for visit in visits)
+    waits = [visit.seconds for visit in visits]
+    rows = [
+        ("Median wait for λ", alone.seconds, np.median(waits)),
+        ("Longest wait for λ", alone.seconds, max(waits)),
+        ("Until all are done", alone.whole_seconds, max(visit.whole_seconds for visit in visits)),
+    ]
+    print_table(
+        ["Seconds", "One visitor", "Thirty", "Ratio"],
+        ([name, f"{one:.1f}", f"{many:.1f}", f"{many / one:.0f}×"] for name, one, many in rows),
+    )
 
 
 def _memory(address: str, server: psutil.Process) -> None:
@@ -83,7 +40,7 @@ def _memory(address: str, server: psutil.Process) -> None:
         return f"{server.memory_info().rss / 2**20:.0f}"
 
     with closing(WireVisitor(address)) as visitor:
-        visitor.open("").press(_PAPERS_VALUES).wait()
+        visitor.open("").press(PAPERS_VALUES).wait()
         refits, uploads = [megabytes()], []
         for done, (k, margin) in enumerate(product(range(5, 101, 5), MARGINS), 1):
             if margin == MARGINS[0]:
@@ -135,4 +92,5 @@ def main() -> None:
         with serving(DASHBOARD, Path(folder), log) as (address, process):
             _memory(address, psutil.Process(process.pid))
             _page_sizes(address)
+            _thirty_at_once(address)
         print(f"Tracebacks in the server's log: {log.read_text().count('Traceback')}")

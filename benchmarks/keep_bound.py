@@ -7,6 +7,7 @@ is a bound, whenever it stops. It holds for all real entries, of any size.
 """
 
 import heapq
+from itertools import product
 
 import numpy as np
 from numba import njit
@@ -129,7 +130,26 @@ def _slack(values: np.ndarray, corner: Integers, row: int, own_weight: np.float3
     return slack
 
 
+def check_in_two_features(seed: int) -> None:
+    """Assert that the bound is just above the best of all cones, which are few enough to list."""
+    random = np.random.default_rng(seed)
+    X = random.integers(0, 7, (40, 2)).astype(float)
+    y = np.digitize(X.sum(axis=1) + random.normal(0, 2, len(X)), [4, 8])
+    higher, lower = Order(X).matrix().nonzero()
+    differences, clashing = X[higher] - X[lower], y[higher] < y[lower]
+    # An entry matters only by which of the ratios of two differences it exceeds.
+    entries = [0, 1e-6, *{a / b + 1e-6 for a, b in product(range(1, 7), repeat=2)}]
+    shut = [
+        (differences @ [[1, -b], [-a, 1]] < 0).any(axis=1) for a, b in product(entries, repeat=2)
+    ]
+    best = max(gone[clashing].mean() for gone in shut if gone[~clashing].mean() <= 0.25)
+    assert best <= most_removed(Order(X), y, 0.75) <= best + 0.05
+    assert best <= most_removed(Order(X), y, 0.75, effort=0)
+
+
 def main() -> None:
+    for seed in range(3):
+        check_in_two_features(seed)
     rows = {}
     for name, folds in benchmark_folds().items():
         shares, clashes = [], []

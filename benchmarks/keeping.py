@@ -12,9 +12,9 @@ from playwright.sync_api import sync_playwright
 
 from benchmarks.common import best_seconds, graded_rows, print_table
 from benchmarks.responsiveness import WATCH_COUNTS, timed_nudge
-from benchmarks.server import DASHBOARD, serving
 from benchmarks.startup import LM3L, command_seconds
 from tests.browser.driver import CHROMIUM_FLAGS, Visitor
+from tests.browser.server import DASHBOARD, serving
 
 TURNS = 8
 

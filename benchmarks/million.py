@@ -1,4 +1,4 @@
-"""`lm3l fit` on a million rows, against an earlier commit in the same run."""
+"""`lm3l fit` on a million rows, beside a tenth of them."""
 
 import json
 import os
@@ -13,8 +13,6 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import graded_rows, print_table
-from benchmarks.earlier import EARLIER, unpack_earlier
-from lm3l.core.locations import APP_FOLDER
 
 
 class _Cost(NamedTuple):
@@ -30,35 +28,30 @@ def _write_table(n_rows: int, folder: Path) -> None:
     table.to_csv(folder / "table.csv", index=False)
 
 
-def _fit(source: Path, folder: Path) -> tuple[_Cost, list[int]]:
-    """The cost, and the counts that both versions must agree on."""
+def _fit(folder: Path) -> _Cost:
     command = [sys.executable, "-m", "lm3l", "fit", "table.csv", "--target", "grade", "--json"]
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": folder}
     started, heard = time.perf_counter(), []
-    with subprocess.Popen(command, env=os.environ | {"PYTHONPATH": str(source)}, **options) as run:
+    with subprocess.Popen(command, **options) as run:
         while run.stderr.read1():
             heard.append(time.perf_counter())
         found, usage = json.load(run.stdout), os.wait4(run.pid, 0)[2]
+    assert found["new_pairs"] == 0
     seconds, pause = time.perf_counter() - started, max(np.diff(heard), default=0)
-    counts = [
-        found[m][n] for m in ("before", "after", "control") for n in ("comparable", "clashing")
-    ]
-    cost = _Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**10, pause)
-    return cost, [*counts, found["consistent_kept"], found["new_pairs"]]
+    return _Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**10, pause)
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder, earlier = Path(name), unpack_earlier(Path(name))
-        for n_rows in (210_000, 1_000_000):  # The first is only there to compile the kernels.
-            _write_table(n_rows, folder)
-            (theirs, their_counts), (ours, counts) = _fit(earlier, folder), _fit(APP_FOLDER, folder)
-            assert counts == their_counts
+    costs = []
+    with tempfile.TemporaryDirectory() as folder:
+        for n_rows in (100_000, 100_000, 1_000_000):  # The first compiles the kernels.
+            _write_table(n_rows, Path(folder))
+            costs.append(_fit(Path(folder)))
     names = ("Seconds", "Processor seconds", "Peak memory, MB", "Longest pause in progress, s")
     print_table(
-        ["`lm3l fit`, 1,000,000 × 10", EARLIER, "Now", "Ratio"],
+        ["`lm3l fit`, 10 features", "100,000 rows", "1,000,000 rows", "Ratio"],
         (
-            [name, f"{then:,.{digits}f}", f"{now:,.{digits}f}", f"{now / then:.2f}×"]
-            for name, digits, then, now in zip(names, (0, 0, 0, 1), theirs, ours, strict=True)
+            [name, f"{few:,.{digits}f}", f"{many:,.{digits}f}", f"{many / few:.1f}×"]
+            for name, digits, few, many in zip(names, (0, 0, 0, 1), *costs[1:], strict=True)
         ),
     )

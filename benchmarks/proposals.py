@@ -12,7 +12,6 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from benchmarks.common import best_seconds, print_table
-from benchmarks.raw_tables import raw_table
 from lm3l import load_table
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.runs import count_before
@@ -24,6 +23,7 @@ from lm3l.preprocessing.dataset import prepare
 from lm3l.preprocessing.sources import load_sample
 from lm3l.present.wording import percent
 from lm3l.study.first import OPENING_SETTINGS
+from tests.raw_tables import raw_table
 
 NOISE_COLUMNS, NOISE_SEEDS = 50, 10
 FITS = {

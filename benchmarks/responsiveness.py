@@ -10,10 +10,10 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 from benchmarks.common import best_seconds, print_table, sample_dataset
-from benchmarks.raw_tables import raw_table
-from benchmarks.server import DASHBOARD, serving
 from lm3l import LM3L
 from tests.browser.driver import CHROMIUM_FLAGS, Visitor
+from tests.browser.server import DASHBOARD, serving
+from tests.raw_tables import raw_table
 
 MARGINS = (0.2, 0.4, 0.6, 0.8, 1.0, 1.5, 2.0, 3.0)
 

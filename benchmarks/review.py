@@ -13,7 +13,6 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import KFold, cross_val_predict
 
 from benchmarks.common import best_seconds, print_table
-from benchmarks.raw_tables import raw_table, with_moved_labels
 from lm3l._numerics.arrays import Floats
 from lm3l.analysis.review import heights_for, review
 from lm3l.analysis.yardsticks import leans
@@ -22,6 +21,7 @@ from lm3l.io.table import Table
 from lm3l.preprocessing.building import build_schema
 from lm3l.preprocessing.dataset import Dataset, prepare
 from lm3l.preprocessing.sources import sample_dataset
+from tests.raw_tables import raw_table, with_moved_labels
 
 SEEDS, TOP = range(5), 20
 

@@ -15,8 +15,8 @@ from unittest.mock import patch
 from playwright.sync_api import Browser, sync_playwright
 
 from benchmarks.common import print_table
-from benchmarks.server import DASHBOARD, serving
 from tests.browser.driver import CHROMIUM_FLAGS
+from tests.browser.server import DASHBOARD, serving
 from tests.conftest import INPUTS
 
 TURNS = 5

@@ -15,7 +15,6 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import GroupKFold, StratifiedKFold
 
 from benchmarks.common import print_table
-from benchmarks.raw_tables import raw_table
 from lm3l import cli
 from lm3l.core.locations import APP_FOLDER
 from lm3l.io.reading import read_table
@@ -23,6 +22,7 @@ from lm3l.io.table import Kind
 from lm3l.preprocessing.building import build_schema
 from lm3l.preprocessing.dataset import Dataset, prepare
 from lm3l.study.opening import load_study
+from tests.raw_tables import raw_table
 
 # The map plays no part in this model, so it gets a single epoch.
 FIT = ["--auto", "--classifier", "precedents", "--epochs", "1"]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from contextlib import suppress
+from itertools import chain, islice
 from random import Random
 
 import numpy as np
@@ -29,6 +29,16 @@ def mutated(random, text, pieces):
             ""
         ]
     return "".join(parts)
+
+
+def accepted(parse, inputs):
+    """The results of those that are not refused."""
+    for text in inputs:
+        try:
+            result = parse(text)
+        except InputError:
+            continue
+        yield result
 
 
 def assert_every_cell_is_a_value_a_gap_or_a_fault(column):
@@ -81,14 +91,15 @@ def test_bands_are_ordered_alike_however_they_are_listed(seed):
 )
 def test_files(seed, parse, usual, pieces):
     random = Random(seed)
-    for text in [
-        *texts(random, pieces, 4, 20),
-        *(mutated(random, usual, pieces) for _ in range(5)),
-    ]:
-        with suppress(InputError):
-            table = parse(text)
-            assert len(table) > 0
-            assert len(set(table.names)) == len(table.names) > 0
+    assert len(parse(usual)) > 0
+    mutants = (mutated(random, usual, pieces) for _ in range(1_000))
+    tables = list(islice(accepted(parse, chain(texts(random, pieces, 4, 20), mutants)), 8))
+    assert len(tables) == 8
+    for table in tables:
+        assert len(table) > 0
+        assert len(set(table.names)) == len(table.names) > 0
+        for column in table.columns:
+            assert_every_cell_is_a_value_a_gap_or_a_fault(column)
 
 
 def test_a_link_gives_a_scene_whose_own_link_is_stable(seed):
@@ -104,7 +115,10 @@ def test_a_manifest_opens_or_is_refused(seed):
         found.span() for found in re.finditer(r'"[^"\n]*"(?!:)|\b(?:\d+|null|true|false)', usual)
     ]
     values = ["null", "-1", "0", "9" * 30, "1e999", "true", '""', '"x"', '"grade"', "[]", "{}", "["]
-    for start, end in random.choices(words, k=25):
-        with suppress(InputError):
-            study = parsers.manifest(usual[:start] + random.choice(values) + usual[end:])
-            assert len(study.dataset) >= 2
+    mutants = [
+        usual[:start] + random.choice(values) + usual[end:]
+        for start, end in random.choices(words, k=60)
+    ]
+    studies = list(accepted(parsers.manifest, mutants))
+    assert 0 < len(studies) < len(mutants)
+    assert all(len(study.dataset) >= 2 for study in studies)

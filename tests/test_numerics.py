@@ -1,10 +1,13 @@
 """The cache of compiled kernels, and the limit on BLAS's threads."""
 
 import runpy
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from threadpoolctl import threadpool_info
 
 from lm3l._numerics import compiled, nearest
+from lm3l._numerics.threads import one_blas_thread
 
 COMPILED = "from lm3l._numerics.compiled import kernel\n"
 
@@ -45,3 +48,23 @@ def test_a_cache_file_that_was_cut_short_is_replaced(tmp_path, monkeypatch, endi
     (file,) = tmp_path.rglob(f"*.{ending}")
     file.write_bytes(file.read_bytes()[:bytes_left])
     assert [is_cached(), is_cached()] == [False, True]
+
+
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_blas_is_limited_until_the_last_of_overlapping_fits_ends_on_whichever_thread():
+    if (before := blas_threads()) == {1}:
+        pytest.skip("BLAS has one thread anyway.")
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        for first, second in ((one, other), (other, one), (one, one)):
+            fits = [(first, one_blas_thread()), (second, one_blas_thread())]
+            seen = []
+            for thread, fit in fits:
+                thread.submit(fit.__enter__).result()
+                seen.append(blas_threads())
+            for thread, fit in fits:
+                thread.submit(fit.__exit__, None, None, None).result()
+                seen.append(blas_threads())
+            assert seen == [{1}, {1}, {1}, before]

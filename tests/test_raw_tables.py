@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.raw_tables import raw_table
 from lm3l import LM3L, count_pairs, load_table
 from lm3l.analysis.audit import audit
 from lm3l.analysis.views import view_rows
@@ -20,6 +19,7 @@ from lm3l.reports.study_report import report_html
 from lm3l.study.first import OPENING_SETTINGS
 from lm3l.study.opening import load_study
 from lm3l.study.writing import study_bytes
+from tests.raw_tables import raw_table
 from tests.study.helpers import study_of
 from tests.test_cli import run
 

@@ -14,12 +14,17 @@ from tests.conftest import INPUTS, ROOT
 
 SLOW = {"sklearn", "numba", "scipy.stats"}
 AUDIT = ["audit", str(INPUTS / "clean.csv"), "--target", "rating"]
+EVERY_NAME_AND_COMMAND = (
+    "from lm3l import *; LM3L().get_params(); "
+    "from lm3l.cli import main; assert main(['--help']) == 0"  # Help loads each command.
+)
 
 
 @pytest.mark.parametrize(
     ("code", "unwanted"),
     [
         ("from lm3l.cli import main; assert main(['--version']) == 0", {"numpy"}),
+        (EVERY_NAME_AND_COMMAND, {"streamlit"}),
         (f"from lm3l.cli import main; assert main({AUDIT!r}) == 0", SLOW),
         (f"from lm3l.cli import main; assert main({[*AUDIT, '--auto']!r}) == 0", SLOW),
         (
@@ -27,7 +32,7 @@ AUDIT = ["audit", str(INPUTS / "clean.csv"), "--target", "rating"]
             SLOW,
         ),
     ],
-    ids=["version", "audit", "audit --auto", "first page"],
+    ids=["version", "every name and command", "audit", "audit --auto", "first page"],
 )
 def test_it_runs_without_the_slow_imports(code, unwanted):
     command = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]

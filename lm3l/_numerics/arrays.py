@@ -39,7 +39,7 @@ def with_gaps(X: Floats, gaps: Flags | None) -> Floats:
 
 
 def distinct_rows(X: Floats) -> tuple[Floats, Integers]:
-    """The distinct rows of X in sorted order, and each row's place among them."""
+    """Return the distinct rows of X in sorted order, and each row's index among them."""
     groups = group_rows(X.T, np.zeros(len(X), np.int64))
     points = np.empty((groups.max() + 1, X.shape[1]))
     points[groups] = X
@@ -48,6 +48,7 @@ def distinct_rows(X: Floats) -> tuple[Floats, Integers]:
 
 
 def rows_by_class(codes: Integers) -> list[Integers]:
+    """List the row numbers of each class."""
     return np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
 
 
@@ -72,10 +73,13 @@ def sample_rows(y: Integers, most_rows: int, seed: Any) -> Integers:
 
 
 def seen_values(rows: Floats) -> Floats:
-    """Each column sorted by itself, so no row is kept. A long one is thinned, but for its ends."""
+    """Record each column's values, so that advice can stay within what a model has seen.
+
+    Each column is sorted by itself, so no row is kept. A long one is thinned, but keeps its ends.
+    """
     if len(rows) > _MOST_VALUES:
-        places = np.linspace(0, len(rows) - 1, _MOST_VALUES).astype(np.int64)
-        rows = np.vstack([rows[places], rows.min(axis=0), rows.max(axis=0)])
+        indices = np.linspace(0, len(rows) - 1, _MOST_VALUES).astype(np.int64)
+        rows = np.vstack([rows[indices], rows.min(axis=0), rows.max(axis=0)])
     return np.sort(rows, axis=0)
 
 

@@ -26,7 +26,7 @@ def descend(
     bounds: Bounds | None = None,
     **options: float | None,
 ) -> Descent:
-    """`is_done` sees the losses so far and the point, after each iteration.
+    """Minimise `objective` from `start` by L-BFGS, until `is_done(losses, point)` or it settles.
 
     `options` are those of SciPy's L-BFGS-B, and None leaves its default.
     """

@@ -28,7 +28,7 @@ _OPERATIONS_PER_CHUNK = 100_000_000
 
 
 def padded(length: int) -> int:
-    """Rows that `load` and `store` touch must be a whole number of lanes long."""
+    """Round a length up to whole lanes, as `load` and `store` need of a row."""
     return -(-length // LANES) * LANES
 
 
@@ -178,7 +178,7 @@ def in_lanes(matrix: Floats) -> Floats:
 
 
 def padded_product(X: Floats, matrix: Floats) -> Floats:
-    """`in_lanes(X @ matrix)`."""
+    """Multiply X by `matrix`, into rows that are padded to whole lanes."""
     right = in_lanes(matrix)
     result = aligned_zeros(len(X), right.shape[1])
     numbers = counting(max(_ROWS_IN_CACHE, len(right)))
@@ -189,6 +189,7 @@ def padded_product(X: Floats, matrix: Floats) -> Floats:
 
 @kernel
 def multiply_rows(left: Floats, right: Floats, rows: Integers, result: Floats) -> None:
+    """Write left @ right into `result`, a cache's worth of rows at a time."""
     for first in range(0, len(left), _ROWS_IN_CACHE):
         some = rows[: min(_ROWS_IN_CACHE, len(left) - first)]
         multiply(left[first:], right, some, rows[: len(right)], result[first:])

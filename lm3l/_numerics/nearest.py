@@ -114,11 +114,11 @@ class _Queries(NamedTuple):
     rough: np.ndarray  # Negated, and then 1, so that a product with a box gives |p|²/2 - p·q.
     lengths: Floats  # Squared.
     squares: Floats  # By query: a heap of the least squared distances so far.
-    places: Integers
+    indices: Integers
 
 
 class Scan:
-    """Answers `query` as SciPy's KDTree does."""
+    """Finds nearest points among many features, through the `query` of SciPy's KDTree."""
 
     def __init__(self, points: Floats) -> None:
         points = np.require(points, np.float64, ["C", "W"])
@@ -141,13 +141,11 @@ class Scan:
         return {"points": self._boxes.points}
 
     def __setstate__(self, state: dict[str, Floats]) -> None:
-        if "_tiles" in state:  # Earlier releases held them in tiles, padded with infinity.
-            rows = np.concatenate(state["_tiles"].transpose(0, 2, 1))
-            state = {"points": rows[np.isfinite(rows[:, 0])]}
+        """Build the boxes anew, as unpickled arrays may be read-only or off the cache lines."""
         Scan.__init__(self, state["points"])
 
     def query(self, queries: Floats, ranks: Integers) -> tuple[Floats, Integers]:
-        """The distances and places of each query's len(ranks) nearest points, nearest first."""
+        """Find the distances and indices of each query's len(ranks) nearest points, in order."""
         points = np.require(queries, np.float64, ["C", "W"])
         rough = np.ones((len(points), points.shape[1] + 1), np.float32)
         with np.errstate(over="ignore"):
@@ -155,18 +153,18 @@ class Scan:
             rough[:, :-1] = -scaled
         lengths[lengths > _LARGEST_SQUARE] = -np.inf  # Every point passes.
         squares = np.full((len(points), len(ranks)), np.inf)
-        places = np.zeros(squares.shape, np.int64)
-        asked = _Queries(points, rough, lengths, squares, places)
+        indices = np.zeros(squares.shape, np.int64)
+        asked = _Queries(points, rough, lengths, squares, indices)
         gaps = np.zeros((len(self._boxes.members), len(points)))
         _measure_gaps(self._boxes, points.T.copy(), gaps)
         bounds = aligned_zeros(_QUERIES_AT_ONCE, _BOX // 2).view(np.float32)
         scratch = (counting(len(points)), counting(rough.shape[1]), bounds)
         _scan(self._boxes, asked, gaps, gaps.argmin(axis=0), self._unit**-2, *scratch)
         order = squares.argsort(axis=1)
-        return np.sqrt(np.take_along_axis(squares, order, 1)), np.take_along_axis(places, order, 1)
+        return np.sqrt(np.take_along_axis(squares, order, 1)), np.take_along_axis(indices, order, 1)
 
     def _scaled(self, points: Floats) -> tuple[Floats, Floats]:
-        """With their squared lengths, shortened by more than single precision can add."""
+        """Centre and scale points, and give their squared lengths less the most rounding error."""
         scaled = (points - self._centre) / self._unit
         return scaled, np.vecdot(scaled, scaled) * (1 - (points.shape[-1] + 8) * 2.0**-22)
 
@@ -207,8 +205,8 @@ def _scan(
             for first in range(0, n_listed, _QUERIES_AT_ONCE):
                 some = listed[first : min(first + _QUERIES_AT_ONCE, n_listed)]
                 multiply(queries.rough, boxes.rough[box], some, terms, bounds)
-                for place, query in enumerate(some):
-                    _look_into(boxes, box, queries, query, scale, bounds[place])
+                for index, query in enumerate(some):
+                    _look_into(boxes, box, queries, query, scale, bounds[index])
                     gaps[box, query], reaches[query] = np.inf, queries.squares[query, 0]
 
 
@@ -235,18 +233,18 @@ def _look_into(
             for at in range(n_features & -LANES, n_features):
                 square += (boxes.points[point, at] - queries.points[query, at]) ** 2
             if square < squares[query, 0]:
-                _replace_worst(squares, queries.places, query, square, point)
+                _replace_worst(squares, queries.indices, query, square, point)
 
 
 @hot_subroutine
-def _replace_worst(squares: Floats, places: Integers, row: int, square: float, place: int) -> None:
-    """The row is a heap with its largest entry first."""
+def _replace_worst(squares: Floats, indices: Integers, row: int, square: float, index: int) -> None:
+    """Put a point in place of the farthest one in a row's max-heap."""
     at, size = 0, squares.shape[1]
     while 2 * at + 1 < size:
         child = 2 * at + 1
         child += child + 1 < size and squares[row, child + 1] > squares[row, child]
         if squares[row, child] <= square:
             break
-        squares[row, at], places[row, at] = squares[row, child], places[row, child]
+        squares[row, at], indices[row, at] = squares[row, child], indices[row, child]
         at = child
-    squares[row, at], places[row, at] = square, place
+    squares[row, at], indices[row, at] = square, index

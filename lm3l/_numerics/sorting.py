@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
 from lm3l._numerics.arrays import Floats, Integers
 from lm3l._numerics.compiled import hot_subroutine, kernel
@@ -11,10 +12,8 @@ from lm3l.core.progress import report
 
 _ROWS_WORTH_A_THREAD = 8_000
 _CELLS_BETWEEN_REPORTS = 1_000_000
+_ROWS_SAMPLED_FOR_TIES = 2_000
 
-_DIGIT = 11  # Bits.
-_KEY_BITS = 33  # Of a float. Rows that share them are then put in order one by one.
-_MOVES_PER_ROW = 8
 
 _ROWS_LOOKED_AT = 64
 # Or the first column stays the choice. Boxes that are cut alike are far more often out of reach.
@@ -40,7 +39,7 @@ def rank_columns(X: Floats) -> Integers:
 
 
 def joint_ranks(columns: Iterable[Integers]) -> Integers:
-    """Dense ranks of the rows in dictionary order. The first column holds dense ranks."""
+    """Rank rows densely in dictionary order. The first column must hold dense ranks."""
     joint, *others = columns
     for column in others:
         if are_distinct(joint):
@@ -55,7 +54,7 @@ def are_distinct(ranks: Integers) -> bool:
 
 
 def without_groups(ranks: Integers) -> Integers:
-    """The same order in fewer columns, if the last two are groups, upright and upside down."""
+    """Fold a last pair of columns that holds groups, upright and negated, into the first two."""
     if len(ranks) < 4 or np.ptp(ranks[-1] + ranks[-2]) > 0:
         return ranks
     # Two rows of different groups now disagree in the first two columns.
@@ -63,88 +62,30 @@ def without_groups(ranks: Integers) -> Integers:
 
 
 def stable_order(keys: Integers) -> Integers:
-    """A stable argsort of whole numbers from 0 to 2³¹."""
-    packed, bits = keys.astype(np.int64), int(keys.max()).bit_length()
-    return _sorted_with_rows(packed, *_room(len(keys)), bits) & (2 ** (63 - bits) - 1)
+    """Argsort whole numbers from 0 to 2³¹, with ties in their given order.
+
+    Each key carries its row number in its low bits, as NumPy sorts far quicker than it argsorts.
+    """
+    return np.sort(keys.astype(np.int64) << 32 | np.arange(len(keys))) & 2**32 - 1
 
 
-def places_in(order: Integers) -> Integers:
-    places = np.empty(len(order), np.int32)
-    places[order] = np.arange(len(order), dtype=np.int32)
-    return places
+def inverse_permutation(order: Integers) -> Integers:
+    """Invert a permutation."""
+    indices = np.empty(len(order), np.int32)
+    indices[order] = np.arange(len(order), dtype=np.int32)
+    return indices
 
 
 def dense_ranks(column: Floats | Integers) -> Integers:
-    """From 0, with equal values sharing one. NaN has none."""
-    values = np.require(column, np.float64, ["C", "W"])
-    keys, ranks = np.empty(len(values), np.int64), np.empty(len(values), np.int32)
-    _leading_bits(values.view(np.int64), keys)
-    spare, starts = _room(len(keys))
-    _sorted_with_rows(keys, spare, starts, _KEY_BITS)  # An odd number of turns ends in `spare`.
-    if not _rank(spare, values, keys.view(np.float64), ranks):
-        ranks[:] = np.unique(values, return_inverse=True)[1]
+    """Rank values from 0, with one rank for equal values. There must be no NaN."""
+    sample = column[:: max(1, len(column) // _ROWS_SAMPLED_FOR_TIES)]
+    if len(np.unique(sample)) < 0.9 * len(sample):  # Few values are hashed sooner than sorted.
+        return np.asarray(pd.factorize(column, sort=True)[0], np.int32)
+    values, ranks = np.ascontiguousarray(column), np.zeros(len(column), np.int32)
+    order = values.argsort()
+    rising = values.take(order)
+    ranks[order[1:]] = np.cumsum(rising[1:] != rising[:-1], dtype=np.int32)
     return ranks
-
-
-def _room(n_rows: int) -> tuple[Integers, Integers]:
-    return np.empty(n_rows, np.int64), np.zeros((_KEY_BITS // _DIGIT, 2**_DIGIT), np.uint32)
-
-
-@kernel
-def _leading_bits(floats: Integers, keys: Integers) -> None:
-    """From the bits of floats, keys that never fall as the floats rise."""
-    least, most = 2**63 - 1, -(2**63)
-    for row in range(len(keys)):
-        size = (floats[row] & (2**63 - 1)) >> 1
-        keys[row] = key = -size if floats[row] < 0 else size
-        least, most = min(least, key), max(most, key)
-    shift = 0
-    while (most - least) >> shift >> _KEY_BITS:
-        shift += 1
-    for row in range(len(keys)):
-        keys[row] = (keys[row] - least) >> shift
-
-
-@kernel
-def _sorted_with_rows(keys: Integers, spare: Integers, starts: Integers, bits: int) -> Integers:
-    """Keys under 2**bits, each moved to the top and joined by its row, in one of the two arrays."""
-    row_bits, digits = 63 - bits, 2**_DIGIT - 1
-    for row in range(len(keys)):
-        for turn in range(_KEY_BITS // _DIGIT):
-            starts[turn, keys[row] >> (turn * _DIGIT) & digits] += 1
-        keys[row] = keys[row] << row_bits | row
-    for turn in range(-(-bits // _DIGIT)):
-        running, shift = 0, row_bits + turn * _DIGIT
-        for digit in range(digits + 1):
-            starts[turn, digit], running = running, running + starts[turn, digit]
-        for row in range(len(keys)):
-            key = keys[row]
-            place = starts[turn, key >> shift & digits]
-            spare[place], starts[turn, key >> shift & digits] = key, place + 1
-        keys, spare = spare, keys
-    return keys
-
-
-@kernel
-def _rank(keys: Integers, values: Floats, rising: Floats, ranks: Integers) -> bool:
-    """False if too many values differ only past their keys."""
-    moves = _MOVES_PER_ROW * len(keys)
-    for place in range(len(keys)):
-        keys[place] &= 2 ** (63 - _KEY_BITS) - 1
-        rising[place] = values[np.uint64(keys[place])]
-    for place in range(1, len(keys)):
-        to = place
-        while to and rising[to] < rising[to - 1]:
-            keys[to], keys[to - 1] = keys[to - 1], keys[to]
-            rising[to], rising[to - 1] = rising[to - 1], rising[to]
-            to, moves = to - 1, moves - 1
-        if moves < 0:
-            return False
-    rank, last = 0, rising[0]
-    for place in range(len(keys)):
-        rank, last = rank + (rising[place] != last), rising[place]
-        ranks[np.uint64(keys[place])] = rank
-    return True
 
 
 def order_in_boxes(columns: Integers | Floats, size: int, units: Floats | None = None) -> Integers:
@@ -171,13 +112,13 @@ def _cut(columns: np.ndarray, units: Floats, rows: Integers, values: Floats, mid
     widest, most, step = 0, -1.0, max(1, len(rows) // _ROWS_LOOKED_AT)
     for column in range(len(columns)):
         count = total = squares = 0.0
-        for place in range(0, len(rows), step):
-            value = (columns[column, rows[place]] - columns[column, rows[0]]) / units[column]
+        for index in range(0, len(rows), step):
+            value = (columns[column, rows[index]] - columns[column, rows[0]]) / units[column]
             count, total, squares = count + 1, total + value, squares + value * value
         if squares - total * total / count > _CLEARLY_WIDER * most:
             widest, most = column, squares - total * total / count
-    for place in range(len(rows)):
-        values[place] = columns[widest, np.uint64(rows[place])]
+    for index in range(len(rows)):
+        values[index] = columns[widest, np.uint64(rows[index])]
 
     start, stop, luck = 0, len(rows), 1
     while start < middle < stop:
@@ -196,11 +137,11 @@ def _cut(columns: np.ndarray, units: Floats, rows: Integers, values: Floats, mid
 def _move_forward(
     values: Floats, rows: Integers, start: int, stop: int, pivot: float, with_ties: bool
 ) -> int:
-    """Those under the pivot, with no branch for the processor to guess. Returns where they end."""
+    """Partition rows round the pivot, without branching, and return where the lower ones end."""
     edge = np.uint64(start)
-    for place in range(np.uint64(start), np.uint64(stop)):
-        value, row = values[place], rows[place]
-        values[place], rows[place] = values[edge], rows[edge]
+    for index in range(np.uint64(start), np.uint64(stop)):
+        value, row = values[index], rows[index]
+        values[index], rows[index] = values[edge], rows[edge]
         values[edge], rows[edge] = value, row
         edge += np.uint64(not value > pivot if with_ties else value < pivot)
     return np.int64(edge)  # type: ignore[return-value]

@@ -17,7 +17,10 @@ def prefixed(prefix: str, arrays: Arrays) -> Arrays:
 
 @dataclass(frozen=True)
 class Stored:
-    """Kernels index without checks, so a wrong shape must be refused here. None is any length."""
+    """Hands out arrays from a file, and refuses one of the wrong shape or type.
+
+    Kernels index without checks, so this is the place for them. None in a shape is any length.
+    """
 
     arrays: Mapping[str, np.ndarray]
     prefix: str = ""
@@ -31,13 +34,13 @@ class Stored:
         return found
 
     def places(self, name: str, below: int, *shape: int | None) -> Integers:
-        """Whole numbers from 0 to under `below`."""
+        """Take an array of indices, each from 0 to under `below`."""
         found = self._shaped(name, "iu", shape).astype(np.int64, copy=False)
         self.require(found.min() >= 0 and found.max() < below)
         return found
 
     def line(self) -> tuple[Floats, Floats]:
-        """The knots of a curve, and as many heights."""
+        """Take the knots of a curve, and its value at each."""
         knots = self.floats("knots", None)
         return knots, self.floats("heights", len(knots))
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from threading import Lock
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
 import scipy.linalg  # noqa: F401  The controller sees only the libraries already loaded.
@@ -21,7 +21,8 @@ _machine_cores = cache(joblib.cpu_count)
 
 _BLAS = ThreadpoolController().select(user_api="blas")
 # The limit holds for the whole process, so the first fit sets it and the last one lifts it.
-_lock, _limit, _fits = Lock(), ExitStack(), 0
+_lock, _fits = Lock(), 0
+_limit: Any = None
 
 
 def core_count() -> int:
@@ -29,7 +30,7 @@ def core_count() -> int:
 
 
 def on_all_cores(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
-    """`work` on each piece. It should release the GIL, and must not report progress.
+    """Run `work` on each piece in parallel. It should release the GIL, and report no progress.
 
     The caller does any piece that no other thread has begun, so a busy pool holds up nobody.
     """
@@ -38,11 +39,11 @@ def on_all_cores(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> li
     handed_out = [_SPARE_HANDS.submit(work, piece) for piece in pieces[1:]]
     first = [work(piece) for piece in pieces[:1]]
     taken_back = {
-        place: work(pieces[place]) for place, task in enumerate(handed_out, 1) if task.cancel()
+        index: work(pieces[index]) for index, task in enumerate(handed_out, 1) if task.cancel()
     }
     return first + [
-        taken_back[place] if place in taken_back else task.result()
-        for place, task in enumerate(handed_out, 1)
+        taken_back[index] if index in taken_back else task.result()
+        for index, task in enumerate(handed_out, 1)
     ]
 
 
@@ -53,10 +54,11 @@ def one_blas_thread() -> Iterator[None]:
     The solvers alternate small products in NumPy's BLAS and in SciPy's. Each library's idle
     threads spin against the other's, which makes a fit many times slower on a busy machine.
     """
-    global _fits
+    global _fits, _limit
     with _lock:
         if _fits == 0:
-            _limit.enter_context(_BLAS.limit(limits=1))
+            _limit = _BLAS.limit(limits=1)
+            _let_other_threads_set_limits()
         _fits += 1
     try:
         yield
@@ -64,4 +66,11 @@ def one_blas_thread() -> Iterator[None]:
         with _lock:
             _fits -= 1
             if _fits == 0:
-                _limit.close()
+                _limit.restore_original_limits()
+                _let_other_threads_set_limits()
+
+
+def _let_other_threads_set_limits() -> None:
+    """Give up control of BLAS, which threadpoolctl leaves with a thread until it ends a block."""
+    with _BLAS.limit():
+        pass

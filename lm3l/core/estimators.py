@@ -1,4 +1,4 @@
-"""Estimators load when they are first needed, as scikit-learn and numba take seconds to import."""
+"""Loading estimators on first use, as scikit-learn and numba take seconds to import."""
 
 from functools import cache
 from importlib import import_module
@@ -11,7 +11,7 @@ _loading = Lock()
 
 
 def build_estimator(path: str, **offered: Any) -> Any:
-    """`path` is "module:Class". It gets those of the `offered` parameters that it has."""
+    """Make the estimator at "module:Class", with those of the `offered` parameters that it has."""
     estimator = resolve_name(path)()
     known = estimator.get_params()
     return estimator.set_params(**{name: offered[name] for name in offered if name in known})
@@ -19,7 +19,10 @@ def build_estimator(path: str, **offered: Any) -> Any:
 
 @cache
 def load_estimators() -> None:
-    """Call this before work on several threads: two that import one package can deadlock."""
+    """Import every estimator and engine, once.
+
+    Call this before work on several threads: two that import one package can deadlock.
+    """
     with _loading:
         package = import_module("lm3l")
         for name in package.__all__:

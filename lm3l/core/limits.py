@@ -35,10 +35,12 @@ def check_unpacked_bytes(size: int) -> None:
 
 
 def check_unpacked_size(archive: zipfile.ZipFile) -> None:
+    """Refuse a zip file that would unpack to something huge, however small it is."""
     check_unpacked_bytes(sum(member.file_size for member in archive.infolist()))
 
 
 def check_size(rows: int, columns: int) -> None:
+    """Refuse a table with too many rows, columns or cells."""
     for amount, limit, what in (
         (rows, MAX_ROWS, "rows"),
         (columns, MAX_COLUMNS, "columns"),

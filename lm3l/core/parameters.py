@@ -16,7 +16,7 @@ FINITE = sys.float_info.max
 
 
 class Allowed:
-    """Its text completes "must be"."""
+    """The values that a parameter may take. Its text completes "must be"."""
 
     def __contains__(self, value: object) -> bool:
         raise NotImplementedError
@@ -97,11 +97,12 @@ class Setting:
 
 
 def setting(default: Value, *arguments: Any, **details: Any) -> Value:
-    """Declares a dataclass field. The arguments are those of `Setting`."""
+    """Declare a dataclass field as a setting. The arguments are those of `Setting`."""
     return field(default=default, metadata={Setting: Setting(default, *arguments, **details)})
 
 
 def settings_of(record: Any) -> dict[str, Setting]:
+    """Collect the settings that a dataclass declares, by field name."""
     declared = {f.name: f.metadata[Setting] for f in fields(record) if Setting in f.metadata}
     return {
         name: replace(

@@ -18,9 +18,11 @@ def quoted(text: object) -> str:
 
 
 def listed(texts: Sequence[str], most: int = 6) -> str:
+    """Quote the first few texts, and count the rest."""
     shown = ", ".join(quoted(text) for text in texts[:most])
     return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:
+    """Write a number with its noun, as in "1 row" or "1,200 rows"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

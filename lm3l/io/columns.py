@@ -38,6 +38,7 @@ class Typed:
 
 
 def type_columns(grid: Grid, layout: Layout) -> Typed:
+    """Read each column of the table as numbers, dates or words."""
     given = grid.reading
     if given.decimal not in (None, ".", ","):
         raise InputError("The decimal mark must be a point or a comma.", "--decimal")
@@ -87,7 +88,7 @@ def type_columns(grid: Grid, layout: Layout) -> Typed:
 
 
 def read_as(kind: Kind, name: str, text: pd.Series, reading: ReadOptions) -> Column:
-    """A column that is known to hold numbers or dates, whatever most of its cells look like."""
+    """Read a column as numbers or as dates, whatever most of its cells look like."""
     filled = filled_cells(text)
     if filled.empty:
         return Column(name, kind, text, np.full(len(text), np.nan))
@@ -101,7 +102,7 @@ def read_as(kind: Kind, name: str, text: pd.Series, reading: ReadOptions) -> Col
 
 
 def word_column(name: str, text: pd.Series, declared: tuple[str, ...] = ()) -> Column:
-    """Levels come in the declared order, then as they first appear, in their usual spelling.
+    """Read a column as levels: the declared ones, then the others in their usual spelling.
 
     A declared level is a level even if it is spelled like a gap.
     """
@@ -198,7 +199,7 @@ def _spelled_gaps(column: Column) -> list[str]:
 
 
 def kind_of(filled: pd.Series) -> Kind:
-    """What most cells are. The others become faults, so a typo cannot retype a column."""
+    """Decide a column's kind by most of its cells, so that a typo cannot change it."""
     sample = filled.iloc[:: max(1, len(filled) // SAMPLE_CELLS)]
     if len(sample) == 0:
         return Kind.WORDS
@@ -236,7 +237,7 @@ def _are_levels(filled: pd.Series, sample: pd.Series) -> bool:
 
 
 def _are_choices(cells: list[str]) -> bool:
-    """Some can be no decimal. No box is ticked twice, as it may seem to be in a mistyped one."""
+    """Tell whether cells list ticked boxes: some can be no decimal, and none repeats a box."""
     lists = [re.findall(r"\d+", cell) for cell in cells]
     is_a_list = any(re.search(r";|, |,.*,", cell) for cell in cells)
     return is_a_list and all(len(set(boxes)) == len(boxes) for boxes in lists)

@@ -49,7 +49,7 @@ class Dates:
 
     @property
     def guesses(self) -> str:
-        """To follow "Read as dates"."""
+        """What was guessed, in words that follow "Read as dates"."""
         order = {None: "", True: ", day first", False: ", month first"}[self.day_first]
         if not self.has_short_years:
             return order
@@ -65,7 +65,7 @@ def looks_like_date(text: pd.Series) -> pd.Series:
 
 
 def _with_full_years(text: pd.Series) -> pd.Series:
-    """Two-digit years get the centuries that keep them closest: 45, 80, 05 is 1945 to 2005."""
+    """Give two-digit years the centuries that keep them closest: 45, 80, 05 is 1945 to 2005."""
     short = text[text.str.match(_SHORT_YEAR)].str.extract(_SHORT_YEAR)
     if short.empty:
         return text
@@ -78,6 +78,7 @@ def _with_full_years(text: pd.Series) -> pd.Series:
 
 
 def read_dates(typed: pd.Series, day_first: bool | None) -> Dates:
+    """Read cells as days since 1970. A cell that could be either of two days is a fault."""
     typed = with_first_days(typed.where(typed.str.len() <= _LONGEST, ""))
     text = _with_full_years(typed)
     has_short_years = bool((text != typed).any())

@@ -43,6 +43,7 @@ class Layout:
 
 
 def find_layout(grid: Grid, expected: Sequence[str]) -> Layout:
+    """Find a grid's header and its rows of data, with a notice for whatever is skipped."""
     notices: list[str] = []
     header_row = None
     if grid.names is not None:
@@ -136,7 +137,7 @@ def _notes(body: pd.DataFrame, header: pd.Series) -> pd.Index:
 
 
 def _subtotals(body: pd.DataFrame, header: pd.Series) -> pd.Index:
-    """Among names or numbers only: among words that recur, it is one more level."""
+    """Find rows of subtotals. Among words that recur, "subtotal" is just one more level."""
     first = body[(header != "").idxmax()]
     found = first.str.match(r"sub[- ]?total\b", case=False)
     if not found.any():
@@ -161,7 +162,7 @@ def _summaries(body: pd.DataFrame, header: pd.Series) -> pd.Index:
 
 
 def _is_a_level(column: pd.Series, word: str) -> bool:
-    """As "average" is among grades, where it recurs or belongs to the column's scale."""
+    """Tell whether a word such as "average" recurs in the column, or belongs to its scale."""
     words = column[column != ""].str.lower()
     return (words == word.lower()).sum() > 1 or known_order(words.unique().tolist()) is not None
 
@@ -266,7 +267,7 @@ def _fills_groups(row: pd.Series, header: pd.Series) -> bool:
 
 
 def _is_wording(row: pd.Series, rest: pd.DataFrame, header: pd.Series) -> bool:
-    """Words over most columns of numbers, and no numbers; or questions over repeated answers."""
+    """Tell whether a row belongs to the header: words over numbers, or questions over answers."""
     if row.str.fullmatch(PLAIN).any() or looks_numeric(row).any():
         return False
     # The next rows may be part of the header too.
@@ -323,7 +324,10 @@ def _has_groups(header: pd.Series, lowest: pd.Series) -> bool:
 
 
 def _is_upper_row(cells: pd.DataFrame, line: int, header: pd.Series) -> bool:
-    """A title has one cell, and a label with its value stands over names that need no other."""
+    """Tell whether a line holds the names of groups over the header.
+
+    A title has one cell, and a label with its value stands over names that need no other.
+    """
     if line not in cells.index or re.match(COMMENT, cells.at[line, 0]):
         return False
     is_filled = cells.loc[line] != ""
@@ -335,7 +339,7 @@ def _is_upper_row(cells: pd.DataFrame, line: int, header: pd.Series) -> bool:
 
 
 def without_comment_mark(header: pd.Series, body: pd.DataFrame) -> pd.Series:
-    """NumPy writes "# " before a header. Over whole numbers, "# rooms" is a name as it stands."""
+    """Strip the "# " that NumPy writes before a header, unless it is a name like "# rooms"."""
     name = header[0]
     if not re.match(COMMENT, name) or re.match(_COUNT_OF, name):
         return header

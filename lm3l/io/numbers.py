@@ -61,7 +61,7 @@ _MAY_BE_A_SPAN = r"(?i)^(?:p[t\d]|\d[\d.,]* ?[:a-z].*\d)"
 
 
 def plain_marks(text: str) -> str:
-    """With the dashes, digits and spaces of a typewriter."""
+    """Replace typographic dashes, digits and spaces by plain ones."""
     return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
 
 
@@ -115,7 +115,7 @@ def looks_numeric(text: pd.Series) -> pd.Series:
 
 
 def read_numbers(text: pd.Series, stored: pd.Series | None = None) -> Readings:
-    """`stored` marks the cells that the file holds as numbers, which no mark can change."""
+    """Read cells under both decimal marks. `stored` flags those that the file holds as numbers."""
     # Masks are arrays, as each pandas call has a fixed cost that a wide table pays per column.
     point, is_plain = _plain_numbers(text)
     has_point = text.str.contains(".", regex=False).to_numpy()
@@ -149,7 +149,7 @@ def _plain_numbers(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
 
 
 def in_one_unit(readings: Readings) -> Readings:
-    """Short amounts in full, and spans of time in their commonest unit."""
+    """Write short amounts in full, and convert spans of time to their commonest unit."""
     if _is_blank(readings.units):
         return readings
     counts = readings.units[readings.is_number].value_counts().drop("", errors="ignore")
@@ -281,7 +281,10 @@ def settle(readings: Readings, decimal: str | None) -> tuple[pd.Series, str, Fau
 
 
 def without_open_ends(text: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """With -1 for "under", 1 for "over", 0 for an end that holds its bound, and NaN for none."""
+    """Strip wordings such as "under" from cells, and tell each cell's side of its bound.
+
+    The side is -1 for "under", 1 for "over", 0 for an end that holds its bound, and NaN for none.
+    """
     cells = text[text.str.contains(_MAY_BE_OPEN)]
     found = {at: end for at, cell in cells.items() if (end := _OPEN_END.search(cell))}
     sides = {at: 0 if end["at"] else -1 if end["below"] else 1 for at, end in found.items()}

@@ -82,7 +82,7 @@ def read_table(
 
 
 def read_frame(frame: pd.DataFrame, options: ReadOptions = GUESS) -> Table:
-    """Its lines count the frame's rows from 1. It is never cached, so it has no digest."""
+    """Read a DataFrame as a table, with lines from 1. It is never cached, so it has no digest."""
     return _table_in(frame_grid(frame, options), "DataFrame", "", ())
 
 

@@ -188,7 +188,7 @@ def proposed_order(column: Column) -> tuple[str, ...] | None:
 
 
 def _graded_letters(column: Column) -> tuple[str, ...] | None:
-    """Letters are mere names, unless some have a + or a -, or the column is called a grade."""
+    """Order letters as grades, if some have a + or a -, or the column is called a grade."""
     if len(column.levels) > MOST_STEPS:
         return None
     is_notched = any(key.endswith(("+", "-", "*")) for key in _keys(column.levels))
@@ -237,7 +237,7 @@ def band_ranks(levels: Sequence[str]) -> list[tuple[float, float]] | None:
 
 
 def _without_labels(levels: Sequence[str]) -> Sequence[str]:
-    """As in "b) 25-34" and "Young (18-24)"."""
+    """Strip the labels from bands such as "b) 25-34" and "Young (18-24)"."""
     for form in _LABELLED:
         bands = [found[1] for level in levels if (found := form.fullmatch(level))]
         if len(bands) == len(levels):
@@ -273,7 +273,7 @@ def _band(text: str, sizes: dict[str, float]) -> _Band | None:
 
 
 def _is_one_scale(bands: list[_Band], times: dict[str, float]) -> bool:
-    """Bare numbers are no bands, and "5 kg or more" is on no scale with "2 to 4 lb"."""
+    """Tell whether the bands measure one thing. Bare numbers do not, nor do kg beside lb."""
     wordings = sorted((band.words for band in bands), key=len)
     are_points = all(band.side == 0 and len(band.amounts) == 1 for band in bands)
     is_bare = are_points and not all(wordings)
@@ -294,7 +294,7 @@ def _ends(band: _Band, mark: str, sizes: dict[str, float]) -> tuple[float, float
 
 
 def _are_in_a_row(ends: list[tuple[float, float]]) -> bool:
-    """Only open ends may overlap, as "under 5" and "under 10" do."""
+    """Tell whether no bands overlap, apart from open ends such as "under 5" and "under 10"."""
     return all(low <= high for low, high in ends) and all(
         a != b and (a[1] <= b[0] or a[0] == b[0] == -math.inf or a[1] == b[1] == math.inf)
         for a, b in pairwise(sorted(ends))
@@ -310,7 +310,7 @@ def numbered_ranks(levels: Sequence[str]) -> list[tuple[int, str]] | None:
 
 
 def _scores(keys: list[str]) -> list[tuple[int, str]] | None:
-    """Rows of stars, or marks out of one total, such as 3/5."""
+    """Rank rows of stars, or marks out of one total, such as 3/5."""
     if all(re.fullmatch(r"[*★⭐]+☆*", key) for key in keys):
         return [(len(key.rstrip("☆")), "") for key in keys]
     found = [mark for key in keys if (mark := _OUT_OF.fullmatch(key))]
@@ -319,14 +319,14 @@ def _scores(keys: list[str]) -> list[tuple[int, str]] | None:
 
 
 def _seasons(keys: list[str]) -> list[tuple[int, str]] | None:
-    """Years that straddle two, as 2023/24 does."""
+    """Rank years that straddle two, as 2023/24 does."""
     found = [season for key in keys if (season := _SEASON.fullmatch(key))]
     are_seasons = all((int(season[2]) - int(season[1])) % 100 == 1 for season in found)
     return [(int(s[1]), "") for s in found] if are_seasons and len(found) == len(keys) else None
 
 
 def _labelled(keys: list[str]) -> list[tuple[int, str]] | None:
-    """Often only the ends of a scale have a label."""
+    """Rank numbered labels such as "1 - Poor". Often only the ends of a scale have a label."""
     for form in _FORMS:
         found = [m for key in keys if (m := form.fullmatch(key) or _BARE.fullmatch(key))]
         labels = [unit_key(m["label"].strip()) for m in found if m.re is form]

@@ -47,7 +47,7 @@ def folded(text: str) -> str:
 
 
 def level_key(text: str) -> str:
-    """Levels also match across a full stop typed after the word."""
+    """Fold a level for matching, and drop a full stop typed after it."""
     key = folded(text)
     return re.sub(r"(?<=[^\W\d])\.$", "", key) if key.endswith(".") else key
 
@@ -159,7 +159,7 @@ class Table:
         return {folded(column.name): column for column in self.columns}
 
     def _find(self, name: str) -> Column | None:
-        """The first name matches with or without a comment mark before it."""
+        """Look a column up by name. The first matches with or without a comment mark."""
         key, first = folded(name), self.columns[0]
         if key in self._by_name:
             return self._by_name[key]
@@ -186,7 +186,7 @@ def is_gap(text: pd.Series, *, among_numbers: bool = False) -> pd.Series:
 
 
 def filled_cells(text: pd.Series) -> pd.Series:
-    """Those that would be no gap among numbers."""
+    """Drop the cells that would be gaps among numbers."""
     gaps = is_gap(text, among_numbers=True)
     return text[~gaps] if gaps.any() else text
 

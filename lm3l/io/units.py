@@ -1,4 +1,4 @@
-"""Units that differ from one cell to the next and still measure one thing."""
+"""Converting between units of one quantity: spans of time, and multiples such as k."""
 
 import re
 from collections.abc import Collection
@@ -52,7 +52,7 @@ def unit_key(unit: str) -> str:
 
 
 def seconds_in(units: Collection[str]) -> dict[str, float]:
-    """For those that are units of time. What an "m" is depends on its company."""
+    """Give the seconds in each unit of time. What an "m" is depends on the other units."""
     keys = {unit: unit_key(unit) for unit in units}
     others = {_SECONDS[key] for key in keys.values() if key in _SECONDS}
     sizes = dict(_SECONDS)
@@ -64,7 +64,7 @@ def seconds_in(units: Collection[str]) -> dict[str, float]:
 
 
 def multiples_in(units: Collection[str], *, is_money: bool) -> dict[str, float]:
-    """For those that stand for thousands, millions and so on."""
+    """Give the factor of each unit that stands for thousands, millions and so on."""
     times = seconds_in(units)
     keys = {unit: unit_key(unit) for unit in units if unit not in times}
     sure = {
@@ -77,7 +77,7 @@ def multiples_in(units: Collection[str], *, is_money: bool) -> dict[str, float]:
 
 
 def rescaled(values: np.ndarray, size: np.ndarray | float, new_size: float = 1) -> np.ndarray:
-    """Rounded, so that 1.1k is exactly 1100, and 12 months one year."""
+    """Convert values to another unit, rounded so that 1.1k is exactly 1100."""
     with np.errstate(over="ignore"):
         converted = values * size / new_size
     distinct, places = np.unique(converted, return_inverse=True)

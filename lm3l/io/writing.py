@@ -1,5 +1,6 @@
 """Writing the files that users take away: CSV, Excel workbooks, and any bytes to disk."""
 
+import glob
 import io
 import math
 import os
@@ -20,6 +21,7 @@ from lm3l.io.table import folded
 _FORMULA_START = r"\s*[-=+@]|[\t\r]"
 _SIGNED_NUMBER = r"[-+][$€£]?[.,]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)? ?[%$€£]?"
 
+_LONGEST_DRAFT_NAME = 50  # In characters of up to four bytes, where a name may have 255 bytes.
 _NARROWEST, _WIDEST, _ROWS_MEASURED = 9, 70, 200
 
 
@@ -49,10 +51,14 @@ def unused_name(name: str, taken: Iterable[str]) -> str:
 
 
 def write_file(path: str | Path, content: bytes, *, private: bool = False) -> None:
-    """Write whole or not at all: a failure leaves any old file as it was."""
+    """Write a file whole or not at all: a failure leaves any old file as it was.
+
+    A kill can leave a draft beside it, which is named after it and goes with its next write.
+    """
     path = Path(os.path.realpath(path))  # Replaces a link's target, not the link.
     # Beside the file, so that on Windows it inherits the folder's permissions.
-    draft = path.parent / f".lm3l-{secrets.token_hex(8)}"
+    stem = f"{path.name[:_LONGEST_DRAFT_NAME]}.lm3l-draft-"
+    draft = path.parent / f"{stem}{secrets.token_hex(4)}"
     try:
         with open(draft, "xb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
             if not private and path.exists():  # A private file stays private.
@@ -61,17 +67,32 @@ def write_file(path: str | Path, content: bytes, *, private: bool = False) -> No
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+        _sync_folder(path.parent)
     except OSError as error:
         raise InputError(
             f"{quoted(path.name)} cannot be written ({error.strerror}); choose another place."
         ) from error
     finally:
         with suppress(OSError):
-            draft.unlink()
+            for leftover in path.parent.glob(f"{glob.escape(stem)}{'[0-9a-f]' * 8}"):
+                leftover.unlink()
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make a rename in the folder outlast a power failure, where the system allows that."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def workbook_bytes(frame: pd.DataFrame, sheet_name: str, numeric: Container[str] = ()) -> bytes:
-    """Text is written as text, so none can run. In `numeric` columns, numerals become numbers."""
+    """Write a table as a formatted Excel workbook, in which no text can run as a formula.
+
+    In the `numeric` columns, numerals become numbers.
+    """
     import xlsxwriter
 
     buffer = io.BytesIO()

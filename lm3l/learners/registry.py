@@ -1,4 +1,4 @@
-"""The classic learners that the dashboard offers. Their names are stored in studies."""
+"""The classic learners that can be chosen by name. Studies store these names."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +17,7 @@ class LearnerEntry:
     about: str
 
     def make(self, seed: int) -> Any:
-        """Unfitted. Its map is square."""
+        """Make the learner, unfitted, with a square map."""
         return build_estimator(f"lm3l.learners.classic.{self.estimator}", random_state=seed)
 
 
@@ -61,7 +61,7 @@ CLASSIC_LEARNERS: dict[str, LearnerEntry] = {
 
 @contextmanager
 def refusing_as(name: str) -> Iterator[None]:
-    """Turns a failure of scikit-learn's checks, or of a decomposition, into a sentence."""
+    """Turn a failure of scikit-learn's checks, or of a decomposition, into an `InputError`."""
     try:
         yield
     except InputError:

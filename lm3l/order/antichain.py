@@ -64,7 +64,10 @@ def _place_arcs(
 
 @subroutine
 def _is_open(network: _Network, tail: int, arc: int) -> bool:
-    """Senders' arcs have no limit. A receiver can only hand back what it was sent."""
+    """Tell whether an arc can carry more flow.
+
+    A sender's arcs have no limit. A receiver can only hand back what it was sent.
+    """
     return tail < len(network.spare) // 2 or network.flow[network.pair[arc]] > 0
 
 

@@ -17,7 +17,13 @@ import numpy as np
 from lm3l._numerics.arrays import Integers
 from lm3l._numerics.compiled import hot_subroutine, kernel
 from lm3l._numerics.lanes import LANES, aligned_zeros, count_bits, load, spread, store, total
-from lm3l._numerics.sorting import are_distinct, cores_for, dense_ranks, order_in_boxes, places_in
+from lm3l._numerics.sorting import (
+    are_distinct,
+    cores_for,
+    dense_ranks,
+    inverse_permutation,
+    order_in_boxes,
+)
 from lm3l._numerics.threads import on_all_cores
 from lm3l.core.progress import chunks, report
 
@@ -27,7 +33,9 @@ _LOOKUPS_PER_CHUNK = 200_000_000
 
 
 class _Table(NamedTuple):
-    """A row is below another if each of its keys is under the other's key plus `reach`.
+    """The rows' keys, with each block's bounds.
+
+    A row is below another if each of its keys is under the other's key plus `reach`.
 
     The last two keys are the class, upside down and upright. They only tell which of those
     rows clash and which agree.
@@ -71,7 +79,7 @@ def count_below(ranks: list[Integers], classes: Integers) -> Integers:
     for chunk in chunks(len(groups), cores * (affordable // width)):
         on_all_cores(partial(count, groups[chunk]), range(cores))
     counts: Integers = reduce(np.add, [scratch.counts for scratch in scratches])
-    return counts.take(places_in(order), axis=0).T
+    return counts.take(inverse_permutation(order), axis=0).T
 
 
 def _keyed(tables: list[Integers], classes: Integers, order: Integers) -> _Table:
@@ -141,7 +149,7 @@ def _may_be_below(table: _Table, block: int, upper: int) -> bool:
 
 @hot_subroutine
 def _rows_of(table: _Table, first: int, last: int) -> range:
-    """Unsigned, which spares each index a check for its sign."""
+    """Give the rows of some blocks as an unsigned range, which spares each index a sign check."""
     return range(np.uint64(first * BLOCK), np.uint64(min(last * BLOCK, table.keys.shape[1])))
 
 
@@ -174,24 +182,24 @@ def _place_in_group(table: _Table, key: int, first: int, last: int, scratch: _Sc
 
 @hot_subroutine
 def _index_block(block: int, group_size: int, scratch: _Scratch) -> None:
-    """`block` counts from the start of the group."""
+    """Build the bitsets of one block, which is numbered from the start of its group."""
     members, listed = scratch.members, scratch.listed
     for key in range(len(members)):
         found = np.uint64(0)
-        for place in range(np.uint64(group_size)):
-            member = np.uint64(scratch.lowest_first[key, place] - block * BLOCK)
+        for index in range(np.uint64(group_size)):
+            member = np.uint64(scratch.lowest_first[key, index] - block * BLOCK)
             listed[found] = member
             found += np.uint64(member < np.uint64(BLOCK))
-            scratch.how_many[key, place + np.uint64(1)] = found
+            scratch.how_many[key, index + np.uint64(1)] = found
         so_far = spread(0)
-        for place in range(np.int64(found)):
-            so_far = so_far + load(scratch.alone, (listed[place], 0))
-            store(members, (key, place + 1, 0), so_far)
+        for index in range(np.int64(found)):
+            so_far = so_far + load(scratch.alone, (listed[index], 0))
+            store(members, (key, index + 1, 0), so_far)
 
 
 @hot_subroutine
 def _list_open_keys(table: _Table, block: int, upper: int, scratch: _Scratch) -> int:
-    """A key in which the whole block is low enough needs no look."""
+    """List the keys that need a look: those in which the whole block is not low enough."""
     n_open = 0
     for key in range(len(table.reach) - 2):
         scratch.open_keys[n_open] = key
@@ -201,7 +209,7 @@ def _list_open_keys(table: _Table, block: int, upper: int, scratch: _Scratch) ->
 
 @hot_subroutine
 def _list_rows(table: _Table, block: int, upper: int, scratch: _Scratch) -> int:
-    """Those that reach the block in the key where fewest do. Most boxes meet by a sliver."""
+    """List the rows of `upper` that may lie above the block, by the key that rules out most."""
     strictest, least_share = 0, np.inf
     for key in range(len(table.reach) - 2):
         top = table.highest[upper, key] + 1
@@ -223,8 +231,8 @@ def _count_rows(block_size: int, n_open: int, n_listed: int, scratch: _Scratch) 
     for at in range(0, n_listed, 4):
         first, second, third, fourth = listed[at], listed[at + 1], listed[at + 2], listed[at + 3]
         a = b = c = d = everyone
-        for place in range(n_open):
-            key = scratch.open_keys[place]
+        for index in range(n_open):
+            key = scratch.open_keys[index]
             a, b = a & _lower_in(key, first, scratch), b & _lower_in(key, second, scratch)
             c, d = c & _lower_in(key, third, scratch), d & _lower_in(key, fourth, scratch)
         _tally(first, a, scratch)

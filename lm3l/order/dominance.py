@@ -9,7 +9,7 @@ QUERIES_PER_CALL = 8192
 
 
 def block_size(n_queries: int) -> int:
-    """Indexing a block costs its size squared, which only many queries repay."""
+    """Choose the rows in a block. Indexing costs their square, which only many queries repay."""
     return int(np.clip(n_queries // 2, 256, 2048))
 
 
@@ -22,8 +22,8 @@ class Block:
         # _lowest[column, m] is the bitset of the m lowest rows in that column.
         n_columns, n_rows = order.shape
         self._lowest = np.zeros((n_columns, n_rows + 1, -(-n_rows // 64)), np.uint64)
-        places = np.arange(n_columns)[:, None], np.arange(1, n_rows + 1), order // 64
-        self._lowest[places] = _bit(order)
+        indices = np.arange(n_columns)[:, None], np.arange(1, n_rows + 1), order // 64
+        self._lowest[indices] = _bit(order)
         np.bitwise_or.accumulate(self._lowest, axis=1, out=self._lowest)
 
     def at_or_below(self, queries: Floats) -> np.ndarray:

@@ -110,7 +110,10 @@ def rows_in_doubt(before: Order, after: Order) -> Flags:
 
 @np.errstate(all="ignore")
 def _errors_of_undoing(points: Floats, mapped: Floats) -> Floats:
-    """For each column, the e of its weights. Any weights give a valid e, and good ones a small."""
+    """Rebuild each column from the mapped ones with no negative weight, and bound the error.
+
+    Any weights give a valid bound, and good ones give a small one.
+    """
     from scipy.optimize import nnls
 
     sizes = np.maximum(mapped.max(axis=0), -mapped.min(axis=0))
@@ -123,13 +126,13 @@ def _errors_of_undoing(points: Floats, mapped: Floats) -> Floats:
     units = np.where(sizes > 0, sizes, 1.0)
     known = mapped[rows] / units
     rounding = 2 * (len(sizes) + 2) * np.finfo(float).eps
-    for place, column in enumerate(points.T):
+    for index, column in enumerate(points.T):
         try:
             weights = nnls(known, column[rows])[0] / units
         except RuntimeError:  # It did not settle.
             break
         largest = max(column.max(), -column.min()) + sizes @ weights
-        errors[place] = np.ptp(column - mapped @ weights) + rounding * largest
+        errors[index] = np.ptp(column - mapped @ weights) + rounding * largest
         report(0.0)
     return errors
 

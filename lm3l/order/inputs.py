@@ -116,7 +116,7 @@ def flips(directions: Integers) -> Floats:
 
 
 def refuse_huge_integers(X: Any, values: Floats, directions: Integers) -> None:
-    """`values` is the caller's X as floats. Only the columns that order the rows matter."""
+    """Refuse a monotone column of whole numbers that `values`, X as floats, may have rounded."""
     for column in _huge_columns(X, values, directions):
         name = X.columns[column] if hasattr(X, "columns") else column
         raise InputError(
@@ -126,7 +126,7 @@ def refuse_huge_integers(X: Any, values: Floats, directions: Integers) -> None:
 
 
 def with_huge_integers_ranked(X: Any, values: Floats) -> Floats:
-    """The same order and ties as X has, for work that needs no distances."""
+    """Replace whole numbers past 2⁵³ by their ranks, for work that needs only their order."""
     huge = _huge_columns(X, values, np.ones(values.shape[1], np.int64))
     ranked = values.copy() if huge else values
     for column, cells in huge.items():
@@ -135,7 +135,7 @@ def with_huge_integers_ranked(X: Any, values: Floats) -> Floats:
 
 
 def _huge_columns(X: Any, values: Floats, directions: Integers) -> dict[int, np.ndarray]:
-    """The cells of each, gaps apart, as Python numbers, which compare exactly."""
+    """Find the columns with whole numbers past 2⁵³, as Python numbers, which compare exactly."""
     if not (
         np.fmax.reduce(values, None) >= _LARGEST_EXACT
         or np.fmin.reduce(values, None) <= -_LARGEST_EXACT

@@ -34,7 +34,7 @@ class Below(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Order:
-    """A row is at least another if it is no lower in any column of `points`.
+    """The partial order of a table's rows: one is at least another if it is no lower in any column.
 
     A row with a gap there is in no pair. Comparing on whatever two rows both have would not
     be transitive. `at_least` is the definition; the bitset engines only apply it in bulk.
@@ -44,7 +44,7 @@ class Order:
 
     @classmethod
     def of(cls, X: Any, directions: Any, within: Integers | None = None) -> "Order":
-        """By the columns with a direction. With `within`, only rows of one group compare."""
+        """Order rows by the columns with a direction, and with `within`, inside each group."""
         signs = np.asarray(directions)
         points = np.asarray(X, np.float64)[:, signs != 0]
         points *= signs[signs != 0]
@@ -69,7 +69,7 @@ class Order:
         return np.asarray(~np.isnan(self.points).any(axis=1))
 
     def at_least(self, rows: Any, others: Any) -> Flags:
-        """Row numbers or slices, which broadcast against each other."""
+        """Tell whether `rows` are at least `others`. Both are indices or slices, and broadcast."""
         return np.asarray((self.points[rows] >= self.points[others]).all(axis=-1))
 
     def above(self, rows: Any, others: Any) -> Flags:
@@ -81,7 +81,7 @@ class Order:
 
     @cached_property
     def ranks(self) -> Integers:
-        """Dense ranks of the placed rows, with a row here for each criterion. It compiles."""
+        """Dense ranks of the placed rows, one criterion to a row. This needs compiled code."""
         from lm3l._numerics.sorting import rank_columns
 
         return rank_columns(self.points if self.placed.all() else self.points[self.placed])
@@ -99,7 +99,7 @@ class Order:
         return alone
 
     def count_below(self, classes: Integers, also_in: "Order | None" = None) -> Below:
-        """With `also_in`, another order of the same rows, a row must be below in both."""
+        """Count the rows strictly below each row, here and also in the order `also_in`."""
         orders = [self] if also_in is None else [self, also_in]
         placed = np.logical_and.reduce([order.placed for order in orders])
         counts = np.zeros((3, len(self)), np.int64)
@@ -182,7 +182,7 @@ def highest_class_below(rows: Order, ranks: Integers, queries: Order | None) -> 
     ranks = ranks * rows.placed
     # Highest classes first, so the first row found settles a query. Rank 0 settles nothing.
     order = np.argsort(-ranks, kind="stable")
-    place = np.argsort(order)
+    index = np.argsort(order)
     highest = np.zeros(len(asked), np.int64)
     candidates = int(np.count_nonzero(ranks))
     for span in chunks(candidates, block_size(len(asked))):
@@ -192,7 +192,7 @@ def highest_class_below(rows: Order, ranks: Integers, queries: Order | None) -> 
             batch = unsettled[start : start + QUERIES_PER_CALL]
             below = block.at_or_below(asked.points[batch])
             if queries is None:
-                remove_members(below, place[batch] - span.start)
+                remove_members(below, index[batch] - span.start)
             found, member = first_members(below)
             highest[batch[found]] = ranks[order[span][member]]
             report(span.start / candidates)

@@ -1,6 +1,6 @@
 """Exact counts of comparable, clashing and identical pairs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -53,9 +53,9 @@ class PairCounts:
     identical: int
     conflicting: int
     inseparable: int
-    # Released programs build and compare counts by the six fields above.
-    unequal: int = field(default=0, compare=False)
-    agreeing: int = field(default=0, compare=False)
+    # A study of format 1 lacks these two, which are counted when it is opened.
+    unequal: int = 0
+    agreeing: int = 0
 
     @property
     def consistent(self) -> int:
@@ -125,7 +125,7 @@ def count_ranked(X: Floats, classes: Integers, directions: Integers) -> PairCoun
 
 
 def count_in(order: Order, classes: Integers, free: Floats | None = None) -> PairCounts:
-    """`free` holds the other features, which alone can part identical rows."""
+    """Count the pairs under an order. `free` holds the features that can part identical rows."""
     below, twins = order.count_below(classes), order.twins()
     # Most rows of a large table have no twin, and need no more grouping.
     is_shared = np.bincount(twins) > 1

@@ -94,7 +94,10 @@ def _mended(rows: Floats, ranks: Integers, weights: Integers) -> Integers:
 
 
 def _count_within_limit(points: Floats, classes: Integers) -> int:
-    """Counts ever larger parts, since one part past the limit is enough to refuse."""
+    """Count the pairs that break the order, or refuse if there are too many.
+
+    It counts ever larger parts of the table, since one part past the limit is enough to refuse.
+    """
     stride = max(1, len(points) // _FIRST_LOOK_ROWS)
     while True:
         with stage(0.25 / stride**2, 1 / stride**2):
@@ -111,7 +114,7 @@ def _count_within_limit(points: Floats, classes: Integers) -> int:
 
 
 def _violating_pairs(points: Floats, classes: Integers, n_pairs: int) -> Integers:
-    """Two arrays: the first row of a pair is at most the second, yet has the higher class."""
+    """List the pairs whose first row is at most the second, yet has the higher class."""
     pairs = np.empty((2, n_pairs), np.int32)
     listed = 0
     # With the class as one more column, a violation is plain dominance.

@@ -17,8 +17,8 @@ from lm3l._numerics.sorting import (
     are_distinct,
     cores_for,
     dense_ranks,
+    inverse_permutation,
     joint_ranks,
-    places_in,
     stable_order,
 )
 from lm3l._numerics.threads import on_all_cores
@@ -43,7 +43,7 @@ def count_below(ranks: Integers, classes: Integers) -> Integers:
     """Per row: the rows strictly below it, those of a higher class, and those of a lower."""
     points = joint_ranks(ranks)
     kinds = joint_ranks([points, classes])
-    order = places_in(kinds) if are_distinct(kinds) else stable_order(kinds)
+    order = inverse_permutation(kinds) if are_distinct(kinds) else stable_order(kinds)
     second, third = (_untied(ranks[min(at, len(ranks) - 1)], order) for at in (1, 2))
 
     counts = np.zeros((3, len(order)), np.int32)
@@ -62,7 +62,7 @@ def count_below(ranks: Integers, classes: Integers) -> Integers:
 
     if not are_distinct(points):  # A row has counted the identical rows listed before it too.
         first_twin = _rows_under(points)
-        counts[0] -= places_in(order) - first_twin
+        counts[0] -= inverse_permutation(order) - first_twin
         counts[2] -= _rows_under(kinds) - first_twin
     return counts
 
@@ -71,7 +71,7 @@ def _untied(column: Integers, order: Integers) -> Integers:
     """Each row's place by the column, with ties in the given order."""
     if are_distinct(column):
         return column
-    return places_in(order.take(stable_order(column.take(order))))
+    return inverse_permutation(order.take(stable_order(column.take(order))))
 
 
 def _rows_under(ranks: Integers) -> Integers:
@@ -82,7 +82,7 @@ def _rows_under(ranks: Integers) -> Integers:
 def _count_earlier(
     listed: Integers, second: Integers, third: Integers, digits: Integers
 ) -> Integers:
-    """Among the rows that are listed earlier, and have lower places in both columns."""
+    """Count, for each row, the rows that are listed earlier and rank lower in both columns."""
     entries = second.astype(np.int64) << (_SECOND - _THIRD)
     entries |= third
     entries <<= _THIRD
@@ -134,7 +134,10 @@ def _halve(entries: Integers, counts: Integers, start: int, stop: int, scratch: 
 
 @hot_subroutine
 def _part(entries: Integers, first: int, middle: int, last: int, scratch: _Scratch) -> None:
-    """`scratch.run` gets the entries as they were listed, with third places in the lower half."""
+    """Split a run of entries into its halves by the second column.
+
+    `scratch.run` gets the entries as they were listed, with third places in the lower half.
+    """
     run, _, is_lower, lower_before = scratch[:4]
     for word in range(len(is_lower)):
         is_lower[word] = 0

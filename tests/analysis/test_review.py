@@ -5,13 +5,13 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from benchmarks.raw_tables import GRADES, raw_table, with_moved_labels
 from lm3l import InputError, load_table, suspects
 from lm3l.analysis.review import review
 from lm3l.core.progress import Cancelled, watching
 from lm3l.present.worklist import NO_RULE, reason_sentence, review_headline
 from tests import hostile
 from tests.preprocessing.helpers import dataset_of
+from tests.raw_tables import GRADES, raw_table, with_moved_labels
 from tests.test_cli import run
 
 __all__ = ["run"]

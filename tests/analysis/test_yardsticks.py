@@ -2,12 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.raw_tables import raw_table
 from lm3l.analysis import yardsticks
 from lm3l.order.order import Order
 from lm3l.preprocessing.schema import Role
 from tests import literal
 from tests.preprocessing.helpers import dataset_of
+from tests.raw_tables import raw_table
 
 
 def noisy_rows(size):

@@ -7,7 +7,6 @@ import zipfile
 import pandas as pd
 import pytest
 
-from benchmarks.raw_tables import raw_table
 from lm3l.app.shell.workspace import Workspace
 from lm3l.model.explaining import answer
 from lm3l.present.prediction_sentences import model_sentence
@@ -16,6 +15,7 @@ from lm3l.study.store import Store
 from lm3l.study.writing import study_bytes
 from tests.app.conftest import Dashboard
 from tests.conftest import INPUTS
+from tests.raw_tables import raw_table
 from tests.test_cli import run
 
 __all__ = ["run"]

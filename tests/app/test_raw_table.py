@@ -2,9 +2,9 @@
 
 import pytest
 
-from benchmarks.raw_tables import raw_table
 from lm3l.preprocessing.building import roles_bytes
 from lm3l.preprocessing.schema import Role
+from tests.raw_tables import raw_table
 
 RAW = raw_table(300).to_csv(index=False)
 

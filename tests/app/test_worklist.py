@@ -3,7 +3,6 @@ import runpy
 import numpy as np
 import pytest
 
-from benchmarks.raw_tables import raw_table
 from lm3l.analysis.audit import audit
 from lm3l.analysis.review import review
 from lm3l.preprocessing.schema import Action
@@ -13,6 +12,7 @@ from lm3l.study.first import OPENING_SETTINGS
 from lm3l.study.opening import load_study
 from lm3l.study.study import Study, with_adjusted_scores
 from lm3l.study.writing import study_bytes
+from tests.raw_tables import raw_table
 from tests.study.helpers import study_of
 
 TABLE = raw_table(150, trends=3, noise=0).to_csv(index=False)

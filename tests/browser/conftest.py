@@ -5,8 +5,8 @@ import sys
 import pytest
 from playwright.sync_api import sync_playwright
 
-from benchmarks.server import serving
 from tests.browser.driver import CHROMIUM_FLAGS, Visitor
+from tests.browser.server import serving
 from tests.conftest import ROOT
 
 

@@ -1,7 +1,7 @@
 import re
 
-from benchmarks.classroom import crowd
-from benchmarks.server import DASHBOARD, serving
+from tests.browser.server import DASHBOARD, serving
+from tests.browser.wire import crowd
 
 
 def test_thirty_visitors_each_get_their_own_numbers(tmp_path):

@@ -1,8 +1,8 @@
 from playwright.sync_api import expect
 
-from benchmarks.raw_tables import raw_table
-from benchmarks.server import DASHBOARD, free_port, serving
 from tests.browser.driver import Visitor
+from tests.browser.server import DASHBOARD, free_port, serving
+from tests.raw_tables import raw_table
 
 
 def test_work_outlasts_a_reload_and_a_kill_and_is_one_browsers_alone(browser, tmp_path):

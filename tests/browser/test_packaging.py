@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.server import serving
 from tests.browser.driver import Visitor
+from tests.browser.server import serving
 from tests.conftest import INPUTS, ROOT
 
 SHIPPED = ["lm3l", "pages", "sample_data", ".streamlit"]

@@ -1,6 +1,6 @@
 import pandas as pd
 
-from benchmarks.raw_tables import raw_table
+from tests.raw_tables import raw_table
 
 
 def test_from_a_raw_file_to_figures_that_move(visitor, tmp_path):

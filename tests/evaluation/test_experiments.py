@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.paper import mean_error
 from lm3l import LM3L, InputError, MedianKNN
 from lm3l.core.progress import Cancelled, watching
 from lm3l.evaluation import comparison, summary
@@ -84,7 +83,8 @@ def test_lm3l_makes_no_false_pair_and_the_classic_learners_do(cpu):
 
 def test_lm3l_with_the_median_vote_reaches_its_mean_error(cpu):
     """On one table. `make bench ONLY=paper` holds all ten to their bound."""
-    assert mean_error({"cpu": cpu}) == pytest.approx(0.340, abs=0.005)
+    records = Experiment(Comparison({"cpu": cpu}, ("LM3L",), ("median",))).run().records()
+    assert summary.score_table(records, "mae").mean().item() == pytest.approx(0.340, abs=0.005)
 
 
 def test_a_refusal_spares_the_other_classifiers(cpu, monkeypatch):

@@ -266,5 +266,34 @@ def test_a_file_is_drafted_beside_itself_with_the_usual_permissions(tmp_path, mo
     )
     write_file(tmp_path / "out.csv", b"new")
     (tmp_path / "usual").touch()
-    assert during == [True]
+    assert during == [True, True]
     assert (tmp_path / "out.csv").stat().st_mode == (tmp_path / "usual").stat().st_mode
+
+
+def test_the_folder_is_synced_once_the_file_has_its_name(tmp_path, monkeypatch):
+    path, synced = tmp_path / "out.csv", []
+    monkeypatch.setattr(
+        os, "fsync", lambda file: synced.append((os.fstat(file).st_ino, path.exists()))
+    )
+    write_file(path, b"new")
+    assert synced == [(path.stat().st_ino, False), (tmp_path.stat().st_ino, True)]
+
+
+@pytest.mark.parametrize("name", ["out [1].csv", "€" * 84])
+def test_a_draft_that_a_kill_left_is_in_sight_and_goes_with_the_next_write(
+    tmp_path, monkeypatch, name
+):
+    path, drafts = tmp_path / name, []
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", lambda _: drafts.extend(tmp_path.iterdir()))
+        write_file(path, b"old")
+    drafts[0].write_bytes(b"half")
+    assert drafts[0].name.startswith(name[:10])
+    write_file(path, b"new")
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], b"new")
+
+
+@pytest.mark.parametrize("row", ["1,z", "one,x", "1", "1,x,2", "{2 1}", "{-1 x}", "{0}", "1,'x"])
+def test_an_arff_row_must_match_the_attributes(row):
+    with pytest.raises(InputError, match="Line 6 is not valid ARFF"):
+        read(f"@relation r\n@attribute a real\n@attribute b {{x,y}}\n@data\n1,x\n{row}\n")

@@ -1,11 +1,8 @@
-from itertools import product
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.keep_bound import most_removed
 from lm3l import LM3L, count_pairs
 from lm3l.fitting.training import learn_map
 from lm3l.learners.lm3l.cones import LEVELS, ConeSearch
@@ -103,22 +100,6 @@ def test_likely_clashes_weigh_as_much_as_the_real_ones_of_a_small_table():
     sample, counts = sample_pairs(Order(X), y), count_pairs(X, y)
     assert sample.to_keep.pairs.sum() == counts.consistent
     assert sample.to_remove.pairs.sum() == pytest.approx(2 * counts.clashing)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_the_bound_is_just_above_the_best_of_all_cones_in_two_features(seed):
-    X, y = noisy_table(seed, 40, 2, 0.3)
-    X = (X * 6).round()
-    higher, lower = Order(X).matrix().nonzero()
-    differences, clashing = X[higher] - X[lower], y[higher] < y[lower]
-    # An entry matters only by which of the ratios of two differences it exceeds.
-    entries = [0, 1e-6, *{a / b + 1e-6 for a, b in product(range(1, 7), repeat=2)}]
-    shut = [
-        (differences @ [[1, -b], [-a, 1]] < 0).any(axis=1) for a, b in product(entries, repeat=2)
-    ]
-    best = max(gone[clashing].mean() for gone in shut if gone[~clashing].mean() <= 0.25)
-    assert best <= most_removed(Order(X), y, 0.75) <= best + 0.05
-    assert best <= most_removed(Order(X), y, 0.75, effort=0)
 
 
 def test_a_remembered_search_gives_the_map_of_a_fresh_fit():

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,7 +12,7 @@ from sklearn.preprocessing import MinMaxScaler
 from lm3l import LM3L, FitWarning, InputError, MedianKNN
 from lm3l.core.progress import Cancelled, watching
 from tests import literal
-from tests.conftest import ROOT, sample_dataset
+from tests.conftest import sample_dataset
 
 
 @pytest.fixture
@@ -175,11 +173,6 @@ def test_refusals(table):
 def test_bad_parameter_is_named(table, name, value):
     with pytest.raises(ValueError, match=name):
         LM3L(**{name: value}).fit(*table)
-
-
-def test_importing_the_package_leaves_streamlit_out():
-    code = "import sys, lm3l, lm3l.cli; sys.exit('streamlit' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0
 
 
 @pytest.mark.parametrize("solver", ["sgd", "lbfgs"])

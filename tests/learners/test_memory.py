@@ -12,8 +12,10 @@ from tests.conftest import sample_dataset
 
 
 @pytest.fixture(autouse=True)
-def empty_memory(monkeypatch):
-    monkeypatch.setattr(memory, "_parts", type(memory._parts)())
+def parts():
+    memory._cached_work.cache_clear()
+    yield memory._cached_work.cache
+    memory._cached_work.cache_clear()
 
 
 def test_neighbours_are_sought_again_only_when_they_could_differ(monkeypatch):
@@ -38,20 +40,20 @@ def test_neighbours_are_sought_again_only_when_they_could_differ(monkeypatch):
         assert len(searches) == is_new
 
 
-def test_threads_get_their_own_parts_within_the_bound(monkeypatch):
-    monkeypatch.setattr(memory, "MOST_BYTES", 100_000)
-
+def test_threads_get_their_own_parts_within_the_bound(parts):
     def ask(turn):
+        def work():  # A tenth of the room by its size, and one number in memory.
+            return np.broadcast_to(turn % 17, memory.MOST_BYTES // 80)
+
         with memory.remembering():
-            part = memory.remembered(lambda: np.full(1_000, turn % 17), turn % 17)
-        return part[0]
+            return memory.remembered(work, turn % 17)[0]
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(ask, range(500))) == [turn % 17 for turn in range(500)]
-    assert 0 < sum(part.nbytes for part, _ in memory._parts.values()) <= 100_000
+    assert 0 < sum(part.nbytes for part in parts.values()) <= memory.MOST_BYTES
 
 
-def test_a_fit_in_a_users_program_leaves_nothing_behind():
+def test_a_fit_in_a_users_program_leaves_nothing_behind(parts):
     data = sample_dataset("machine_cpu")
     LM3L(data.directions, keep=0.8, max_iter=2).fit(data.X, data.y)
-    assert not memory._parts
+    assert not parts

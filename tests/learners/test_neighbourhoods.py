@@ -91,12 +91,9 @@ def test_the_scan_is_exact_where_single_precision_is_not(unit, outlier):
         assert np.allclose(distances, np.sort(cdist(queries, points))[:, :5], rtol=1e-12, atol=0)
 
 
-def test_a_scan_pickled_by_an_earlier_release_still_answers():
+def test_a_scan_answers_after_pickling():
     points = np.random.default_rng(0).random((40, 9))
-    tiles = np.vstack([points, np.full((24, 9), np.inf)]).reshape(2, 32, 9).transpose(0, 2, 1)
-    scan = Scan.__new__(Scan)
-    scan.__setstate__({"_tiles": tiles})
-    found = pickle.loads(pickle.dumps(scan)).query(points, np.arange(1, 41))[1]
+    found = pickle.loads(pickle.dumps(Scan(points))).query(points, np.arange(1, 41))[1]
     assert np.array_equal(found, cdist(points, points).argsort())
 
 

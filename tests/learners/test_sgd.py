@@ -121,7 +121,7 @@ def test_epochs_in_batches_are_those_taken_one_by_one(monkeypatch, eta, tol):
     def course():
         random = np.random.RandomState(0)
         steps = sgd_epochs(triplets, monotone, eta, 130, tol, random)
-        return [(step.L.tolist(), *step[1:]) for step in steps], random.random()
+        return [(step.L.tolist(), *step[1:]) for step in steps]
 
     in_batches = course()
     monkeypatch.setattr("lm3l.learners.lm3l.sgd.is_worth_two_cores", lambda _: True)

@@ -8,7 +8,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 from benchmarks.advice import DIRECTIONS, against_exhaustive, is_sound, small_grid
-from benchmarks.raw_tables import raw_table
 from lm3l import (
     LM3L,
     InputError,
@@ -21,6 +20,7 @@ from lm3l import (
 from lm3l.model.advice import Limit, Way, advice_for, limit_of, room_of
 from lm3l.model.grader import ModelChoice, fit_model
 from lm3l.present.prediction_sentences import dead_end_sentence, search_caveat
+from tests.raw_tables import raw_table
 from tests.study.helpers import study_of
 
 X, Y = small_grid(100, 150)

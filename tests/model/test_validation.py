@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.raw_tables import raw_table
 from lm3l.evaluation.validation import CONSTANT, MODEL, validate
 from lm3l.model.advice import Limit, Way
 from lm3l.model.explaining import pulls
@@ -18,6 +17,7 @@ from lm3l.reports.model_report import model_report_html
 from lm3l.study.opening import load_study
 from lm3l.study.writing import study_bytes
 from tests.evaluation.test_folds import firms, study_on
+from tests.raw_tables import raw_table
 from tests.study.helpers import study_of
 from tests.test_cli import run
 

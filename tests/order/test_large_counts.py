@@ -13,8 +13,12 @@ from lm3l.order.order import Order
 
 
 def above(table):
-    at_least = np.logical_and.reduce([column[:, None] >= column for column in table.T])
-    return at_least & ~at_least.T
+    """A block of rows at a time, which stays in the processor's cache."""
+    columns, blocks = np.ascontiguousarray(table.T), []
+    for rows in np.array_split(table, len(table) // 32 + 1):
+        mine = rows[:, :, None]
+        blocks.append((mine >= columns).all(axis=1) & (mine > columns).any(axis=1))
+    return np.vstack(blocks)
 
 
 @pytest.mark.parametrize(("levels", "shared"), [(3, 0), (40, 0), (10**6, 0), (10**6, 3)])

@@ -124,3 +124,8 @@ def test_unknown_name_and_infinity_are_refused():
         count_pairs(pd.DataFrame({"debt": [1, 2]}), [0, 1], {"dept": 1})
     with pytest.raises(ValueError, match="infinity"):
         count_pairs([[np.inf], [0]], [0, 1])
+
+
+def test_counts_that_differ_only_in_agreement_are_unequal():
+    X = [[1, 1], [2, 2], [3, 0]]
+    assert count_pairs(X, [0, 1, 1]) != count_pairs(X, [0, 0, 1])

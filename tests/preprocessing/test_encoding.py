@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from scipy.stats import rankdata
 
-from benchmarks.raw_tables import raw_table
 from lm3l import InputError, count_pairs, load_table
 from lm3l.preprocessing.building import apply_roles, build_schema, roles_bytes
 from lm3l.preprocessing.encoding import Scale, Scaling
@@ -15,6 +14,7 @@ from lm3l.preprocessing.proposals import with_proposals
 from lm3l.preprocessing.schema import Role
 from tests import literal
 from tests.preprocessing.helpers import dataset_of, read
+from tests.raw_tables import raw_table
 
 
 @given(literal.graded_tables())

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.raw_tables import GRADES, raw_table
 from lm3l import InputError, count_pairs, load_table
 from lm3l.preprocessing.building import outline_schema
 from lm3l.preprocessing.codes import suspicious_codes
@@ -15,6 +14,7 @@ from lm3l.preprocessing.schema import Role
 from lm3l.preprocessing.sources import load_sample
 from tests import literal
 from tests.preprocessing.helpers import column_of, dataset_of, read
+from tests.raw_tables import GRADES, raw_table
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from benchmarks.raw_tables import raw_table
 from lm3l import InputError
 from lm3l._numerics.stored import Stored
 from lm3l.classifiers.boosting import Forest
@@ -19,6 +18,7 @@ from lm3l.study.first import OPENING_SETTINGS
 from lm3l.study.opening import load_study, study_from
 from lm3l.study.writing import study_bytes
 from tests.conftest import INPUTS
+from tests.raw_tables import raw_table
 from tests.study.helpers import study_of
 from tests.study.test_saving import VERSION_1, altered
 from tests.test_cli import run

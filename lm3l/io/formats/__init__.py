@@ -1,1 +1,1 @@
-"""One module for each file format. Each turns a file into a `Grid`."""
+"""The readers of file formats. Each turns a file into a `Grid`."""

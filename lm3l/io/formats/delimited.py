@@ -81,7 +81,11 @@ def _detect_separator(text: str, expected: Sequence[str]) -> str:
 
 
 def _batches(text: str, separator: str, n_lines: int) -> Iterator[Batch]:
-    """Past the last quotation mark, a separator always parts cells, which is far quicker."""
+    """Split text into cells: by Python's reader up to the last quotation mark, then by Arrow.
+
+    Past that mark a separator always parts cells. Arrow's split halves the time to read a large
+    file.
+    """
     last_quote = len(text) if separator == " " else text.rfind('"')
     cut = 0 if last_quote < 0 else text.find("\n", last_quote) + 1 or len(text)
     return chain(

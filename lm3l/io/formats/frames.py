@@ -47,7 +47,7 @@ def read_parquet(data: bytes, options: ReadOptions) -> Grid:
 
 
 def frame_grid(frame: pd.DataFrame, options: ReadOptions) -> Grid:
-    """A DataFrame is read as its Parquet file would be. Its index is not a column."""
+    """Read a DataFrame as its Parquet file would be read. Its index is not a column."""
     check_size(*frame.shape)
     if frame.empty:
         raise InputError("The DataFrame is empty; it needs columns and rows of data.")
@@ -77,6 +77,7 @@ def _grid_of(table: pa.Table, options: ReadOptions) -> Grid:
 
 
 def load_parquet(data: bytes, columns_per_cell: int = 1) -> pa.Table:
+    """Unpack a Parquet file, or refuse it if it would be past a limit."""
     metadata = pq.read_metadata(pa.BufferReader(data))
     check_size(metadata.num_rows, metadata.num_columns // columns_per_cell)
     groups = (metadata.row_group(group) for group in range(metadata.num_row_groups))
@@ -152,14 +153,14 @@ def _load(data: bytes, **arguments: Any) -> tuple[pd.DataFrame, Any]:
 
 @cache
 def _other_process() -> Any:
-    """A damaged file can crash the library, and would take every visitor's server with it."""
+    """Start a process for the library, as a damaged file can crash it and the server with it."""
     from joblib.externals.loky import ProcessPoolExecutor
 
     return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env={"PYTHONFAULTHANDLER": ""})
 
 
 def _with_labels(codes: pd.Series, labels: dict[Any, str]) -> tuple[pd.Series, tuple[str, ...]]:
-    """With its labels in the order of their codes, unless only a few of its numbers have one."""
+    """Replace codes by their labels, and list those in order, unless only some codes have one."""
     used = sorted(codes.dropna().unique())
     labels = {code: label.strip() for code, label in labels.items() if label.strip()}
     if all(code in labels for code in used):
@@ -172,7 +173,10 @@ def _with_labels(codes: pd.Series, labels: dict[Any, str]) -> tuple[pd.Series, t
 
 
 def _is_an_order(levels: tuple[str, ...], measure: str | None) -> bool:
-    """Codes that follow the alphabet were given by a program, and a scale has its own order."""
+    """Tell whether the codes' order of the labels means anything.
+
+    Codes that follow the alphabet were given by a program, and a known scale has its own order.
+    """
     answers = [level for level in levels if not is_no_answer(level)]
     if measure == "nominal" or len(answers) < 2 or known_order(answers):
         return False

@@ -45,7 +45,7 @@ def read_gzip(data: bytes, options: ReadOptions, read: Reader) -> Grid:
 
 
 def read_zip(data: bytes, options: ReadOptions, read: Reader) -> Grid:
-    """Several tables in one zip file are its sheets."""
+    """Read the table in a zip file. Several tables count as its sheets."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             check_unpacked_size(archive)

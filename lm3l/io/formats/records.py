@@ -25,7 +25,7 @@ def is_json(text: str) -> bool:
 
 
 def read_json(text: str, options: ReadOptions) -> Grid:
-    """Its lines count the records from 1."""
+    """Read JSON as a grid, whose lines count the records from 1."""
     try:
         documents = list(_documents(text))
         found = _records_in(documents[0]) if len(documents) == 1 else documents
@@ -77,7 +77,7 @@ def _records_in(document: Any) -> list[Any]:
 
 
 def _rows_of(parts: list[Any]) -> list[Any]:
-    """From whole columns, as lists or by row name. Anything else is a single record."""
+    """Turn whole columns, as lists or by row name, into rows. Anything else is one record."""
     if all(isinstance(part, list) for part in parts):
         return list(zip(*parts, strict=True))
     if all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):

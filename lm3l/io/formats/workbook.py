@@ -60,7 +60,7 @@ def read_workbook(data: bytes, options: ReadOptions) -> Grid:
 
 
 def _rows_of(sheet: CalamineSheet) -> dict[int, list[Any]]:
-    """By line. A cell that is merged down over several rows holds for each of them."""
+    """Read a sheet's rows by line. A cell that is merged down holds for each of its rows."""
     top, left = sheet.start or (0, 0)
     rows: dict[int, list[Any]] = dict(enumerate(sheet.to_python(), top + 1))
     for (first, column), (last, last_column) in sheet.merged_cell_ranges or ():
@@ -110,7 +110,10 @@ def _check_corner(rows: int, columns: int) -> None:
 
 
 def _check_open_document(archive: zipfile.ZipFile, name: str) -> None:
-    """Here one tag can stand for a million rows. Empty ones at the end are usual, and free."""
+    """Check the extent of OpenDocument sheets, where one tag can stand for a million rows.
+
+    Empty rows at the end are usual, and cost nothing.
+    """
     row = column = widest = 0
 
     def start(tag: str, attributes: dict[str, str]) -> None:
@@ -147,7 +150,7 @@ def _check_excel_sheet(archive: zipfile.ZipFile, name: str) -> None:
 
 
 def _without_empty_cells(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
-    """In pieces that overlap. The end of each is held back, as it may be half a tag."""
+    """Yield a sheet's XML without its empty cells, in pieces that overlap by over a tag."""
     text = b""
     with archive.open(name) as sheet:
         while piece := sheet.read(_PIECE_BYTES):

@@ -82,7 +82,7 @@ class ClassicLearner(ClassNamePrefixFeaturesOutMixin, MetricLearner):
         is_settled: Callable[[list[float]], bool] = lambda losses: False,
         **tolerances: Any,
     ) -> Floats:
-        """Sets `n_iter_`, which counts an iteration that found no step."""
+        """Minimise by L-BFGS, and set `n_iter_`, which counts an iteration that found no step."""
         max_iter, self.n_iter_ = self._checked("max_iter", WHOLE), 0
         if max_iter == 0 or start.size == 0:
             return start

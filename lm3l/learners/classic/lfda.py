@@ -113,11 +113,11 @@ def _fill_nearness(squares: Floats, k: int, copy_radius: float, nearness: Floats
         found = 0
         for square in squares[row]:
             if square > copy_radius and (found < k or square < nearest[k - 1]):
-                place = found
-                while place > 0 and nearest[place - 1] > square:
-                    nearest[place] = nearest[place - 1]
-                    place -= 1
-                nearest[place] = square
+                index = found
+                while index > 0 and nearest[index - 1] > square:
+                    nearest[index] = nearest[index - 1]
+                    index -= 1
+                nearest[index] = square
                 found = min(found + 1, k)
         if found:
             nearness[row] = 1 / np.sqrt(nearest[found - 1])

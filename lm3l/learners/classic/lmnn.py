@@ -135,6 +135,7 @@ def target_neighbours(X: Floats, y: Integers, k: int) -> Integers:
 def lmnn_loss(
     L: Floats, X: Floats, y: Integers, targets: Integers, pull: float
 ) -> tuple[float, Floats]:
+    """Return LMNN's loss at the map L, and its gradient."""
     loss, scatter = 0.0, PairScatter(X)
     for block, squares in distance_blocks(X @ L.T):
         slopes = np.zeros_like(squares)

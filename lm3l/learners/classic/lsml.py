@@ -111,6 +111,7 @@ def triangular_map(parameters: Floats) -> Floats:
 def lsml_loss(
     parameters: Floats, similar: Floats, dissimilar: Floats, weights: Floats
 ) -> tuple[float, Floats]:
+    """Return LSML's loss at a triangular map's parameters, and its gradient."""
     L = triangular_map(parameters)
     mapped = similar @ L.T, dissimilar @ L.T
     distances = [np.sqrt(np.einsum("ij,ij->i", side, side)) for side in mapped]

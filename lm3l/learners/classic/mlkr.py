@@ -96,6 +96,7 @@ class MLKR(ClassicLearner):
 
 
 def mlkr_loss(L: Floats, X: Floats, y: Floats) -> tuple[float, Floats]:
+    """Return the leave-one-out squared error at the map L, and its gradient."""
     loss, scatter = 0.0, PairScatter(X)
     for block, squares in distance_blocks(X @ L.T):
         squares[own_entries(block)] = np.inf

@@ -91,7 +91,7 @@ class NCA(ClassicLearner):
         return solver.components_
 
     def _without_excess_classes(self, X: Floats, y: Integers) -> tuple[Floats, Integers]:
-        """scikit-learn warns when most labels are unique, and a quiet fit must not warn."""
+        """Drop rows with no classmate if most labels are unique, or scikit-learn would warn."""
         sizes = class_sizes(y)
         shared = sizes[y] > 1
         if len(y) <= 20 or 2 * len(sizes) <= len(y):

@@ -46,7 +46,10 @@ class Candidate(NamedTuple):
 
 
 class ConeSearch:
-    """The path of falling prices is followed once, as far as any budget has needed it."""
+    """Finds the cone that removes most clashes within a budget of consistent pairs.
+
+    The path of falling prices is followed once, as far as any budget has needed it.
+    """
 
     def __init__(self, consistent: Differences, clashes: Differences) -> None:
         self._samples = (consistent, clashes)
@@ -80,7 +83,7 @@ class ConeSearch:
             return self._anneal(_best(budget, under, filled, *refilled), budget)
 
     def _anneal(self, best: Candidate, budget: float) -> Candidate:
-        """On fewer pairs, which buys many more rounds. The best few are then fitted to all."""
+        """Improve a cone by annealing on a sample of the pairs, and fit the best few to all."""
         rough = ConeSearch(*(sample.thinned(_PAIRS_ANNEALED) for sample in self._samples))
         with stage(0, 0.7):
             found = rough._rivals(best, budget)
@@ -92,7 +95,7 @@ class ConeSearch:
             return _best(budget, best, *in_steps(fitted, found[:_RIVALS]))
 
     def _rivals(self, start: Candidate, budget: float) -> list[Candidate]:
-        """Best first, from as many rounds as a fixed amount of work allows: for a wide table, none.
+        """Find other good cones, best first, in a fixed amount of work: for a wide table, none.
 
         A round anneals the best cone so far, and beside it the empty one.
         """
@@ -222,6 +225,7 @@ def _fill_slack(side: Side, levels: Integers, row: int, without: int, slack: np.
 
 @kernel
 def shut(side: Side, levels: Integers, row: int) -> None:
+    """Update which pairs one row of C shuts out."""
     slack = np.empty(len(side.pairs), np.float32)
     _fill_slack(side, levels, row, row, slack)
     flags, times = side.shut_by[row], side.times_shut
@@ -262,6 +266,7 @@ def improve_row(
     costs: Floats,
     budget: float,
 ) -> None:
+    """Set each entry in one row of C to its best level at this price, within the budget."""
     to_lose, to_remove = _stakes(consistent, row), _stakes(clashes, row)
     lost, removed = to_lose.shut_at, to_remove.shut_at
     for column in range(len(levels)):

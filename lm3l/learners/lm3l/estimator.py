@@ -14,11 +14,11 @@ from lm3l.core.errors import InputError, give_notices
 from lm3l.core.parameters import FINITE, Number
 from lm3l.core.progress import stage
 from lm3l.learners.base import MetricLearner, checked_gaps
-from lm3l.learners.lm3l.keep import Promise
+from lm3l.learners.lm3l.keep import KeepConstraint
 from lm3l.learners.lm3l.lbfgs import run_lbfgs
 from lm3l.learners.lm3l.loss import triplet_loss
 from lm3l.learners.lm3l.memory import remembered
-from lm3l.learners.lm3l.sgd import Step, sgd_epochs
+from lm3l.learners.lm3l.sgd import Iterate, sgd_epochs
 from lm3l.learners.lm3l.triplets import (
     Triplets,
     checked_neighbourhoods,
@@ -195,26 +195,26 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         random = check_random_state(self.random_state)
         # Drawn either way, so that passing the same neighbourhoods gives the same epochs.
         shuffle = random.permutation(len(rows))
-        promise = None
+        constraint = None
         start = 0.0 if self.keep is None else 0.3
         if self.keep is not None:
             with stage(0, start, "choosing the pairs to keep"):
                 with stage(0, 0.3):
                     recorded = with_gaps(rows, filled)
-                    promise = Promise(recorded, ranks, self.directions_ != 0, shuffle)
+                    constraint = KeepConstraint(recorded, ranks, self.directions_ != 0, shuffle)
                 with stage(0.3, 1):
-                    cone = promise.cone(float(self.keep)).matrix
+                    cone = constraint.cone(float(self.keep)).matrix
         with stage(start, start + 0.1, "finding neighbours"):
             triplets = self._triplets(rows, ranks, neighbors, shuffle)
         self.loss_curve_: list[float] = []
-        if promise is None:
+        if constraint is None:
             with stage(0.1, 1, "learning the map"):
                 self._solve(triplets, self.max_iter, random, self._record, mixing=True)
         else:
             with stage(start + 0.1, 0.9, "learning the map"):
                 self._solve_within(cone, triplets, random)
             with stage(0.9, 1, "checking the pairs kept"):
-                self._hold_to(promise, cone)
+                self._hold_to(constraint, cone)
         self.why_nothing_ = ""
         if self.best_epoch_ == 0:
             self.why_nothing_ = f"Nothing was learned: {self._why_nothing(triplets)}."
@@ -257,7 +257,7 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         triplets: Triplets,
         epochs: int,
         random: np.random.RandomState,
-        record: Callable[[Step], bool],
+        record: Callable[[Iterate], bool],
         mixing: bool,
     ) -> None:
         monotone = self.directions_ != 0
@@ -280,17 +280,17 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
             return
         eta = float(self.eta0) if self.solver == "sgd" else 0.0
         with stage(0, 0):
-            if self._record(Step(identity, triplet_loss(triplets, identity), eta, undone=False)):
+            if self._record(Iterate(identity, triplet_loss(triplets, identity), eta, undone=False)):
                 return
             inside = triplets._replace(X=apply_map(triplets.X, cone))
 
-        def record(step: Step) -> bool:
+        def record(step: Iterate) -> bool:
             # The identity removes no clash, so it is no rival to the later epochs.
             return self._record(step._replace(L=apply_map(step.L, cone.T)), first_rival=1)
 
         self._solve(inside, self.max_iter - 1, random, record, mixing=False)
 
-    def _record(self, step: Step, first_rival: int = 0) -> bool:
+    def _record(self, step: Iterate, first_rival: int = 0) -> bool:
         """Note an epoch. True if the callback ends the fit."""
         number = self.n_iter_ = len(self.loss_curve_)
         if number == 0 and not np.isfinite(step.loss):
@@ -304,11 +304,14 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         epoch = Epoch(number, step.loss, step.eta, self._unflipped(step.L), step.undone)
         return bool(self.callback(epoch))
 
-    def _hold_to(self, promise: Promise, cone: Floats) -> None:
-        """The cone keeps the promise, but its weighted rows round differently."""
-        if self.best_epoch_ == 0 or promise.holds(self.L_, float(self.keep or 0)):
+    def _hold_to(self, constraint: KeepConstraint, cone: Floats) -> None:
+        """Check that the final map keeps enough pairs, and round its weights if it does not.
+
+        The cone keeps enough, but its weighted rows round differently.
+        """
+        if self.best_epoch_ == 0 or constraint.holds(self.L_, float(self.keep or 0)):
             return
-        self.L_ = promise.with_exact_weights(self.L_, cone)
+        self.L_ = constraint.with_exact_weights(self.L_, cone)
         self.components_ = self._unflipped(self.L_)
         if np.array_equal(self.L_, np.eye(len(cone))):
             self.best_epoch_ = 0

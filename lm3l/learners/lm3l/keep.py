@@ -1,4 +1,4 @@
-"""`keep`: remove clashes, but leave a promised share of the consistent pairs comparable."""
+"""The `keep` setting: remove clashes, but leave a share of the consistent pairs comparable."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -30,8 +30,11 @@ class Cone(NamedTuple):
     clashes_kept: int
 
 
-class Promise:
-    """The pairs of one table, whose inverse features are already flipped. Gaps are NaN."""
+class KeepConstraint:
+    """Finds cones that keep a share of one table's consistent pairs, and checks maps against it.
+
+    The table's inverse features are already flipped, and its gaps are NaN.
+    """
 
     def __init__(self, X: Floats, classes: Integers, is_monotone: Flags, shuffle: Integers) -> None:
         self._block, self._width = np.ix_(is_monotone, is_monotone), len(is_monotone)
@@ -93,7 +96,7 @@ class Promise:
         return count_kept(self._order, after, self._classes)
 
     def _in_own_units(self, C: Floats) -> Floats:
-        """The search sees each feature scaled to a span of 1."""
+        """Turn C, which is for features scaled to a span of 1, into the map for the table."""
         spans = np.ptp(self._X, axis=0)
         spans[spans == 0] = 1
         matrix = np.eye(self._width)
@@ -118,12 +121,12 @@ def keep_curve(
     values, classes, signs = checked_table(X, y, directions)
     shuffle = check_random_state(seed).permutation(len(values))
     with stage(0, 0.1):
-        promise = Promise(values * flips(signs), classes, signs != 0, shuffle)
+        constraint = KeepConstraint(values * flips(signs), classes, signs != 0, shuffle)
 
     def shares(keep: float) -> tuple[float, float, float]:
-        cone = promise.cone(keep)
-        kept = cone.consistent_kept / (promise.consistent or np.nan)
-        return keep, kept, 1 - cone.clashes_kept / (promise.clashing or np.nan)
+        cone = constraint.cone(keep)
+        kept = cone.consistent_kept / (constraint.consistent or np.nan)
+        return keep, kept, 1 - cone.clashes_kept / (constraint.clashing or np.nan)
 
     with stage(0.1, 1):
         rows = in_steps(shares, keeps)

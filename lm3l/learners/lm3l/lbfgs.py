@@ -10,7 +10,7 @@ from lm3l._numerics.descent import descend
 from lm3l._numerics.threads import one_blas_thread
 from lm3l.core.progress import stage
 from lm3l.learners.lm3l.loss import loss_and_gradient, triplet_loss
-from lm3l.learners.lm3l.sgd import RADIUS_SHARE, SMALLEST_SCALE, Step
+from lm3l.learners.lm3l.sgd import RADIUS_SHARE, SMALLEST_SCALE, Iterate
 from lm3l.learners.lm3l.triplets import Triplets
 
 # In a row whose entries lie further apart, rounding could hide a feature's 12th decimal.
@@ -74,17 +74,17 @@ def run_lbfgs(
     is_monotone: Flags,
     max_iter: int,
     tol: float,
-    record: Callable[[Step], bool],
+    record: Callable[[Iterate], bool],
     mixing: bool = True,
 ) -> None:
     """Give `record` the identity, then the map after each iteration, until it returns True."""
     form, identity = Form(is_monotone, mixing), np.eye(len(is_monotone))
     with stage(0, 0):
         first_loss = triplet_loss(triplets, identity)
-    if record(Step(identity, first_loss, 0.0, undone=False)):
+    if record(Iterate(identity, first_loss, 0.0, undone=False)):
         return
     if max_iter > 0 and first_loss == 0:  # One iteration confirms that there is nothing to do.
-        record(Step(identity, first_loss, 0.0, undone=False))
+        record(Iterate(identity, first_loss, 0.0, undone=False))
     if max_iter == 0 or not 0 < first_loss < np.inf:
         return
     latest = identity  # An iteration ends at the last point that it tried.
@@ -101,7 +101,7 @@ def run_lbfgs(
         return _LARGEST_RATIO, np.zeros_like(parameters)
 
     def is_done(ratios: list[float], parameters: Floats) -> bool:
-        step = Step(latest, ratios[-1] * first_loss, 0.0, undone=False)
+        step = Iterate(latest, ratios[-1] * first_loss, 0.0, undone=False)
         return record(step) or (tol > 0 and _has_settled([1.0, *ratios], tol))
 
     options = {"maxiter": max_iter, "maxcor": _REMEMBERED_STEPS, "maxls": _TRIES_PER_STEP}
@@ -109,7 +109,10 @@ def run_lbfgs(
 
 
 def _has_settled(losses: list[float], tol: float) -> bool:
-    """At a standstill, or crawling for longer than it takes to leave the best diagonal map."""
+    """Tell whether the loss has stopped falling, or has crawled for too long.
+
+    Too long is longer than it takes to leave the best diagonal map.
+    """
     return any(
         len(losses) > iterations and losses[-1] >= losses[-iterations - 1] * (1 - least_gain)
         for iterations, least_gain in ((5, 10 * tol), (20, tol**0.5))

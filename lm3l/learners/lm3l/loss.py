@@ -67,7 +67,7 @@ def _per_neighbour(triplets: Triplets) -> int:
 
 
 def _sum_over_stars(triplets: Triplets, L: Floats, with_pulls: bool) -> tuple[float, Floats]:
-    """Large sums are split in two halves on any machine, so that they round alike."""
+    """Add up the loss, in two halves on any machine if it is large, so that it rounds alike."""
     with stage(0, 0):
         mapped = padded_product(triplets.X, L.T)
     n_stars, k = triplets.neighbours.shape
@@ -93,21 +93,21 @@ def add_up_stars(
     neighbours, loss = triplets.neighbours, 0.0
     for which in range(np.uint64(start), np.uint64(stop)):
         anchor, size, finite = triplets.centres[which], triplets.sizes[which], True
-        for place in range(size):
-            neighbour, squares = neighbours[which, place], spread(0.0)
+        for index in range(size):
+            neighbour, squares = neighbours[which, index], spread(0.0)
             for at in range(0, mapped.shape[1], LANES):
                 difference = load(mapped, (anchor, at)) - load(mapped, (neighbour, at))
                 squares = squares + difference * difference
-            star.distances[place] = total(squares)
-            finite &= star.distances[place] < np.inf
+            star.distances[index] = total(squares)
+            finite &= star.distances[index] < np.inf
         if not finite:
             return np.inf
         repeats = triplets.repeats[which]
         loss += repeats * weigh_neighbours(triplets, which, star, len(pulls) > 0)
         for at in range(0, mapped.shape[1] if len(pulls) else 0, LANES):
             centre, on_anchor = load(mapped, (anchor, at)), spread(0.0)
-            for place in range(size):
-                neighbour, weight = neighbours[which, place], repeats * star.weights[place]
+            for index in range(size):
+                neighbour, weight = neighbours[which, index], repeats * star.weights[index]
                 pull = spread(weight) * (centre - load(mapped, (neighbour, at)))
                 store(pulls, (neighbour, at), load(pulls, (neighbour, at)) - pull)
                 on_anchor = on_anchor + pull
@@ -128,9 +128,9 @@ def weigh_neighbours(triplets: Triplets, which: int, star: Star, with_weights: b
     size, own = triplets.sizes[which], triplets.classes[triplets.centres[which]]
     zero, hinges = spread(0.0), spread(0.0)
     lower = not_higher = 0
-    for place in range(size):
-        step = triplets.classes[np.uint64(triplets.neighbours[which, place])] - own
-        steps[place], copies[place] = step, triplets.copies[which, place]
+    for index in range(size):
+        step = triplets.classes[np.uint64(triplets.neighbours[which, index])] - own
+        steps[index], copies[index] = step, triplets.copies[which, index]
         lower, not_higher = lower + (step < 0), not_higher + (step <= 0)
     store(copies, (size,), zero)
     store(distances, (size,), zero)

@@ -1,28 +1,26 @@
-"""The parts of recent fits that the next may share: one control rarely changes them all."""
+"""A cache of the parts that fits can share, since one setting rarely changes them all."""
 
 import hashlib
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 Part = TypeVar("Part")
 
 MOST_BYTES = 128 * 2**20
 _BYTES_OF_AN_OBJECT = 5_000  # Generous, which also bounds how many small parts are held.
 
-_parts: OrderedDict[bytes, tuple[Any, int]] = OrderedDict()  # With their sizes, the stalest first.
-_lock = Lock()
 _is_remembering = ContextVar("remembering", default=False)
 
 
 @contextmanager
 def remembering() -> Iterator[None]:
-    """For the dashboard and the commands. A fit in a user's program leaves nothing behind."""
+    """Let the fits inside the block share their parts. Outside it, a fit leaves nothing behind."""
     token = _is_remembering.set(True)
     try:
         yield
@@ -31,22 +29,11 @@ def remembering() -> Iterator[None]:
 
 
 def remembered(work: Callable[[], Part], *inputs: Any) -> Part:
-    """`work()`, which must depend on the inputs alone. Threads share it, so none may change it."""
-    if not _is_remembering.get():
-        return work()
-    key = _digest(work.__qualname__, *inputs)
-    with _lock:
-        if key in _parts:
-            _parts.move_to_end(key)
-            known: Part = _parts[key][0]
-            return known
-    part = work()
-    if (size := _bytes_in(part)) <= MOST_BYTES // 2:
-        with _lock:
-            _parts[key] = part, size
-            while sum(size for _, size in _parts.values()) > MOST_BYTES:
-                _parts.popitem(last=False)
-    return part
+    """Return `work()`, from the cache if it ran on the same inputs under `remembering`.
+
+    The result must depend on the inputs alone. Threads share it, so none may change it.
+    """
+    return cast(Part, _cached_work(work, *inputs)) if _is_remembering.get() else work()
 
 
 def _digest(*inputs: Any) -> bytes:
@@ -63,3 +50,12 @@ def _digest(*inputs: Any) -> bytes:
 def _bytes_in(part: Any) -> int:
     inside = sum(map(_bytes_in, part)) if isinstance(part, tuple) else getattr(part, "nbytes", 0)
     return _BYTES_OF_AN_OBJECT + int(inside)
+
+
+@cached(
+    LRUCache(MOST_BYTES, getsizeof=_bytes_in),
+    key=lambda work, *inputs: _digest(work.__qualname__, *inputs),
+    lock=Lock(),
+)
+def _cached_work(work: Callable[[], Any], *inputs: Any) -> Any:
+    return work()

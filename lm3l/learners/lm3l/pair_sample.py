@@ -43,7 +43,7 @@ class PairSample(NamedTuple):
 
 
 def sample_pairs(order: Order, classes: Integers) -> PairSample:
-    """The rows must be in random order, and have no gaps.
+    """Sample the pairs to keep and to remove, from rows in random order and with no gaps.
 
     Which of the close pairs clash is partly luck, and a cone fitted to that luck does worse on
     new rows. So the pairs to remove are the clashes, and also pairs drawn by their odds of one.
@@ -90,7 +90,7 @@ def draw_pairs(
 
 
 def _spaced(weights: Floats | Integers, size: int) -> Integers:
-    """Places that are evenly spaced through the weights, so each unit is as likely as any other."""
+    """Draw indices by systematic sampling, in proportion to the weights."""
     ends = np.cumsum(weights)
     return np.searchsorted(ends, (np.arange(size) + 0.5) * (ends[-1] / max(size, 1)), side="right")
 
@@ -110,7 +110,7 @@ def clash_odds(X: Floats, classes: Integers, higher: Integers, lower: Integers) 
     The score is a ridge regression on ranks. The rows must be in random order.
     """
     known, known_classes = X[:_ROWS_FITTED], classes[:_ROWS_FITTED]
-    rows, places = np.unique([higher, lower], return_inverse=True)
+    rows, indices = np.unique([higher, lower], return_inverse=True)
     both = np.vstack([known, X[rows]])
     ranks = np.column_stack([_shares_under(column, len(known)) for column in both.T]) - 0.5
     fitted, target = ranks[: len(known)], _shares_under(known_classes, len(known))
@@ -128,7 +128,7 @@ def clash_odds(X: Floats, classes: Integers, higher: Integers, lower: Integers) 
     chances = np.exp(-(apart**2) / 2) @ counts
     chances /= chances.sum(axis=1, keepdims=True)
     odds: Floats = chances @ np.tri(len(counts.T), k=-1).T @ chances.T
-    return odds[tuple(bands[len(known) :][places])]
+    return odds[tuple(bands[len(known) :][indices])]
 
 
 def _shares_under(values: Floats | Integers, n_known: int) -> Floats:
@@ -165,7 +165,7 @@ def _find_partners(
     lower: Integers,
 ) -> None:
     for stretch in range(len(firsts) - 1):
-        place, row = firsts[stretch], higher[firsts[stretch]]
+        index, row = firsts[stretch], higher[firsts[stretch]]
         for offset in range(1, len(X)):
             other = row + offset - (len(X) if row + offset >= len(X) else 0)
             above = beneath = False
@@ -173,7 +173,7 @@ def _find_partners(
                 above |= X[row, column] > X[other, column]
                 beneath |= X[row, column] < X[other, column]
             if above & (not beneath) & ((classes[row] < classes[other]) == clashing):
-                lower[place] = other
-                place += 1
-                if place == firsts[stretch + 1]:
+                lower[index] = other
+                index += 1
+                if index == firsts[stretch + 1]:
                     break

@@ -1,7 +1,6 @@
 """The paper's solver: projected stochastic gradient descent with an adaptive rate."""
 
 from collections.abc import Iterator
-from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +42,7 @@ RADIUS_SHARE = 0.99
 SMALLEST_SCALE = 1e-6  # The same holds for s = 0 when ρ(B) = 0.
 
 
-class Step(NamedTuple):
+class Iterate(NamedTuple):
     """Where the solver stands after an epoch."""
 
     L: Floats
@@ -52,7 +51,7 @@ class Step(NamedTuple):
     undone: bool
 
 
-class Course(NamedTuple):
+class Schedule(NamedTuple):
     """What one epoch hands to the next, beside the map."""
 
     eta: float
@@ -105,7 +104,7 @@ def sgd_epochs(
     tol: float,
     random: np.random.RandomState,
     mixing: bool = True,
-) -> Iterator[Step]:
+) -> Iterator[Iterate]:
     """Yield the identity, then the map after each epoch.
 
     Without `mixing`, the monotone block stays diagonal.
@@ -116,45 +115,46 @@ def sgd_epochs(
     per_chunk = _OPERATIONS_PER_CHUNK // (width**2 * (2 * k + width) + 4 * k**2 + 2000) + 1
     with stage(0, 0):
         loss = triplet_loss(triplets, now.matrix())
-    yield Step(now.matrix(), loss, eta, undone=False)
+    yield Iterate(now.matrix(), loss, eta, undone=False)
     if loss == 0:  # One epoch confirms that there is nothing to do.
         max_iter = min(max_iter, 1)
 
-    course = Course(eta, loss=loss, first_loss=loss, best_loss=loss, tol=float(tol))
+    schedule = Schedule(eta, loss=loss, first_loss=loss, best_loss=loss, tol=float(tol))
+
+    def small_epochs(orders: Integers) -> tuple[Schedule, list[Iterate]]:
+        """Run several in one kernel, as a busy server makes each return to Python wait."""
+        maps, notes = np.empty((len(orders), *now.columns.shape)), np.empty((len(orders), 3))
+        mapped, numbers = aligned_zeros(*scratch.X.shape), counting(max(scratch.X.shape))
+        after, count = run_epochs(
+            triplets, orders, mixing, schedule, now, best, scratch, mapped, numbers, maps, notes
+        )
+        return after, [
+            Iterate(maps[at].T[:width].copy(), loss, eta, bool(undone))
+            for at, (loss, eta, undone) in enumerate(notes[:count].tolist())
+        ]
+
+    def large_epoch(order: Integers) -> tuple[Schedule, list[Iterate]]:
+        """Run one in chunks, so that it can be stopped, and sum its loss on two cores."""
+        finite = all(
+            visit(triplets, order[chunk], schedule.eta, mixing, now, scratch)
+            for chunk in chunks(len(order), per_chunk)
+        )
+        after = judge_epoch(
+            schedule, triplet_loss(triplets, now.matrix()) if finite else np.inf, now, best
+        )
+        return after, [Iterate(now.matrix(), after.loss, schedule.eta, after.undone)]
 
     batch = min(per_chunk // max(len(triplets.anchors), 1) // 2, _MOST_EPOCHS_AT_ONCE)
-    if batch and not is_worth_two_cores(triplets):
-        # Several at a time: on a busy server, each return to Python waits longer than it works.
-        ahead, mapped = deepcopy(random), aligned_zeros(*scratch.X.shape)
-        numbers = counting(max(mapped.shape))
-        for first in range(0, max_iter, batch):
-            count = min(batch, max_iter - first)
-            orders = np.array([ahead.permutation(triplets.anchors) for _ in range(count)])
-            maps, notes = np.empty((count, *now.columns.shape)), np.empty((count, 3))
-            course, done = run_epochs(
-                triplets, orders, mixing, course, now, best, scratch, mapped, numbers, maps, notes
-            )
-            for at, (loss, eta, undone) in enumerate(notes[:done].tolist()):
-                random.permutation(triplets.anchors)  # The caller's moves on by the epochs used.
-                report((first + at + 1) / max_iter)
-                yield Step(maps[at].T[:width].copy(), loss, eta, bool(undone))
-            if course.stalled >= PATIENCE:
-                return
-        return
-
-    for epoch in range(max_iter):
-        anchors, eta = random.permutation(triplets.anchors), course.eta
-        with stage(epoch / max_iter, (epoch + 0.7) / max_iter):
-            finite = all(
-                visit(triplets, anchors[chunk], eta, mixing, now, scratch)
-                for chunk in chunks(len(anchors), per_chunk)
-            )
-        with stage((epoch + 0.7) / max_iter, (epoch + 1) / max_iter):
-            loss = triplet_loss(triplets, now.matrix()) if finite else np.inf
-        course = judge_epoch(course, loss, now, best)
-        yield Step(now.matrix(), course.loss, eta, course.undone)
-        if course.stalled >= PATIENCE:
-            return
+    is_small, done = batch > 0 and not is_worth_two_cores(triplets), 0
+    while done < max_iter and schedule.stalled < PATIENCE:
+        count = min(batch if is_small else 1, max_iter - done)
+        orders = np.array([random.permutation(triplets.anchors) for _ in range(count)])
+        with stage(done / max_iter, done / max_iter):
+            schedule, steps = small_epochs(orders) if is_small else large_epoch(orders[0])
+        for step in steps:
+            done += 1
+            report(done / max_iter)
+            yield step
 
 
 @kernel
@@ -162,7 +162,7 @@ def run_epochs(
     triplets: Triplets,
     orders: Integers,
     mixing: bool,
-    course: Course,
+    schedule: Schedule,
     now: Parameters,
     best: Parameters,
     scratch: Scratch,
@@ -170,25 +170,28 @@ def run_epochs(
     numbers: Integers,
     maps: Floats,
     notes: Floats,
-) -> tuple[Course, int]:
-    """One for each order, until it stalls. `notes` gets the loss, the rate and `undone`."""
+) -> tuple[Schedule, int]:
+    """Run an epoch for each order of the anchors, until the loss stalls.
+
+    `maps` gets each epoch's map, and `notes` its loss, its rate and whether it was undone.
+    """
     done = 0
-    while done < len(orders) and course.stalled < PATIENCE:
-        eta, loss = course.eta, np.inf
+    while done < len(orders) and schedule.stalled < PATIENCE:
+        eta, loss = schedule.eta, np.inf
         if visit(triplets, orders[done], eta, mixing, now, scratch):
             multiply_rows(triplets.X, now.columns, numbers, mapped)
             loss = add_up_stars(triplets, 0, len(triplets.sizes), mapped, scratch.star, mapped[:0])
-        course = judge_epoch(course, loss, now, best)
+        schedule = judge_epoch(schedule, loss, now, best)
         _copy(now.columns, maps[done])
-        notes[done, 0], notes[done, 1], notes[done, 2] = course.loss, eta, course.undone
+        notes[done, 0], notes[done, 1], notes[done, 2] = schedule.loss, eta, schedule.undone
         done += 1
-    return course, done
+    return schedule, done
 
 
 @kernel
-def judge_epoch(course: Course, loss: float, now: Parameters, best: Parameters) -> Course:
+def judge_epoch(schedule: Schedule, loss: float, now: Parameters, best: Parameters) -> Schedule:
     """Adapt the rate. An epoch that ends above the first loss gives way to the best one."""
-    eta, previous, first_loss, best_loss, tol, stalled, _ = course
+    eta, previous, first_loss, best_loss, tol, stalled, _ = schedule
     eta *= _RATE_GROWTH if loss < previous else _RATE_CUT
     has_improved = min(loss, best_loss) < first_loss
     stalled = stalled + 1 if tol > 0 and has_improved and loss >= best_loss * (1 - tol) else 0
@@ -199,7 +202,7 @@ def judge_epoch(course: Course, loss: float, now: Parameters, best: Parameters) 
     elif loss < best_loss:
         _overwrite(best, now)
         best_loss = loss
-    return Course(eta, loss, first_loss, best_loss, tol, stalled, undone)
+    return Schedule(eta, loss, first_loss, best_loss, tol, stalled, undone)
 
 
 @subroutine
@@ -212,7 +215,7 @@ def _overwrite(target: Parameters, source: Parameters) -> None:
 
 @subroutine
 def _copy(source: Floats, target: Floats) -> None:
-    """Slice assignment takes seconds to compile."""
+    """Copy an array by a loop, as slice assignment takes seconds to compile."""
     for at in range(source.size):
         target.flat[at] = source.flat[at]
 
@@ -246,15 +249,15 @@ def visit(
     parameters: Parameters,
     scratch: Scratch,
 ) -> bool:
-    """Equations 5 to 8 for each star in turn. False once the map has overflowed."""
+    """Take the step of equations 5 to 8 for each star in turn. False if the map overflows."""
     columns, s, B, vector = parameters
     gradient, monotone, size = scratch.gradient, scratch.monotone, len(scratch.monotone)
     for which in stars:
         n_varying = star_gradient(triplets, which, columns, scratch)
-        for place in range(n_varying if len(scratch.free) else 0):
-            column = scratch.varying[place]
+        for index in range(n_varying if len(scratch.free) else 0):
+            column = scratch.varying[index]
             for at in range(0, columns.shape[1], LANES):
-                step = spread(eta) * load(scratch.is_free, (at,)) * load(gradient, (place, at))
+                step = spread(eta) * load(scratch.is_free, (at,)) * load(gradient, (index, at))
                 store(columns, (column, at), load(columns, (column, at)) - step)
 
         trace = 0.0
@@ -287,9 +290,9 @@ def star_gradient(triplets: Triplets, which: int, columns: Floats, scratch: Scra
     anchor, size, width = triplets.centres[which], triplets.sizes[which], X.shape[1]
     for at in range(0, width, LANES):
         centre, squares = load(X, (anchor, at)), spread(0.0)
-        for place in range(size):
-            difference = centre - load(X, (triplets.neighbours[which, place], at))
-            store(differences, (place, at), difference)
+        for index in range(size):
+            difference = centre - load(X, (triplets.neighbours[which, index], at))
+            store(differences, (index, at), difference)
             squares = squares + difference * difference
         store(spreads, (at,), squares)
     n_varying = len(scratch.monotone)
@@ -299,19 +302,19 @@ def star_gradient(triplets: Triplets, which: int, columns: Floats, scratch: Scra
     varying = scratch.varying[:n_varying]
 
     multiply(differences, columns, scratch.everyone[:size], varying, mapped)
-    for place in range(size):
+    for index in range(size):
         squares = spread(0.0)
         for at in range(0, width, LANES):
-            squares = squares + load(mapped, (place, at)) * load(mapped, (place, at))
-        star.distances[place] = total(squares)
+            squares = squares + load(mapped, (index, at)) * load(mapped, (index, at))
+        star.distances[index] = total(squares)
     weigh_neighbours(triplets, which, star, True)
 
     n_pulling = 0
-    for place in range(size):
-        weight = 2 * star.weights[place]
+    for index in range(size):
+        weight = 2 * star.weights[index]
         for at in range(0, width, LANES):
-            store(mapped, (place, at), spread(weight) * load(mapped, (place, at)))
-        scratch.pulling[n_pulling] = place
+            store(mapped, (index, at), spread(weight) * load(mapped, (index, at)))
+        scratch.pulling[n_pulling] = index
         n_pulling += weight != 0
     multiply(differences.T, mapped, varying, scratch.pulling[:n_pulling], gradient)
     return n_varying

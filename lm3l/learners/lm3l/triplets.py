@@ -39,7 +39,7 @@ class Triplets(NamedTuple):
 def gather_triplets(
     X: Floats, classes: Integers, neighbours: Integers, margin: float, of: Integers | None = None
 ) -> Triplets:
-    """`neighbours` has one row for each row of X, or for each of the rows `of`."""
+    """Gather the triplets from the neighbours of each row of X, or of each of the rows `of`."""
     rows = np.column_stack([np.arange(len(X)) if of is None else of, neighbours]).astype(np.int32)
     examples, kind_of = _kinds(X, classes, rows)
     stars = kind_of[rows]
@@ -52,8 +52,8 @@ def gather_triplets(
     # Stars that are alike share rows, so listing them together keeps those rows in the cache.
     order = order_in_boxes(X[examples[stars[firsts, 0]]].T.copy(), _STARS_IN_CACHE)
     anchors, stars = np.argsort(order)[star_of], stars[firsts[order]]
-    places, seen = pd.factorize(stars.ravel())
-    stars, rows = places.astype(np.int32).reshape(stars.shape), examples[seen]
+    indices, seen = pd.factorize(stars.ravel())
+    stars, rows = indices.astype(np.int32).reshape(stars.shape), examples[seen]
     report(1.0)
     return Triplets(
         np.ascontiguousarray(X[rows], np.float64),
@@ -114,7 +114,7 @@ def find_neighbourhoods(
     points[point_of] = X
     sizes = np.bincount(point_of)
     first_member = np.cumsum(sizes) - sizes
-    places = np.argsort(point_of[shuffle], kind="stable")  # In the shuffle, point by point.
+    indices = np.argsort(point_of[shuffle], kind="stable")  # In the shuffle, point by point.
 
     # One more than k, because a row is usually among the nearest to its own point.
     wanted, query_of = np.unique(point_of[anchors], return_inverse=True)
@@ -125,7 +125,7 @@ def find_neighbourhoods(
         match, member = _spell_out(np.minimum(sizes[matches.point], k + 1))
         tied = matches.distance * (1 + TIE_TOLERANCE) >= matches.radius
         tier = 2 * matches.query + tied
-        keys = np.sort(tier[match] * n_rows + places[first_member[matches.point[match]] + member])
+        keys = np.sort(tier[match] * n_rows + indices[first_member[matches.point[match]] + member])
         queries = np.unique(matches.query)
         starts = np.searchsorted(keys, 2 * queries * n_rows)
         closest[queries] = shuffle[keys[starts[:, None] + np.arange(k + 1)] % n_rows]
@@ -137,7 +137,7 @@ def find_neighbourhoods(
 
 
 def checked_neighbourhoods(neighbors: ArrayLike, n_rows: int) -> Integers:
-    """A caller's own neighbourhoods. Kernels index with them unchecked, so check here."""
+    """Check a caller's own neighbourhoods, which kernels would index with unchecked."""
     given = np.asarray(neighbors)
     if given.ndim != 2 or len(given) != n_rows or given.size == 0 or given.dtype.kind not in "iu":
         raise InputError(f"neighbors must be whole row numbers in the shape ({n_rows}, K).")

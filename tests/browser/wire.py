@@ -3,16 +3,24 @@
 import re
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import requests
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from streamlit.proto.WidgetStates_pb2 import WidgetState
 from websockets.sync.client import connect
 
+from lm3l import LM3L, count_pairs, load_table
+
 DEADLINE_SECONDS = 300
+MARGINS = (0.02, 0.05, 0.2, 0.4, 0.6, 0.8, 1, 1.5, 2, 3)
+PAPERS_VALUES = "Reset to the paper's values"
 
 
 class WireVisitor:
@@ -146,3 +154,55 @@ class WireVisitor:
             ):
                 self.largest_page = max(self.largest_page, size)
                 return self
+
+
+@dataclass(frozen=True)
+class Visit:
+    shown: list[str]
+    expected: list[str]
+    text: str
+    problems: list[str]
+    seconds: float  # From the last move of λ to its counts.
+    whole_seconds: float
+
+
+def invented_table(seed: int, rows: int, features: int) -> pd.DataFrame:
+    random = np.random.default_rng(seed)
+    X = random.integers(0, 100, (rows, features))
+    merit = X.sum(axis=1) + random.normal(0, 40, rows)
+    frame = pd.DataFrame(X, columns=[f"score_{seed}_{place}" for place in range(features)])
+    return frame.assign(grade=pd.qcut(merit, 4, labels=False))
+
+
+def _expected_counts(frame: pd.DataFrame, margin: float) -> list[str]:
+    table = load_table(frame, auto=True)
+    X, y, directions = table.X, table.y, table.directions
+    mapped = LM3L(directions, margin=margin, random_state=0).fit_transform(X, y)
+    return [f"{count_pairs(part, y, directions).comparable:,}" for part in (X, mapped)]
+
+
+def crowd(address: str, size: int = 30) -> list[Visit]:
+    """At once, each uploads a table of their own, moves λ twice and reads the counts."""
+    tables = [invented_table(seat, 200, 5) for seat in range(size)]
+    margins = [MARGINS[seat % len(MARGINS)] for seat in range(size)]
+    expected = list(map(_expected_counts, tables, margins))
+
+    def visit(seat: int) -> Visit:
+        arrived = time.perf_counter()
+        with closing(WireVisitor(address)) as visitor:
+            visitor.open("data").upload(
+                "marks.csv", tables[seat].to_csv(index=False).encode()
+            ).wait()
+            own_columns = visitor.text
+            visitor.open("").press(PAPERS_VALUES).set("margin", ["10"])  # Superseded at once.
+            started = time.perf_counter()
+            visitor.set("margin", [f"{margins[seat]:g}"]).wait(
+                lambda: visitor.measure("Comparable")
+            )
+            ended = time.perf_counter()
+            shown = visitor.measure("Comparable")[:2]
+            waits = ended - started, ended - arrived
+            return Visit(shown, expected[seat], own_columns, visitor.problems, *waits)
+
+    with ThreadPoolExecutor(size) as seats:
+        return list(seats.map(visit, range(size)))
