@@ -4,11 +4,10 @@ from functools import partial
 
 import streamlit as st
 
-from lm3l.app.learn.controls import settings_controls
-from lm3l.app.learn.details import show_matrix, show_rows, show_trade_off, show_training
-from lm3l.app.learn.history import show_history
-from lm3l.app.learn.outcome import show_outcome
-from lm3l.app.learn.preview import run_or_preview
+from lm3l.app.learn.controls import features_popover, keep_filling_strips, settings_controls
+from lm3l.app.learn.details import show_history, show_measures, show_rows, show_training
+from lm3l.app.learn.explanation import show_distance, show_peers, show_rules
+from lm3l.app.learn.outcome import run_or_progress, show_outcome
 from lm3l.app.shell.frame import page_heading
 from lm3l.app.shell.sessions import workspace
 from lm3l.app.shell.widgets import download_csv, open_tab
@@ -17,25 +16,30 @@ from lm3l.study.study import with_adjusted_scores
 space = workspace()
 study = space.study
 with st.sidebar:
-    settings_controls(space)
-with st.container():
-    page_heading("Learn a distance that invents no order")
+    strips = settings_controls(space)
+with st.container(horizontal=True, vertical_alignment="center", key="learn-heading"):
+    with st.container(gap="xxsmall"):
+        page_heading("Learn a distance that invents no order")
+    features_popover(space)
 
-run = run_or_preview(space)
+run = run_or_progress(space)
 if run is None:
     if study.runs:
         st.subheader("Earlier runs", anchor=False)
         show_history(space)
     st.stop()
 
-run = show_outcome(space, run)
+show_outcome(space, run)
+keep_filling_strips(space, strips)
 open_tab(
     "learn-tab",
     {
+        "Rules": partial(show_rules, space, run),
+        "Distance": partial(show_distance, space, run),
+        "Peers": partial(show_peers, space, run),
         "Rows": partial(show_rows, space, run),
-        "Trade-off": partial(show_trade_off, space, run),
         "Training": partial(show_training, space, run),
-        "Matrix": partial(show_matrix, space, run),
+        "All measures": partial(show_measures, space, run),
         "History": partial(show_history, space),
     },
 )

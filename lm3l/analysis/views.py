@@ -1,19 +1,21 @@
-"""The rows in two dimensions, before and after a map."""
+"""The rows before and after a map: in two dimensions, and as seen from one of them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from lm3l._numerics.arrays import Floats, Integers, apply_map, with_gaps
+from lm3l._numerics.arrays import Flags, Floats, Integers, apply_map, sample_rows
 from lm3l.core.text import quoted
-from lm3l.order.order import Order
+from lm3l.evaluation.runs import order_under
+from lm3l.order.order import EVERY_ROW, Order
 from lm3l.preprocessing.dataset import Dataset
 from lm3l.preprocessing.encoding import Feature, Scaling
 from lm3l.preprocessing.proposals import has_long_tails
 
 MOST_POINTS = 1_500
 MOST_LINES = 300
-_FEW_VALUES = 12
+_FEW_VALUES, _ROWS_TRIED = 12, 30
 _MANY_TIES, _WIDEST_JITTER = 0.1, 0.12
 
 
@@ -66,6 +68,15 @@ def telling_columns(dataset: Dataset) -> list[int]:
     return np.lexsort((ties, dataset.directions == 0)).tolist()
 
 
+def tie_rates(dataset: Dataset) -> dict[str, float]:
+    """For each feature, the share of the pairs of rows that are equal in it or have a gap."""
+    values = dataset.values[sample_rows(dataset.y, MOST_POINTS, 0)]
+    return {
+        feature.name: float(np.where(np.isnan(column), 1, _tied_shares(column)).mean())
+        for feature, column in zip(dataset.features, values.T, strict=True)
+    }
+
+
 def _tied_shares(values: Floats) -> Floats:
     """For each row, the share of the rows that have its value."""
     _, places, sizes = np.unique(values, return_inverse=True, return_counts=True)
@@ -97,10 +108,7 @@ def view_rows(dataset: Dataset, components: Floats, columns: tuple[int, int] | N
             [_jitter(before[:, at], axes[at].by_rank, random) for at in (0, 1)]
         )
 
-    old, new = (
-        Order.of(with_gaps(part, gaps), dataset.directions).list_clashes(dataset.y[rows])
-        for part in (X, mapped)
-    )
+    old, new = (order.list_clashes(dataset.y[rows]) for order in _orders(dataset, components, rows))
     lines = old[random.permutation(len(old))[:MOST_LINES]]
     # The same pairs on both sides, so that a line that is gone means a clash that is gone.
     survivors = lines[np.isin(lines @ [len(rows), 1], new @ [len(rows), 1])]
@@ -145,3 +153,39 @@ def _principal_components(X: Floats, facing: Floats | None = None) -> Floats:
     if facing is not None:  # A component's sign is arbitrary; a mirror image would mislead.
         points *= np.where((points * facing).sum(axis=0) < 0, -1, 1)
     return points
+
+
+def nearest_rows(dataset: Dataset, components: Floats, row: int, count: int) -> Integers:
+    """The other rows that lie nearest to this one under a map, the nearest first."""
+    distances = np.linalg.norm((dataset.X - dataset.X[row]) @ components.T, axis=1)
+    distances[row] = np.inf
+    return np.argsort(distances, kind="stable")[: min(count, len(dataset) - 1)]
+
+
+def lost_partners(dataset: Dataset, components: Floats, row: int) -> Integers:
+    """The rows that were comparable with this one until the map, those that clashed first."""
+    before, after = _orders(dataset, components, EVERY_ROW)
+    lost, clashed = _lost_with(before, after, dataset.y, row)
+    return np.flatnonzero(lost)[np.argsort(~clashed[lost], kind="stable")]
+
+
+def row_with_a_lost_pair(dataset: Dataset, components: Floats) -> int:
+    """Of a few rows, the one that the map frees of most clashes, or else parts from most rows."""
+    rows = sample_rows(dataset.y, MOST_POINTS, 0)
+    before, after = _orders(dataset, components, rows)
+    tried = np.flatnonzero(before.placed)[:: len(rows) // _ROWS_TRIED + 1]
+    found = [_lost_with(before, after, dataset.y[rows], row) for row in tried]
+    scores = [(int((lost & clashed).sum()), int(lost.sum())) for lost, clashed in found]
+    return int(rows[tried[scores.index(max(scores))]]) if scores else 0
+
+
+def _orders(dataset: Dataset, components: Floats, rows: Any) -> tuple[Order, Order]:
+    return order_under(dataset, np.eye(len(components)), rows), order_under(
+        dataset, components, rows
+    )
+
+
+def _lost_with(before: Order, after: Order, y: Integers, row: int) -> tuple[Flags, Flags]:
+    """Which rows the map parts from this one, and which of all the rows clashed with it."""
+    was, still = (o.above(row, EVERY_ROW) | o.above(EVERY_ROW, row) for o in (before, after))
+    return was & ~still, before.clashes_with(row, y)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+import pandas as pd
 
 from lm3l.classifiers.registry import PLAINEST
 from lm3l.cli.console import (
@@ -27,7 +28,9 @@ from lm3l.cli.options import (
 )
 from lm3l.core.errors import InputError
 from lm3l.core.progress import stage
-from lm3l.evaluation.runs import Run
+from lm3l.core.text import quoted
+from lm3l.evaluation.runs import Run, rules_and_shares
+from lm3l.fitting.rules import RULES_MEANING, Rules
 from lm3l.io.writing import write_file
 from lm3l.learners.settings import SETTINGS, Settings
 from lm3l.model.grader import ModelChoice
@@ -79,8 +82,12 @@ def fit(file: Path, out: Path | None, classifier: str | None, as_json: bool, **f
     if comes_first:
         offer = criteria_offer(study, flags) if before.is_sparse else ""
         warn(verdict.headline, verdict.detail, offer, as_json=as_json)
+    rules, shares = rules_and_shares(study.dataset, run)
     if as_json:
-        click.echo(json.dumps(_as_json(run) | order_fields(study.schema, before, held_out)))
+        the_map = {"rules": rules.to_frame().to_dict("records"), "shares": shares.to_dict("index")}
+        click.echo(
+            json.dumps(_as_json(run) | order_fields(study.schema, before, held_out) | the_map)
+        )
         return
     heading = (f"{before.rows:,} rows", "Before", "After", "Control")
     print_table([heading, *map(astuple, wording.measures(run))])
@@ -88,6 +95,13 @@ def fit(file: Path, out: Path | None, classifier: str | None, as_json: bool, **f
     click.echo(
         "\n".join(["", *filter(None, [wording.agreement_sentence(before, held_out), conclusion])])
     )
+    _print_map(rules, shares)
+
+
+def _print_map(rules: Rules, shares: pd.DataFrame) -> None:
+    click.echo("\n".join(["", RULES_MEANING, *(f"- {rule}" for rule in rules.sentences()), ""]))
+    rows = [(quoted(name), *map(wording.percent, row)) for name, *row in shares.itertuples()]
+    print_table([("Share of the distance", "Before", "After"), *rows])
 
 
 def _as_json(run: Run) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from lm3l.evaluation.experiment import Record, Task
 from lm3l.evaluation.scores import c_index
 from lm3l.fitting.training import Fitted, classic_map, train
 from lm3l.learners.registry import CLASSIC_LEARNERS
-from lm3l.learners.settings import Settings
+from lm3l.learners.settings import USUAL_KEEP, Settings
 from lm3l.model.grader import ModelChoice, fit_model
 from lm3l.order.fate import Fate, control_map, trace_pairs
 from lm3l.order.pairs import PairCounts, count_ranked
@@ -34,8 +34,6 @@ from lm3l.preprocessing.folds import (
 
 if TYPE_CHECKING:
     from lm3l.classifiers.monotonicity import MonotonicityCheck
-
-USUAL_KEEP = 0.75
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from lm3l._numerics.arrays import Floats, apply_map
 from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST
 from lm3l.core.progress import in_steps, stage
+from lm3l.fitting.rules import distance_shares
 from lm3l.fitting.training import learn_map, train
 from lm3l.learners.settings import Settings
 from lm3l.order.fate import control_map
@@ -45,6 +47,16 @@ def cross_validated_errors(
     agreements = tuple(map(pooled_agreement, zip(*counts, strict=True)))
     before, after, control = np.mean(errors, axis=0).tolist()
     return MeanErrors(before, after, control, fold_notices(dataset), agreements)
+
+
+def shares_by_fold(dataset: Dataset, settings: Settings, epoch: int | None = None) -> pd.DataFrame:
+    """Each feature's share of the distance under each fold's own map, with a column a fold."""
+
+    def shares(fold: Fold) -> pd.Series:
+        return distance_shares(fold_map(fold, settings, epoch), fold.X_train, fold.sources)["after"]
+
+    by_fold = in_steps(lambda split: shares(make_fold(dataset, *split)), split_dataset(dataset))
+    return pd.concat(by_fold, axis=1).fillna(0.0)  # A fold may leave a feature out.
 
 
 def median_vote_error(fold: Fold, components: Floats) -> float:

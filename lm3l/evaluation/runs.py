@@ -1,23 +1,48 @@
 """A run: one map of one data set, and what it does to the pairs."""
 
-from collections.abc import Hashable
+import hashlib
+import time
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from threading import Lock
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from cachetools import LRUCache, cached
 
-from lm3l._numerics.arrays import Floats, apply_map
+from lm3l._numerics.arrays import Floats, apply_map, sample_rows, with_gaps
 from lm3l.core.progress import in_steps, stage
 from lm3l.evaluation.error_rate import MeanErrors
-from lm3l.fitting.costs import COUNTS_IN_A_FATE, counting_seconds, fitting_seconds
+from lm3l.fitting.costs import counting_seconds, fitting_seconds
+from lm3l.fitting.rules import Rules, distance_shares
 from lm3l.fitting.training import Training, train
 from lm3l.learners.settings import Settings
 from lm3l.order.fate import Fate, control_map, trace_pairs
+from lm3l.order.order import EVERY_ROW, Order
 from lm3l.order.pairs import PairCounts, count_ranked
 from lm3l.preprocessing.dataset import Dataset
 from lm3l.preprocessing.schema import Schema
 
-_COUNTED_EPOCHS = (8, 100)  # Fewest and most, by what a second of counting allows.
+if TYPE_CHECKING:
+    from lm3l.learners.lm3l.estimator import Epoch
+
+_PATH_SECONDS, _PATH_POINTS = 0.05, (10, 25)  # The fewest and most, by what that time allows.
+_FITTING_PER_COUNT = 8  # Counting takes at most an eighth of a watched fit.
+
+
+class Tally(NamedTuple):
+    """The two counts that Learn follows."""
+
+    comparable: int
+    clashing: int
+
+    @classmethod
+    def of(cls, counts: PairCounts) -> "Tally":
+        return cls(counts.comparable, counts.clashing)
+
+
+Path = dict[int, Tally]  # By epoch.
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +77,13 @@ class Run:
         return self.training.losses[self.epoch] / first if first else 1.0
 
 
+def rules_and_shares(dataset: Dataset, run: Run) -> tuple[Rules, pd.DataFrame]:
+    """The run's map in the user's words."""
+    encoder = dataset.encoder
+    sources = [encoder.features[column.source].name for column in encoder.columns]
+    return Rules.of(run.components, encoder), distance_shares(run.components, dataset.X, sources)
+
+
 def count_before(dataset: Dataset) -> PairCounts:
     return count_ranked(dataset.recorded(), dataset.y, dataset.directions)
 
@@ -62,22 +94,36 @@ def fate_under(dataset: Dataset, components: Floats, before: PairCounts) -> Fate
 
 
 def make_run(
-    dataset: Dataset, schema: Schema, settings: Settings, control: Fate | None = None
+    dataset: Dataset,
+    schema: Schema,
+    settings: Settings,
+    control: Fate | None = None,
+    show_path: Callable[[Fate, Path], object] | None = None,
 ) -> Run:
-    """Fit and count. `control` may come from an earlier run on the same data set."""
-    fitting = fitting_seconds(dataset, settings)
-    counting = COUNTS_IN_A_FATE * counting_seconds(dataset)
-    fitted = fitting / (fitting + counting * (1 if control else 2))
-    halfway = 1 if control else (1 + fitted) / 2
-    with stage(0, fitted):
-        training = train(dataset.X, dataset.y, dataset.directions, settings, dataset.gaps)
-    with stage(fitted, halfway, "counting pairs"):
-        with stage(0, 0.4):
-            before = control.before if control else count_before(dataset)
-        with stage(0.4, 1):
-            fate = fate_under(dataset, training.maps[training.best_epoch], before)
-    with stage(halfway, 1, "counting pairs for the control"):
-        control = control or fate_under(dataset, control_map(dataset.directions), before)
+    """Fit and count. `control` may come from an earlier run on the same data set.
+
+    `show_path` gets the control and the path so far, as often as counting leaves the fit its pace.
+    """
+    counting = counting_seconds(dataset)
+    share = counting / (fitting_seconds(dataset, settings) + 3 * counting)
+    with stage(0, 2 * share, "counting pairs"):
+        control = control or fate_under(
+            dataset, control_map(dataset.directions), count_before(dataset)
+        )
+    path = {0: Tally.of(control.before)}
+    due = time.monotonic() + _FITTING_PER_COUNT * counting
+
+    def count(epoch: "Epoch", best: Floats) -> None:
+        nonlocal due
+        if show_path and epoch.number and (started := time.monotonic()) >= due:
+            path[epoch.number] = tally(dataset, epoch.components)
+            due = started + _FITTING_PER_COUNT * (time.monotonic() - started)
+            show_path(control, dict(path))
+
+    with stage(2 * share, 1 - share):
+        training = train(dataset.X, dataset.y, dataset.directions, settings, dataset.gaps, count)
+    with stage(1 - share, 1, "counting pairs"):
+        fate = fate_under(dataset, training.maps[training.best_epoch], control.before)
     return Run(schema, settings, dataset.digest, training, training.best_epoch, fate, control)
 
 
@@ -86,18 +132,45 @@ def run_at_epoch(dataset: Dataset, run: Run, epoch: int) -> Run:
     return replace(run, epoch=epoch, fate=fate, errors=None, number=0)
 
 
-def counted_epochs(dataset: Dataset, training: Training) -> list[int]:
+def order_under(dataset: Dataset, components: Floats, rows: Any = EVERY_ROW) -> Order:
+    """The order of these rows after a map, which only the criteria take part in."""
+    criteria = dataset.directions != 0
+    mapped = apply_map(dataset.X[rows][:, criteria], components[np.ix_(criteria, criteria)])
+    gaps = None if dataset.gaps is None else dataset.gaps[rows][:, criteria]
+    return Order.of(with_gaps(mapped, gaps), dataset.directions[criteria])
+
+
+def _map_key(dataset: Dataset, components: Floats) -> Hashable:
+    return dataset.digest, hashlib.sha256(components.tobytes()).digest()
+
+
+@cached(LRUCache(20_000), _map_key, Lock())
+def tally(dataset: Dataset, components: Floats) -> Tally:
+    """Count the comparable and the clashing pairs under a map, and nothing else."""
+    with stage(0, 0):
+        below = order_under(dataset, components).count_below(dataset.y)
+    return Tally(int(below.rows.sum()), int(below.clashing.sum()))
+
+
+def path_epochs(dataset: Dataset, training: Training) -> list[int]:
     """The epochs to count pairs at: closer together early on, when most changes."""
     recorded = np.array(list(training.maps))
-    wanted = int(np.clip(1 / counting_seconds(dataset), *_COUNTED_EPOCHS))
-    places = np.ceil(np.linspace(0, 1, wanted) ** 2 * (len(recorded) - 1)).astype(int)
-    return sorted({*recorded[:2].tolist(), *recorded[places].tolist(), training.best_epoch})
+    wanted = int(np.clip(_PATH_SECONDS / counting_seconds(dataset), *_PATH_POINTS))
+    indices = np.ceil(np.linspace(0, 1, wanted) ** 2 * (len(recorded) - 1)).astype(int)
+    return sorted({*recorded[:2].tolist(), *recorded[indices].tolist(), training.best_epoch})
 
 
-def pairs_by_epoch(dataset: Dataset, training: Training) -> pd.DataFrame:
-    def counted_at(epoch: int) -> tuple[int, int, int]:
-        counts = count_ranked(dataset.recorded(training.maps[epoch]), dataset.y, dataset.directions)
-        return epoch, counts.comparable, counts.clashing
+def path_of(dataset: Dataset, training: Training) -> Path:
+    epochs = path_epochs(dataset, training)
+    counts = in_steps(lambda epoch: tally(dataset, training.maps[epoch]), epochs)
+    return dict(zip(epochs, counts, strict=True))
 
-    rows = in_steps(counted_at, counted_epochs(dataset, training))
-    return pd.DataFrame(rows, columns=["epoch", "comparable", "clashing"])
+
+def sample_of(dataset: Dataset, size: int) -> Dataset:
+    """At most this many rows, under a digest of their own, so that no study takes it for all."""
+    rows = sample_rows(dataset.y, size, 0)
+    by_row = {
+        name: getattr(dataset, name)[rows] for name in ("values", "X", "y", "given_y", "rows")
+    }
+    gaps = None if dataset.gaps is None else dataset.gaps[rows]
+    return replace(dataset, **by_row, gaps=gaps, digest=f"{dataset.digest}:{size}")

@@ -13,7 +13,6 @@ from lm3l.preprocessing.evidence import MOST_ROWS
 
 QUICK_SECONDS = 3.0
 CLASSIC_FIT_SECONDS = 0.5
-COUNTS_IN_A_FATE = 1.5
 _USUAL_ITERATIONS = 100
 
 
@@ -49,9 +48,7 @@ def fitting_seconds(dataset: Dataset, settings: Settings) -> float:
 
 
 def run_seconds(dataset: Dataset, settings: Settings) -> float:
-    return fitting_seconds(dataset, settings) + (1 + 2 * COUNTS_IN_A_FATE) * counting_seconds(
-        dataset
-    )
+    return fitting_seconds(dataset, settings) + 4 * counting_seconds(dataset)
 
 
 def validation_seconds(dataset: Dataset, settings: Settings) -> float:

@@ -15,6 +15,8 @@ from lm3l.learners.settings import Settings
 if TYPE_CHECKING:
     from lm3l.learners.lm3l.estimator import Epoch
 
+# Gets each epoch, and the best map so far. Returning True ends the fit.
+Watcher = Callable[["Epoch", Floats], bool | None]
 Fitted = tuple[Floats, tuple[str, ...]]  # A map, and the notices of its fit.
 
 _RECORDED_NUMBERS = 200_000
@@ -43,19 +45,25 @@ class Training:
 
 
 def train(
-    X: Floats, y: Integers, directions: Integers, settings: Settings, gaps: Flags | None = None
+    X: Floats,
+    y: Integers,
+    directions: Integers,
+    settings: Settings,
+    gaps: Flags | None = None,
+    watch: Watcher | None = None,
 ) -> Training:
     stride = 1 + settings.epochs * X.shape[1] ** 2 // _RECORDED_NUMBERS
     series: list[tuple[float, float, bool]] = []
     maps: dict[int, Floats] = {}
     latest: dict[int, Floats] = {}
 
-    def record(epoch: "Epoch", best: Floats) -> None:
+    def record(epoch: "Epoch", best: Floats) -> bool | None:
         nonlocal latest
         series.append((epoch.loss, epoch.eta, epoch.undone))
         latest = {epoch.number: epoch.components}
-        if epoch.number % stride == 0:
+        if epoch.number % stride == 0 or epoch.number == 1:  # Ties go in the first epoch.
             maps.update(latest)
+        return watch(epoch, best) if watch else None
 
     started = time.perf_counter()
     with collecting_notices() as notices:
@@ -119,16 +127,16 @@ def _fit(
     directions: Integers,
     settings: Settings,
     gaps: Flags | None,
-    record: Callable[["Epoch", Floats], None],
+    record: Watcher,
 ) -> tuple[Floats, Any]:
-    """The best map and the fitted LM3L. `record` gets each epoch and the best map so far."""
+    """The best map and the fitted LM3L."""
     from lm3l.learners.block import BlockLearner
     from lm3l.learners.lm3l.estimator import LM3L
     from lm3l.learners.lm3l.memory import remembering
 
-    def pass_on_whole(epoch: "Epoch") -> None:
+    def pass_on_whole(epoch: "Epoch") -> bool | None:
         whole = replace(epoch, components=blocks.joined(epoch.components))
-        record(whole, blocks.joined(blocks.monotone_.components_))
+        return record(whole, blocks.joined(blocks.monotone_.components_))
 
     learner = LM3L(directions, **settings.arguments)
     if settings.free_learner is None or directions.all():

@@ -1,16 +1,72 @@
-"""The learned matrix as a heatmap."""
+"""A learned map: each feature's share of the distance, and the matrix as a heatmap."""
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 
 from lm3l.evaluation.runs import Run
 from lm3l.order.inputs import flips
-from lm3l.plotting.style import AFTER, CONTROL, INK, label, no_narrower_than, plain, styled
+from lm3l.plotting.style import AFTER, BEFORE, CONTROL, INK, label, no_narrower_than, plain, styled
 from lm3l.preprocessing.dataset import Dataset
 
 _MOST_LABELLED = 13
 _MOST_WITH_NAMED_HOVER = 60
 _LONGEST_UPRIGHT = 12
+_MOST_SHARES = 15
+_FOLDS = "#E69F00"  # Stands out on the bars, and on a light or a dark page.
+
+
+def shares_figure(
+    shares: pd.DataFrame, by_fold: pd.DataFrame | None, dataset: Dataset
+) -> go.Figure:
+    """The largest shares before and after the map, with their range over the folds if known."""
+    shown = shares.head(_MOST_SHARES)
+    criteria = {feature.name for feature in dataset.features if feature.is_criterion}
+    is_mixed = len(criteria) < len(shares)
+    names = [label(n) + " <b>· criterion</b>" * (is_mixed and n in criteria) for n in shown.index]
+    if len(rest := shares.iloc[_MOST_SHARES:]):
+        shown = pd.concat([shown, rest.sum().to_frame().T])
+        names.append(f"<i>the other {len(rest)} together</i>")
+    rows = np.arange(len(shown))
+    traces = [
+        go.Bar(
+            x=shown[when],
+            y=rows + shift,
+            width=0.36,
+            orientation="h",
+            name=f"{when.capitalize()} the map",
+            marker_color=colour,
+            hovertemplate="%{x:.1%}",
+        )
+        for when, colour, shift in (("before", BEFORE, -0.19), ("after", AFTER, 0.19))
+    ]
+    if by_fold is not None:
+        spread = by_fold.reindex(shares.index[:_MOST_SHARES], fill_value=0.0)
+        ends = np.column_stack([spread.min(axis=1), spread.max(axis=1), [np.nan] * len(spread)])
+        traces.append(
+            go.Scatter(
+                x=ends.ravel(),
+                y=np.repeat(rows[: len(spread)] + 0.19, 3),
+                mode="lines+markers",
+                line={"color": _FOLDS},
+                marker={"symbol": "line-ns-open", "size": 7},
+                name=f"Least to most over {by_fold.shape[1]} folds",
+                hovertemplate="%{x:.1%}<extra></extra>",
+            )
+        )
+    return styled(
+        go.Figure(traces),
+        110 + 28 * len(shown),
+        barmode="overlay",
+        xaxis={"tickformat": ".0%", "rangemode": "tozero", "side": "top", "showgrid": True},
+        yaxis={
+            "tickvals": rows,
+            "ticktext": names,
+            "range": [len(rows) - 0.5, -0.5],
+            "showgrid": False,
+            "zeroline": False,
+        },
+    )
 
 
 def matrix_figure(run: Run, dataset: Dataset) -> go.Figure:

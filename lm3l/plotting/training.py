@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 import plotly.graph_objects as go
 
-from lm3l.evaluation.runs import Run
+from lm3l.evaluation.runs import Path, Run
 from lm3l.plotting.style import AFTER, BEFORE, CLASH, CONTROL, styled
 from lm3l.present import wording
 
@@ -32,15 +31,14 @@ def rate_figure(run: Run) -> go.Figure:
     )
 
 
-def pair_figures(run: Run, counts: pd.DataFrame) -> list[go.Figure]:
+def pair_figures(run: Run, path: Path) -> list[go.Figure]:
     figures = []
     for title, field, colour in (
         (wording.COMPARABLE, "comparable", AFTER),
         (wording.CLASHING, "clashing", CLASH),
     ):
-        figure = _by_epoch(
-            title, counts["epoch"].tolist(), counts[field].tolist(), colour, run.epoch
-        )
+        values = [getattr(counts, field) for counts in path.values()]
+        figure = _by_epoch(title, list(path), values, colour, run.epoch)
         figure.add_scatter(
             x=[0, run.training.last_epoch],
             y=[getattr(run.control.after, field)] * 2,

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
 from lm3l.core.locations import APP_FOLDER
 from lm3l.io.reading import GUESS, read_table
@@ -11,7 +12,7 @@ from lm3l.preprocessing.building import build_schema
 from lm3l.preprocessing.dataset import Dataset, prepare
 from lm3l.preprocessing.schema import ROLE_OF_DIRECTION, Schema
 
-FIRST_SAMPLE = "auto_mpg"
+FIRST_SAMPLE = "cars"
 _FOLDER = APP_FOLDER / "sample_data"
 
 
@@ -25,9 +26,11 @@ class Sample:
     directions: dict[str, int] = field(default_factory=dict)  # With none, they are proposed.
     levels: dict[str, list[str]] | None = None
     quantile_bins: int | None = None
+    criteria: list[str] = field(default_factory=list)
+    file: str = ""  # That of another sample, where this one has none of its own.
 
     def file_bytes(self) -> bytes:
-        return (_FOLDER / f"{self.name}.csv").read_bytes()
+        return (_FOLDER / f"{self.file or self.name}.csv").read_bytes()
 
 
 @cache
@@ -42,8 +45,12 @@ def load_sample(name: str) -> tuple[Table, Schema]:
     table = read_table(sample.file_bytes(), name)
     roles = [(column, ROLE_OF_DIRECTION[sign]) for column, sign in sample.directions.items()]
     levels = list((sample.levels or {}).items())
-    bins = sample.quantile_bins
-    return table, build_schema(table, sample.target, roles, levels, bins=bins, auto=not roles)[0]
+    stated: dict[str, Any] = {
+        "bins": sample.quantile_bins,
+        "criteria": sample.criteria,
+        "auto": not roles,
+    }
+    return table, build_schema(table, sample.target, roles, levels, **stated)[0]
 
 
 def benchmark_names() -> list[str]:

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from lm3l.analysis.remedies import learned_nothing
+from lm3l.analysis.remedies import has_collapsed, learned_nothing
 from lm3l.core.text import counted
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.evaluation.runs import Run
 from lm3l.order.fate import Fate
 from lm3l.present.wording import percent, sparse_warning
 
-COLLAPSE_SHARE = 0.05  # Of the comparable pairs, left after the map.
 _SAME_SHARE, _CLEAR_LEAD = 0.02, 0.1
 _SAME_ERROR = 0.01  # The paper's region of practical equivalence.
 
@@ -28,11 +27,6 @@ class Verdict:
     detail: str
 
 
-def has_collapsed(fate: Fate) -> bool:
-    became_sparse = fate.after.is_sparse and not fate.before.is_sparse
-    return became_sparse or fate.after.comparable < COLLAPSE_SHARE * fate.before.comparable
-
-
 def side_notices(run: Run) -> list[str]:
     """The fit's notices that the verdict does not already give."""
     notices = run.training.notices + (run.errors.notices if run.errors else ())
@@ -46,7 +40,7 @@ def judge(run: Run) -> Verdict:
         return Verdict(Tone.WARNING, headline, "Do not rely on this map; try a lower η0.")
     if fate.before.is_sparse:
         headline, detail = sparse_warning(fate.before)
-        return Verdict(Tone.WARNING, headline, _joined(detail, _on_errors(run.errors)))
+        return Verdict(Tone.WARNING, headline, _joined(detail, errors_sentence(run.errors)))
     if run.training.best_epoch == 0:
         reason = run.training.why_nothing or "Nothing was learned."
         return Verdict(Tone.WARNING, reason, "The pairs are unchanged.")
@@ -56,7 +50,7 @@ def judge(run: Run) -> Verdict:
     against_control, beats_control = _against_control(fate, run.control)
     if len(run.schema.criteria_in_use) == 1 and fate.after == fate.before:
         against_control = "With only one criterion, a map cannot change which row is better."
-    on_errors = _on_errors(run.errors)
+    on_errors = errors_sentence(run.errors)
     if has_collapsed(fate):
         return Verdict(Tone.WARNING, *_collapse(run, against_control))
     if learned_nothing(run):
@@ -83,7 +77,7 @@ def _collapse(run: Run, against_control: str) -> tuple[str, str]:
         f"The NMI {'is low' if left else 'is 0'} only because there is "
         f"{'little' if left else 'nothing'} to compare: the map gave up {lost}."
     )
-    return headline, _joined(_on_errors(run.errors), cause, against_control)
+    return headline, _joined(errors_sentence(run.errors), cause, against_control)
 
 
 def _on_pairs(fate: Fate) -> str:
@@ -145,7 +139,7 @@ def _against_chance(fate: Fate, control_does: str) -> tuple[str, bool]:
     )
 
 
-def _on_errors(errors: MeanErrors | None) -> str:
+def errors_sentence(errors: MeanErrors | None) -> str:
     if errors is None:
         return ""
     change = errors.after - errors.before

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from lm3l.core.text import counted
 from lm3l.evaluation.runs import Run
 from lm3l.order.pairs import CHANCE, PairCounts
 from lm3l.preprocessing.dataset import Dataset
@@ -36,7 +37,11 @@ CONTROL_MEANING = (
     "enough to drop each pair that is tied in a feature. A learned map should do better."
 )
 KEEP_SETS_THE_PAIRS = (
-    "The share to keep sets the pairs; turn it off to see η0, λ, K and the epochs move them too."
+    "The share to keep decides the pairs, so the other settings move only the distance."
+)
+L0_MEANING = (
+    "The features that are not criteria make up the L0 block of the map. It may weigh and mix "
+    "them freely, so they shape the distance, but they never decide which row outranks another."
 )
 AFTER_THE_MAP = (
     "The map removes a clash by making its two rows incomparable, not by correcting a label."
@@ -120,6 +125,11 @@ def measures(run: Run) -> list[Measure]:
     return rows
 
 
+def guarantee_sentence(run: Run) -> str:
+    new = counted(run.fate.new_pairs, "new comparable pair")
+    return f"LM3L promises to invent no order. Checked on all pairs of rows, the map made {new}."
+
+
 def matrix_caption(run: Run, dataset: Dataset) -> str:
     caption = (
         "Each row is the recipe for one adjusted score: its own feature, less a little of the "
@@ -129,8 +139,8 @@ def matrix_caption(run: Run, dataset: Dataset) -> str:
         caption += " Inverse criteria are flipped first, so that more is always better."
     if not dataset.directions.all():
         learner = run.settings.free_learner
-        mix = "mix only among themselves" if learner else "may mix freely"
-        caption += f" The outlined {learner or 'L0'} rows are no criteria, and {mix}."
+        apart = f"The outlined rows are no criteria, and {learner} mixes them among themselves."
+        caption += f" {apart}" if learner else f" The outlined rows are L0. {L0_MEANING}"
     return caption
 
 

@@ -9,12 +9,15 @@ from lm3l.analysis.audit import Audit
 from lm3l.analysis.review import Review
 from lm3l.analysis.views import view_rows
 from lm3l.core.text import counted, quoted
-from lm3l.evaluation.runs import Run
+from lm3l.evaluation.error_rate import shares_by_fold
+from lm3l.evaluation.runs import Run, path_of, rules_and_shares
 from lm3l.evaluation.summary import notes, pairwise_tests, ranking
+from lm3l.fitting.costs import QUICK_SECONDS, validation_seconds
+from lm3l.fitting.rules import RULES_MEANING, SHARES_MEANING
 from lm3l.plotting.comparison import pairwise_figure, scores_figure
-from lm3l.plotting.fate import fate_figure
-from lm3l.plotting.matrix import matrix_figure
+from lm3l.plotting.matrix import matrix_figure, shares_figure
 from lm3l.plotting.rows import plane_figure
+from lm3l.plotting.trade_off import trade_off_figure
 from lm3l.plotting.training import loss_figure
 from lm3l.preprocessing.evidence import gather_evidence
 from lm3l.preprocessing.names import row_names
@@ -39,7 +42,7 @@ def report_html(
         "method that learns a distance between rows without inventing any new order."
     )
     sections = [
-        _outcome(run),
+        _outcome(study, run),
         _data(study),
         *([_worklist(study, found, before)] if found else []),
         *_clashes(study, before, after),
@@ -49,16 +52,21 @@ def report_html(
     return render(f"Report on {study.table.name}", introduction, sections)
 
 
-def _outcome(run: Run) -> Section:
+def _outcome(study: Study, run: Run) -> Section:
     verdict = judge(run)
     rows = [
         (*astuple(measure), wording.MEANINGS[measure.label]) for measure in wording.measures(run)
     ]
     return Section(
         "Before and after",
-        [verdict.detail, wording.CONTROL_MEANING, *side_notices(run)],
+        [
+            verdict.detail,
+            wording.CONTROL_MEANING,
+            wording.guarantee_sentence(run),
+            *side_notices(run),
+        ],
         [pd.DataFrame(rows, columns=["", "Before", "After", "Control", "Meaning"])],
-        [fate_figure(run.fate, run.control)],
+        [trade_off_figure(run.control, path_of(study.dataset, run.training), run)],
         lead=verdict.headline,
     )
 
@@ -142,7 +150,16 @@ def _map(study: Study, run: Run) -> list[Section]:
         for plane, title in ((view.before, "Before"), (view.after, "After"))
     ]
     matrix = matrix_figure(run, dataset)
+    rules, shares = rules_and_shares(dataset, run)
+    is_quick = validation_seconds(dataset, run.settings) <= QUICK_SECONDS
+    by_fold = shares_by_fold(dataset, run.settings, run.chosen_epoch) if is_quick else None
     return [
+        Section("The map's trade-off rules", [RULES_MEANING, *rules.sentences()]),
+        Section(
+            "What the distance looks at",
+            [SHARES_MEANING],
+            figures=[shares_figure(shares, by_fold, dataset)],
+        ),
         Section("The rows", [view.caption(dataset)], figures=planes, figures_across=2),
         Section(
             "The settings and the map",

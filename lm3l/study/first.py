@@ -14,8 +14,8 @@ from lm3l.study.opening import load_study
 from lm3l.study.study import Study
 from lm3l.study.writing import study_bytes
 
-# Quick on a wide table, where the paper's take a minute and leave no pair comparable.
-OPENING_SETTINGS = Settings(eta0=1e-3, n_neighbors=20, epochs=20, keep=0.7)
+# Picked so that two steps of any control, either way, move both counts. A test holds them to it.
+OPENING_SETTINGS = Settings(eta0=1e-4, margin=0.05, epochs=40)
 OPENING_MODEL = ModelChoice(RECOMMENDED)
 _PATH = APP_FOLDER / "sample_data" / f"{FIRST_SAMPLE}.lm3l"
 

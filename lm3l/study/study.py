@@ -110,19 +110,19 @@ class Study:
 
     def runs_with_current_settings(self) -> list[Run]:
         """These share one training, and differ in the epoch."""
-        return [run for run in self._runs_on_dataset() if self._alike(run, self.settings)]
+        return [run for run in self.runs_on_dataset() if self._alike(run, self.settings)]
 
     @property
     def current_run(self) -> Run | None:
         return self.find_run(self.settings, self.chosen_epoch)
 
     def find_run(self, settings: Settings, chosen_epoch: int | None = None) -> Run | None:
-        runs = (run for run in self._runs_on_dataset() if self._alike(run, settings))
+        runs = (run for run in self.runs_on_dataset() if self._alike(run, settings))
         return next((run for run in runs if run.chosen_epoch == chosen_epoch), None)
 
     @property
     def known_control(self) -> Fate | None:
-        return next((run.control for run in self._runs_on_dataset()), None)
+        return next((run.control for run in self.runs_on_dataset()), None)
 
     @property
     def current_model(self) -> Model | None:
@@ -181,7 +181,7 @@ class Study:
         in_play = settings.in_play(has_free_features=not self.dataset.directions.all())
         return all(getattr(run.settings, name) == getattr(settings, name) for name in in_play)
 
-    def _runs_on_dataset(self) -> list[Run]:
+    def runs_on_dataset(self) -> list[Run]:
         return [run for run in self.runs if run.digest == self.dataset.digest]
 
 

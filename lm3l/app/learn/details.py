@@ -1,24 +1,25 @@
-"""The tabs under the outcome: rows, trade-off, training and matrix."""
-
-from dataclasses import replace
+"""The tabs with a run's details: its rows, its training, every measure, and the history."""
 
 import streamlit as st
 
 from lm3l.analysis.views import telling_columns, view_rows
+from lm3l.app.learn.outcome import counted_path
 from lm3l.app.shell.mirrors import mirror, remembered
+from lm3l.app.shell.runs import with_errors
 from lm3l.app.shell.waiting import result_of
-from lm3l.app.shell.widgets import chart, charts_in_columns
+from lm3l.app.shell.widgets import charts_in_columns, notes, show_table
 from lm3l.app.shell.workspace import Workspace
 from lm3l.core.text import counted
-from lm3l.evaluation.runs import Run, counted_epochs, make_run, pairs_by_epoch
-from lm3l.fitting import costs
-from lm3l.plotting.matrix import matrix_figure
+from lm3l.evaluation.runs import Run
 from lm3l.plotting.rows import plane_figure
-from lm3l.plotting.trade_off import trade_off_figure
 from lm3l.plotting.training import loss_figure, pair_figures, rate_figure
 from lm3l.preprocessing.dataset import Dataset
 from lm3l.preprocessing.names import row_names
-from lm3l.present.wording import matrix_caption
+from lm3l.present import wording
+from lm3l.present.history import history_table, side_by_side
+from lm3l.present.markup import measures_html
+from lm3l.present.verdict import errors_sentence
+from lm3l.study.study import MOST_RUNS
 
 _FEATURES, _COMPONENTS = "Two features", "Two principal components"
 
@@ -85,54 +86,55 @@ def show_training(space: Workspace, run: Run) -> None:
     )
     rate = [rate_figure(run)] if run.settings.solver == "sgd" else []
     charts_in_columns([loss_figure(run), *rate], "training")
-    counts = result_of(
-        "pairs-by-epoch",
-        (dataset.key, run.settings),
-        lambda: pairs_by_epoch(dataset, training),
-        doing="Counting pairs by epoch",
-        button="Count the pairs by epoch",
-        seconds=len(counted_epochs(dataset, training)) * costs.counting_seconds(dataset),
-    )
-    if counts is not None:
-        charts_in_columns(pair_figures(run, counts), "pairs-by-epoch")
-        st.caption(f"Pairs are counted exactly, at {len(counts)} of the epochs.")
+    if path := counted_path(space, run):
+        charts_in_columns(pair_figures(run, path), "pairs-by-epoch")
+        st.caption(f"Pairs are counted exactly, at {len(path)} of the epochs.")
 
 
-def show_matrix(space: Workspace, run: Run) -> None:
-    dataset = space.study.dataset
-    st.caption(matrix_caption(run, dataset))
-    chart(matrix_figure(run, dataset), "matrix")
+def show_measures(space: Workspace, run: Run) -> None:
+    place = st.container()
+    run = with_errors(space, run)
+    measures = wording.measures(run)
+    if run.errors is None:
+        late = (wording.HELD_OUT, wording.MAE)
+        measures += [wording.Measure(label, "…", "…", "…") for label in late]
+    columns = {
+        name: {measure.label: getattr(measure, name) for measure in measures}
+        for name in ("before", "after", "control")
+    }
+    place.html(measures_html(columns, wording.MEANINGS, run=run.number))
+    notes([errors_sentence(run.errors), wording.CONTROL_MEANING, wording.guarantee_sentence(run)])
 
 
-def show_trade_off(space: Workspace, run: Run) -> None:
-    from lm3l.learners.lm3l.keep import keep_curve
-
-    dataset, before = space.study.dataset, run.fate.before
-    if before.clashing == 0 or before.consistent == 0:
-        st.caption("There is no trade-off to show without both clashes and consistent pairs.")
-        return
+def show_history(space: Workspace) -> None:
+    runs = {run.number: run for run in reversed(space.study.runs)}
     st.caption(
-        "Removing clashes costs consistent pairs, and the top right is the ideal. The paper's "
-        "method takes whatever comes; setting the pairs to keep chooses a point on the curve."
+        f"Each change makes a run, and the last {MOST_RUNS} are kept. Results are after the map."
     )
-    seed, paper_settings = run.settings.seed, replace(run.settings, keep=None, solver="sgd")
-    curve = result_of(
-        "keep-curve",
-        (dataset.key, seed),
-        lambda: keep_curve(dataset.recorded(), dataset.y, dataset.directions, seed),
-        doing="Tracing the curve",
-        button="Trace the curve",
-        seconds=1.5 + 50 * costs.counting_seconds(dataset),
-    )
-    if curve is None:
-        return
-    paper = space.study.find_run(paper_settings) or result_of(
-        "paper-run",
-        (dataset.key, paper_settings),
-        lambda: make_run(dataset, run.schema, paper_settings, run.control),
-        doing="Running the paper's method",
-        button="Run the paper's method too",
-        seconds=costs.run_seconds(dataset, paper_settings),
-    )
-    if paper is not None:
-        chart(trade_off_figure(curve, paper.fate, run.control, run.fate), "trade-off")
+    show_table(history_table(space.study.runs))
+    numbers = list(runs)
+    pair = []
+    sides = (("Compare", numbers[min(1, len(numbers) - 1)]), ("With", numbers[0]))
+    for side, column in enumerate(st.columns(2)):
+        label, default = sides[side]
+        with column, st.container(horizontal=True, vertical_alignment="bottom"):
+            key = f"history-{side}"
+            number = remembered(
+                st.selectbox, label, key, default, options=numbers, format_func="Run {}".format
+            )
+            st.button(
+                f"Restore run {number}",
+                key=f"restore-{side}",
+                on_click=_restore,
+                args=(space, runs[number]),
+                disabled=runs[number] is space.study.current_run,
+                help="Brings back its settings, its roles and its map, with no new fit.",
+            )
+            pair.append(runs[number])
+    if pair[0] is not pair[1]:
+        st.dataframe(side_by_side(*pair), hide_index=True, height="content")
+
+
+def _restore(space: Workspace, run: Run) -> None:
+    space.study.restore(run)
+    space.open(space.study)

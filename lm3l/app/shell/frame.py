@@ -10,7 +10,7 @@ import streamlit as st
 from lm3l.app.shell.sessions import workspace
 from lm3l.app.shell.workspace import Workspace
 from lm3l.core.locations import APP_FOLDER
-from lm3l.core.text import counted, quoted
+from lm3l.core.text import counted, listed, quoted
 from lm3l.plotting import style
 
 _ASSETS = Path(__file__).parent / "assets"
@@ -79,11 +79,13 @@ def page_heading(title: str, *, about_the_table: bool = True) -> None:
         return
     changed = int((dataset.y != dataset.given_y).sum())
     edits = f", with {counted(changed, 'label')} changed on the Clashes page" if changed else ""
+    criteria = space.study.schema.criteria_in_use
+    rest = len(dataset.features) - len(criteria)
+    others = f", out of {len(dataset.features)} features" if rest else ""
     st.caption(
         f"{quoted(space.study.table.name)}: {counted(len(dataset), 'row')}, "
-        f"{counted(len(dataset.features), 'feature')}, {len(dataset.class_names)} classes of "
-        f"{quoted(dataset.target)}{edits}. "
-        "Change the table or the features' roles on the Data page."
+        f"{len(dataset.class_names)} classes of {quoted(dataset.target)}{edits}. Rows are compared "
+        f"on {listed(criteria, 4)}{others}."
     )
     if space.state.unread:
         st.warning(
@@ -91,6 +93,7 @@ def page_heading(title: str, *, about_the_table: bool = True) -> None:
         )
     if space.state.unusable:
         st.warning(
-            "Your last change on the Data page is not in use, so this page shows the table as it "
-            f"was before. {space.state.unusable.problem}"
+            "Your last change to the table or its features is not in use, so this page shows it as "
+            f"it was before. {space.state.unusable.problem}"
         )
+        st.button("Undo that change", on_click=space.discard_draft)

@@ -51,7 +51,7 @@ async def lifespan(app: st.App) -> AsyncIterator[None]:
 def load_first_page() -> None:
     """Its imports, which one thread must finish before another begins."""
     with _loading:
-        import_module("lm3l.app.learn.outcome")
+        import_module("lm3l.app.learn.explanation")
         import_module("lm3l.app.learn.details")
 
 

@@ -1,5 +1,6 @@
 """Getting the run for the current settings, for any page that needs it."""
 
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
@@ -10,16 +11,24 @@ from lm3l.app.shell.waiting import result_of
 from lm3l.app.shell.workspace import Workspace
 from lm3l.evaluation.costs import classifier_seconds, testing_seconds
 from lm3l.evaluation.error_rate import cross_validated_errors
-from lm3l.evaluation.runs import Run, make_run, run_at_epoch
+from lm3l.evaluation.runs import Path, Run, make_run, run_at_epoch
 from lm3l.fitting import costs
 from lm3l.model.grader import Model, fit_model
 from lm3l.model.held_out import Ranges, calibrate_ranges
+from lm3l.order.fate import Fate
 
 
 def current_run(
-    space: Workspace, button: str = "Learn the map", *, behind_a_preview: bool = False
+    space: Workspace,
+    button: str = "Learn the map",
+    *,
+    show_path: Callable[[Fate, Path], object] | None = None,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> Run | None:
-    """None until it is ready, so that an earlier run is never taken for the current one."""
+    """None until it is ready, so that an earlier run is never taken for the current one.
+
+    With `show_path`, as `make_run` takes it, even a slow fit starts at once.
+    """
     study = space.study
     if run := study.current_run:
         return run
@@ -28,7 +37,7 @@ def current_run(
     sibling = next(iter(study.runs_with_current_settings()), None)
 
     def work() -> Run:
-        run = sibling or make_run(dataset, schema, settings, control)
+        run = sibling or make_run(dataset, schema, settings, control, show_path)
         epoch = run.training.best_epoch if chosen is None else chosen
         return run if run.epoch == epoch else run_at_epoch(dataset, run, epoch)
 
@@ -36,11 +45,12 @@ def current_run(
         "fit",
         (dataset.key, settings, chosen),
         work,
-        doing="Working on all the rows" if behind_a_preview else "Working",
+        doing="Working",
         button=button,
         seconds=0 if sibling else costs.run_seconds(dataset, settings),
-        patience=0 if behind_a_preview else 1,
-        unasked=behind_a_preview,
+        patience=0 if show_path else 1,
+        unasked=show_path is not None,
+        meanwhile=meanwhile,
     )
     if run is None:
         return None

@@ -29,12 +29,14 @@ def result_of(
     seconds: float = 0.0,
     patience: float = 1.0,
     unasked: bool = False,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> Result | None:
     """The result if it is ready. If not, draws in its place whatever leads to it.
 
     `work` runs on another thread, so it must not touch Streamlit or the study. Work that
     is expected to take more than a few `seconds` waits for its button, unless it is to start
     `unasked`. `patience` scales how long the page waits for a result before it draws progress.
+    `meanwhile` draws what is known so far, under the progress bar.
     """
     board = workspace().jobs
     job = board.find(slot, key)
@@ -51,7 +53,7 @@ def result_of(
 
     # A later rerun may stop the job while this one waits for it.
     if not ends_within(job, patience * PATIENCE_SECONDS) or job.is_stopped:
-        show_progress(slot, job, doing)
+        show_progress(slot, job, doing, meanwhile=meanwhile)
         return None
     try:
         result: Result = job.future.result()
@@ -76,7 +78,11 @@ def start_button(slot: str, label: str, note: str, start: Callable[[], Any]) -> 
 
 @st.fragment(run_every=POLL_SECONDS)
 def show_progress(
-    slot: str, job: Job[Any], doing: str, has_news: Callable[[], bool] = lambda: False
+    slot: str,
+    job: Job[Any],
+    doing: str,
+    has_news: Callable[[], bool] = lambda: False,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> None:
     """Redraws itself alone until the job ends or has news, and then the whole page."""
     if job.future.done() or job.is_stopped or has_news():
@@ -84,6 +90,7 @@ def show_progress(
     with st.container(horizontal=True, vertical_alignment="center"):
         st.progress(min(job.fraction, 1.0), ": ".join(filter(None, (doing, job.label))) + "…")
         st.button("Stop", key=f"stop-{slot}", on_click=job.stop)
+    meanwhile()
 
 
 def duration(seconds: float) -> str:

@@ -3,20 +3,24 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from lm3l.app.shell.connection import release_upload
+from lm3l.app.shell.mirrors import remembered
 from lm3l.app.shell.sessions import workspace
+from lm3l.app.shell.workspace import Workspace
 from lm3l.core.limits import MAX_FILE_BYTES
 from lm3l.io.writing import csv_bytes
 from lm3l.plotting.style import least_width
 from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.names import row_names
 from lm3l.present.wording import UNDEFINED, float_format
 
-_MOST_ROWS_UNSCROLLED = 14
+_MOST_ROWS_UNSCROLLED, _MOST_ROWS_LISTED = 14, 5_000
 _MOST_CHARACTERS_SENT, _SHORTEST_CUT = 800_000, 20
 _MOST_ROWS_SENT, _MOST_CELLS_SENT = 500, 20_000
 
@@ -34,14 +38,14 @@ def open_tab(key: str, tabs: dict[str, Callable[[], None]]) -> None:
                 tabs[label]()
 
 
-def chart(figure: go.Figure, key: str, *, toolbar: bool = True) -> None:
+def chart(figure: go.Figure, key: str, *, toolbar: bool = True, **options: Any) -> None:
     config = {"displaylogo": False, "displayModeBar": "hover" if toolbar else False}
     if width := least_width(figure):
         box = f".st-key-{key}"
         st.html(
             f"<style>{box} {{overflow: auto hidden}} {box} > * {{min-width: {width}px}}</style>"
         )
-    st.plotly_chart(figure, key=key, config=config)
+    st.plotly_chart(figure, key=key, config=config, **options)
 
 
 def charts_in_columns(figures: Sequence[go.Figure], key: str, across: int = 0) -> None:
@@ -57,7 +61,7 @@ def charts_in_rows(figures: Sequence[go.Figure], key: str, across: int = 3) -> N
 
 
 def notes(sentences: Iterable[str]) -> None:
-    if text := "  \n".join(sentences):
+    if text := "  \n".join(filter(None, sentences)):
         st.caption(text)
 
 
@@ -89,6 +93,22 @@ def show_table(frame: pd.DataFrame, pinned: str | None = None, **options: Any) -
 def show_rows_table(frame: pd.DataFrame, **options: Any) -> Any:
     """The rows' names stay in view while their features scroll by."""
     return show_table(frame, pinned=frame.columns[0], **options)
+
+
+def pick_row(space: Workspace, label: str, name: str, usual: Callable[[], int]) -> int:
+    """A row of the data set, by name or, in a large table, by line. It starts on `usual()`."""
+    table, dataset = space.study.table, space.study.dataset
+    lines, key = table.lines[dataset.rows], f"{name}-{table.digest[:8]}"
+    if key not in space.state.shown:
+        space.state.shown[key] = int(lines[usual()])
+    if len(dataset) > _MOST_ROWS_LISTED:
+        bounds = {"min_value": int(table.lines[0]), "max_value": int(table.lines[-1])}
+        line = remembered(st.number_input, f"{label} (line)", key, int(lines[0]), **bounds)
+    else:
+        names = dict(zip(lines.tolist(), row_names(table, dataset.rows), strict=True))
+        options = {"options": list(names), "format_func": names.get}
+        line = remembered(st.selectbox, label, key, int(lines[0]), **options)
+    return min(int(np.searchsorted(lines, line)), len(lines) - 1)
 
 
 def rows_that_fit(dataset: Dataset) -> int:
