@@ -1,7 +1,7 @@
 """One visitor's state with their jobs and widgets, and the changes that touch all three."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,7 +11,10 @@ from lm3l.app.shell.jobs import JobBoard
 from lm3l.app.shell.shelf import Shelf
 from lm3l.app.shell.state import Draft, State, Work, choices_for
 from lm3l.core.errors import InputError
+from lm3l.evaluation.responses import STARTING
+from lm3l.evaluation.runs import Path
 from lm3l.io.table import Table
+from lm3l.order.fate import Fate
 from lm3l.preprocessing.building import outline_schema
 from lm3l.preprocessing.evidence import Evidence, gather_evidence
 from lm3l.preprocessing.proposals import require_order, with_proposals
@@ -53,6 +56,8 @@ class Workspace:
         self.is_connected: Callable[[], bool] = lambda: True
         self.jobs = JobBoard(lambda: self.is_connected())
         self.experiment_jobs = JobBoard(lambda: self.is_connected())  # These outlast a table.
+        # Of the slow fit that runs: its key, its control, and its path up to the latest epoch.
+        self.path_so_far: tuple[Hashable, Fate, Path] | None = None
         self._evidence: tuple[object, dict[str, Evidence]] = (None, {})
         self.shelf = Shelf(self.state, self.autosave, self.experiment_jobs)
         for entry in store.entries() if store else []:
@@ -78,14 +83,14 @@ class Workspace:
         return self._evidence[1]
 
     def switch_to(self, name: str) -> None:
-        """A sample comes back as it was left, or else takes the settings in use."""
+        """A sample comes back as it was left, or else starts afresh."""
         work, kept = self.state.shelf.get(name), self.shelf.kept_sample(name)
         if kept and (work is None or work.is_untouched):
             self.open_kept(kept)
         elif work:
             self.open(work.study)
         elif name in samples():
-            self.open(self._with_my_settings(Study.of_sample(name)))
+            self.open(_starting(Study.of_sample(name)))
 
     def open(self, study: Study) -> None:
         earlier = self.study
@@ -154,15 +159,11 @@ class Workspace:
                 study = shelved
                 study.set_schema(draft.schema)
             else:
-                study = self._with_my_settings(Study(draft.source, draft.table, draft.schema))
+                study = _starting(Study(draft.source, draft.table, draft.schema))
         except InputError as problem:
             self.state.unusable = replace(draft, problem=problem.with_traceback(None))
         else:
             self.open(study)
-
-    def _with_my_settings(self, study: Study) -> Study:
-        study.settings, study.model_choice = self.study.settings, OPENING_MODEL
-        return study
 
     def _move_on_from(self, earlier: Study) -> None:
         self.discard_draft()
@@ -171,3 +172,8 @@ class Workspace:
             self.widgets.handlers.clear()
         if self.study.source.name != earlier.source.name:
             self.state.new_cases = None  # They have the other table's columns.
+
+
+def _starting(study: Study) -> Study:
+    study.settings, study.model_choice = STARTING, OPENING_MODEL
+    return study
