@@ -19,7 +19,7 @@ MARGINS = (0.2, 0.4, 0.6, 0.8, 1.0, 1.5, 2.0, 3.0)
 
 # Timed inside the page, from the key press to the frame after the table has changed.
 WATCH_COUNTS = """() => {
-    const counts = () => document.querySelector('table.measures')?.dataset.run;
+    const counts = () => document.querySelector('.headline')?.dataset.run;
     const before = counts();
     window.shown = new Promise(resolve => document.addEventListener('keydown', () => {
         const pressed = performance.now();
@@ -60,7 +60,7 @@ def _on_a_wide_table(visitor: Visitor, folder: Path) -> list[float]:
         started = time.perf_counter()
         visitor.nudge("margin", 1, wait=False)
         preview = visitor.page.evaluate(_OUTCOME)
-        visitor.page.locator("table.measures:not([data-run^=preview])").wait_for()
+        visitor.page.locator(".headline:not([data-run^=preview])").wait_for()
         turns.append((preview, time.perf_counter() - started))
         visitor.settle()
     return np.median(turns, axis=0).tolist()
@@ -79,7 +79,7 @@ def main() -> None:
             executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS
         )
         visitor = Visitor(browser, address).open("data").choose("table", "machine_cpu")
-        visitor.go_to("Learn").press("Reset to the paper")
+        visitor.go_to("Learn").press("The paper's values")
         fresh = statistics.median(timed_nudge(visitor, WATCH_COUNTS, 1) for _ in MARGINS)
         back = statistics.median(timed_nudge(visitor, WATCH_COUNTS, -1) for _ in MARGINS)
         idle = statistics.median(timed_nudge(visitor, _WATCH_RERUN, step) for step in (1, -1) * 4)

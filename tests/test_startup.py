@@ -28,7 +28,7 @@ EVERY_NAME_AND_COMMAND = (
         (f"from lm3l.cli import main; assert main({AUDIT!r}) == 0", SLOW),
         (f"from lm3l.cli import main; assert main({[*AUDIT, '--auto']!r}) == 0", SLOW),
         (
-            "from tests.app.conftest import Dashboard; assert '0.296' in Dashboard().run().text",
+            "from tests.app.conftest import Dashboard; assert 'of 235' in Dashboard().run().text",
             SLOW,
         ),
     ],

@@ -223,12 +223,12 @@ def _fewer_criteria(dataset: Dataset) -> Iterator[Remedy]:
 
 
 def _other_criteria(dataset: Dataset) -> Iterator[Remedy]:
-    """Orders with fewer ties. Those of the present criteria that are seldom tied stay."""
+    """An order with few ties, of the present criteria where they serve; or a second criterion."""
     schema, rates = dataset.schema, tie_rates(dataset)
     now = schema.criteria_in_use
-    by_ties = sorted(schema.monotone, key=rates.__getitem__)
-    untied = sorted((n for n in by_ties if rates[n] <= _RARE_TIES), key=lambda n: n not in now)
-    for names in (untied[:_CRITERIA_OFFERED], by_ties[:2]):
-        if len(names) > 1 and set(names) != set(now):
-            label = f"Compare rows on {listed(names)}, with settings to suit"
-            yield Remedy(label, Settings(), schema.with_criteria(names))
+    choices = sorted(schema.monotone, key=lambda name: (name not in now, rates[name]))
+    untied = [name for name in choices if rates[name] <= _RARE_TIES]
+    names = choices[:2] if len(now) == 1 else untied[:_CRITERIA_OFFERED]
+    if len(names) > 1 and set(names) != set(now):
+        label = f"Compare rows on {listed(names)}, with settings to suit"
+        yield Remedy(label, Settings(), schema.with_criteria(names))

@@ -163,6 +163,8 @@ def suited_settings(dataset: Dataset) -> Settings:
     if untied < min(_FEWEST_PAIRS, _FEWEST_SHARE * before):
         return replace(start, keep=USUAL_KEEP)
 
+    left: dict[float, int] = {}  # The pairs at the end of each rate's path.
+
     def last_good_stop(rate: float) -> int:
         last = 0
 
@@ -176,8 +178,9 @@ def suited_settings(dataset: Dataset) -> Settings:
 
         trial = replace(start, eta0=rate)
         found = train(dataset.X, dataset.y, dataset.directions, trial, dataset.gaps, look)
-        is_good = tally(counted, found.maps[found.best_epoch]).comparable >= _WATCHED_SHARE * untied
-        return start.epochs if is_good else last  # A fit may settle between two stops.
+        left[rate] = tally(counted, found.maps[found.best_epoch]).comparable
+        # A fit may settle between two stops.
+        return start.epochs if left[rate] >= _WATCHED_SHARE * untied else last
 
     rates = stops_of("eta0", start)
     at, lasts = rates.index(start.eta0), {}
@@ -186,8 +189,8 @@ def suited_settings(dataset: Dataset) -> Settings:
         if _ROOMY_EPOCHS <= lasts[at] < start.epochs:
             break
         at += 2 if lasts[at] == start.epochs else -2
-    if min(lasts.values()) == start.epochs:  # No rate moves the pairs, so none is preferred.
-        return start
+    if min(lasts.values()) == start.epochs:  # None loses many, so take the one that loses most.
+        return replace(start, eta0=min(left, key=left.__getitem__))
     at = max((at for at, last in lasts.items() if last >= _ROOMY_EPOCHS), default=min(lasts))
     if lasts[at] == 0:
         return replace(start, keep=USUAL_KEEP)

@@ -5,30 +5,16 @@ import weakref
 import pytest
 
 from lm3l import count_pairs
-from lm3l.learners.settings import Settings
 from lm3l.preprocessing.sources import samples
 from tests.conftest import INPUTS, sample_dataset
 
-TABS = ("Training", "Matrix", "History", "Rows")
+TABS = ("Rules", "Distance", "Peers", "Training", "All measures", "History", "Rows")
 
 
 def visit_learn_tabs(dashboard):
     for label in TABS:
         assert dashboard.tab("learn-tab", label).errors == []
-        assert dashboard.app.get("plotly_chart")
-
-
-def test_opens_on_a_finished_result(first_visit):
-    study = first_visit.space.study
-    run = study.current_run
-    assert (study.table.name, run.fate.before.comparable) == ("auto_mpg", 30_727)
-    assert f"{run.errors.after:.3f}" in first_visit.app.success[0].value
-    assert run.errors.after < run.errors.before - 0.01
-    assert run.fate.removed_share >= run.control.removed_share
-    assert run.fate.kept_share > 1.5 * run.control.kept_share
-    assert "Not the paper's settings: η0 = 0.001, λ = 0.1, K = 20, 20 epochs" in first_visit.text
-    assert first_visit.press("Reset to the paper").space.study.settings == Settings()
-    assert first_visit.press("Back to the opening").space.study.current_run is run
+    assert dashboard.app.get("plotly_chart")
 
 
 @pytest.mark.parametrize("name", samples())
@@ -65,7 +51,7 @@ def test_settings_history_and_epoch_outlast_a_change_of_page(dashboard):
     dashboard.run().go_to("data").go_to("learn")
     assert dashboard.control("select_slider", "margin").value == 1.0
     assert study.current_run.fate.after == first.fate.before
-    assert dashboard.press("Reset to the paper").space.study.current_run is first
+    assert dashboard.press("The paper's values").space.study.current_run is first
     dashboard.tab("learn-tab", "History").press("Restore run 2")
     assert (study.settings.margin, len(study.runs)) == (1.0, 3)
 

@@ -61,9 +61,9 @@ def test_a_preview_is_labelled_never_kept_and_then_replaced(dashboard, monkeypat
 
     dashboard.space.switch_to("swd")
     study, patient = dashboard.space.study, waiting.wait
-    study.set_settings(replace(study.settings, epochs=40))
-    monkeypatch.setattr("lm3l.evaluation.preview._SLOW_SECONDS", 0)
-    monkeypatch.setattr("lm3l.evaluation.preview._SIZES", (200,))
+    study.set_settings(replace(study.settings, epochs=30))
+    monkeypatch.setattr("lm3l.evaluation.responses._SLOW_SECONDS", 0)
+    monkeypatch.setattr("lm3l.evaluation.responses._PREVIEW_ROWS", (200,))
     monkeypatch.setattr("lm3l.app.shell.runs.make_run", held_back)
     monkeypatch.setattr(
         waiting, "wait", lambda jobs, timeout: (patient if timeout else wait)(jobs, timeout)

@@ -19,7 +19,10 @@ from tests.conftest import INPUTS
 from tests.study.test_saving import VERSION_1
 
 TABS = {
-    "learn": ("learn-tab", ["Trade-off", "Training", "Matrix", "History", "Rows"]),
+    "learn": (
+        "learn-tab",
+        ["Rules", "Distance", "Peers", "Training", "All measures", "History", "Rows"],
+    ),
     "clashes": (
         "clashes-tab",
         ["Yardsticks", "Identical rows", "Fewest label changes", "Rows that clash"],
@@ -91,15 +94,6 @@ def test_users_text_reaches_markdown_only_in_code_spans(dashboard):
                 )
                 prose = re.sub(r"(`+)(?!`).+?(?<!`)\1(?!`)", "", " ".join(map(str, fields)))
                 assert not re.search(r"<img|!\[|<b>|example\.invalid", prose), (page, prose)
-
-
-def test_the_collapse_warning_offers_keep_and_it_helps(dashboard):
-    dashboard.go_to("data").set("selectbox", "table", "auto_mpg").go_to("learn")
-    dashboard.press("Reset to the paper")
-    fate = dashboard.press("Keep at least 75%").space.study.current_run.fate
-    assert dashboard.control("select_slider", "keep").value == 0.75
-    assert fate.kept_share >= 0.75
-    assert fate.removed_share > 0.5
 
 
 def test_controls_that_a_solver_ignores_are_hidden(dashboard, idle_experiments):

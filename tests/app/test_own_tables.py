@@ -26,7 +26,8 @@ def captions(dashboard):
 
 
 def test_the_features_that_make_the_order_come_first(firms):
-    axes = [firms.go_to("learn").control("selectbox", name).value for name in ("across", "up")]
+    firms.go_to("learn").tab("learn-tab", "Rows")
+    axes = [firms.control("selectbox", name).value for name in ("across", "up")]
     assert axes == [LONG_NAME, "years"]
     assert list(
         firms.go_to("clashes").tab("clashes-tab", "Rows that clash").app.dataframe[0].value
@@ -40,7 +41,8 @@ def test_the_features_that_make_the_order_come_first(firms):
 
 
 def test_a_long_name_is_wrapped_on_its_axis(firms):
-    layout = json.loads(firms.go_to("learn").app.get("plotly_chart")[-1].proto.spec)["layout"]
+    firms.go_to("learn").tab("learn-tab", "Rows")
+    layout = json.loads(firms.app.get("plotly_chart")[-1].proto.spec)["layout"]
     lines = layout["xaxis"]["title"]["text"].split("<br>")
     assert " ".join(lines) == f"{LONG_NAME} (adjusted score)"
     assert max(map(len, lines)) < 40
@@ -85,8 +87,6 @@ def test_a_list_is_told_when_only_the_words_of_its_choice_change(dashboard):
 
 
 def test_the_verdict_explains_a_single_feature(dashboard):
-    verdict = (
-        dashboard.go_to("data").upload_plain("one.csv", ONE_FEATURE).go_to("learn").app.info[0]
-    )
-    assert "only one criterion" in verdict.value
-    assert "stays at" in verdict.value
+    dashboard.go_to("data").upload_plain("one.csv", ONE_FEATURE).go_to("learn")
+    assert "With one criterion there is nothing to trade" in dashboard.app.warning[0].value
+    assert "stays at" in dashboard.tab("learn-tab", "All measures").text

@@ -96,7 +96,7 @@ def test_a_table_too_small_to_show_a_trend_is_one_click_from_a_result(dashboard)
 
 def test_every_page_takes_a_raw_table(raw, idle_experiments):
     tabs = {
-        "learn": ("Rows", "Trade-off", "Training", "Matrix", "History"),
+        "learn": ("Rules", "Distance", "Peers", "Training", "All measures", "History", "Rows"),
         "clashes": (
             "Worklist",
             "Yardsticks",

@@ -125,10 +125,20 @@ class Visitor:
 
     def measure(self, label):
         """Before, after and control, from the table on Learn."""
+        if not self.page.locator("table.measures").count():
+            self.tab("All measures")
         row = self.page.locator("table.measures tr").filter(
             has=self.page.locator(f"th:text('{label}')")
         )
         return row.first.locator("td").all_inner_texts()
+
+    def figure(self, label):
+        """Before and after, from the first screen of Learn."""
+        return (
+            self.page.locator(f"[data-figure^='{label}']")
+            .locator(".before, .after")
+            .all_inner_texts()
+        )
 
     def metric(self, label):
         metric = self.page.get_by_test_id("stMetric").filter(has_text=label).first

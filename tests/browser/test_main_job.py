@@ -27,7 +27,7 @@ def test_upload_mark_tune_and_find_the_librarys_counts(visitor, tmp_path):
     visitor.open("data").upload(path)
     visitor.mark("cache_kb", "Non-monotonic").tab("Gaps and scaling").choose("scaling", "By range")
     assert visitor.metric("Comparable pairs") == f"{before.comparable:,}"
-    visitor.go_to("Learn").press("Reset to the paper").nudge("margin", 2)
+    visitor.go_to("Learn").press("The paper's values").nudge("margin", 2)
     assert visitor.measure("Comparable pairs")[:2] == [
         f"{before.comparable:,}",
         f"{after.comparable:,}",
@@ -39,39 +39,46 @@ def test_upload_mark_tune_and_find_the_librarys_counts(visitor, tmp_path):
     assert np.allclose(download.iloc[:, 7:], mapped)
 
 
-def test_opens_on_a_finished_result_and_the_papers_values_get_their_warning(visitor):
-    assert visitor.open().measure("Comparable pairs")[0] == "30,727"
-    assert visitor.measure("Mean absolute error")[0] == "0.319"
-    visitor.press("Reset to the paper")
-    assert "Predictions improve, but no comparable pair is left." in visitor.text
+def test_the_first_screen_holds_the_result_and_its_strips_and_frontier_fill_in(new_visitor):
+    visitor = new_visitor(width=1366, height=768).open()
+    page = visitor.page
+    assert visitor.figure("Comparable pairs") == ["41,985", "27,899"]
+    expect(page.locator(".strip span")).not_to_have_count(0)
+    expect(page.locator(".strip .untried")).to_have_count(0)
+    expect(page.get_by_text("Keeping a share", exact=True)).to_be_visible()
+    visitor.settle()
+    for part in (".headline", ".st-key-trade-off", "[data-control=epochs]"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=1)
+    frontier = page.locator(".st-key-trade-off .scatterlayer .trace").nth(1)
+    frontier.locator(".point").nth(5).click(force=True)
+    expect(visitor.control("keep")).to_contain_text("80%")
 
 
-def test_a_large_table_shows_a_preview_and_progress_stays_responsive_and_stops(visitor):
-    page = visitor.open().press("Reset to the paper").nudge("n_neighbors", 13).page
-    visitor.go_to("Data").choose("table", "diamonds")
-    page.get_by_test_id("stTopNavLink").filter(has_text="Learn").click()
-    expect(page.get_by_text("This is only a preview")).to_be_visible()
-    expect(page.get_by_test_id("stProgress")).to_contain_text("learning the map")
+def test_a_long_fit_shows_its_path_so_far_stays_responsive_and_stops(visitor):
+    page = visitor.open("data").choose("table", "diamonds").go_to("Learn").page
+    visitor.press("The paper's values", wait=False)
+    expect(page.get_by_text("These are the exact counts after epoch")).to_be_visible()
+    expect(page.get_by_text("Path by epoch")).to_be_visible()
     page.get_by_test_id("stTopNavLink").filter(has_text="Data").click()
     assert visitor.metric("Rows used") == "53,940"
     page.get_by_test_id("stTopNavLink").filter(has_text="Learn").click()
     visitor.press("Stop")
     assert "Stopped." in visitor.text
-    assert "only a preview" in visitor.text and "Download" not in visitor.text
+    assert "Download" not in visitor.text
 
 
 def test_controls_that_load_late_keep_their_values(visitor):
     """On a slow line, a page reruns before the code of its controls has arrived."""
     held = []
     late = re.compile(r"/static/js/(Slider|ButtonGroup|Selectbox|Radio)")
-    for path, expected in (("", "21,419"), ("compare", "The lowest error")):
+    for path, expected in (("", "27,899"), ("compare", "The lowest error")):
         visitor.page.route(late, lambda route: held.append(route))
         visitor.page.goto(f"{visitor.address}/{path}")
-        expect(visitor.page.get_by_test_id("stMain")).to_contain_text("0.319")
+        expect(visitor.page.get_by_test_id("stMain")).to_contain_text(expected)
         assert held
         while held:
             held.pop().continue_()
         visitor.page.unroute(late)
         visitor.settle().page.get_by_role("tab").nth(1).click()
         assert expected in visitor.settle().text
-    assert "η0 = 0.001, λ = 0.1, K = 20, 20 epochs, keeping 70%" in visitor.go_to("Learn").text
+    assert visitor.go_to("Learn").figure("Comparable pairs") == ["41,985", "27,899"]

@@ -6,11 +6,11 @@ from tests.raw_tables import raw_table
 def test_from_a_raw_file_to_figures_that_move(visitor, tmp_path):
     raw_table().to_csv(tmp_path / "raw.csv", index=False)
     visitor.open().go_to("Data").upload(tmp_path / "raw.csv").press("Confirm the target")
-    assert int(visitor.measure("Coverage")[0].rstrip("%")) >= 20
-    seen = [visitor.measure("Mean absolute error")[1]]
+    at_first = visitor.figure("Comparable pairs")
     for setting in ("eta0", "margin", "n_neighbors", "epochs"):
-        seen.append(visitor.nudge(setting, -2).measure("Mean absolute error")[1])
-        assert seen[-1] != seen[-2]
+        assert visitor.nudge(setting, -2).figure("Comparable pairs") != at_first
+        assert visitor.press("As opened").figure("Comparable pairs") == at_first
+    assert int(visitor.measure("Coverage")[0].rstrip("%")) >= 20
 
 
 def test_a_slow_upload_is_not_displaced_by_the_table_before_it(visitor, tmp_path):

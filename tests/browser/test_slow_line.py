@@ -40,9 +40,9 @@ def test_controls_as_they_were_do_not_undo_an_upload(visitor):
 def test_controls_as_they_were_do_not_undo_a_reset(visitor):
     line = Line(visitor)
     visitor.open("data").choose("table", "machine_cpu").go_to("Learn")
-    at_first = visitor.press("Reset to the paper").measure("Comparable pairs")
-    moved, earlier = visitor.nudge("margin", 1).measure("Comparable pairs"), line.last
+    at_first = visitor.press("The paper's values").figure("Comparable pairs")
+    moved, earlier = visitor.nudge("margin", 1).figure("Comparable pairs"), line.last
     assert moved != at_first
-    visitor.press("Reset to")
-    assert line.deliver(earlier).measure("Comparable pairs") == at_first
-    assert visitor.nudge("margin", 1).measure("Comparable pairs") == moved
+    visitor.press("The paper's values")
+    assert line.deliver(earlier).figure("Comparable pairs") == at_first
+    assert visitor.nudge("margin", 1).figure("Comparable pairs") == moved

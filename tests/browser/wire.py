@@ -20,7 +20,7 @@ from lm3l import LM3L, count_pairs, load_table
 
 DEADLINE_SECONDS = 300
 MARGINS = (0.02, 0.05, 0.2, 0.4, 0.6, 0.8, 1, 1.5, 2, 3)
-PAPERS_VALUES = "Reset to the paper's values"
+PAPERS_VALUES = "The paper's values"
 
 
 class WireVisitor:
@@ -109,9 +109,9 @@ class WireVisitor:
         return errors + [exception.message for exception in self._of("exception")]
 
     def measure(self, label: str) -> list[str]:
-        """Before, after and control, from the table on Learn."""
-        row = re.search(rf'"row"[^>]*>{label}.*?</tr>', self.text)
-        return re.findall(r"<td[^>]*>([^<]*)", row[0]) if row else []
+        """Before and after, from the first screen of Learn."""
+        found = re.search(rf'data-run="\d+">.*?data-figure="{label}.*?</section>', self.text, re.S)
+        return re.findall(r'class="(?:before|after)">([^<]*)', found[0]) if found else []
 
     def _of(self, kind: str) -> list[Any]:
         return [getattr(e, kind) for e in self.elements if e.WhichOneof("type") == kind]
@@ -200,7 +200,7 @@ def crowd(address: str, size: int = 30) -> list[Visit]:
                 lambda: visitor.measure("Comparable")
             )
             ended = time.perf_counter()
-            shown = visitor.measure("Comparable")[:2]
+            shown = visitor.measure("Comparable")
             waits = ended - started, ended - arrived
             return Visit(shown, expected[seat], own_columns, visitor.problems, *waits)
 

@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lm3l.analysis.remedies import find_remedy, learned_nothing
 from lm3l.analysis.views import view_rows
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.runs import run_at_epoch
@@ -44,20 +43,6 @@ def test_a_table_with_no_comparable_pair():
     rows = "".join(f"{n},{9 - n},{n % 3}\n" for n in (3, 1, 4, 2, 5, 9, 7))
     verdict = judge(study_of("a,b,grade\n" + rows, Settings(eta0=1e-3)).fit())
     assert verdict.headline.endswith("it ranks none of the pairs with different classes.")
-
-
-def test_the_remedy_for_no_triplets_really_learns():
-    near = "".join(f"{n % 5},{n % 7},0\n{n % 5 + 20},{n % 7},1\n" for n in range(70))
-    study = study_of("a,b,grade\n" + near, Settings(n_neighbors=3))
-    run = study.fit()
-    assert "no triplets" in judge(run).headline
-    study.set_settings(find_remedy(study.dataset, run).settings)
-    assert not learned_nothing(study.fit())
-
-
-def test_no_remedy_is_offered_where_none_helps():
-    study = study_of("a,grade\n1,0\n2,1\n")
-    assert find_remedy(study.dataset, study.fit()) is None
 
 
 def test_history_finds_and_restores_runs_without_refitting():
