@@ -25,7 +25,7 @@ def slider(table: Path) -> None:
         chromium = stack.enter_context(sync_playwright()).chromium
         browser = chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
         visitors = []
-        for days in ("0", "90"):
+        for days in ("0", ""):
             log = table.with_name(f"log-{days}")
             server = serving(DASHBOARD, table.parent, log, LM3L_KEEP_DAYS=days)
             visitor = Visitor(browser, stack.enter_context(server)[0]).open("data").upload(table)
@@ -35,7 +35,7 @@ def slider(table: Path) -> None:
             [timed_nudge(visitor, WATCH_COUNTS, step) for visitor in visitors]
             for step in (-1, 1) * TURNS
         ]
-    assert len(list(table.parent.glob("kept/visitors/*/*/*.json"))) == 2
+    assert len(list(table.parent.glob("kept/visitors/*.sqlite3"))) == 1
     off, on = map(statistics.median, zip(*turns, strict=True))
     print_table(
         ["A move of λ", "Storage off, s", "On, s", "Ratio"],

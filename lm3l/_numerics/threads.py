@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from threading import Lock
 from typing import Any, TypeVar
 
 import joblib
-import scipy.linalg  # noqa: F401  The controller sees only the libraries already loaded.
 from threadpoolctl import ThreadpoolController
 
 Piece = TypeVar("Piece")
@@ -19,7 +19,6 @@ _SPARE_HANDS = ThreadPoolExecutor(MOST_CORES - 1, thread_name_prefix="lm3l-core"
 # joblib heeds affinity, container quotas and the LOKY_MAX_CPU_COUNT variable.
 _machine_cores = cache(joblib.cpu_count)
 
-_BLAS = ThreadpoolController().select(user_api="blas")
 # The limit holds for the whole process, so the first fit sets it and the last one lifts it.
 _lock, _fits = Lock(), 0
 _limit: Any = None
@@ -57,7 +56,7 @@ def one_blas_thread() -> Iterator[None]:
     global _fits, _limit
     with _lock:
         if _fits == 0:
-            _limit = _BLAS.limit(limits=1)
+            _limit = _blas().limit(limits=1)
             _let_other_threads_set_limits()
         _fits += 1
     try:
@@ -70,7 +69,13 @@ def one_blas_thread() -> Iterator[None]:
                 _let_other_threads_set_limits()
 
 
+@cache
+def _blas() -> ThreadpoolController:
+    import_module("scipy.linalg")  # The controller sees only the libraries already loaded.
+    return ThreadpoolController().select(user_api="blas")
+
+
 def _let_other_threads_set_limits() -> None:
     """Give up control of BLAS, which threadpoolctl leaves with a thread until it ends a block."""
-    with _BLAS.limit():
+    with _blas().limit():
         pass

@@ -1,60 +1,66 @@
-"""Where the dashboard keeps work, how much of it, and for how long. A host sets these."""
+"""The terms on which the dashboard keeps work, and the token of its owner."""
 
-import hashlib
 import os
-import shutil
+import re
+import secrets
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 
 import platformdirs
 
 from lm3l.core.parameters import Number
-from lm3l.io.writing import write_file
 
-_PROMISE = "kept-until"
+
+def new_secret() -> str:
+    return secrets.token_urlsafe(32)
+
+
+def is_secret(text: object) -> bool:
+    """Tell whether a text has the length and the letters of a `new_secret`."""
+    return isinstance(text, str) and re.fullmatch(r"[\w-]{43}", text, re.ASCII) is not None
 
 
 @dataclass(frozen=True)
 class Keeping:
+    """Where work is kept, how much of it, and for how long. Whoever runs the server sets these."""
+
     home: Path
-    days: int = 90  # From a visitor's last visit.
+    days: int | None = None  # From a visitor's last visit. With None, nothing expires.
     megabytes: int = 2_000  # For each visitor.
 
     @classmethod
     def from_environment(cls) -> "Keeping | None":
-        """None if the host has turned storage off, by allowing it no days or no room."""
+        """Read the terms, or return None if they allow no days or no room."""
         home = os.environ.get("LM3L_HOME") or platformdirs.user_data_dir("lm3l", appauthor=False)
-        days, megabytes = _whole("LM3L_KEEP_DAYS", cls.days), _whole("LM3L_KEEP_MB", cls.megabytes)
-        return (
-            cls(Path(home).expanduser().absolute(), days, megabytes) if days and megabytes else None
-        )
+        days, megabytes = _whole("LM3L_KEEP_DAYS"), _whole("LM3L_KEEP_MB")
+        if 0 in (days, megabytes):
+            return None
+        return cls(Path(home).expanduser().absolute(), days, megabytes or cls.megabytes)
 
-    def folder_of(self, visitor: str) -> Path:
-        """A digest, so that no cookie is a path, and no folder's name is a cookie."""
-        return self.home / "visitors" / hashlib.sha256(visitor.encode()).hexdigest()
+    @property
+    def token(self) -> str | None:
+        """The owner's token, if one has been issued. Deleting its file revokes it at once."""
+        with suppress(OSError, UnicodeError):
+            text = (self.home / "token").read_text("ascii").strip()
+            return text if is_secret(text) else None
+        return None
 
-    def renew(self, folder: Path) -> None:
-        """Writes down the promised date, so that a later setting cannot bring it forward."""
-        until = max(date.today() + timedelta(self.days), _promised(folder) or date.min)
-        if until != _promised(folder):
-            write_file(folder / _PROMISE, until.isoformat().encode(), private=True)
-
-    def drop_expired(self) -> None:
-        for folder in self.home.glob("visitors/*"):
-            if (_promised(folder) or date.max) < date.today():
-                shutil.rmtree(folder, ignore_errors=True)
-
-
-def _promised(folder: Path) -> date | None:
-    with suppress(OSError, ValueError):
-        return date.fromisoformat((folder / _PROMISE).read_text())
-    return None
+    def issue_token(self) -> str:
+        """Return the owner's token, which is made on first use and then outlasts restarts."""
+        if token := self.token:
+            return token
+        token = new_secret()
+        self.home.mkdir(0o700, parents=True, exist_ok=True)
+        # Not by `write_file`, whose imports would hold up the server's start.
+        with open(self.home / "token", "w", opener=partial(os.open, mode=0o600)) as file:
+            file.write(token)
+        return token
 
 
-def _whole(variable: str, default: int) -> int:
-    text = os.environ.get(variable, "").strip() or str(default)
-    return int(
-        Number(0, 10**6, whole=True).check(variable, int(text) if text.isdecimal() else text)
-    )
+def _whole(variable: str) -> int | None:
+    if not (text := os.environ.get(variable, "").strip()):
+        return None
+    allowed = Number(0, 10**6, whole=True)
+    return int(allowed.check(variable, int(text) if text.isdecimal() else text))

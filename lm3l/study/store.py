@@ -1,241 +1,376 @@
-"""One visitor's studies on disk.
+"""One person's kept work, in an SQLite file of their own.
 
-An entry is a folder. Each member of the study is a file there, named by its digest and so
-written only once. A revision is a small file that lists them, and is written last, so a kill
-at any point leaves the revision before it whole.
+Each save is one transaction, so a kill leaves the study as it was before the save or after it.
+A study's members are filed under their SHA-256, so the table is written only once, and damage
+shows when it is read.
 """
 
 import hashlib
 import secrets
 import shutil
-from contextlib import AbstractContextManager, ExitStack, suppress
-from dataclasses import dataclass, field
+import sqlite3
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from copy import deepcopy
+from dataclasses import dataclass, field, fields
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any, NamedTuple
 
 import msgspec
-from filelock import FileLock
+import numpy as np
 
 from lm3l.core.errors import InputError
-from lm3l.io.writing import write_file
+from lm3l.core.text import quoted
 from lm3l.study.keeping import Keeping
-from lm3l.study.manifest import MANIFEST
+from lm3l.study.manifest import SOURCE, TABLE
+from lm3l.study.old_folders import old_promise, read_old_entry
 from lm3l.study.opening import Damaged, study_from
 from lm3l.study.study import Study
 from lm3l.study.writing import study_members
 
-_REVISIONS_KEPT = 2
-_TITLE, _SET_ASIDE = "title", ".damaged"
-
-Digest = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
+_FORMAT = 1
+_TABLES = f"""
+    PRAGMA auto_vacuum = FULL;
+    BEGIN IMMEDIATE;
+    CREATE TABLE IF NOT EXISTS entries (
+        id TEXT PRIMARY KEY, name TEXT, title TEXT DEFAULT '',
+        rows INTEGER, runs INTEGER, decisions INTEGER,
+        added_at REAL, used_at REAL, kept_until REAL, contents BLOB, shown BLOB
+    );
+    CREATE TABLE IF NOT EXISTS members (
+        entry TEXT REFERENCES entries ON DELETE CASCADE, digest TEXT, content BLOB,
+        PRIMARY KEY (entry, digest)
+    );
+    PRAGMA user_version = {_FORMAT};
+    COMMIT;
+"""
+_OWNERS_FILE = "owner.sqlite3"
+_DAY = 86_400
+_LOCK_SECONDS = 60  # Another tab may be writing a large table.
+_json = msgspec.json.Encoder(enc_hook=np.generic.item).encode
 
 
 class Overtaken(Exception):
-    """The entry was changed or forgotten elsewhere since it was read."""
-
-
-class Revision(msgspec.Struct):
-    members: dict[str, Digest]
-    name: str
-    rows: int
-    runs: int
-    case: dict[str, Any]  # What was typed on What if.
-    shown: dict[str, Any]  # Open tabs and the like, which are no work to lose.
-
-    def has_the_work_of(self, other: "Revision | None") -> bool:
-        return other is not None and (self.members, self.case) == (other.members, other.case)
-
-
-@dataclass(frozen=True)
-class Listed:
-    id: str
-    title: str
-    used_at: float
-    latest: Revision | None  # None if the entry is damaged.
+    """The work was changed or forgotten elsewhere since it was read."""
 
 
 @dataclass
-class Bookmark:
-    """How far one reader or writer has come with an entry."""
+class TypedCase:
+    """What was typed over a row's values, by the feature's index."""
 
+    row: str = ""  # A digest of the table, its features and the row that they belong to.
+    values: dict[int, float] = field(default_factory=dict)
+
+
+class _Contents(msgspec.Struct):
+    members: dict[str, str]  # Digests by name.
+    case: TypedCase
+
+
+class _Snapshot(NamedTuple):
+    study: Study
+    case: TypedCase
+    shown: bytes  # Open tabs and the like, which are no work to lose.
+    taken_at: float
+
+
+@dataclass(eq=False)
+class Work:
+    """A study with the case typed beside it, and what the store last held of them."""
+
+    study: Study
+    case: TypedCase = field(default_factory=TypedCase)
     id: str = field(default_factory=lambda: secrets.token_hex(8))
-    number: int = 0
-    revision: Revision | None = None
-    # By the `id` of a member's owner, which is held here so that no other object can take it.
-    digests: dict[int, tuple[object, str]] = field(default_factory=dict)
-    # The digest of the manifest as it is written again after loading, when 1 has become 1.0.
-    unchanged_manifest: str = ""
+    snapshot: _Snapshot | None = None
+    stored: bytes | None = None  # The entry's contents, as last read or written.
+    # What would be written if nothing changed. A later release may word a study differently.
+    unchanged: bytes | None = None
+    digests: list[tuple[object, str]] = field(default_factory=list)  # Of stored members, by owner.
+
+    def take_snapshot(self, shown: Mapping[str, Any]) -> None:
+        """Freeze the work for `Store.save`, which may then run on another thread."""
+        case = deepcopy(self.case) if self.case.values else TypedCase()
+        self.snapshot = _Snapshot(self.study.snapshot(), case, _json(shown), time.time())
+
+    def part_from_entry(self) -> None:
+        """Have the next save make a new entry."""
+        self.id, self.stored, self.unchanged, self.digests = secrets.token_hex(8), None, None, []
 
 
 @dataclass(frozen=True)
-class Loaded:
-    study: Study
-    bookmark: Bookmark
-    revision: Revision
-    is_latest: bool
+class Entry:
+    """A line in the list of kept work."""
+
+    id: str
+    name: str  # The file's.
+    title: str  # Empty until it is renamed.
+    rows: int
+    runs: int
+    decisions: int
+    added_at: float
+    used_at: float
 
 
 class Store:
-    def __init__(self, keeping: Keeping, visitor: str) -> None:
-        self.keeping, self.folder = keeping, keeping.folder_of(visitor)
+    """The work of one browser, or with `is_owner`, the owner's work as that browser reaches it.
 
-    def entries(self) -> list[Listed]:
-        """The last used first."""
-        found = []
-        for folder in self.folder.glob("*/"):
-            with suppress(OSError):  # Another tab may be forgetting it.
-                if revisions := _revisions(folder):
-                    latest = next(filter(None, map(_parsed, revisions)), None)
-                    title = _title(folder) or (latest.name if latest else "A study")
-                    usable = None if folder.suffix == _SET_ASIDE else latest
-                    found.append(Listed(folder.name, title, revisions[0].stat().st_mtime, usable))
-        return sorted(found, key=lambda entry: -entry.used_at)
+    A disk that fails raises `InputError`. Nothing is written before there is work to keep.
+    """
+
+    def __init__(self, keeping: Keeping, visitor: str, *, is_owner: bool = False) -> None:
+        self.keeping, self.is_owner = keeping, is_owner
+        # A digest, so that no cookie is a path, and no file's name is a cookie.
+        self._old_folder = keeping.home / "visitors" / hashlib.sha256(visitor.encode()).hexdigest()
+        self._browsers_file = self._old_folder.with_suffix(".sqlite3")
+        self.path = keeping.home / _OWNERS_FILE if is_owner else self._browsers_file
+
+    def entries(self) -> list[Entry]:
+        """List the kept work, the last used first."""
+        columns = ", ".join(column.name for column in fields(Entry))
+        with _transaction(self.path) as db:
+            rows = db.execute(f"SELECT {columns} FROM entries ORDER BY used_at DESC")
+            return [Entry(*row) for row in rows]
 
     def size(self) -> int:
-        total = 0
-        for path in self.folder.glob("*/*"):
-            with suppress(OSError):
-                total += path.stat().st_size
-        return total
+        with _transaction(self.path) as db:
+            return _size(db)
 
-    def save(
-        self, bookmark: Bookmark, study: Study, case: dict[str, Any], shown: dict[str, Any]
-    ) -> None:
-        """Writes nothing if nothing has changed, and otherwise moves the bookmark on."""
-        digests, names, fresh = {}, {}, {}
-        members = study_members(study)
-        for name, (owner, encode) in members.items():
-            if id(owner) in bookmark.digests:
-                names[name] = bookmark.digests[id(owner)][1]
-            else:
-                content = encode()
-                names[name] = hashlib.sha256(content).hexdigest()
-                fresh[names[name]] = content
-            digests[id(owner)] = owner, names[name]
-        if bookmark.revision and names[MANIFEST] == bookmark.unchanged_manifest:
-            del fresh[names[MANIFEST]]
-            names[MANIFEST] = bookmark.revision.members[MANIFEST]
-        revision = Revision(names, study.table.name, len(study.table), len(study.runs), case, shown)
-        if revision != bookmark.revision and self._write(bookmark, revision, fresh):
-            bookmark.digests = digests
-            bookmark.unchanged_manifest = digests[id(members[MANIFEST].owner)][1]
+    def is_up_to_date(self, work: Work) -> bool:
+        """Tell whether nobody else has changed or forgotten the work since it was last stored."""
+        with _transaction(self.path) as db:
+            return _contents_of(db, work.id) == work.stored
 
-    def load(self, entry: str) -> Loaded:
-        """From the newest revision that is whole. With none, the entry is set aside."""
-        folder = self.folder / entry
-        with self._reading():
-            revisions = _revisions(folder)
-            if not revisions:
+    def save(self, work: Work) -> None:
+        """Write the work's snapshot. Raises `Overtaken` where that would undo another's change."""
+        assert work.snapshot
+        study, case, shown, used_at = work.snapshot
+        members, digests, fresh = _encoded(study, work.digests)
+        contents = _json(_Contents(members, case))
+        if contents == work.unchanged:
+            if not self._was_just_used(work.id, shown, used_at):
+                with self._writing() as db:
+                    self._note_use(db, work.id, shown, used_at)
+            return
+        row = {
+            "id": work.id,
+            "name": study.source.name,
+            "rows": len(study.table),
+            "runs": len(study.runs),
+            "decisions": len(study.schema.decisions),
+            "contents": contents,
+        }
+        with self._writing() as db:
+            if _contents_of(db, work.id) != work.stored:
+                raise Overtaken
+            size = _size(db)
+            db.execute(
+                "INSERT OR IGNORE INTO entries (id, added_at) VALUES (?, ?)", (work.id, used_at)
+            )
+            assignments = ", ".join(f"{column} = :{column}" for column in row)
+            db.execute(f"UPDATE entries SET {assignments} WHERE id = :id", row)
+            self._note_use(db, work.id, shown, used_at)
+            db.execute(
+                "DELETE FROM members WHERE entry = ? "
+                "AND digest NOT IN (SELECT value FROM json_each(?))",
+                (work.id, _json(members).decode()),
+            )
+            _add_members(db, work.id, fresh)
+            if _size(db) > max(size, self.keeping.megabytes * 2**20):
+                raise InputError(
+                    f"Your kept work would pass its limit of {self.keeping.megabytes:,} MB; "
+                    "forget some of it."
+                )
+        work.stored, work.unchanged, work.digests = contents, contents, digests
+
+    def load(self, entry: str) -> tuple[Work, dict[str, Any]]:
+        """Return the work and what its pages showed. An entry that fails to open is left as is."""
+        with _transaction(self.path) as db:
+            query = "SELECT contents, shown, name FROM entries WHERE id = ?"
+            if not (row := db.execute(query, (entry,)).fetchone()):
                 raise InputError("That work is no longer kept.")
-            for path in revisions:
-                with suppress(Damaged):
-                    return _read(path, newest=revisions[0])
-            with suppress(OSError):
-                folder.rename(folder.with_name(f"{Bookmark().id}{_SET_ASIDE}"))
-        raise Damaged("Some of your kept work is damaged, and was set aside.")
-
-    def mark_used(self, entry: str) -> None:
-        with suppress(OSError, InputError):
-            for path in _revisions(self.folder / entry)[:1]:
-                path.touch()
-                self.keeping.renew(self.folder)
+            query = "SELECT digest, content FROM members WHERE entry = ?"
+            whole = {key: data for key, data in db.execute(query, (entry,)) if _digest(data) == key}
+        stored, shown, name = row
+        try:
+            contents = msgspec.json.decode(stored, type=_Contents)
+            study = study_from(lambda member: whole[contents.members[member]])
+        except (Damaged, msgspec.DecodeError) as error:
+            if isinstance(error.__cause__, MemoryError):  # Here it is no sign of damage.
+                raise error.__cause__ from None
+            raise Damaged(f"Your kept work on {quoted(name)} is damaged.") from error
+        large = [(study.table, contents.members[TABLE]), (study.source, contents.members[SOURCE])]
+        members, digests, _ = _encoded(study, large)
+        work = Work(study, contents.case, entry, stored=stored)
+        work.unchanged = _json(_Contents(members, contents.case))
+        work.digests = [(owner, digest) for owner, digest in digests if digest in whole]
+        return work, msgspec.json.decode(shown)
 
     def rename(self, entry: str, title: str) -> None:
-        write_file(self.folder / entry / _TITLE, title.encode(errors="replace"), private=True)
+        with self._writing() as db:
+            db.execute("UPDATE entries SET title = ? WHERE id = ?", (title, entry))
 
     def forget(self, entry: str) -> None:
-        with self._reading(), suppress(FileNotFoundError):
-            shutil.rmtree(self.folder / entry)
+        with self._writing() as db:
+            db.execute("DELETE FROM entries WHERE id = ?", (entry,))
 
-    def _write(self, bookmark: Bookmark, revision: Revision, fresh: dict[str, bytes]) -> bool:
-        for private in (self.keeping.home, self.folder.parent, self.folder):
-            private.mkdir(0o700, parents=True, exist_ok=True)
-        folder = self.folder / bookmark.id
-        with self._lock():
-            newest = next(iter(_revisions(folder)), None)
-            number = int(newest.stem) if newest else 0
-            if number != bookmark.number:
-                if revision.has_the_work_of(bookmark.revision):
-                    return False
-                theirs = _parsed(newest) if newest else None
-                if not (theirs and theirs.has_the_work_of(bookmark.revision)):
-                    raise Overtaken
-            self._check_room(sum(map(len, fresh.values())))
-            self.keeping.renew(self.folder)
-            folder.mkdir(0o700, exist_ok=True)
-            for digest, content in fresh.items():
-                write_file(folder / digest, content, private=True)
-            text = msgspec.json.encode(revision)
-            write_file(folder / f"{number + 1:08}.json", text, private=True)
-            bookmark.number, bookmark.revision = number + 1, revision
-            _tidy(folder)
-            return True
+    def gather(self) -> None:
+        """Move in what this browser kept under version 0.1, or before it was the owner's.
 
-    def _check_room(self, wanted: int) -> None:
-        for folder in self.folder.glob("*/"):
-            if not _revisions(folder):  # Left by a kill during its first save.
-                shutil.rmtree(folder)
-        if self.size() + wanted > self.keeping.megabytes * 2**20:
-            raise InputError(
-                f"Your kept work would pass its limit of {self.keeping.megabytes:,} MB; forget "
-                "some under Recent work, on the Data page."
+        Nothing is deleted from where it was until it is safely here, and one failure holds up
+        nothing else. The limit on room is waived.
+        """
+        moves = [partial(self._move_folder, path) for path in sorted(self._old_folder.glob("*/"))]
+        if self.is_owner and self._browsers_file.exists():
+            moves.append(partial(self._move_file, self._browsers_file))
+        failure = None
+        for move in moves:
+            try:
+                move()
+            except InputError as error:
+                failure = error
+        if failure:
+            raise failure
+
+    def _move_folder(self, folder: Path) -> None:
+        with _disk_errors(self.path):
+            found = read_old_entry(folder)
+        if found:
+            with self._writing() as db:
+                _add_entry(db, *found)
+            shutil.rmtree(folder, ignore_errors=True)
+            if not any(folder.parent.glob("*/")):
+                shutil.rmtree(folder.parent, ignore_errors=True)
+
+    def _move_file(self, path: Path) -> None:
+        with _transaction(path, writing=True) as theirs:
+            for row in map(dict, theirs.execute("SELECT * FROM entries").fetchall()):
+                query = "SELECT digest, content FROM members WHERE entry = ?"
+                members = dict(theirs.execute(query, (row["id"],)))
+                with self._writing() as db:
+                    _add_entry(db, row, members)
+            theirs.execute("DELETE FROM entries")
+
+    def _was_just_used(self, entry: str, shown: bytes, now: float) -> bool:
+        """Tell whether it is the latest entry, and was saved with these tabs within a minute."""
+        with _transaction(self.path) as db:
+            query = "SELECT id, shown, used_at FROM entries ORDER BY used_at DESC LIMIT 1"
+            last = db.execute(query).fetchone()
+        return last is not None and last[:2] == (entry, shown) and now < last["used_at"] + 60
+
+    def _note_use(self, db: sqlite3.Connection, entry: str, shown: bytes, now: float) -> None:
+        """Record the open tabs, the time, and the date promised, which is NULL with no term."""
+        db.execute(
+            "UPDATE entries SET shown = ?, used_at = ?, "
+            "kept_until = max(?, coalesce(kept_until, 0)) WHERE id = ?",
+            (shown, now, self.keeping.days and now + self.keeping.days * _DAY, entry),
+        )
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        if not self.path.exists():
+            with _disk_errors(self.path):
+                for folder in (self.keeping.home, self.path.parent):
+                    folder.mkdir(0o700, parents=True, exist_ok=True)
+                self.path.touch(0o600)
+        with _transaction(self.path, writing=True) as db:
+            yield db
+
+
+def drop_expired(keeping: Keeping) -> None:
+    """Delete the work of those who have stayed away longer than `keeping.days`, if it is set.
+
+    A date that was promised under a longer term still holds. Work that was kept with no term gets
+    the whole of the new one, from now.
+    """
+    if keeping.days is None:
+        return
+    now, term = time.time(), keeping.days * _DAY
+    for path in (*keeping.home.glob(_OWNERS_FILE), *keeping.home.glob("visitors/*.sqlite3")):
+        with suppress(InputError), _transaction(path, writing=True) as db:
+            db.execute("UPDATE entries SET kept_until = ? WHERE kept_until IS NULL", (now + term,))
+            db.execute(
+                "DELETE FROM entries "
+                "WHERE ? > (SELECT max(max(kept_until), max(used_at) + ?) FROM entries)",
+                (now, term),
             )
-
-    def _lock(self) -> FileLock:
-        """Holds between tabs and between servers, and ends with a killed process."""
-        return FileLock(self.folder / "lock", mode=0o600)
-
-    def _reading(self) -> AbstractContextManager[object]:
-        stack = ExitStack()
-        with suppress(OSError):  # On a read-only disk nobody else writes either.
-            stack.enter_context(self._lock())
-        return stack
+    for folder in keeping.home.glob("visitors/*/"):
+        with suppress(OSError):
+            if now > max(old_promise(folder) or now, folder.stat().st_mtime + term):
+                shutil.rmtree(folder)
 
 
-def _revisions(folder: Path) -> list[Path]:
-    """The newest first."""
-    return sorted(folder.glob("[0-9]" * 8 + ".json"), reverse=True)
+@contextmanager
+def _transaction(path: Path, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
+    """Open the file for one transaction. A file that does not exist reads as an empty one."""
+    with _disk_errors(path):
+        place = path if writing or path.exists() else ":memory:"
+        with closing(sqlite3.connect(place, _LOCK_SECONDS, isolation_level=None)) as db:
+            db.row_factory = sqlite3.Row
+            db.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            if version > _FORMAT:
+                raise InputError("A later lm3l has kept this work; update lm3l to open it.")
+            if version == 0:
+                db.executescript(_TABLES)
+            db.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+            with db:
+                yield db
 
 
-def _parsed(path: Path) -> Revision | None:
-    with suppress(msgspec.DecodeError, UnicodeError):
-        return msgspec.json.decode(path.read_bytes(), type=Revision)
-    return None
+@contextmanager
+def _disk_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, sqlite3.OperationalError, sqlite3.DataError) as error:
+        raise InputError(f"The disk refused it ({getattr(error, 'strerror', error)}).") from error
+    except sqlite3.DatabaseError as error:
+        raise InputError(
+            f"The file {quoted(path.name)}, in which work is kept, is damaged ({error}); move it "
+            "out of lm3l's folder to start a new one."
+        ) from error
 
 
-def _title(folder: Path) -> str:
-    path = folder / _TITLE
-    return path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
+def _encoded(
+    study: Study, known: list[tuple[object, str]]
+) -> tuple[dict[str, str], list[tuple[object, str]], dict[str, bytes]]:
+    """Return the members' digests by name and by owner, and the bytes of those not `known`."""
+    by_owner = {id(owner): digest for owner, digest in known}
+    by_name, owners, fresh = {}, [], {}
+    for name, (owner, encode) in study_members(study).items():
+        if not (digest := by_owner.get(id(owner))):
+            content = encode()
+            digest = _digest(content)
+            fresh[digest] = content
+        by_name[name] = digest
+        owners.append((owner, digest))
+    return by_name, owners, fresh
 
 
-def _read(path: Path, newest: Path) -> Loaded:
-    """Reads every member first, so that a disk's passing error is not taken for damage."""
-    revision, contents = _parsed(path), {}
-    if revision is None:
-        raise Damaged(path.name)
-    for name, digest in revision.members.items():
-        member = path.with_name(digest)
-        if member.is_file() and hashlib.sha256(data := member.read_bytes()).hexdigest() == digest:
-            contents[name] = data
-    study = study_from(contents.__getitem__)
-    members = study_members(study)
-    digests = {
-        id(member.owner): (member.owner, revision.members[name])
-        for name, member in members.items()
-        if name in revision.members
-    }
-    unchanged = hashlib.sha256(members[MANIFEST].encode()).hexdigest()
-    bookmark = Bookmark(path.parent.name, int(newest.stem), revision, digests, unchanged)
-    return Loaded(study, bookmark, revision, path == newest)
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
-def _tidy(folder: Path) -> None:
-    kept = _revisions(folder)[:_REVISIONS_KEPT]
-    needed = {_TITLE, *(path.name for path in kept)}
-    for revision in filter(None, map(_parsed, kept)):
-        needed.update(revision.members.values())
-    for path in folder.iterdir():
-        if path.is_dir():  # The draft of a write that was cut short.
-            shutil.rmtree(path)
-        elif path.name not in needed:
-            path.unlink()
+def _contents_of(db: sqlite3.Connection, entry: str) -> bytes | None:
+    row = db.execute("SELECT contents FROM entries WHERE id = ?", (entry,)).fetchone()
+    return row[0] if row else None
+
+
+def _size(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT total(length(content)) FROM members").fetchone()[0])
+
+
+def _add_entry(db: sqlite3.Connection, row: dict[str, Any], members: dict[str, bytes]) -> None:
+    """Add an entry from elsewhere, unless an import that was cut short has already added it."""
+    while (known := _contents_of(db, row["id"])) not in (None, row["contents"]):
+        row = row | {"id": secrets.token_hex(8)}  # One of the two has changed since.
+    if known is None:
+        marks = ", ".join(f":{column}" for column in row)
+        db.execute(f"INSERT INTO entries ({', '.join(row)}) VALUES ({marks})", row)
+        _add_members(db, row["id"], members)
+
+
+def _add_members(db: sqlite3.Connection, entry: str, members: dict[str, bytes]) -> None:
+    rows = ((entry, digest, content) for digest, content in members.items())
+    db.executemany("INSERT OR IGNORE INTO members VALUES (?, ?, ?)", rows)

@@ -1,14 +1,17 @@
 """Each `visit` is a tab that opens on what the disk holds, as after a restart."""
 
-import errno
 import io
+import re
+import sqlite3
 import zipfile
+from contextlib import closing
 
 import pandas as pd
 import pytest
 
 from lm3l.app.shell.workspace import Workspace
 from lm3l.model.explaining import answer
+from lm3l.preprocessing.sources import FIRST_SAMPLE
 from lm3l.present.prediction_sentences import model_sentence
 from lm3l.study.keeping import Keeping
 from lm3l.study.store import Store
@@ -34,14 +37,14 @@ def visit(store, patient_pages, idle_experiments):
 
     def open_a_tab(page="data"):
         for tab in tabs:
-            tab.space.autosave.settle()
+            tab.space.shelf.settle()
         tabs.append(Dashboard(Workspace(store)).go_to(page))
         return tabs[-1]
 
     yield open_a_tab
     for tab in tabs:
-        tab.space.experiment_jobs.stop_running()
-        tab.space.autosave.settle()
+        tab.space.jobs.stop_running(lasting_too=True)
+        tab.space.shelf.settle()
 
 
 def manifest(content):
@@ -49,8 +52,8 @@ def manifest(content):
 
 
 def titles(tab):
-    tab.space.autosave.settle()
-    return [entry.title for entry in tab.space.autosave.store.entries()]
+    tab.space.shelf.settle()
+    return [entry.title or entry.name for entry in tab.space.shelf.store.entries()]
 
 
 def test_only_looking_leaves_nothing_on_disk(visit, store):
@@ -95,16 +98,16 @@ def test_no_table_is_destroyed_by_another_and_each_can_be_renamed_or_forgotten(v
     assert titles(tab)[0] == "**March**"
     assert "`**March**`" in tab.text
     tab.app.button(key=f"really-{oldest}").click()
-    assert tab.run().space.study.table.name == "auto_mpg"
+    assert tab.run().space.study.table.name == FIRST_SAMPLE
     assert titles(tab) == ["firms.csv"] * 4
-    assert not (store.folder / oldest).exists()
+    assert oldest not in {entry.id for entry in store.entries()}
 
 
 def test_a_sample_comes_back_as_it_was_left(visit):
     visit().mark("weight", "ignore").upload("firms.csv", TABLE)
-    tab = visit().set("selectbox", "table", "auto_mpg")
+    tab = visit().set("selectbox", "table", FIRST_SAMPLE)
     assert tab.space.study.schema.roles["weight"] == "ignore"
-    assert titles(tab) == ["auto_mpg", "firms.csv"]
+    assert titles(tab) == [FIRST_SAMPLE, "firms.csv"]
 
 
 def test_two_tabs_that_both_change_a_study_keep_both_versions(visit, store):
@@ -115,33 +118,75 @@ def test_two_tabs_that_both_change_a_study_keep_both_versions(visit, store):
     titles(second.mark("sector", "ignore"))
     assert "changed or forgotten in another tab" in second.run().text
     assert "another tab" not in second.press("Dismiss").text
-    schemas = [store.load(entry.id).study.schema for entry in store.entries()]
+    schemas = [store.load(entry.id)[0].study.schema for entry in store.entries()]
     assert schemas == [second.space.study.schema, first.space.study.schema]
 
 
-@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
-def test_a_failing_disk_is_named_and_the_work_goes_on(visit, monkeypatch, code):
-    def refuse(descriptor):
-        raise OSError(code, "the cause")
+@pytest.mark.parametrize(
+    ("pragma", "cause"), [("max_page_count = 1", "disk is full"), ("query_only = ON", "readonly")]
+)
+def test_a_failing_disk_is_named_and_the_work_goes_on(visit, monkeypatch, pragma, cause):
+    def limited(*arguments, connect=sqlite3.connect, **options):
+        db = connect(*arguments, **options)
+        db.execute(f"PRAGMA {pragma}")
+        return db
 
-    tab = visit().upload("firms.csv", TABLE)
+    tab = visit().upload("old.csv", TABLE)
     titles(tab)
     with monkeypatch.context() as patch:
-        patch.setattr("os.fsync", refuse)
-        titles(tab.mark("age", "ignore"))
-        assert "not being kept.** The disk refused it (the cause)" in tab.run().text
-    titles(tab.run())
+        patch.setattr("sqlite3.connect", limited)
+        titles(tab.upload("firms.csv", TABLE).mark("age", "ignore").upload("new.csv", TABLE))
+        assert re.search(rf"not being kept.\*\* The disk refused it \(.*{cause}", tab.run().text)
+    assert titles(tab.run()) == ["new.csv", "firms.csv", "old.csv"]
     assert "not being kept" not in tab.run().text
-    assert visit().space.study.schema.roles["age"] == "ignore"
+    again = visit()
+    again.space.open_kept(again.space.shelf.entries()[1].id)
+    assert again.space.study.schema.roles["age"] == "ignore"
 
 
 def test_the_app_opens_past_a_damaged_entry(visit, store):
     titles(visit().upload("old.csv", TABLE).upload("new.csv", TABLE))
-    entry = store.entries()[0]
-    (store.folder / entry.id / entry.latest.members["table.parquet"]).write_text("")
+    with closing(sqlite3.connect(store.path)) as db, db:
+        db.execute("UPDATE members SET content = x'00' WHERE entry = ?", [store.entries()[0].id])
     tab = visit()
     assert tab.space.study.table.name == "old.csv"
-    assert "was set aside" in tab.text
+    assert "`new.csv` is damaged" in tab.text
+    assert "damaged" not in visit().text
+
+
+def test_work_that_memory_cannot_hold_now_opens_later(visit, monkeypatch):
+    def exhausted(*_, **__):
+        raise MemoryError
+
+    titles(visit().upload("firms.csv", TABLE))
+    tab = Workspace()  # Its own first study is read before the shortage.
+    with monkeypatch.context() as patch:
+        patch.setattr("lm3l.app.shell.shelf.first_study", lambda: tab.study)
+        patch.setattr("pyarrow.parquet.read_metadata", exhausted)
+        text = visit().text
+    assert "ran out of memory; try again" in text
+    assert "damaged" not in text
+    assert visit().space.study.table.name == "firms.csv"
+
+
+def test_versions_of_one_file_differ_by_their_dates_and_decisions(visit, store):
+    tab = visit().upload("firms.csv", TABLE)
+    tab.go_to("clashes").tab("clashes-tab", "Fewest label changes").press("Apply")
+    decided = len(tab.space.study.schema.decisions)
+    titles(tab.go_to("data").upload("firms.csv", TABLE.replace("Firm 1,", "Firm one,")))
+    with closing(sqlite3.connect(store.path)) as db, db:
+        db.execute("UPDATE entries SET added_at = 86400 WHERE decisions > 0")
+    new, old = (line.value for line in tab.run().app.markdown if "Added" in line.value)
+    assert re.search(r"no decisions.*open now", new, re.DOTALL)
+    assert re.search(rf"{decided} decisions.*Added 2 Jan 1970, 00:00:00 UTC; last", old, re.DOTALL)
+
+
+def test_a_tab_does_not_resume_from_memory_what_another_has_since_changed(visit):
+    idle, first = visit(), visit().upload("firms.csv", TABLE)
+    titles(first)
+    assert (idle.space.shelf.can_resume(), first.space.shelf.can_resume()) == (False, True)
+    titles(visit().mark("age", "ignore"))
+    assert not first.space.shelf.can_resume()
 
 
 def test_a_visit_does_not_replace_a_sweep_that_was_asked_for(dashboard):

@@ -1,37 +1,47 @@
+import re
+import zipfile
+
 from playwright.sync_api import expect
 
 from tests.browser.driver import Visitor
 from tests.browser.server import DASHBOARD, free_port, serving
 from tests.raw_tables import raw_table
+from tests.study.test_store import OLD_COOKIE, OLD_HOME
 
 
-def test_work_outlasts_a_reload_and_a_kill_and_is_one_browsers_alone(browser, tmp_path):
-    raw_table(200, trends=3).to_csv(tmp_path / "firms.csv", index=False)
-    port = free_port()
+def test_work_outlasts_a_kill_and_follows_the_owners_link_to_another_browser(browser, tmp_path):
+    raw_table(200, trends=3).to_csv(tmp_path / "loans.csv", index=False)
+    zipfile.ZipFile(OLD_HOME).extractall(tmp_path / "kept")
+    port, log = free_port(), tmp_path / "log"
 
-    with serving(DASHBOARD, tmp_path, tmp_path / "log", port) as (address, process):
-        owner = Visitor(browser, address).open("data").upload(tmp_path / "firms.csv")
-        owner.mark("age", "Ignore").go_to("Learn").nudge("epochs", -1).tab("History")
-        shown = owner.text
-        assert "firms.csv" in shown
-        assert "Restore run 2" in shown
-        assert owner.open().text == shown
+    with serving(DASHBOARD, tmp_path, log, port) as (address, process):
+        link = re.search(rf"URL: {address}/(\S+)", log.read_text())[1]
+        first = Visitor(browser, address)
+        first.context.add_cookies([{"name": "lm3l_visitor", "value": OLD_COOKIE, "url": address}])
+        assert first.open("data").metric("Rows used") == "120"
+        first.upload(tmp_path / "loans.csv").mark("age", "Ignore")
+        shown = first.go_to("Learn").nudge("epochs", -1).text
+        assert "loans.csv" in shown
+        assert first.open().text == shown
         process.kill()
 
-    with serving(DASHBOARD, tmp_path, tmp_path / "log", port):
-        assert owner.open().text == shown
-        stranger = Visitor(browser, address).open("data")
-        assert stranger.metric("Rows used") == "392"
-        assert "Recent work" not in stranger.text
+    with serving(DASHBOARD, tmp_path, log, port):
+        assert link in log.read_text()
+        assert first.open().text == shown  # Still a visitor, known by its cookie.
+        assert first.open(link).text == shown
+        second = Visitor(browser, address).open("data")
+        assert "Only this browser can reach it" in second.text
+        assert "Recent work" not in second.text
+        assert second.open(link).text == shown
+        assert second.page.url == f"{address}/"
+        second.go_to("Data").page.get_by_text("Recent work").click()
+        expect(second.page.get_by_test_id("stMain")).to_contain_text("15 decisions")
+        assert "token" not in second.go_to("Playground").page.url
+        assert second.page.evaluate("document.cookie").count("lm3l") == 0
 
-    cookies = [
-        next(cookie for cookie in visitor.context.cookies() if cookie["name"] == "lm3l_visitor")
-        for visitor in (owner, stranger)
-    ]
-    assert cookies[0]["value"] != cookies[1]["value"]
-    assert cookies[0]["httpOnly"]
-    assert not any(cookies[0]["value"] in url for url in owner.requests)
-    for visitor in (owner, stranger):
+    assert [url for url in second.requests if "token" in url] == [f"{address}/{link}"]
+    assert "Traceback" not in log.read_text()
+    for visitor in (first, second):
         visitor.context.close()
 
 

@@ -1,18 +1,29 @@
 import json
+import os
+import sqlite3
 import stat
 import subprocess
 import sys
+import time
+import zipfile
+from contextlib import closing
 from dataclasses import replace
-from datetime import date, timedelta
 
+import pandas as pd
 import pytest
 
 from lm3l import InputError
+from lm3l.cli import main
 from lm3l.study.first import first_study
 from lm3l.study.keeping import Keeping
 from lm3l.study.opening import Damaged, NewerFormat
-from lm3l.study.store import Bookmark, Overtaken, Store
+from lm3l.study.store import Overtaken, Store, Work, drop_expired
+from lm3l.study.writing import study_bytes
 from tests.conftest import ROOT
+
+OLD_HOME = ROOT / "tests" / "studies" / "kept_by_0.1.zip"
+OLD_COOKIE = "a-browser-of-the-first-release-0123456789ab"
+DAY = 86_400
 
 
 @pytest.fixture
@@ -20,25 +31,56 @@ def store(tmp_path):
     return Store(Keeping(tmp_path / "home"), "../a visitor")
 
 
-def save(store, bookmark, seed=0, study=None, **shown):
-    study = study or first_study()
-    study.settings = replace(study.settings, seed=seed, margin=1)
-    store.save(bookmark, study, {}, shown)
-    return bookmark
+@pytest.fixture
+def old_store(tmp_path):
+    """Of a browser that had two versions of one file under version 0.1."""
+    zipfile.ZipFile(OLD_HOME).extractall(tmp_path / "home")
+    return Store(Keeping(tmp_path / "home"), OLD_COOKIE)
 
 
-def test_after_200_kills_each_entry_opens_at_its_last_revision_or_the_one_before(tmp_path):
+def save(store, work=None, seed=0, **shown):
+    work = work or Work(first_study())
+    work.study.settings = replace(work.study.settings, seed=seed, margin=1)
+    work.take_snapshot(shown)
+    store.save(work)
+    return work
+
+
+def sql(store, statement):
+    with closing(sqlite3.connect(store.path)) as db, db:
+        return db.execute(statement).fetchall()
+
+
+def old_files(store):
+    return {path: path.read_bytes() for path in store.keeping.home.glob("visitors/*/*/*")}
+
+
+def fail_after(monkeypatch, successes):
+    from lm3l.study.store import _add_members
+
+    outcomes = iter([True] * successes)
+
+    def add(*arguments):
+        _add_members(*arguments)
+        if not next(outcomes, False):
+            raise sqlite3.OperationalError("database or disk is full")
+
+    monkeypatch.setattr("lm3l.study.store._add_members", add)
+
+
+def test_a_kill_at_any_line_of_a_save_leaves_the_study_before_it_or_after_it(tmp_path):
     command = [sys.executable, "-m", "tests.study.kills", tmp_path]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    killed = [outcome[1:] for outcome in json.loads(done.stdout) if outcome[0]]
-    assert len(killed) == 200
-    assert all(after in (before, new) for before, new, after in killed)
-    assert {after == new for _, new, after in killed} == {True, False}
+    first, later = json.loads(done.stdout)
+    assert min(len(first), len(later)) > 50
+    assert (set(map(tuple, first)), set(map(tuple, later))) == ({(), (2,)}, {(1,), (2,)})
 
 
-def test_files_are_the_owners_alone_and_named_by_no_visitor(store):
-    save(store, Bookmark())
+@pytest.mark.parametrize("is_owner", [False, True])
+def test_files_are_the_servers_alone_and_named_by_no_visitor(store, is_owner):
+    save(Store(store.keeping, "../a visitor", is_owner=is_owner))
+    store.keeping.issue_token()
     home = store.keeping.home
     assert list(home.parent.iterdir()) == [home]
     for path in (home, *home.rglob("*")):
@@ -47,83 +89,194 @@ def test_files_are_the_owners_alone_and_named_by_no_visitor(store):
     assert Store(store.keeping, "another").entries() == []
 
 
-def test_the_table_is_written_once_and_nothing_without_a_change(store):
-    study, bookmark = first_study(), Bookmark()
-    table = (
-        store.folder
-        / bookmark.id
-        / save(store, bookmark, 0, study).revision.members["table.parquet"]
-    )
-    first_file = table.stat().st_ino
-    for seed in (1, 2, 3, 3):
-        save(store, bookmark, seed, study)
-    assert (bookmark.number, table.stat().st_ino) == (4, first_file)
-    assert len(list(table.parent.iterdir())) == 3 + 2 * 2  # Two revisions, each with a manifest.
-    loaded = store.load(bookmark.id)
-    store.save(loaded.bookmark, loaded.study, {}, {})
-    assert loaded.bookmark.number == 4
+def test_the_table_is_encoded_once_and_nothing_is_written_without_a_change(store, monkeypatch):
+    work = save(store)
+    members = len(sql(store, "SELECT digest FROM members"))
+    monkeypatch.delattr(pd.DataFrame, "to_parquet")
+    for seed in (1, 2, 3):
+        save(store, work, seed)
+    assert len(sql(store, "SELECT digest FROM members")) == members
+    before = store.path.read_bytes()
+    save(store, work, 3)
+    loaded, shown = store.load(work.id)
+    loaded.take_snapshot(shown)
+    store.save(loaded)
+    assert store.path.read_bytes() == before
+    assert store.load(save(store, loaded, 4).id)[0].study.settings.seed == 4
 
 
 def test_a_second_writer_is_stopped_only_where_work_would_be_lost(store):
-    first = save(store, Bookmark())
-    second = store.load(first.id)
-    store.save(second.bookmark, second.study, {}, {"tab": "Matrix"})
-    save(store, first, 1)
-    store.save(second.bookmark, second.study, {}, {"tab": "Rows"})
+    first = save(store)
+    second = store.load(first.id)[0]
+    for turn, tab in enumerate(("Matrix", "Rows"), 1):
+        second.take_snapshot({"tab": tab})
+        store.save(second)
+        assert store.load(first.id)[1] == {"tab": tab}
+        save(store, first, turn)
     with pytest.raises(Overtaken):
-        save(store, second.bookmark, 2, second.study)
-    assert store.load(first.id).study.settings.seed == 1
+        save(store, second, 3)
+    assert (store.is_up_to_date(first), store.is_up_to_date(second)) == (True, False)
+    assert store.load(first.id)[0].study.settings.seed == 2
 
 
-def test_damage_falls_back_one_revision_and_then_sets_the_entry_aside(store):
-    bookmark = save(store, save(store, Bookmark(), 1), 2)
-    members, folder = bookmark.revision.members, store.folder / bookmark.id
-    (folder / members["study.json"]).write_text("{")
-    loaded = store.load(bookmark.id)
-    assert (loaded.study.settings.seed, loaded.is_latest) == (1, False)
-    (folder / members["table.parquet"]).unlink()
-    with pytest.raises(Damaged, match="set aside"):
-        store.load(bookmark.id)
-    (entry,) = store.entries()
-    assert (entry.title, entry.latest) == ("auto_mpg", None)
-    assert (store.folder / entry.id / members["source.bin"]).exists()
+def test_forgetting_leaves_no_trace_in_the_file(store):
+    work = save(store)
+    assert work.study.source.data[:200] in store.path.read_bytes()
+    store.forget(work.id)
+    assert (store.entries(), store.size()) == ([], 0)
+    assert work.study.table.names[-1].encode() not in store.path.read_bytes()
+    assert work.study.source.data[:200] not in store.path.read_bytes()
 
 
-def test_a_later_releases_entry_is_left_alone(store, monkeypatch):
+def test_one_changed_byte_is_found_and_spoils_no_other_entry(store):
+    spoilt = save(store)
+    data = store.path.read_bytes()
+    at = data.index(spoilt.study.source.data[:200]) + 150
+    store.path.write_bytes(data[:at] + b"~" + data[at + 1 :])
+    other = save(store, seed=5)
+    with pytest.raises(Damaged, match=f"`{spoilt.study.table.name}` is damaged"):
+        store.load(spoilt.id)
+    assert store.load(other.id)[0].study.settings.seed == 5
+    assert len(store.entries()) == 2
+
+
+def test_a_file_that_is_no_database_is_named_and_left_alone(store):
+    save(store)
+    store.path.write_bytes(b"noise" * 1_000)
+    with pytest.raises(InputError, match="is damaged"):
+        save(store)
+    assert store.path.read_bytes() == b"noise" * 1_000
+
+
+def test_what_a_later_release_kept_is_left_alone(store, monkeypatch):
     monkeypatch.setattr("lm3l.study.writing.VERSION", 99)
-    bookmark = save(store, Bookmark())
+    work = save(store)
     with pytest.raises(NewerFormat, match="update lm3l"):
-        store.load(bookmark.id)
-    assert store.entries()[0].latest == bookmark.revision
+        store.load(work.id)
+    assert [entry.id for entry in store.entries()] == [work.id]
+    sql(store, "PRAGMA user_version = 2")
+    with pytest.raises(InputError, match="update lm3l"):
+        save(store)
 
 
 def test_the_cap_refuses_new_work_and_drops_none(store):
-    save(store, Bookmark())
+    save(store)
     size = store.size()
     store.keeping = replace(store.keeping, megabytes=1.5 * size / 2**20)
     with pytest.raises(InputError, match="would pass its limit"):
-        save(store, Bookmark())
-    assert store.size() == size
+        save(store)
+    assert (store.size(), len(store.entries())) == (size, 1)
 
 
-def test_work_expires_on_the_promised_date_whatever_the_later_setting(store):
-    bookmark = save(store, Bookmark())
-    promise, today = store.folder / "kept-until", date.today()
+def entries_after(days, store, term, monkeypatch):
+    with monkeypatch.context() as patch:
+        later = time.time() + days * DAY
+        patch.setattr("time.time", lambda: later)
+        drop_expired(replace(store.keeping, days=term))
+    return len(store.entries())
+
+
+def test_nothing_expires_until_a_term_is_set_and_then_has_run_in_full(store, monkeypatch):
+    save(store)
+    visits = [(9_000, None), (9_000, 30), (9_029, 30), (9_031, 30)]
+    left = [entries_after(days, store, term, monkeypatch) for days, term in visits]
+    assert left == [1, 1, 1, 0]
+
+
+def test_a_promised_date_outlasts_a_shorter_term_and_a_longer_term_outlasts_it(store, monkeypatch):
+    store.keeping = replace(store.keeping, days=90)
+    work = save(store)
     store.keeping = replace(store.keeping, days=1)
-    store.mark_used(bookmark.id)
-    assert date.fromisoformat(promise.read_text()) >= today + timedelta(89)
-    for days, entries in ((1, 1), (-1, 0)):
-        promise.write_text(str(today + timedelta(days)))
-        store.keeping.drop_expired()
-        assert len(store.entries()) == entries
+    save(store, save(store, work, 1), 1, tab="Rows")
+    visits = [(89, 1), (200, 365), (200, None), (91, 1)]
+    left = [entries_after(days, store, term, monkeypatch) for days, term in visits]
+    assert left == [1, 1, 1, 0]
 
 
 def test_the_host_sets_the_terms(monkeypatch, tmp_path):
     monkeypatch.setenv("LM3L_HOME", str(tmp_path))
     monkeypatch.setenv("LM3L_KEEP_MB", "5")
-    assert Keeping.from_environment() == Keeping(tmp_path, 90, 5)
+    monkeypatch.delenv("LM3L_KEEP_DAYS", raising=False)
+    assert Keeping.from_environment() == Keeping(tmp_path, None, 5)
+    monkeypatch.setenv("LM3L_KEEP_DAYS", "30")
+    assert Keeping.from_environment() == Keeping(tmp_path, 30, 5)
     monkeypatch.setenv("LM3L_KEEP_DAYS", "0")
     assert Keeping.from_environment() is None
     monkeypatch.setenv("LM3L_KEEP_DAYS", "soon")
     with pytest.raises(InputError, match="LM3L_KEEP_DAYS must be a whole number"):
         Keeping.from_environment()
+
+
+def test_work_kept_by_version_0_1_opens_whole_and_predicts_the_same(old_store, tmp_path):
+    old_store.gather()
+    entries = sorted(old_store.entries(), key=lambda entry: entry.rows)
+    listed = [(e.name, e.title, e.rows, e.runs, e.decisions) for e in entries]
+    assert listed == [("firms.csv", "März", 110, 0, 0), ("firms.csv", "", 120, 2, 15)]
+    assert list(old_store.path.parent.iterdir()) == [old_store.path]
+    assert len(old_store.load(entries[0].id)[0].study.table) == 110
+
+    work, shown = old_store.load(entries[1].id)
+    assert (len(work.study.runs), len(work.study.schema.decisions)) == (2, 15)
+    assert (work.case.values, shown["clashes-tab"]) == ({0: 1.5}, "Fewest label changes")
+    work = old_store.load(save(old_store, work, 0).id)[0]  # Also once this version has saved it.
+    expected = pd.read_csv(OLD_HOME.with_suffix(".csv"))
+    study, cases, out = (tmp_path / name for name in ("s.lm3l", "new.csv", "out.csv"))
+    study.write_bytes(study_bytes(work.study))
+    expected.loc[:, :"rate"].to_csv(cases, index=False)
+    assert main(["predict", str(study), str(cases), "--out", str(out), "--probabilities"]) == 0
+    answers = list(expected.filter(regex="predicted|chance"))
+    pd.testing.assert_frame_equal(pd.read_csv(out)[answers], expected[answers], atol=1e-12, rtol=0)
+
+
+def test_an_import_that_fails_loses_nothing_and_is_finished_later(old_store, monkeypatch):
+    before = old_files(old_store)
+    for successes in (0, 1):
+        with monkeypatch.context() as patch, pytest.raises(InputError, match="disk is full"):
+            fail_after(patch, successes)
+            old_store.gather()
+        left = old_files(old_store)
+        folders = {path.parent for path in left}
+        assert left == {path: data for path, data in before.items() if path.parent in folders}
+        assert (len(old_store.entries()), len(folders)) == (successes, 2 - successes)
+    for _ in range(2):  # The second is as after a kill between the commit and the deletion.
+        old_store.gather()
+        assert sorted(len(old_store.load(e.id)[0].study.table) for e in old_store.entries()) == [
+            110,
+            120,
+        ]
+        zipfile.ZipFile(OLD_HOME).extractall(old_store.keeping.home)
+
+
+def test_an_import_takes_the_last_whole_revision_and_what_was_set_aside(old_store):
+    first, second = sorted(old_store.keeping.home.glob("visitors/*/*/"))
+    first.rename(first.with_suffix(".damaged"))  # As when memory ran out.
+    newest = json.loads(max(second.glob("*.json")).read_text())
+    newest["members"]["study.json"] = "0" * 64
+    (second / "00000099.json").write_text(json.dumps(newest))
+    (unreadable := second.with_name("unreadable")).mkdir()
+    (unreadable / "00000001.json").write_text("{")
+    old_store.gather()
+    assert {len(old_store.load(e.id)[0].study.table) for e in old_store.entries()} == {110, 120}
+    assert list(old_files(old_store)) == [unreadable / "00000001.json"]
+
+
+def test_a_folder_of_version_0_1_expires_only_under_a_term(old_store):
+    (folder,) = old_store.keeping.home.glob("visitors/*")
+    (folder / "kept-until").write_text("2001-01-01")
+    os.utime(folder, (0, time.time() - 100 * DAY))
+    for term, is_left in ((None, True), (365, True), (90, False)):
+        drop_expired(replace(old_store.keeping, days=term))
+        assert folder.exists() == is_left
+
+
+def test_a_browsers_work_becomes_the_owners_whole_or_stays_where_it_was(old_store, monkeypatch):
+    own_rows = [len(save(old_store, seed=seed).study.table) for seed in (0, 1)]
+    owner = Store(old_store.keeping, OLD_COOKIE, is_owner=True)
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="disk is full"):
+        fail_after(patch, 3)
+        owner.gather()
+    assert (len(owner.entries()), len(old_store.entries())) == (3, 2)
+    owner.gather()
+    elsewhere = Store(owner.keeping, "another browser", is_owner=True)
+    rows = sorted(len(elsewhere.load(entry.id)[0].study.table) for entry in elsewhere.entries())
+    assert (rows, old_store.entries()) == ([110, 120, *own_rows], [])

@@ -1,8 +1,9 @@
 """The visitor's kept work: to reopen, rename or forget."""
 
-import time
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import streamlit as st
 
@@ -10,94 +11,86 @@ from lm3l.app.shell.mirrors import mirror
 from lm3l.app.shell.sessions import drop_closed_tabs
 from lm3l.app.shell.shelf import SHELVED_UPLOADS
 from lm3l.app.shell.workspace import Workspace
-from lm3l.core.errors import InputError
 from lm3l.core.text import counted, quoted
-from lm3l.study.store import Listed
+from lm3l.study.store import Entry, Store
 
 _ROWS_IN_VIEW, _LONGEST_TITLE = 5, 100
-_SPANS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
 
 
 def recent_work(space: Workspace) -> None:
-    if space.autosave is None:
+    if (store := space.shelf.store) is None:
         st.caption(
             "**Work is not kept here.** A reload drops it, and only your last "
             f"{SHELVED_UPLOADS} uploads stay open, so save the study on Export."
         )
         return
-    store = space.autosave.store
-    space.autosave.settle(0.5)
-    entries = {entry.id: entry for entry in store.entries()}
-    days = counted(store.keeping.days, "day")
-    terms = (
-        f"Your work is saved as you go, for this browser only, up to "
-        f"{store.keeping.megabytes:,} MB. "
-        f"All of it is deleted after {days} without a visit."
-    )
-    if not entries:
-        st.caption(terms)
+    space.shelf.settle(0.5)
+    if not (entries := space.shelf.entries()):
+        st.caption(_terms(store))
         return
-    current = space.autosave.entry_of(space.state.work)
-    with st.expander(f"Recent work, kept for {days} after your last visit", key="recent-work"):
-        height: Any = 300 if len(entries) > _ROWS_IN_VIEW else "content"
+    days = store.keeping.days
+    term = f", kept for {counted(days, 'day')} after your last visit" if days else ""
+    with st.expander(f"Recent work{term}", key="recent-work"):
+        height: Any = 340 if len(entries) > _ROWS_IN_VIEW else "content"
         with st.container(height=height, border=False, gap="xsmall"):
-            for entry in entries.values():
-                _show_entry(space, entry, is_open=entry.id == current)
-        st.caption(f"{terms} It now takes {store.size() / 2**20:,.1f} MB.")
+            for entry in entries:
+                _show_entry(space, entry)
+        st.caption(
+            f"{_terms(store)} It takes {store.size() / 2**20:,.1f} MB of the "
+            f"{store.keeping.megabytes:,} MB allowed."
+        )
 
 
-def _show_entry(space: Workspace, entry: Listed, *, is_open: bool) -> None:
-    facts = "damaged, and set aside"
-    if latest := entry.latest:
-        when = "open now" if is_open else _ago(entry.used_at)
-        facts = f"{counted(latest.rows, 'row')}, {counted(latest.runs, 'run')}, {when}"
+def _terms(store: Store) -> str:
+    days = store.keeping.days
+    term = (
+        f"All of it is deleted after {counted(days, 'day')} without a visit."
+        if days
+        else "It stays until you delete it."
+    )
+    reach = (
+        "The link that lm3l prints when it starts brings it to any browser."
+        if store.is_owner
+        else "Only this browser can reach it. If you started lm3l, open the link that it printed, "
+        "and your work will follow you to any browser."
+    )
+    return f"Your work is saved as you go. {term} {reach}"
+
+
+def _show_entry(space: Workspace, entry: Entry) -> None:
+    title, is_open = entry.title or entry.name, entry.id == space.state.work.id
+    decisions = counted(entry.decisions, "decision") if entry.decisions else "no decisions"
+    facts = f"{counted(entry.rows, 'row')}, {counted(entry.runs, 'run')}, {decisions}"
+    use = "open now" if is_open else f"last used {_when(entry.used_at)}"
     words, buttons = st.columns([3, 2], vertical_alignment="center", gap="xsmall")
-    words.markdown(f"{quoted(entry.title)} :gray[{facts}]")
+    words.markdown(
+        f"{quoted(title)} {facts}  \n:small[:gray[Added {_when(entry.added_at)}; {use}]]"
+    )
     with buttons.container(horizontal=True, horizontal_alignment="right"):
-        cannot_open = is_open or latest is None
         st.button(
-            "Open",
-            f"open-{entry.id}",
-            on_click=space.open_kept,
-            args=(entry.id,),
-            disabled=cannot_open,
+            "Open", f"open-{entry.id}", on_click=space.open_kept, args=(entry.id,), disabled=is_open
         )
         with st.popover("Rename", key=f"rename-{entry.id}"):
-            rename = partial(_rename, space, entry.id)
-            mirror(
-                st.text_input,
-                "New name",
-                f"title-{entry.id}",
-                entry.title,
-                rename,
-                max_chars=_LONGEST_TITLE,
-            )
+            rename = partial(space.shelf.rename, entry.id)
+            name = f"title-{entry.id}"
+            mirror(st.text_input, "New name", name, title, rename, max_chars=_LONGEST_TITLE)
         with st.popover("Forget", key=f"forget-{entry.id}"):
-            st.markdown("This deletes the table and all the work on it from the server.")
+            st.markdown(f"This deletes {quoted(title)} from the server: {facts}.")
             st.button(
                 "Forget it for good", f"really-{entry.id}", on_click=_forget, args=(space, entry.id)
             )
 
 
-def _ago(moment: float) -> str:
-    """The server does not know the visitor's time zone."""
-    seconds = time.time() - moment
-    spans = (f"{counted(int(seconds // n), unit)} ago" for unit, n in _SPANS if seconds >= n)
-    return next(spans, "just now")
-
-
-def _rename(space: Workspace, entry: str, title: str) -> None:
-    assert space.autosave
+def _when(moment: float) -> str:
+    """Write a time as the visitor's clock showed it, or in UTC if their zone is unknown."""
     try:
-        space.autosave.store.rename(entry, title.strip())
-    except InputError:
-        space.autosave.notices.append("The new name could not be written to the disk.")
+        local, zone = datetime.fromtimestamp(moment, ZoneInfo(st.context.timezone or "")), ""
+    except (LookupError, ValueError, OSError):
+        local, zone = datetime.fromtimestamp(moment, UTC), " UTC"
+    return f"{local.day} {local:%b %Y, %H:%M:%S}{zone}"
 
 
 def _forget(space: Workspace, entry: str) -> None:
-    assert space.autosave
-    drop_closed_tabs()
-    try:
-        space.forget(entry)
-    except OSError as error:
-        space.autosave.notices.append(f"That work could not be deleted ({error.strerror}).")
+    assert space.shelf.store
+    drop_closed_tabs(space.shelf.store)
+    space.forget(entry)

@@ -64,17 +64,17 @@ def follow(
 
 
 def _carry_on(space: Workspace, slot: str, experiment: Experiment[Any]) -> None:
-    space.experiment_jobs.forget(slot)
-    save = partial(space.autosave.save_again, space.state.work) if space.autosave else lambda: None
-    space.experiment_jobs.start(
-        slot, experiment, partial(experiment.run, hosts_scheduler(), save), Lane.LONG
+    space.jobs.forget(slot)
+    save = partial(space.shelf.save_again, space.state.work)
+    space.jobs.start(
+        slot, experiment, partial(experiment.run, hosts_scheduler(), save), Lane.LONG, lasting=True
     )
 
 
 def _watch(space: Workspace, slot: str, experiment: Experiment[Any], name: str) -> None:
     if experiment.is_complete:
         return
-    job = space.experiment_jobs.find(slot, experiment)
+    job = space.jobs.find(slot, experiment)
     if job is None or job.is_stopped or waiting.ends_within(job, 0):
         try:
             if job and not job.is_stopped:

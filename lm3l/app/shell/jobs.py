@@ -1,16 +1,16 @@
-"""Background work: bounded pools for all visitors, and boards of jobs for each."""
+"""Background work: bounded pools for all visitors, and a board of jobs for each."""
 
 import threading
 import time
 import weakref
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from enum import Enum, auto
 from typing import Any, Generic, TypeVar
 
 from lm3l._numerics.threads import core_count
-from lm3l.app.shell.turns import TURNS
 from lm3l.core.progress import Cancelled, watching
 
 Result = TypeVar("Result")
@@ -18,16 +18,52 @@ Result = TypeVar("Result")
 WORKERS = max(2, core_count())
 GRACE_SECONDS = 30.0  # For a reload, or a dropped connection, before its work is cancelled.
 _REMEMBERED_RESULTS = 24
+_SHORTEST_TURN, _LONGEST_PAUSE = 0.03, 0.5  # So background work slows, and never stops.
 
 
 class Lane(Enum):
-    """Each has its own workers, so that a job never queues behind a longer kind."""
+    """A kind of job. Each has its own workers, so none queues behind a longer kind."""
 
     ANSWER = auto()  # What a page is waiting for.
     FOLLOW_UP = auto()  # Fills in a page that is already drawn.
     LONG = auto()
 
 
+class Turns:
+    """Pauses background work while anyone waits for a page or a quick answer."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._urgent = 0
+        self._own = threading.local()
+
+    def count(self, more: int) -> None:
+        """Count urgent work that has come, or with -1, gone."""
+        with self._changed:
+            self._urgent += more
+            if self._urgent == 0:
+                self._changed.notify_all()
+
+    @contextmanager
+    def urgent(self, is_urgent: bool = True) -> Iterator[None]:
+        """Count this thread as urgent, or with False as not, while a page waits for a job."""
+        earlier = getattr(self._own, "is_urgent", False)
+        self._own.is_urgent = is_urgent
+        self.count(is_urgent - earlier)
+        try:
+            yield
+        finally:
+            self._own.is_urgent = earlier
+            self.count(earlier - is_urgent)
+
+    def give_way(self) -> None:
+        if self._urgent and time.monotonic() - getattr(self._own, "resumed", 0) > _SHORTEST_TURN:
+            with self._changed:
+                self._changed.wait_for(lambda: self._urgent == 0, _LONGEST_PAUSE)
+            self._own.resumed = time.monotonic()
+
+
+TURNS = Turns()
 POOLS = {lane: ThreadPoolExecutor(WORKERS, f"lm3l-{lane.name.lower()}") for lane in Lane}
 _live_jobs: "weakref.WeakSet[Job[Any]]" = weakref.WeakSet()
 
@@ -84,6 +120,7 @@ class JobBoard:
     def __init__(self, is_attended: Callable[[], bool]) -> None:
         self._is_attended = is_attended
         self._slots: dict[str, Job[Any]] = {}
+        self._lasting: set[str] = set()
         self._finished: OrderedDict[tuple[str, Hashable], Job[Any]] = OrderedDict()
 
     def find(self, slot: str, key: Hashable) -> Job[Any] | None:
@@ -96,9 +133,18 @@ class JobBoard:
         return self._slots.get(slot)
 
     def start(
-        self, slot: str, key: Hashable, work: Callable[[], Result], lane: Lane = Lane.ANSWER
+        self,
+        slot: str,
+        key: Hashable,
+        work: Callable[[], Result],
+        lane: Lane = Lane.ANSWER,
+        *,
+        lasting: bool = False,
     ) -> Job[Result]:
+        """Start a job. A `lasting` slot, as of an experiment, runs on when the study changes."""
         self.clear(slot)
+        if lasting:
+            self._lasting.add(slot)
         self._slots[slot] = job = Job(key, work, self._is_attended, lane)
         return job
 
@@ -119,13 +165,14 @@ class JobBoard:
         return any(job.key == key and not job.future.done() for job in self._slots.values())
 
     def forget(self, slot: str) -> None:
-        """For a result that is large and is kept elsewhere."""
+        """Stop a slot's job and drop its result, which is large and is kept elsewhere."""
         if job := self._slots.pop(slot, None):
             job.stop()
 
-    def stop_running(self) -> None:
-        """What was being worked on no longer matters."""
-        self.clear(*(slot for slot, job in list(self._slots.items()) if not job.future.done()))
+    def stop_running(self, *, lasting_too: bool = False) -> None:
+        """Stop the jobs that a change to the study has made needless."""
+        running = {slot for slot, job in list(self._slots.items()) if not job.future.done()}
+        self.clear(*(running if lasting_too else running - self._lasting))
 
 
 def cancel_everything() -> None:

@@ -17,6 +17,7 @@ from lm3l.app.shell.jobs import cancel_everything
 from lm3l.core.errors import InputError
 from lm3l.core.estimators import load_estimators
 from lm3l.core.locations import APP_FOLDER
+from lm3l.study.keeping import Keeping
 
 _HOST = "127.0.0.1"
 _TRIES, _PAUSE_SECONDS = 100, 0.1
@@ -33,6 +34,7 @@ def launch(port: int | None) -> None:
             socket.create_server((_HOST, port)).close()
         except OSError as error:
             raise InputError(f"Port {port} is not free; choose another.", "--port") from error
+    Keeping.from_environment()  # A mistyped term is refused here in one sentence.
     flags = [] if port is None else ["--server.port", str(port)]
     cli.main(["run", str(APP_FOLDER / "app.py"), *flags], prog_name="streamlit")
 
@@ -41,22 +43,23 @@ def launch(port: int | None) -> None:
 async def lifespan(app: st.App) -> AsyncIterator[None]:
     # A fit takes the GIL back after every kernel, and would wait 5 ms for it each time.
     sys.setswitchinterval(_SWITCH_SECONDS)
+    link = _announce()
     threading.Thread(target=_warm_up, daemon=True).start()
     if not st.get_option("server.headless"):  # Streamlit opens no browser for an st.App.
-        threading.Thread(target=_open_browser, daemon=True).start()
+        threading.Thread(target=_open_browser, args=[link], daemon=True).start()
     yield
     cancel_everything()
 
 
 def load_first_page() -> None:
-    """Its imports, which one thread must finish before another begins."""
+    """Import what the first page needs, on one thread at a time."""
     with _loading:
         import_module("lm3l.app.learn.explanation")
         import_module("lm3l.app.learn.details")
 
 
 def _warm_up() -> None:
-    """Imports while the browser starts. Kernels compile, or load, behind the first page."""
+    """Import while the browser starts, and compile or load the kernels behind the first page."""
     load_first_page()
     page_drawn.wait()
     time.sleep(_DRAWING_SECONDS)
@@ -65,7 +68,7 @@ def _warm_up() -> None:
 
 
 def apologise(error: Exception) -> bool:
-    """In place of a traceback, which Streamlit still writes to the terminal."""
+    """Show a sentence in place of a traceback, which Streamlit still writes to the terminal."""
     st.error(
         str(error)
         if isinstance(error, InputError)
@@ -75,10 +78,40 @@ def apologise(error: Exception) -> bool:
     return True
 
 
-def _open_browser() -> None:
-    port = st.get_option("server.port")
+def _announce() -> str:
+    """Print the owner's link and the address for everyone else, and return the link."""
+    scheme = "https" if st.get_option("server.sslCertFile") else "http"
+    named = st.get_option("browser.serverAddress")
+    host = _own_host() if named == "localhost" else named
+    host = f"[{host}]" if ":" in host else host
+    base = f"/{st.get_option('server.baseUrlPath').strip('/')}".rstrip("/")
+    link = address = f"{scheme}://{host}:{st.get_option('server.port')}{base}/"
+    lines = [f"URL: {address}"]
+    try:
+        if keeping := Keeping.from_environment():
+            link = f"{address}?token={keeping.issue_token()}"
+            lines = [
+                f"Your URL: {link}",
+                "It opens your kept work in any browser, so do not share it.",
+                f"Other people get work of their own at {address}",
+            ]
+    except OSError as error:
+        lines.append(f"No work can be kept in {error.filename} ({error.strerror}); set LM3L_HOME.")
+    print("", *(f"  {line}" for line in lines), "", sep="\n", flush=True)
+    return link
+
+
+def _own_host() -> str:
+    """Return an address at which this machine reaches the server."""
+    address = st.get_option("server.address")
+    return _HOST if address in (None, "", "0.0.0.0", "::") else str(address)
+
+
+def _open_browser(link: str) -> None:
+    """Open the link as soon as the server answers."""
+    server = _own_host(), st.get_option("server.port")
     for _ in range(_TRIES):
-        with suppress(OSError), socket.create_connection((_HOST, port), timeout=1):
-            webbrowser.open(f"http://{_HOST}:{port}")
+        with suppress(OSError), socket.create_connection(server, timeout=1):
+            webbrowser.open(link)
             return
         time.sleep(_PAUSE_SECONDS)

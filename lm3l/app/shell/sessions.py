@@ -1,27 +1,34 @@
-"""Which workspace a browser tab gets: the one it had before a reload, or one from the disk."""
+"""A browser tab's session: which workspace it gets, and keeping its work round each page."""
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date
 from functools import lru_cache
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
 
 import streamlit as st
+from streamlit.typing import UploadedFile
 
-from lm3l.app.shell.connection import connection_check
-from lm3l.app.shell.identity import visitor_in
+from lm3l.app.shell.identity import is_owner, visitor_in
+from lm3l.app.shell.shelf import Shelf
 from lm3l.app.shell.workspace import Widgets, Workspace
 from lm3l.core.estimators import load_estimators
 from lm3l.study.keeping import Keeping
-from lm3l.study.store import Store
+from lm3l.study.store import Store, drop_expired
 
 _KEY, _TAB = "workspace", "tab"
 _IDLE_SECONDS, _IDLE_UNSAVED_SECONDS = 600, 24 * 3600
+_SAVING_SECONDS = 0.5
 
 
 @dataclass(eq=False)
 class _Tab:
-    visitor: str
+    whose: Path  # Of the store, which all the owner's browsers share.
     space: Workspace
     seen_at: float = field(default_factory=time.monotonic)
     is_taken_over: bool = False
@@ -36,7 +43,10 @@ def has_workspace() -> bool:
 
 
 def workspace() -> Workspace:
-    """A tab that slept while another took its workspace over gets a new one."""
+    """Return this tab's workspace: the one that it had before a reload, or one from the disk.
+
+    A tab that slept while another took its workspace over gets a new one.
+    """
     tab = st.session_state.get(_TAB)
     if not has_workspace() or (tab and tab.is_taken_over):
         st.session_state[_KEY], st.session_state[_TAB] = _attach()
@@ -46,40 +56,90 @@ def workspace() -> Workspace:
     return found
 
 
-def drop_closed_tabs() -> None:
-    """Of this visitor, so that forgotten work cannot come back from memory."""
-    visitor = visitor_in(st.context.cookies)
+@contextmanager
+def keeping_work() -> Iterator[None]:
+    """Save before and after a page, and say at its top if that fails."""
+    connection, space = _connection(), workspace()
+    space.is_connected, shelf = connection.is_set, space.shelf
+    banner, dismissal = st.empty(), st.empty()
+    _show_news(shelf, banner)
+    if had_notices := bool(shelf.notices):  # Now, as a page that stops early draws no more.
+        dismissal.button("Dismiss", on_click=shelf.notices.clear)
+    shelf.keep()
+    try:
+        yield
+    finally:
+        space.widgets.was_changed = False
+        shelf.keep()
+    shelf.settle(_SAVING_SECONDS)
+    _show_news(shelf, banner)
+    if shelf.notices and not had_notices:
+        dismissal.button("Dismiss", on_click=shelf.notices.clear)
+
+
+def drop_closed_tabs(store: Store) -> None:
+    """Let go of a person's closed tabs, so that forgotten work cannot come back from memory."""
     with _tabs_lock:
-        for tab in _closed_tabs(visitor):
+        for tab in _closed_tabs(store):
             _remove(tab)
 
 
+def release_upload(file: UploadedFile) -> None:
+    """Free an upload that Streamlit would hold until its visitor leaves.
+
+    Streamlit has no public call for this, so a version without these names just holds it.
+    """
+    with suppress(ImportError, AttributeError, TypeError):
+        context = resolve_name("streamlit.runtime.scriptrunner:get_script_run_ctx")()
+        context.uploaded_file_mgr.remove_file(context.session_id, file.file_id)
+
+
+@st.cache_resource(scope="session", on_release=threading.Event.clear, show_spinner=False)
+def _connection() -> threading.Event:
+    """Return a flag that stays set until this tab's browser disconnects."""
+    connection = threading.Event()
+    connection.set()
+    return connection
+
+
+def _show_news(shelf: Shelf, banner: Any) -> None:
+    news = list(shelf.notices)
+    if problem := shelf.problem:
+        meanwhile = "You can go on, and save the study on Export."
+        news.insert(0, f"**Your work is not being kept.** {problem} {meanwhile}")
+    if news:
+        banner.warning("\n\n".join(news))
+    else:
+        banner.empty()
+
+
 def _attach() -> tuple[Workspace, _Tab | None]:
-    keeping, visitor = Keeping.from_environment(), visitor_in(st.context.cookies)
+    cookies = st.context.cookies
+    keeping, visitor = Keeping.from_environment(), visitor_in(cookies)
     if keeping is None or visitor is None:
-        space = Workspace()
-        space.is_connected = connection_check()
-        return space, None
+        return Workspace(), None
+    store = Store(keeping, visitor, is_owner=is_owner(cookies, keeping))
+    _drop_expired(keeping, date.today())
     with _tabs_lock:
         _drop_idle_tabs()
-        if closed := max(_closed_tabs(visitor), key=lambda tab: tab.seen_at, default=None):
+        if closed := max(_closed_tabs(store), key=lambda tab: tab.seen_at, default=None):
             _remove(closed)
-    if closed:
+    if closed and closed.space.shelf.can_resume():
         load_estimators()
         space = closed.space
-        space.widgets = Widgets()
+        space.widgets, space.shelf.store = Widgets(), store
+        space.shelf.gather()
     else:
-        _drop_expired(keeping, date.today())
-        space = Workspace(Store(keeping, visitor))
-    space.is_connected = connection_check()
-    tab = _Tab(visitor, space)
+        space = Workspace(store)
+    space.is_connected = lambda: True  # Until `keeping_work` gives it this tab's connection.
+    tab = _Tab(store.path, space)
     with _tabs_lock:
         _tabs.append(tab)
     return space, tab
 
 
-def _closed_tabs(visitor: str | None) -> list[_Tab]:
-    return [tab for tab in _tabs if tab.visitor == visitor and not tab.space.is_connected()]
+def _closed_tabs(store: Store) -> list[_Tab]:
+    return [tab for tab in _tabs if tab.whose == store.path and not tab.space.is_connected()]
 
 
 def _remove(tab: _Tab) -> None:
@@ -89,13 +149,12 @@ def _remove(tab: _Tab) -> None:
 
 def _drop_idle_tabs() -> None:
     for tab in list(_tabs):
-        is_unsaved = tab.space.autosave and tab.space.autosave.has_unsaved_work
-        patience = _IDLE_UNSAVED_SECONDS if is_unsaved else _IDLE_SECONDS
+        patience = _IDLE_UNSAVED_SECONDS if tab.space.shelf.has_unsaved_work else _IDLE_SECONDS
         if time.monotonic() - tab.seen_at > patience and not tab.space.is_connected():
             _remove(tab)
 
 
 @lru_cache(1)
 def _drop_expired(keeping: Keeping, today: date) -> None:
-    """Once a day."""
-    keeping.drop_expired()
+    """Delete expired work, once a day."""
+    drop_expired(keeping)

@@ -10,8 +10,8 @@ from lm3l.playground.scene import Scene
 from lm3l.preprocessing.schema import Schema
 from lm3l.preprocessing.sources import Source
 from lm3l.present.sweep_choices import grid_text
-from lm3l.study.first import first_study
-from lm3l.study.study import Study, Trial
+from lm3l.study.store import Work
+from lm3l.study.study import Trial
 
 
 @dataclass(frozen=True)
@@ -25,53 +25,10 @@ class Draft:
 
 
 @dataclass
-class TypedCase:
-    """What was typed over a row's values on What if, by the feature's place."""
-
-    row: str = ""  # A digest of the table, its features and the row that they belong to.
-    values: dict[int, float] = field(default_factory=dict)
-
-
-@dataclass
 class PlaygroundState:
     scene: Scene = field(default_factory=Scene)
     address: dict[str, str] | None = None  # As last written, to tell a link from a return.
     digest: str | None = None  # Of the data set whose rows the scene's points number.
-
-
-@dataclass(eq=False)
-class Work:
-    """What is kept for each table."""
-
-    study: Study
-    case: TypedCase = field(default_factory=TypedCase)
-    first_choices: tuple[object, ...] | None = None  # Set for the study that a visit opens on.
-
-    @classmethod
-    def first(cls) -> "Work":
-        work = cls(first_study())
-        work.first_choices = work._choices()
-        return work
-
-    @property
-    def is_untouched(self) -> bool:
-        """A visitor who only looks at the first sample has nothing to keep."""
-        return self._choices() == self.first_choices
-
-    def _choices(self) -> tuple[object, ...]:
-        study = self.study
-        asked_for = [slot for slot, trial in study.experiments.items() if trial.was_asked_for]
-        typed = dict(self.case.values)
-        return (
-            study.schema,
-            study.settings,
-            study.chosen_epoch,
-            study.model_choice,
-            study.range_rate,
-            study.limits,
-            typed,
-            asked_for,
-        )
 
 
 @dataclass
@@ -84,6 +41,23 @@ class State:
     new_cases: Source | None = None
     playground: PlaygroundState = field(default_factory=PlaygroundState)
     shown: dict[str, Any] = field(default_factory=dict)  # Widgets whose value lives nowhere else.
+
+
+def choices_in(work: Work) -> tuple[object, ...]:
+    """List what a visitor chooses in a study, as against what a page adds by itself."""
+    study = work.study
+    asked_for = [slot for slot, trial in study.experiments.items() if trial.was_asked_for]
+    typed = dict(work.case.values)
+    return (
+        study.schema,
+        study.settings,
+        study.chosen_epoch,
+        study.model_choice,
+        study.range_rate,
+        study.limits,
+        typed,
+        asked_for,
+    )
 
 
 def choices_for(trials: Mapping[str, Trial]) -> dict[str, Any]:

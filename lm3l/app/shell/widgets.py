@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
-from streamlit.runtime.uploaded_file_manager import UploadedFile
+from streamlit.typing import UploadedFile
 
-from lm3l.app.shell.connection import release_upload
 from lm3l.app.shell.mirrors import remembered
-from lm3l.app.shell.sessions import workspace
+from lm3l.app.shell.sessions import release_upload, workspace
 from lm3l.app.shell.workspace import Workspace
 from lm3l.core.limits import MAX_FILE_BYTES
 from lm3l.io.writing import csv_bytes

@@ -6,10 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from lm3l.app.shell.autosave import Autosave
 from lm3l.app.shell.jobs import JobBoard
 from lm3l.app.shell.shelf import Shelf
-from lm3l.app.shell.state import Draft, State, Work, choices_for
+from lm3l.app.shell.state import Draft, choices_for
 from lm3l.core.errors import InputError
 from lm3l.evaluation.responses import STARTING
 from lm3l.evaluation.runs import Path
@@ -19,7 +18,7 @@ from lm3l.preprocessing.building import outline_schema
 from lm3l.preprocessing.evidence import Evidence, gather_evidence
 from lm3l.preprocessing.proposals import require_order, with_proposals
 from lm3l.preprocessing.schema import Schema
-from lm3l.preprocessing.sources import FIRST_SAMPLE, Source, samples
+from lm3l.preprocessing.sources import Source, samples
 from lm3l.study.first import OPENING_MODEL
 from lm3l.study.store import Store
 from lm3l.study.study import Study
@@ -49,19 +48,17 @@ class Messages:
 class Workspace:
     def __init__(self, store: Store | None = None) -> None:
         """With a store, it opens on the work that was last used there."""
-        work = Work.first()
-        self.state = State(work, {FIRST_SAMPLE: work})
-        self.autosave = Autosave(store) if store else None
         self.widgets, self.messages = Widgets(), Messages()
         self.is_connected: Callable[[], bool] = lambda: True
         self.jobs = JobBoard(lambda: self.is_connected())
-        self.experiment_jobs = JobBoard(lambda: self.is_connected())  # These outlast a table.
         # Of the slow fit that runs: its key, its control, and its path up to the latest epoch.
         self.path_so_far: tuple[Hashable, Fate, Path] | None = None
         self._evidence: tuple[object, dict[str, Evidence]] = (None, {})
-        self.shelf = Shelf(self.state, self.autosave, self.experiment_jobs)
-        for entry in store.entries() if store else []:
-            if entry.latest and self.shelf.open_kept(entry.id):
+        self.shelf = Shelf(store, self.jobs)
+        self.state = self.shelf.state
+        self.shelf.gather()
+        for entry in self.shelf.entries():
+            if self.shelf.open_kept(entry.id):
                 break
 
     @property
@@ -85,7 +82,7 @@ class Workspace:
     def switch_to(self, name: str) -> None:
         """A sample comes back as it was left, or else starts afresh."""
         work, kept = self.state.shelf.get(name), self.shelf.kept_sample(name)
-        if kept and (work is None or work.is_untouched):
+        if kept and (work is None or self.shelf.is_untouched(work)):
             self.open_kept(kept)
         elif work:
             self.open(work.study)
@@ -111,7 +108,7 @@ class Workspace:
     def forget(self, entry: str) -> None:
         earlier = self.study
         if self.shelf.forget(entry):
-            self.experiment_jobs.stop_running()
+            self.jobs.stop_running(lasting_too=True)
             self._move_on_from(earlier)
 
     def receive(self, name: str, data: bytes) -> None:

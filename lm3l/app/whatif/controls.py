@@ -10,7 +10,6 @@ import streamlit as st
 
 from lm3l._numerics.arrays import Floats
 from lm3l.app.shell.mirrors import mirror, remembered
-from lm3l.app.shell.state import TypedCase
 from lm3l.app.shell.workspace import Workspace
 from lm3l.classifiers.registry import CLASSIFIERS, RECOMMENDED
 from lm3l.core.text import quoted
@@ -18,6 +17,7 @@ from lm3l.io.table import Kind
 from lm3l.model.grader import ModelChoice
 from lm3l.model.search import decimals_of
 from lm3l.preprocessing.names import row_names
+from lm3l.study.store import TypedCase
 
 _MOST_ROWS_LISTED = 5_000
 _FIRST_DAY = date(1970, 1, 1)
