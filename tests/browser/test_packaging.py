@@ -25,49 +25,48 @@ def run(*command, cwd):
     return done.stdout
 
 
-@pytest.fixture(scope="module")
-def wheels(tmp_path_factory):
-    """One built by way of the source distribution, and one that pip makes of a git address."""
-    folder = tmp_path_factory.mktemp("wheels")
-    source = folder / "source"
-    for name in SHIPPED:
-        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in FILES:
-        shutil.copy(ROOT / name, source)
-    run(sys.executable, "-m", "build", "--outdir", "built", source, cwd=folder)
-    author = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
-    for words in (("init",), ("add", "."), (*author, "commit", "-m", "Test")):
-        run("git", *words, cwd=source)
-    address = f"git+{source.as_uri()}"
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", "git", address, cwd=folder)
-    shutil.rmtree(source)
-    return [next(folder.glob(f"{way}/*.whl")) for way in ("built", "git")]
+@pytest.fixture(scope="module", autouse=True)
+def _no_path_to_the_checkout():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONPATH", raising=False)
+        yield
 
 
 @pytest.fixture(scope="module")
-def installed(wheels, tmp_path_factory):
-    """The folder of a new environment's scripts. Only one, as each compiles the kernels anew."""
-    folder, package = tmp_path_factory.mktemp("installed"), wheels[0]
+def wheel(tmp_path_factory):
+    """Built from what git tracks, by way of the source distribution, so that either may fail."""
+    folder = tmp_path_factory.mktemp("wheel")
+    for name in run("git", "ls-files", *SHIPPED, *FILES, cwd=ROOT).splitlines():
+        (folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, folder / "source" / name)
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", ".", "source", cwd=folder)
+    shutil.rmtree(folder / "source")
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture(scope="module")
+def installed(wheel, tmp_path_factory):
+    """The folder of a new environment's scripts."""
+    folder = tmp_path_factory.mktemp("installed")
     venv.create(folder / "env")
     paths = sysconfig.get_paths("venv", vars={"base": folder / "env", "platbase": folder / "env"})
     python = Path(paths["scripts"]) / "python"
-    run(
-        sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", package, cwd=folder
-    )
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", wheel, cwd=folder)
     (Path(paths["purelib"]) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    for cached in ROOT.glob("lm3l/**/*.nb[ic]"):  # Spares it a minute of compiling.
+        shutil.copy(cached, Path(paths["purelib"]) / cached.relative_to(ROOT))
     assert str(folder / "env") in run(python, "-c", "import lm3l; print(lm3l.__file__)", cwd=folder)
     return python.parent
 
 
-def contents(wheel):
+def test_the_wheel_holds_every_file_of_the_product(wheel):
+    """A new file fails this until git tracks it."""
+    names = [path.relative_to(ROOT) for name in SHIPPED for path in (ROOT / name).rglob("*")]
+    files = [n for n in names if (ROOT / n).is_file() and "__pycache__" not in n.parts]
     with zipfile.ZipFile(wheel) as archive:
-        return {entry.filename: entry.CRC for entry in archive.infolist()}
-
-
-def test_git_gives_the_same_files_as_the_wheel(wheels):
-    built, from_git = map(contents, wheels)
-    assert "lm3l/_app/app.py" in built
-    assert from_git == built
+        for name in (Path("app.py"), *files):
+            inside = name if name.parts[0] == "lm3l" else "lm3l/_app" / name
+            assert archive.read(inside.as_posix()) == (ROOT / name).read_bytes()
 
 
 def test_fit_runs(installed, tmp_path):
