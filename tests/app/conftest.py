@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -110,6 +111,21 @@ class Dashboard:
         return next(metric.value for metric in self.app.metric if metric.label == label)
 
 
+@pytest.fixture(autouse=True)
+def _no_search_for_components(monkeypatch):
+    """Each AppTest would read every installed package's metadata, and the app has no components."""
+    manager = "streamlit.components.v2.component_manager.BidiComponentManager"
+    monkeypatch.setattr(f"{manager}.discover_and_register_components", lambda *_, **__: None)
+
+
+@pytest.fixture
+def short_keep_curve(monkeypatch):
+    """Two of its thirteen points, each of which is a search, for tests of something else."""
+    from lm3l.learners.lm3l import keep  # Not above: the test of start-up imports this file.
+
+    monkeypatch.setattr(keep, "keep_curve", partial(keep.keep_curve, keeps=(1.0, 0.7)))
+
+
 @pytest.fixture
 def patient_pages(monkeypatch):
     # AppTest does not poll, so the page waits for each job instead.
@@ -124,7 +140,7 @@ def idle_experiments(monkeypatch):
 
 
 @pytest.fixture
-def dashboard(patient_pages, monkeypatch):
+def dashboard(patient_pages, short_keep_curve, monkeypatch):
     monkeypatch.setattr("lm3l.app.shell.runs.cross_validated_errors", shared_errors)
     return Dashboard(papers_workspace())
 

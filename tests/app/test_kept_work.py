@@ -32,7 +32,7 @@ def store(tmp_path):
 
 
 @pytest.fixture
-def visit(store, patient_pages, idle_experiments):
+def visit(store, patient_pages, short_keep_curve, idle_experiments):
     tabs = []
 
     def open_a_tab(page="data"):
