@@ -81,7 +81,7 @@ def trade_off_figure(
         points(
             {"The control, which learns nothing": Tally.of(control.after)},
             "Control",
-            marker={"color": CONTROL, "symbol": "square", "size": 11},
+            marker={"color": CONTROL, "symbol": "square-open", "size": 21, "line": {"width": 3}},
         ),
         points(
             {f"This run, after epoch {last}": end},
@@ -91,7 +91,7 @@ def trade_off_figure(
     ]
     notes = [
         _NOTE | {"x": 1, "y": 1, "text": "Ideal", "xanchor": "right"},
-        _NOTE | {"x": 0.98, "y": 0, "text": "No map", "xanchor": "right", "xshift": -14},
+        _NOTE | {"x": 0.98, "y": 0, "text": "No map", "xanchor": "right", "xshift": -20},
         _NOTE | {"x": 0.5, "y": 0.46, "text": "Dropping pairs at random", "xanchor": "right"},
     ]
     axis = {"range": [-0.04, 1.04], "tickformat": ".0%", "zeroline": False, "fixedrange": True}

@@ -51,7 +51,7 @@ def test_the_first_screen_holds_the_result_and_its_strips_and_frontier_fill_in(n
         expect(page.locator(part)).to_be_in_viewport(ratio=1)
     frontier = page.locator(".st-key-trade-off .scatterlayer .trace").nth(1)
     frontier.locator(".point").nth(5).click(force=True)
-    expect(visitor.control("keep")).to_contain_text("80%")
+    expect(page.get_by_text("Keeping 80% decides the pairs")).to_be_visible()
 
 
 def test_a_long_fit_shows_its_path_so_far_stays_responsive_and_stops(visitor):

@@ -52,8 +52,9 @@ def settings_controls(space: Workspace) -> dict[str, Any]:
         )
     strips = {}
     for name in (name for name in CONTROLS if name in in_play):
-        setting_controls({name: in_play.pop(name)}, settings, space.tune)
-        strips[name] = st.container(key=f"strip-{name}")
+        with st.container(key=f"with-strip-{name}", gap=None):
+            setting_controls({name: in_play.pop(name)}, settings, space.tune)
+            strips[name] = st.container()
     strips["key"] = st.container()
     setting_controls({"keep": in_play.pop("keep")}, settings, space.tune)
     with st.expander("More settings"):
@@ -65,7 +66,8 @@ def features_popover(space: Workspace) -> None:
     popover = st.popover("Mark features", key="mark-features", on_change="rerun")
     if popover.open:
         with popover:
-            mark_features(space)
+            with st.container(key="marking"):
+                mark_features(space)
             st.caption(f"The criteria alone make the pairs. {wording.L0_MEANING}")
 
 
@@ -73,7 +75,7 @@ def keep_filling_strips(space: Workspace, strips: dict[str, Any]) -> None:
     """Draws what is known of the strips, and works on the rest between the visitor's moves."""
     study = space.study
     if not strip_trials(study.dataset, study.settings):
-        strips["key"].caption("This table is too large to try each control's other values.")
+        strips["key"].caption("Too large to try the other values.")
     elif open_trials(study.dataset, study.settings):
         _fill(space, strips, {"has_waited": False})
     else:

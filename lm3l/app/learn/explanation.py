@@ -132,5 +132,5 @@ def show_peers(space: Workspace, run: Run) -> None:
         roles = [
             f"{at}{' (new)' * (peer not in peers['Before'])}" for at, peer in enumerate(found, 1)
         ]
-        facts = {"Peer": ["The chosen row", *roles]}
+        facts = {"Peer": ["Itself", *roles]}
         show_rows_table(rows_table(table, dataset, np.append(row, found), facts))

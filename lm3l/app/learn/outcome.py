@@ -76,10 +76,6 @@ def _show_progress(space: Workspace, preview: Run) -> None:
             st.info(f"**Still training.** These are the exact counts after epoch {max(path)}.")
             shown = headline.pair_figures(control, path[max(path)])
             st.html(headline.headline_html(shown, f"preview{hash(settings)}"))
-            st.caption(
-                f"A preview from {source} ends with about "
-                f"{wording.percent(preview.fate.kept_share)} of the consistent pairs kept."
-            )
         else:
             st.warning(f"**This is only a preview**, from {source}. The exact result can differ.")
             shown = headline.preview_figures(preview)
