@@ -185,6 +185,8 @@ def test_a_tab_does_not_resume_from_memory_what_another_has_since_changed(visit)
     idle, first = visit(), visit().upload("firms.csv", TABLE)
     titles(first)
     assert (idle.space.shelf.can_resume(), first.space.shelf.can_resume()) == (False, True)
+    titles(first.set("selectbox", "table", FIRST_SAMPLE))
+    assert first.space.shelf.can_resume()
     titles(visit().mark("age", "ignore"))
     assert not first.space.shelf.can_resume()
 

@@ -54,13 +54,13 @@ class Shelf:
 
     def can_resume(self) -> bool:
         """Tell whether a new tab should go on from here, rather than from newer work on disk."""
-        work = self.state.work
-        if self.store is None or self.has_unsaved_work:
+        work: Work | None = self.state.work
+        if self.store is None or self.has_unsaved_work or self.state.unread or self.state.unusable:
             return True
-        if self.is_untouched(work) and not (self.state.unread or self.state.unusable):
-            return not self.entries()
         with suppress(InputError):
-            return self.store.is_up_to_date(work)
+            if self.is_untouched(self.state.work) and (entries := self.store.entries()):
+                work = self._work_of(entries[0].id)
+            return work is not None and self.store.is_up_to_date(work)
         return True
 
     def bring_forward(self, study: Study) -> None:
