@@ -20,26 +20,26 @@ def test_work_outlasts_a_kill_and_follows_the_owners_link_to_another_browser(bro
         first.context.add_cookies([{"name": "lm3l_visitor", "value": OLD_COOKIE, "url": address}])
         assert first.open("data").metric("Rows used") == "120"
         first.upload(tmp_path / "loans.csv").mark("age", "Ignore")
-        shown = first.go_to("Learn").nudge("epochs", -1).text
-        assert "loans.csv" in shown
-        assert first.open().text == shown
+        shown = first.go_to("Clashes").tab("Fewest label changes").press("Apply").text
+        assert re.search("loans.csv.*labels changed", shown)
+        assert first.open("clashes").text == shown
         process.kill()
 
     with serving(DASHBOARD, tmp_path, log, port):
         assert link in log.read_text()
-        assert first.open().text == shown  # Still a visitor, known by its cookie.
-        assert first.open(link).text == shown
+        assert first.open("clashes").text == shown  # Still a visitor, known by its cookie.
+        assert first.open(f"clashes{link}").text == shown
         second = Visitor(browser, address).open("data")
         assert "Only this browser can reach it" in second.text
         assert "Recent work" not in second.text
-        assert second.open(link).text == shown
-        assert second.page.url == f"{address}/"
+        assert second.open(f"clashes{link}").text == shown
+        assert second.page.url == f"{address}/clashes"
         second.go_to("Data").page.get_by_text("Recent work").click()
         expect(second.page.get_by_test_id("stMain")).to_contain_text("15 decisions")
         assert "token" not in second.go_to("Playground").page.url
         assert second.page.evaluate("document.cookie").count("lm3l") == 0
 
-    assert [url for url in second.requests if "token" in url] == [f"{address}/{link}"]
+    assert [url for url in second.requests if "token" in url] == [f"{address}/clashes{link}"]
     assert "Traceback" not in log.read_text()
     for visitor in (first, second):
         visitor.context.close()
