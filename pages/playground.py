@@ -2,10 +2,14 @@
 
 import streamlit as st
 
-from lm3l.app.playground.address import ask_for_the_file, awaits_a_file, current_scene
+from lm3l.app.playground.address import (
+    ask_for_the_file,
+    awaits_a_file,
+    current_scene,
+    warn_of_other_points,
+)
 from lm3l.app.playground.controls import data_controls, lesson_controls, lesson_picker
-from lm3l.app.playground.screen import dress
-from lm3l.app.playground.stage import outcome_of, show_outcome
+from lm3l.app.playground.stage import dress, outcome_of, show_outcome
 from lm3l.app.shell.sessions import workspace
 from lm3l.app.shell.widgets import notes
 from lm3l.playground.lessons import LESSONS
@@ -28,9 +32,12 @@ look = dress(scene)
 
 st.title("Playground", anchor=False)
 lesson_picker(scene)
+warn_of_other_points(scene, points)
 with st.container(key="prose"):
     if not scene.present:
-        st.markdown(f"{lesson.prose}\n\n**Try this:** {lesson.task}")
+        st.markdown(
+            f"{lesson.prose}\n\n**Try this:** {lesson.task.format(lowest=points.lowest + 1)}"
+        )
 
 with st.container(key="board"):
     with st.container(key="lesson-controls"):

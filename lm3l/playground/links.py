@@ -7,11 +7,11 @@ from typing import Any
 
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.playground.lessons import LESSONS
-from lm3l.playground.presets import PRESETS
-from lm3l.playground.scene import MOST_POINTS, OWN_TABLE, RANGES, Edits, Scene
+from lm3l.playground.scene import MOST_POINTS, OWN_TABLE, PRESETS, RANGES, Edits, Scene
 from lm3l.preprocessing.sources import samples
 
 _LONGEST_NAME = 300
+_DIGESTS = {"file": "[0-9a-f]{10}", "check": "[0-9a-f]{6}"}
 _ALWAYS_WRITTEN = ("lesson", "data", "seed")
 
 
@@ -42,8 +42,8 @@ def _read(name: str, text: str) -> Any:
         return _number(text, *RANGES[name])
     if name == "relabel":
         return _edits(text)
-    if name == "file":
-        return text if re.fullmatch("[0-9a-f]{10}", text) else None
+    if name in _DIGESTS:
+        return text if re.fullmatch(_DIGESTS[name], text) else None
     if name == "present":
         return text.lower() in ("1", "true")
     return text if 0 < len(text) <= _LONGEST_NAME else None

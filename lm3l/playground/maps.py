@@ -10,9 +10,15 @@ from lm3l.learners.settings import Settings
 from lm3l.order.fate import Fate, control_map, trace_pairs
 from lm3l.order.order import Order
 from lm3l.playground.points import Points
+from lm3l.playground.scene import Scene
+from lm3l.present import wording
 
 LEAST_GAP = 1e-6  # Between s and ρ(B), where the map would be singular.
 IDENTITY = np.eye(2)
+FALSE_PAIRS = "False pairs"
+MEANINGS = wording.MEANINGS | {
+    FALSE_PAIRS: "Comparable after the map, but not before, or not that way round."
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +78,37 @@ def cone_angles(matrix: Floats, directions: Integers) -> tuple[float, float]:
 
 
 def false_pairs(points: Points, mapped: Mapped) -> Integers:
-    """Each as (higher point, lower point) after the map."""
+    """List the pairs that the map invents, each as (higher point, lower point)."""
     before, after = (Order.of(X, points.directions).matrix() for X in (points.X, mapped.X))
     return np.argwhere(after & ~before)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    points: Points
+    mapped: Mapped
+    control: Fate
+    headline: str
+    notices: tuple[str, ...]
+
+
+def learned_map(points: Points, scene: Scene) -> tuple[Training, Mapped]:
+    training = fit(points, scene.settings)
+    return training, mapped_by(points, training.maps[training.best_epoch])
+
+
+def both_clashes(points: Points, mapped: Mapped) -> tuple[Integers, Integers]:
+    before, after = (Order.of(X, points.directions) for X in (points.X, mapped.X))
+    return before.list_clashes(points.y), after.list_clashes(points.y)
+
+
+def counts_after(fate: Fate) -> dict[str, str]:
+    return wording.count_texts(fate.after) | {
+        wording.KEPT: wording.percent(fate.kept_share),
+        FALSE_PAIRS: f"{fate.new_pairs:,}",
+    }
+
+
+def counts_before(fate: Fate) -> dict[str, str]:
+    counts = fate.before
+    return counts_after(Fate(counts, counts, counts.consistent, counts.clashing))

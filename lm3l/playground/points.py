@@ -1,5 +1,6 @@
 """The points of a scene: a preset, or two features of the loaded table."""
 
+import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,8 +10,7 @@ from lm3l._numerics.arrays import Floats, Integers
 from lm3l.core.text import quoted
 from lm3l.order.order import Order
 from lm3l.order.pairs import PairCounts, clashes_per_row, count_ranked
-from lm3l.playground.presets import PRESETS, draw_preset
-from lm3l.playground.scene import MOST_POINTS, Scene
+from lm3l.playground.scene import MOST_POINTS, PRESETS, Scene, draw_preset
 from lm3l.preprocessing.dataset import Dataset
 from lm3l.preprocessing.encoding import RESOLUTION
 
@@ -28,7 +28,7 @@ class Ruler:
 
 @dataclass(frozen=True, eq=False)
 class Points:
-    """In the unit square, with inverse features reversed so that up and right are better."""
+    """A scene's rows in the unit square, turned so that up and right are always better."""
 
     X: Floats
     y: Integers
@@ -41,6 +41,17 @@ class Points:
     @cached_property
     def counts(self) -> PairCounts:
         return count_ranked(self.X, self.y, self.directions)
+
+    @property
+    def lowest(self) -> int:
+        """The row that lies below the most others."""
+        return int(Order.of(self.X, self.directions).matrix().sum(axis=0).argmax())
+
+    @property
+    def digest(self) -> str:
+        """A short name for the points as the table gives them, to tell if a link finds the same."""
+        given = (self.X, self.given_y.astype(np.int64), self.directions.astype(np.int64))
+        return hashlib.sha256(b"".join(array.tobytes() for array in given)).hexdigest()[:6]
 
     def chosen(self, point: int | None) -> int:
         """The row of a scene's point. The default is a central one with a few clashes."""

@@ -1,10 +1,13 @@
-"""All that decides what the Playground shows."""
+"""All that decides what the Playground shows: a scene, and the made-up tables that it can name."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.learners.settings import Settings
-from lm3l.playground.presets import PRESETS
+from lm3l.preprocessing.encoding import RESOLUTION
 
 OWN_TABLE = "table"
 MOST_POINTS = 200
@@ -14,8 +17,75 @@ Edits = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True)
+class Preset:
+    title: str
+    about: str
+    features: tuple[str, str]
+    noise: int  # In percent, unless the scene says otherwise.
+    directions: tuple[int, int] = (1, 1)
+
+
+PRESETS = {
+    "clean": Preset(
+        "Clean",
+        "Each point is a student, graded by the sum of two marks.",
+        ("Exam mark", "Coursework mark"),
+        noise=0,
+    ),
+    "noisy": Preset(
+        "Noisy labels",
+        "Each point is a student, graded by the sum of two marks, with slips.",
+        ("Exam mark", "Coursework mark"),
+        noise=20,
+    ),
+    "correlated": Preset(
+        "Correlated features",
+        "Each point is a flat, in a price class. Larger flats have more rooms, so both features "
+        "rise with the price, but small rooms sell badly.",
+        ("Floor area", "Rooms"),
+        noise=5,
+    ),
+    "irrelevant": Preset(
+        "One irrelevant feature",
+        "Each point is a student. Height is wrongly taken to matter: only the exam does.",
+        ("Exam mark", "Height"),
+        noise=5,
+    ),
+    "non-monotonic": Preset(
+        "One non-monotonic feature",
+        "Each point is a student. The best essay is neither short nor long.",
+        ("Exam mark", "Essay length"),
+        noise=5,
+        directions=(1, 0),
+    ),
+}
+
+
+def draw_preset(
+    name: str, size: int, n_classes: int, noise: int, seed: int
+) -> tuple[Floats, Integers]:
+    """Points in the unit square, and classes of equal size.
+
+    `noise` is the chance, in percent, that a point is given another class instead.
+    """
+    # NumPy freezes this generator's streams. Drawing by row lets a larger size only add points.
+    across, up, luck, slip = np.random.RandomState(seed).random_sample((size, 4)).T
+    if name == "correlated":
+        up = 0.4 * across + 0.6 * up
+    merit = {
+        "correlated": across - 0.5 * up,
+        "irrelevant": across,
+        "non-monotonic": across - 3 * (up - 0.5) ** 2,
+    }.get(name, across + up)
+    classes = merit.argsort().argsort() * n_classes // size
+    others = (classes + 1 + (slip * (n_classes - 1)).astype(int)) % n_classes
+    X = np.column_stack([across, up]).round(RESOLUTION)
+    return X, np.where(luck < noise / 100, others, classes)
+
+
+@dataclass(frozen=True)
 class Scene:
-    """Each field is a parameter of the page's address, so its name and default are public.
+    """What the Playground shows. Each field is a parameter of a link, and so is public.
 
     Points, classes and triplets are numbered from 1, as on the screen.
     """
@@ -30,6 +100,8 @@ class Scene:
     file: str | None = None  # The start of an uploaded table's digest.
     x: str | None = None
     y: str | None = None
+    target: str | None = None
+    check: str | None = None  # The digest of the points that the sender saw.
     point: int | None = None
     relabel: Edits = ()  # (point, class)
     angle: int = 30
@@ -54,7 +126,7 @@ class Scene:
         return PRESETS[self.data].noise if self.noise is None else self.noise
 
     def changed(self, **changes: Any) -> "Scene":
-        """With these changes, and without the choices that they make meaningless."""
+        """The scene with these changes, and without the choices that they make meaningless."""
         stale: dict[str, Any] = {}
         if changes.keys() & {"data", "seed", "size", "classes", "noise", "sample"}:
             stale |= {"point": None, "relabel": (), "triplet": 1}
@@ -62,6 +134,8 @@ class Scene:
             stale["triplet"] = 1
         if "data" in changes:
             stale["noise"] = None
+        if changes.keys() & {"data", "seed", "x", "y"}:
+            stale["check"] = None
         return replace(self, **(stale | changes))
 
 

@@ -8,11 +8,10 @@ import pytest
 
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.playground import maps
+from lm3l.playground.lessons.classify import CENTRES, order_breaks
+from lm3l.playground.lessons.triplets import anchor_at
 from lm3l.playground.points import preset_points
-from lm3l.playground.presets import PRESETS
-from lm3l.playground.regions import CENTRES, order_breaks
-from lm3l.playground.scene import Scene
-from lm3l.playground.triplets import anchor_at
+from lm3l.playground.scene import PRESETS, Scene
 from tests import literal
 from tests.playground.helpers import work_out
 

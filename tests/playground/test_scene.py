@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 
 from lm3l.playground.lessons import LESSONS
 from lm3l.playground.links import read_scene, write_scene
-from lm3l.playground.presets import PRESETS, draw_preset
-from lm3l.playground.scene import RANGES, Scene
+from lm3l.playground.scene import PRESETS, RANGES, Scene, draw_preset
 from tests.conftest import ROOT
 
 NAMES = [field.name for field in fields(Scene)]
@@ -22,8 +21,9 @@ NONSENSE = ["", "nan", "inf", "-inf", "-1", "1e400", "9" * 5000, "1,5", "<b>", "
 def test_a_link_with_every_parameter_is_read_and_written_back():
     link = (
         "lesson=triplets&data=table&seed=7&size=80&classes=4&noise=0&sample=machine_cpu"
-        "&file=0123abcdef&x=a+b&y=c&point=5&relabel=5-1_12-3&angle=90&s=0.5&b11=0.1&b12=0.2&b21=0.0"
-        "&b22=1.0&k=7&margin=0.0&triplet=3&eta0=1e-05&classifier=boosting&present=1"
+        "&file=0123abcdef&x=a+b&y=c&target=d&check=09afbe&point=5&relabel=5-1_12-3&angle=90&s=0.5"
+        "&b11=0.1&b12=0.2&b21=0.0&b22=1.0&k=7&margin=0.0&triplet=3"
+        "&eta0=1e-05&classifier=boosting&present=1"
     )
     query = dict(parse_qsl(link))
     scene = read_scene(query)
@@ -32,7 +32,7 @@ def test_a_link_with_every_parameter_is_read_and_written_back():
     assert (scene.x, scene.relabel, scene.eta0) == ("a b", ((5, 1), (12, 3)), 1e-5)
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("x", "y")])
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("x", "y", "target")])
 def test_nonsense_falls_back_to_the_default_and_spares_the_rest(name):
     for text in NONSENSE:
         assert read_scene({name: text, "x": "kept", "unknown": "1"}) == Scene(x="kept")

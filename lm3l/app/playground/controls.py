@@ -15,10 +15,9 @@ from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.learners.settings import SETTINGS
 from lm3l.playground.lesson import Lesson
 from lm3l.playground.lessons import LESSONS
-from lm3l.playground.points import Points
-from lm3l.playground.presets import PRESETS
-from lm3l.playground.scene import MOST_POINTS, OWN_TABLE, RANGES, Scene
-from lm3l.playground.triplets import anchor_at
+from lm3l.playground.lessons.triplets import anchor_at
+from lm3l.playground.points import Points, chosen_columns
+from lm3l.playground.scene import MOST_POINTS, OWN_TABLE, PRESETS, RANGES, Scene
 from lm3l.preprocessing.dataset import Dataset
 
 _RATES = [float(f"{digit}e{power}") for power in range(-6, 0) for digit in (1, 3)] + [1.0]
@@ -104,9 +103,10 @@ def data_controls(scene: Scene, dataset: Dataset) -> None:
     _control(st.selectbox, label, "data", scene.data, **more)
     if scene.data == OWN_TABLE:
         names = dataset.encoder.names
-        _feature_picker(scene, "x", "Across", names)
-        if scene.y is not None:
-            _feature_picker(scene, "y", "Up", [name for name in names if name != scene.x])
+        x, *y = (names[column] for column in chosen_columns(dataset, scene))
+        _feature_picker("x", "Across", x, names)
+        if y:
+            _feature_picker("y", "Up", y[0], [name for name in names if name != x])
     else:
         with _pair():
             _slider(scene, "size")
@@ -117,9 +117,9 @@ def data_controls(scene: Scene, dataset: Dataset) -> None:
         setting_controls({"seed": SETTINGS["seed"]}, scene, change, "scene-")
 
 
-def _feature_picker(scene: Scene, field: str, label: str, names: list[str]) -> None:
+def _feature_picker(field: str, label: str, name: str, names: list[str]) -> None:
     meaning = "The feature on this axis."
-    _control(st.selectbox, label, field, getattr(scene, field), options=names, help=meaning)
+    _control(st.selectbox, label, field, name, options=names, help=meaning)
 
 
 def _point_picker(points: Points, row: int, label: str) -> None:
@@ -149,7 +149,7 @@ def _class_picker(scene: Scene, points: Points, row: int) -> None:
 
 
 def _entry_slider(scene: Scene, points: Points, field: str) -> None:
-    """A non-monotonic feature may not enter a monotone one."""
+    """Draw one entry of B, disabled where it would let a free feature into a monotone one."""
     output, source = _ENTRIES[field]
     _slider(scene, field, disabled=bool(points.directions[output] > points.directions[source]))
 
@@ -157,9 +157,9 @@ def _entry_slider(scene: Scene, points: Points, field: str) -> None:
 def _triplet_picker(scene: Scene, points: Points, row: int) -> None:
     total = len(anchor_at(points, row, scene.settings).triplets)
     meaning = "Which triplet has its margin drawn. The worst comes first."
-    more = {"min_value": 1, "max_value": max(1, total), "help": meaning, "disabled": not total}
+    more = {"min_value": 1, "max_value": max(2, total), "help": meaning, "disabled": total < 2}
     value = scene.triplet if scene.triplet <= total else 1
-    _control(st.number_input, "Triplet", "triplet", value, **more)
+    _control(st.slider, "Triplet", "triplet", value, **more)
 
 
 def _classifier_picker(scene: Scene) -> None:

@@ -1,7 +1,8 @@
-"""A lesson's result: its headline, the planes, the key and the counts."""
+"""A lesson's result, sized for the visitor's window: its headline, planes, key and counts."""
 
 from dataclasses import replace
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 import streamlit as st
@@ -9,10 +10,10 @@ from markupsafe import Markup
 
 from lm3l.app.playground.address import change
 from lm3l.app.shell.waiting import result_of
-from lm3l.playground import counts
+from lm3l.playground import maps
+from lm3l.playground.lesson import Key, Picture
 from lm3l.playground.lessons import LESSONS
-from lm3l.playground.outcomes import Outcome
-from lm3l.playground.pictures import Key, Picture
+from lm3l.playground.maps import Outcome
 from lm3l.playground.plane import Look
 from lm3l.playground.points import Points, preset_points
 from lm3l.playground.scene import OWN_TABLE, Scene
@@ -20,19 +21,62 @@ from lm3l.plotting.style import class_colours, label
 from lm3l.preprocessing.dataset import Dataset
 from lm3l.present.markup import measures_html, render_template
 
+_USUAL = {"width": 1280, "height": 720}
+_PHONE_WIDTH = 760  # As in style.css.
+_REPORT_SIZE = """
+export default function ({ data, setStateValue }) {
+  const report = () => {
+    const round = (pixels) => 40 * Math.floor(pixels / 40);
+    const size = { width: round(window.innerWidth), height: round(window.innerHeight) };
+    // A phone's height changes whenever its keyboard or address bar slides in.
+    const grew = size.height !== data.height && size.width >= data.phone;
+    if (size.width !== data.width || grew) setStateValue("size", size);
+  };
+  let timer;
+  const reportSoon = () => { clearTimeout(timer); timer = setTimeout(report, 300); };
+  report();
+  window.addEventListener("resize", reportSoon);
+  return () => { clearTimeout(timer); window.removeEventListener("resize", reportSoon); };
+}
+"""
 _SHARED_SCENES = 64
 _MOST_CLASSES_IN_KEY = 7
 _CONFIG = {"displayModeBar": False, "doubleClick": False, "showTips": False}
 
 
+def dress(scene: Scene) -> Look:
+    """Adds the page's styles, and returns the size of its figures."""
+    width, height = _window_size()
+    is_narrow = width < _PHONE_WIDTH
+    zoom = max(1.0, min(width / _USUAL["width"], height / _USUAL["height"], 3))
+    sheets = ["style.css", "presentation.css"] if scene.present else ["style.css"]
+    rules = "".join(Path(__file__).with_name(name).read_text(encoding="utf-8") for name in sheets)
+    st.html(f"<style>:root {{--zoom: {zoom:.3f}}} {rules}</style>")
+    if is_narrow:
+        return Look(320, 14, is_narrow=True)
+    moves = LESSONS[scene.lesson].is_animated
+    if scene.present:
+        around, least = (180, 420) if moves else (310, 260)
+        return Look(max(least, round(min(height, 0.65 * width) - around * zoom)), round(17 * zoom))
+    return Look(round(min(zoom, 1.15) * (490 if moves else 360)), 14)
+
+
+def _window_size() -> tuple[int, int]:
+    reported = (st.session_state.get("window") or {}).get("size") or _USUAL
+    size = {name: int(reported[name]) for name in _USUAL}
+    reporter = st.components.v2.component("window_size", js=_REPORT_SIZE)
+    reporter(key="window", data=size | {"phone": _PHONE_WIDTH}, on_size_change=lambda: None)
+    return size["width"], size["height"]
+
+
 @lru_cache(maxsize=_SHARED_SCENES)
 def _preset_outcome(scene: Scene) -> Outcome:
-    """Shared, as a class opens one link together. No visitor's table ever comes here."""
+    """Work out a made-up scene once for all visitors, as a class opens one link together."""
     return LESSONS[scene.lesson].work_out(preset_points(scene), scene)
 
 
 def outcome_of(dataset: Dataset, scene: Scene, points: Points) -> Outcome | None:
-    """Results for a table stay on the visitor's own board of jobs."""
+    """Work out the scene. A table's result stays among the visitor's own jobs."""
     scene, lesson = replace(scene, present=False), LESSONS[scene.lesson]
     if scene.data == OWN_TABLE:
         table = dataset.key
@@ -86,8 +130,8 @@ def _key(points: Points, picture: Picture) -> str:
 def _counts_table(outcome: Outcome, *, is_narrow: bool) -> str:
     fate = outcome.mapped.fate
     columns = {
-        "before": counts.counts_before(fate),
-        "after": counts.counts_after(fate),
-        "control": counts.counts_after(outcome.control),
+        "before": maps.counts_before(fate),
+        "after": maps.counts_after(fate),
+        "control": maps.counts_after(outcome.control),
     }
-    return measures_html(columns, counts.MEANINGS, is_wide=not is_narrow)
+    return measures_html(columns, maps.MEANINGS, is_wide=not is_narrow)

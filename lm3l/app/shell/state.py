@@ -28,6 +28,7 @@ class Draft:
 class PlaygroundState:
     scene: Scene = field(default_factory=Scene)
     address: dict[str, str] | None = None  # As last written, to tell a link from a return.
+    replaced: list[tuple[float, object]] = field(default_factory=list)  # Addresses, with when.
     digest: str | None = None  # Of the data set whose rows the scene's points number.
 
 

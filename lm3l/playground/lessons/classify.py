@@ -1,28 +1,54 @@
-"""A classifier's regions, and where they break the order."""
+"""A classifier's predictions over the whole square, and where they break the order."""
 
 from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 
+from lm3l._numerics.arrays import Floats, Integers, apply_map
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.core.text import counted
-from lm3l.playground import maps, marks
-from lm3l.playground.lesson import Lesson
-from lm3l.playground.maps import IDENTITY
-from lm3l.playground.marks import Trace
-from lm3l.playground.outcomes import Outcome, learned_map
-from lm3l.playground.pictures import Key, Picture, Side
-from lm3l.playground.plane import Look
+from lm3l.playground import maps, plane
+from lm3l.playground.lesson import Key, Lesson, Picture, Side
+from lm3l.playground.maps import IDENTITY, Outcome, learned_map
+from lm3l.playground.plane import Look, Trace
 from lm3l.playground.points import Points
-from lm3l.playground.regions import CELLS, CENTRES, Regions, regions_under
 from lm3l.playground.scene import Scene
 from lm3l.plotting.style import CLASH, class_colours
 
+CELLS = 60
+CENTRES = np.linspace(0, 1, CELLS)
 _OVER_THE_ORIGINAL = (
     "Both predictions are drawn over the original features. The table counts pairs of points, "
     "before and after LM3L's map."
 )
+
+
+@dataclass(frozen=True, eq=False)
+class Regions:
+    classes: Integers  # [across, up]
+    breaks: Integers  # (across, up, feature): one step along the feature lowers the class.
+
+
+def regions_under(points: Points, matrix: Floats, classifier: str, seed: int) -> Regions:
+    """Predict on a grid over the original features, which the classifier sees mapped."""
+    if np.ptp(points.y) == 0:
+        classes = np.full((CELLS, CELLS), points.y[0])
+    else:
+        grid = np.stack(np.meshgrid(CENTRES, CENTRES, indexing="ij"), axis=2).reshape(-1, 2)
+        model = CLASSIFIERS[classifier].make(points.directions, seed)
+        model.fit(apply_map(points.X, matrix), points.y)
+        classes = model.predict(apply_map(grid, matrix)).reshape(CELLS, CELLS)
+    return Regions(classes, order_breaks(classes, points.directions))
+
+
+def order_breaks(classes: Integers, directions: Integers) -> Integers:
+    """Find the falls between adjacent cells. Any fall between comparable cells includes one."""
+    found = []
+    for feature in np.flatnonzero(directions).tolist():
+        cells = np.argwhere(np.diff(classes, axis=feature) < 0)
+        found.append(np.column_stack([cells, np.full(len(cells), feature)]))
+    return np.concatenate(found)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +71,7 @@ def _work_out(points: Points, scene: Scene) -> RegionsOutcome:
 
 
 def _seconds(points: Points, scene: Scene) -> float:
-    """One model under each of the two distances."""
+    """Estimate the time to fit one model under each of the two distances."""
     return 2 * CLASSIFIERS[scene.classifier].cost.seconds_per_class * (len(np.unique(points.y)) - 1)
 
 
@@ -67,7 +93,7 @@ def _break_lines(regions: Regions) -> Trace:
     along = IDENTITY[regions.breaks[:, 2]]
     middle = regions.breaks[:, :2] + along / 2
     ends = np.stack([middle - along[:, ::-1] / 2, middle + along[:, ::-1] / 2], axis=1)
-    return marks.lines(ends / (CELLS - 1), CLASH, 5)
+    return plane.lines(ends / (CELLS - 1), CLASH, 5)
 
 
 def _draw(outcome: RegionsOutcome, look: Look) -> Picture:

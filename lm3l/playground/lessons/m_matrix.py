@@ -6,11 +6,9 @@ import numpy as np
 
 from lm3l._numerics.arrays import Floats, Integers
 from lm3l.core.text import counted
-from lm3l.playground import maps, marks
-from lm3l.playground.lesson import Lesson
-from lm3l.playground.maps import cone_angles, mapped_by
-from lm3l.playground.outcomes import Outcome, both_clashes
-from lm3l.playground.pictures import MIDDLE, Key, Picture, sides, some_pairs, with_sample_size
+from lm3l.playground import maps, plane
+from lm3l.playground.lesson import MIDDLE, Key, Lesson, Picture, sides, some_pairs, with_sample_size
+from lm3l.playground.maps import Outcome, both_clashes, cone_angles, mapped_by
 from lm3l.playground.plane import Look
 from lm3l.playground.points import Points
 from lm3l.playground.scene import Scene
@@ -60,12 +58,12 @@ def _draw(outcome: ConeOutcome, look: Look) -> Picture:
     for side, clashes in zip(sides(outcome, look), (drawn, survivors), strict=True):
         middle, reach = side.matrix @ MIDDLE, 2 * side.window.span
         under = [
-            marks.wedge(middle, side.quadrant, reach, BEFORE),
-            marks.wedge(middle, cone, reach, AFTER, 0.25),
+            plane.wedge(middle, side.quadrant, reach, BEFORE),
+            plane.wedge(middle, cone, reach, AFTER, 0.25),
         ]
         if side.is_mapped:  # The map opens the cone out to the whole quadrant.
-            under = [marks.wedge(middle, side.quadrant, reach, AFTER, 0.25)]
-        under.append(marks.lines(side.X[clashes], faded(CLASH, 0.45), 1))
+            under = [plane.wedge(middle, side.quadrant, reach, AFTER, 0.25)]
+        under.append(plane.lines(side.X[clashes], faded(CLASH, 0.45), 1))
         figures.append(side.figure(side.title("After the M-matrix"), under))
     keys = (
         Key("area", BEFORE, "Above the centre"),

@@ -7,10 +7,9 @@ import numpy as np
 from lm3l._numerics.arrays import Integers
 from lm3l.core.text import counted
 from lm3l.order.order import Order
-from lm3l.playground import maps, marks
-from lm3l.playground.lesson import Lesson
-from lm3l.playground.outcomes import Outcome, both_clashes, learned_map
-from lm3l.playground.pictures import AFTER_LEARNING, Key, Picture, sides
+from lm3l.playground import maps, plane
+from lm3l.playground.lesson import AFTER_LEARNING, Key, Lesson, Picture, sides
+from lm3l.playground.maps import Outcome, both_clashes, learned_map
 from lm3l.playground.plane import Look
 from lm3l.playground.points import Points
 from lm3l.playground.scene import Scene
@@ -42,10 +41,10 @@ def _draw(outcome: PairsOutcome, look: Look) -> Picture:
         tip, reach = side.X[outcome.row], 2 * side.window.span
         start, end = side.quadrant
         under = [
-            marks.wedge(tip, (start, end), reach, AFTER),
-            marks.wedge(tip, (start + np.pi, end + np.pi), reach, BEFORE),
-            marks.lines(side.X[clashes], CLASH, 2),
-            marks.halo(tip, 2 * look.dot(outcome.points), AFTER),
+            plane.wedge(tip, (start, end), reach, AFTER),
+            plane.wedge(tip, (start + np.pi, end + np.pi), reach, BEFORE),
+            plane.lines(side.X[clashes], CLASH, 2),
+            plane.halo(tip, 2 * look.dot(outcome.points), AFTER),
         ]
         figures.append(side.figure(side.title(AFTER_LEARNING), under))
     keys = (
@@ -63,7 +62,8 @@ LESSON = Lesson(
     "better on one. They **clash** when the better point has the lower class. The "
     "**non-monotonicity index (NMI)** is the share of all pairs that clash; on the right, "
     "LM3L has moved the points, and later lessons show how.",
-    "Click the point at the bottom left, give it the highest class, and watch NMI rise.",
+    "Choose point {lowest}, which lies below the most others. Give it the highest class, and "
+    "watch NMI rise.",
     (
         r"x_i \succ x_j \iff x_i \ge x_j \text{ and } x_i \ne x_j",
         r"\mathrm{NMI} = \frac{\#\{(i, j) : x_i \succ x_j,\ y_i < y_j\}}{n(n-1)/2}",

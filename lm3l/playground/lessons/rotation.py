@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 from lm3l._numerics.arrays import Integers
 from lm3l.core.text import counted
-from lm3l.playground import maps, marks
-from lm3l.playground.lesson import Lesson
-from lm3l.playground.maps import cone_angles, mapped_by
-from lm3l.playground.outcomes import Outcome
-from lm3l.playground.pictures import MIDDLE, Key, Picture, sides, some_pairs, with_sample_size
+from lm3l.playground import maps, plane
+from lm3l.playground.lesson import MIDDLE, Key, Lesson, Picture, sides, some_pairs, with_sample_size
+from lm3l.playground.maps import Outcome, cone_angles, mapped_by
 from lm3l.playground.plane import Look, Window
 from lm3l.playground.points import Points
 from lm3l.playground.scene import Scene
@@ -40,12 +38,12 @@ def _draw(outcome: RotationOutcome, look: Look) -> Picture:
     for side in sides(outcome, look):
         middle = side.matrix @ MIDDLE
         under = [
-            marks.lines(side.X[drawn], faded(FALSE, 0.4), 1),
-            marks.wedge(middle, side.quadrant, 0.72, AFTER if side.is_mapped else BEFORE),
+            plane.lines(side.X[drawn], faded(FALSE, 0.4), 1),
+            plane.wedge(middle, side.quadrant, 0.72, AFTER if side.is_mapped else BEFORE),
         ]
         if not side.is_mapped:
             turned = cone_angles(outcome.mapped.matrix, outcome.points.directions)
-            under.append(marks.wedge(middle, turned, 0.72, AFTER))
+            under.append(plane.wedge(middle, turned, 0.72, AFTER))
         # One scale at every angle, so that the square is seen to turn and not to shrink.
         figures.append(side.figure(side.title("Rotated"), under, Window(middle, 1.46)))
     keys = (

@@ -1,24 +1,62 @@
-"""One anchor's triplets, and the margin."""
+"""One anchor's triplets, spelled out, and the margin. The learner never lists them."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
-from lm3l._numerics.arrays import Floats
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.core.text import counted
-from lm3l.playground import maps, marks
-from lm3l.playground.lesson import Lesson
-from lm3l.playground.outcomes import Outcome, learned_map
-from lm3l.playground.pictures import AFTER_LEARNING, Key, Picture, sides, some_pairs
+from lm3l.learners.lm3l.triplets import find_neighbourhoods
+from lm3l.learners.settings import Settings
+from lm3l.playground import maps, plane
+from lm3l.playground.lesson import AFTER_LEARNING, Key, Lesson, Picture, sides, some_pairs
+from lm3l.playground.maps import Outcome, learned_map
 from lm3l.playground.plane import Look, Window, note
 from lm3l.playground.points import Points
 from lm3l.playground.scene import Scene
-from lm3l.playground.triplets import Anchor, anchor_at
 from lm3l.plotting.style import AFTER, CLASH, faded
 
 _MEMBERS = ("similar class", "distant class")
 _NO_MARGIN = "With no margin, the easiest way to lower the loss is to shrink the whole plane."
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    row: int
+    neighbours: Integers
+    triplets: Integers  # (near, far), the worst before any map first.
+    margin: float
+
+    def losses(self, X: Floats) -> Floats:
+        """What each triplet adds to the loss when the points lie at X. Active means above 0."""
+        return np.maximum(_shortfalls(X, self.row, self.triplets) + self.margin, 0)
+
+    def ring(self, X: Floats, triplet: int) -> tuple[float, float]:
+        """The near neighbour's distance, and the distance that the far one should exceed."""
+        inner = float(np.linalg.norm(X[self.triplets[triplet, 0]] - X[self.row]))
+        return inner, float(np.sqrt(inner**2 + self.margin))
+
+
+def neighbourhoods(points: Points, settings: Settings) -> Integers:
+    """Find the neighbourhoods that LM3L would with these settings, ties included."""
+    shuffle = check_random_state(settings.seed).permutation(len(points.y))
+    return find_neighbourhoods(points.X, min(settings.n_neighbors, len(points.y) - 1), shuffle)
+
+
+def anchor_at(points: Points, row: int, settings: Settings) -> Anchor:
+    neighbours = neighbourhoods(points, settings)[row]
+    steps = points.y[neighbours] - points.y[row]
+    near, far = steps[:, None], steps[None]
+    triplets = neighbours[np.argwhere((near * far >= 0) & (abs(near) < abs(far)))]
+    worst_first = np.argsort(-_shortfalls(points.X, row, triplets), kind="stable")
+    return Anchor(row, neighbours, triplets[worst_first], settings.margin)
+
+
+def _shortfalls(X: Floats, row: int, triplets: Integers) -> Floats:
+    squares: Floats = ((X - X[row]) ** 2).sum(axis=1)
+    return squares[triplets[:, 0]] - squares[triplets[:, 1]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,22 +108,22 @@ def _draw(outcome: TripletOutcome, look: Look) -> Picture:
         X, losses = side.X, anchor.losses(side.X)
         centre, neighbours = X[anchor.row], X[anchor.neighbours]
         reach = float(np.abs(neighbours - centre).max())
-        under = [marks.lines(X[some_pairs(anchor.triplets[losses > 0])], faded(CLASH, 0.3), 1)]
+        under = [plane.lines(X[some_pairs(anchor.triplets[losses > 0])], faded(CLASH, 0.3), 1)]
         notes, title = [], side.title(AFTER_LEARNING)
         if triplet is not None:
             inner, outer = anchor.ring(X, triplet)
             reach = max(reach, outer)
-            ring = np.vstack([marks.arc(centre, outer), marks.arc(centre, inner)[::-1]])
+            ring = np.vstack([plane.arc(centre, outer), plane.arc(centre, inner)[::-1]])
             ends = X[anchor.triplets[triplet]]
             under += [
-                marks.area(ring, AFTER, 0.18),
-                marks.trace(marks.arc(centre, outer), "lines", line={"color": AFTER, "width": 2}),
-                marks.lines(np.stack([[centre, end] for end in ends]), AFTER, 3),
+                plane.area(ring, AFTER, 0.18),
+                plane.trace(plane.arc(centre, outer), "lines", line={"color": AFTER, "width": 2}),
+                plane.lines(np.stack([[centre, end] for end in ends]), AFTER, 3),
             ]
             notes = _tags(ends, centre, reach, look)
             state = f"adds {losses[triplet]:.3f}" if losses[triplet] else "is not active"
             title += f": triplet {triplet + 1} {state}"
-        under.append(marks.halo(centre, 2 * look.dot(outcome.points), AFTER))
+        under.append(plane.halo(centre, 2 * look.dot(outcome.points), AFTER))
         window = Window(centre, 2.3 * reach or 1.0)
         bright = np.append(anchor.neighbours, anchor.row)
         figures.append(side.figure(title, under, window, notes, bright))
@@ -103,7 +141,7 @@ LESSON = Lesson(
     "anchor's, and one of a more distant class. The distant one should lie farther away by the "
     "**margin λ**, which puts it outside the blue ring. If it does not, the triplet is "
     "**active** and adds to the loss, which LM3L tries to lower.",
-    "Lower the margin λ to 0, then click about for an anchor with no active triplet.",
+    "Drag Triplet to the right until the distant point leaves the ring. Then lower λ to 0.",
     (
         r"\mathrm{loss} = \sum_{(i, j, l)} \big[\, d_{ij}^2 - d_{il}^2 + \lambda \,\big]_+",
         r"y_i \le y_j < y_l \ \text{ or } \ y_i \ge y_j > y_l",
@@ -111,7 +149,7 @@ LESSON = Lesson(
     r"$i$ is the anchor, and $j$ and $l$ are among its $K$ nearest points before any map. "
     r"$d_{ij} = \lVert L(x_i - x_j) \rVert$ is the distance after the map, and "
     r"$[z]_+ = \max(z, 0)$.",
-    controls=[["anchor", "triplet"], ["margin"], ["k"]],
+    controls=[["anchor"], ["triplet"], ["margin", "k"]],
     work_out=_work_out,
     draw=_draw,
 )

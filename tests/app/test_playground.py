@@ -36,10 +36,11 @@ def figures(playground):
 def test_each_lesson_has_its_task_and_formula_until_presentation_hides_them(playground):
     for name, lesson in LESSONS.items():
         follow(playground, lesson=name)
-        assert lesson.task in prose(playground)
+        task = lesson.task.rpartition("}")[2]
+        assert task in prose(playground)
         assert len(playground.app.expander[0].latex) == len(lesson.formulas)
         playground.set("toggle", "scene-present", True)
-        assert lesson.task not in prose(playground)
+        assert task not in prose(playground)
         assert "Consistent" in json.dumps(figures(playground)) + str(
             [block.proto.body for block in playground.app.get("html")]
         )
@@ -71,6 +72,36 @@ def test_a_link_loads_its_sample_but_a_later_change_of_table_wins(playground):
     follow(playground)
     assert address(playground)["sample"] == "machine_cpu"
     assert "point" not in address(playground)
+
+
+def test_a_link_that_is_opened_again_brings_its_own_table_back(playground):
+    link = address(follow(playground, data="table", sample="esl", point="7"))
+    playground.space.switch_to("wisconsin")
+    assert address(follow(playground, **link)) == link
+    assert playground.space.study.source.name == "esl"
+
+
+def test_an_address_that_lags_behind_the_controls_undoes_no_move(playground):
+    lagging = address(follow(playground, lesson="rotation", angle="10"))
+    playground.set("slider", "scene-angle", 11)
+    for angle in (12, 13):
+        playground.control("slider", "scene-angle").set_value(angle)
+        assert address(follow(playground, **lagging))["angle"] == str(angle)
+    assert "A turn of 13°" in prose(follow(playground, **lagging))
+
+
+def test_a_link_made_under_another_target_says_so_until_that_is_chosen(dashboard):
+    rows = "".join(f"{n},{n * 7 % 11},{n % 3},{n // 10}\n" for n in range(30))
+    dashboard.go_to("data").upload_plain("t.csv", "a,b,band,grade\n" + rows)
+    dashboard.set("selectbox", "target", "band").mark("grade", "direct").mark("a", "direct")
+    link = address(follow(dashboard.go_to("playground"), data="table", x="grade", y="a"))
+    sent = figures(dashboard)
+    assert (link["x"], link["target"], len(dashboard.app.warning)) == ("grade", "band", 0)
+    follow(dashboard.go_to("data")).set("selectbox", "target", "grade")
+    warning = follow(dashboard.go_to("playground"), **link).app.warning[0].value
+    assert "It showed `grade`, `a`, with `band` as the target" in warning
+    follow(dashboard.go_to("data")).set("selectbox", "target", "band").go_to("playground")
+    assert (figures(dashboard), len(dashboard.app.warning)) == (sent, 0)
 
 
 def test_an_upload_is_drawn_but_neither_named_in_the_link_nor_shared(dashboard):

@@ -1,3 +1,0 @@
-from tests.app.conftest import dashboard, patient_pages
-
-__all__ = ["dashboard", "patient_pages"]
