@@ -125,7 +125,7 @@ def _against_dice(name: str, source: Any) -> list[list[object]]:
     import dice_ml
     from raiutils.exceptions import UserConfigValidationException
 
-    table = load_table(source, auto=True)
+    table = load_table(source)
     X, y = table.X.reset_index(drop=True), np.unique(table.ranks, return_inverse=True)[1]
     model = CLASSIFIERS[RECOMMENDED].make(table.trends, 0).fit(X, y)
     fixed = [column for column in X if " = " in column or column.endswith(" is missing")]

@@ -4,17 +4,16 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.common import benchmark_sets, best_seconds, print_table
+from benchmarks.common import Fold, benchmark_sets, best_seconds, print_table, random_folds
 from lm3l import LM3L, count_pairs
 from lm3l.evaluation.error_rate import median_vote_error
 from lm3l.order.fate import trace_pairs
-from lm3l.preprocessing.folds import Fold, make_fold, split_rows
 
 KEEP = 0.75
 
 
 def _fitted(fold: Fold, **options: object) -> LM3L:
-    return LM3L(fold.directions, random_state=0, **options).fit(fold.X_train, fold.y_train)
+    return LM3L(fold.train.directions, random_state=0, **options).fit(fold.train.X, fold.train.y)
 
 
 def _keep_row(folds: list[Fold]) -> list[float]:
@@ -23,10 +22,10 @@ def _keep_row(folds: list[Fold]) -> list[float]:
     for fold in folds:
         learner = _fitted(fold, keep=KEEP)
         errors.append(median_vote_error(fold, learner.components_))
-        parts = ((training, fold.X_train, fold.y_train), (held_out, fold.X_test, fold.y_test))
+        parts = ((training, fold.train.X, fold.train.y), (held_out, fold.test.X, fold.test.y))
         for fates, X, y in parts:
-            before = count_pairs(X, y, fold.directions)
-            fates.append(trace_pairs(X, learner.transform(X), y, fold.directions, before))
+            before = count_pairs(X, y, fold.train.directions)
+            fates.append(trace_pairs(X, learner.transform(X), y, fold.train.directions, before))
     removed = [
         sum(f.clashes_removed for f in fates) / (sum(f.before.clashing for f in fates) or np.nan)
         for fates in (training, held_out)
@@ -53,10 +52,7 @@ def _solver_row(folds: list[Fold]) -> list[float]:
 
 
 def benchmark_folds() -> dict[str, list[Fold]]:
-    return {
-        name: [make_fold(dataset, *split) for split in split_rows(dataset.y)]
-        for name, dataset in benchmark_sets().items()
-    }
+    return {name: random_folds(dataset) for name, dataset in benchmark_sets().items()}
 
 
 def main() -> None:

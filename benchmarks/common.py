@@ -3,13 +3,15 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lm3l._numerics import threads
 from lm3l._numerics.arrays import Floats, Integers
-from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.dataset import Dataset, GradedRows
+from lm3l.preprocessing.folds import make_fold, split_rows
 from lm3l.preprocessing.sources import benchmark_names, sample_dataset
 
 
@@ -58,3 +60,12 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
         print(f"| {' | '.join(cells)} |", flush=True)
     print()
+
+
+class Fold(NamedTuple):
+    train: GradedRows
+    test: GradedRows
+
+
+def random_folds(dataset: Dataset, most: int | None = None) -> list[Fold]:
+    return [Fold(*make_fold(dataset, *split)) for split in split_rows(dataset.y)[:most]]

@@ -47,7 +47,18 @@ def predicting(table: Path, cases: Path) -> None:
     run, rows = partial(command_seconds, folder=table.parent), []
     for name in ("median", "precedents"):
         fitting = run(
-            [*LM3L, "fit", table, "--target", "grade", "--classifier", name, "--out", "s"]
+            [
+                *LM3L,
+                "fit",
+                table,
+                "--target",
+                "grade",
+                "--no-auto",
+                "--classifier",
+                name,
+                "--out",
+                "s",
+            ]
         )
         scoring = best_seconds(partial(run, [*LM3L, "predict", "s", cases, "--out", "scored.csv"]))
         rows.append((f"`{name}`", fitting, scoring, f"{scoring / fitting:.2f}×"))

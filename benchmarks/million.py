@@ -30,6 +30,7 @@ def _write_table(n_rows: int, folder: Path) -> None:
 
 def _fit(folder: Path) -> _Cost:
     command = [sys.executable, "-m", "lm3l", "fit", "table.csv", "--target", "grade", "--json"]
+    command += ["--no-auto"]
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": folder}
     started, heard = time.perf_counter(), []
     with subprocess.Popen(command, **options) as run:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from benchmarks.common import benchmark_sets, print_table, sample_dataset
+from benchmarks.common import Fold, benchmark_sets, print_table, random_folds, sample_dataset
 from lm3l.classifiers.base import OrderedClassifier
 from lm3l.classifiers.monotonicity import check_monotonicity
 from lm3l.classifiers.precedents import PrecedentClassifier
@@ -15,7 +15,6 @@ from lm3l.order.inputs import Directions
 from lm3l.order.pairs import count_pairs
 from lm3l.order.relabel import relabel
 from lm3l.preprocessing.dataset import Dataset
-from lm3l.preprocessing.folds import Fold, make_fold, split_rows
 
 Maker = Callable[[Directions, int], OrderedClassifier]
 
@@ -64,26 +63,26 @@ def main() -> None:
 
 
 def _first_fold(dataset: Dataset) -> Fold:
-    return make_fold(dataset, *split_rows(dataset.y)[0])
+    return random_folds(dataset, 1)[0]
 
 
 def _fitted(make: Maker, fold: Fold) -> OrderedClassifier:
-    return make(fold.directions, 0).fit(fold.X_train, fold.y_train)
+    return make(fold.train.directions, 0).fit(fold.train.X, fold.train.y)
 
 
 def _error(model: OrderedClassifier, fold: Fold) -> float:
-    return float(np.abs(model.predict(fold.X_test) - fold.y_test).mean())
+    return float(np.abs(model.predict(fold.test.X) - fold.test.y).mean())
 
 
 def _errors(dataset: Dataset) -> list[float]:
-    folds = [make_fold(dataset, *split) for split in split_rows(dataset.y)]
+    folds = random_folds(dataset)
     by_fold = [[_error(_fitted(make, fold), fold) for make in COMPARED.values()] for fold in folds]
     return np.mean(by_fold, axis=0).tolist()
 
 
 def _violations(make: Maker, folds: list[Fold]) -> list[str]:
     checks = (
-        check_monotonicity(_fitted(make, fold).predict, fold.X_test, fold.directions)
+        check_monotonicity(_fitted(make, fold).predict, fold.test.X, fold.train.directions)
         for fold in folds
     )
     counts = [(c.real_trials, c.real_falls, c.random_trials, c.random_falls) for c in checks]

@@ -35,10 +35,10 @@ FITS = {
 
 def speed() -> None:
     frame = raw_table(10_000, trends=25, noise=25)
-    table, prepared = read_frame(frame, ReadOptions()), load_table(frame, auto=True)
+    table, prepared = read_frame(frame, ReadOptions()), load_table(frame)
     numbers = frame.select_dtypes("number")
     boosting = HistGradientBoostingRegressor()
-    ours = best_seconds(lambda: build_schema(table, None, auto=True), 5)
+    ours = best_seconds(lambda: build_schema(table, None), 5)
     theirs = best_seconds(lambda: boosting.fit(numbers, prepared.ranks), 5)
     size = "{:,} × {}".format(*frame.shape)
     print_table(
@@ -53,12 +53,12 @@ def directions_in_noise(table: Table) -> str:
         noise = np.random.default_rng(seed).normal(size=(len(table), NOISE_COLUMNS))
         added = pd.DataFrame(noise, table.lines).add_prefix("added noise ")
         wider = read_frame(pd.concat([added, table.as_text()], axis=1), ReadOptions())
-        found += len(set(build_schema(wider, None, auto=True)[0].monotone) & set(added))
+        found += len(set(build_schema(wider, None)[0].monotone) & set(added))
     return f"{found} of {NOISE_COLUMNS * NOISE_SEEDS}"
 
 
 def findings(table: Table) -> list[object]:
-    schema = build_schema(table, None, auto=True)[0]
+    schema = build_schema(table, None)[0]
     dataset = prepare(table, schema)
     counts = count_before(dataset)
     errors = [cross_validated_errors(dataset, settings) for settings in FITS.values()]

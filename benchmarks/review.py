@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 from benchmarks.common import best_seconds, print_table
 from lm3l._numerics.arrays import Floats
-from lm3l.analysis.review import heights_for, review
+from lm3l.analysis.review import expected_ranks_in, review_dataset
 from lm3l.analysis.yardsticks import leans
 from lm3l.io.reading import read_frame, read_table
 from lm3l.io.table import Table
@@ -38,13 +38,13 @@ def cleanlab_suspicion(dataset: Dataset) -> Floats:
 
 
 def proposed(table: Table) -> Dataset:
-    return prepare(table, build_schema(table, None, auto=True)[0])
+    return prepare(table, build_schema(table, None)[0])
 
 
 def one_planting(clean: Dataset, seed: int) -> list[float]:
     y = with_moved_labels(clean.y, seed)
     dataset, moved = replace(clean, y=y, given_y=y), y != clean.y
-    found = review(dataset)
+    found = review_dataset(dataset)
     precisions = (
         moved[np.argsort(-s)[: moved.sum()]].mean()
         for s in (found.suspicion, cleanlab_suspicion(dataset))
@@ -55,12 +55,12 @@ def one_planting(clean: Dataset, seed: int) -> list[float]:
 def segments_flagged(dataset: Dataset) -> list[str]:
     """Of six random segments: one lifted by half a class, and any in 100 fair draws."""
     random, units = np.random.default_rng(0), np.arange(len(dataset))
-    misses = dataset.y - heights_for(dataset, None)
+    misses = dataset.y - expected_ranks_in(dataset, None)
     draws = random.integers(6, size=(100, len(dataset)))
     by_chance = sum(any(flag for _, flag in leans(misses, units, parts)) for parts in draws)
     is_lifted = (draws[0] == 0) & (random.random(len(dataset)) < 0.5)
     kind = replace(dataset, y=np.minimum(dataset.y + is_lifted, dataset.y.max()))
-    is_found = leans(kind.y - heights_for(kind, None), units, draws[0])[0][1]
+    is_found = leans(kind.y - expected_ranks_in(kind, None), units, draws[0])[0][1]
     return ["flagged" if is_found else "missed", f"{by_chance} of 100"]
 
 
@@ -82,7 +82,9 @@ def main() -> None:
         {"`heart`": sample_dataset("heart"), "Generated": proposed(read_frame(raw_table(2_000)))}
     )
     large = proposed(read_frame(raw_table(10_000, trends=25, noise=25)))
-    ours, theirs = (best_seconds(partial(work, large), 2) for work in (review, cleanlab_suspicion))
+    ours, theirs = (
+        best_seconds(partial(work, large), 2) for work in (review_dataset, cleanlab_suspicion)
+    )
     print_table(
         ["Table", "With reasons, s", "cleanlab's route, s", "Ratio"],
         [("10,000 × 60", ours, theirs, f"{ours / theirs:.2f}×")],

@@ -6,13 +6,12 @@ import warnings
 
 import numpy as np
 
-from benchmarks.common import graded_rows, print_table, sample_dataset
+from benchmarks.common import graded_rows, print_table, random_folds, sample_dataset
 from lm3l import LM3L, FitWarning
 from lm3l.evaluation.error_rate import median_vote_error
 from lm3l.learners.lm3l.loss import triplet_loss
 from lm3l.learners.lm3l.triplets import find_neighbourhoods, gather_triplets
 from lm3l.learners.settings import MOST_ANCHORS
-from lm3l.preprocessing.folds import make_fold, split_rows
 
 
 def _fit_costs(n_rows: int) -> tuple[float, float, int]:
@@ -43,13 +42,15 @@ def _growth() -> None:
 
 def _cap() -> None:
     data = sample_dataset("diamonds")
-    fold = make_fold(data, *split_rows(data.y)[0])
-    X, y = fold.X_train, fold.y_train
+    fold = random_folds(data, 1)[0]
+    X, y = fold.train.X, fold.train.y
     everyone = gather_triplets(X, y, find_neighbourhoods(X, 50, np.arange(len(X))), 0.1)
     rows = []
     for cap in (MOST_ANCHORS, len(X)):
         started = time.perf_counter()
-        components = LM3L(fold.directions, max_anchors=cap, random_state=0).fit(X, y).components_
+        components = (
+            LM3L(fold.train.directions, max_anchors=cap, random_state=0).fit(X, y).components_
+        )
         seconds = time.perf_counter() - started
         ratio = triplet_loss(everyone, components) / triplet_loss(everyone, np.eye(X.shape[1]))
         rows.append([f"{cap:,}", f"{seconds:.0f}", ratio, median_vote_error(fold, components)])

@@ -8,6 +8,7 @@ from functools import partial
 
 from benchmarks.classroom import invented_table
 from benchmarks.common import print_table
+from lm3l import Grader
 from lm3l.analysis.audit import audit
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.core.progress import Cancelled, watching
@@ -18,7 +19,6 @@ from lm3l.evaluation.runs import make_run
 from lm3l.evaluation.sweeps import Sweep
 from lm3l.learners.lm3l.keep import keep_curve
 from lm3l.learners.settings import Settings
-from lm3l.model.grader import ModelChoice, fit_model
 from lm3l.preprocessing.sources import Source
 from lm3l.study.study import Study
 
@@ -54,9 +54,9 @@ def _jobs(study: Study, file: bytes) -> dict[str, list[Callable[[], object]]]:
         "Cross-validation": [partial(cross_validated_errors, data, short)],
         "The trade-off curve": [partial(keep_curve, *rows)],
         "Clashes and relabelling": [lambda: audit(study.table, data).fewest_changes()],
-        "Each distance": [partial(fit_distance, name, *rows, short) for name in DISTANCES],
+        "Each distance": [partial(fit_distance, name, data, short) for name in DISTANCES],
         "Each classifier, with its check": [
-            lambda name=name: fit_model(data, ModelChoice(name), None).check_monotonicity()
+            lambda name=name: Grader(None, "euclidean", name).fit_graded(data).check_monotonicity()
             for name in CLASSIFIERS
         ],
         "A comparison": [Experiment(Comparison({"table": data}, settings=short)).run],

@@ -57,10 +57,10 @@ def reuse() -> None:
 
 
 def main() -> None:
-    against_nca("Generated", load_table(raw_table(2_000, 20, 20), target="grade", auto=True))
+    against_nca("Generated", load_table(raw_table(2_000, 20, 20), target="grade"))
     reuse()
 
 
 if __name__ == "__main__":
     path, target = sys.argv[1:]
-    against_nca(f"`{Path(path).stem}`", load_table(path, target=target, auto=True))
+    against_nca(f"`{Path(path).stem}`", load_table(path, target=target))

@@ -49,7 +49,7 @@ def _boosted(whole: Dataset, names: list[str], train: np.ndarray, test: np.ndarr
 
 def _measure(name: str, cells: pd.DataFrame, group: str, folder: Path) -> list[object]:
     table = read_table(cells.to_csv(index=False).encode(), "whole.csv")
-    whole = prepare(table, build_schema(table, None, auto=True)[0])
+    whole = prepare(table, build_schema(table, None)[0])
     cells, y = cells.iloc[whole.rows], whole.y
     folds = (GroupKFold if group else StratifiedKFold)(5, shuffle=True, random_state=0)
     answers, trials, falls = np.empty((4, len(y))), 0, 0

@@ -1,5 +1,5 @@
 # The public interface. `__init__.py` imports each name when it is first used.
-from .analysis.review import suspects
+from .analysis.review import review, suspects
 from .classifiers.boosting import MonotoneBoosting
 from .classifiers.knn import MajorityKNN, MedianKNN
 from .classifiers.monotonic import MonotonicFuzzyKNN, MonotonicKNN
@@ -18,10 +18,15 @@ from .learners.classic.mlkr import MLKR
 from .learners.classic.mmc import MMC_Supervised
 from .learners.classic.nca import NCA
 from .learners.lm3l.estimator import LM3L, Epoch
+from .model.grader import Grader
 from .model.pipelines import advise
 from .order.pairs import PairCounts, clashes_per_row, count_pairs
 from .order.relabel import relabel
-from .preprocessing.loading import load_table
+from .plotting.notebook import plots
+from .preprocessing.loading import load_table, read_table
+from .preprocessing.table_encoder import TableEncoder
+from .reports.model_report import validate
+from .study.opening import load
 
 __version__: str
 
@@ -35,6 +40,7 @@ __all__ = [
     "Constraints",
     "Epoch",
     "FitWarning",
+    "Grader",
     "ITML_Supervised",
     "InputError",
     "LSML_Supervised",
@@ -46,6 +52,7 @@ __all__ = [
     "MonotonicKNN",
     "PairCounts",
     "PrecedentClassifier",
+    "TableEncoder",
     "advise",
     "bayesian_sign_test",
     "c_index",
@@ -53,8 +60,13 @@ __all__ = [
     "clashes_per_row",
     "correlated_t_test",
     "count_pairs",
+    "load",
     "load_table",
+    "plots",
     "positive_negative_pairs",
+    "read_table",
     "relabel",
+    "review",
     "suspects",
+    "validate",
 ]

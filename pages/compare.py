@@ -14,11 +14,10 @@ from lm3l.app.compare import (
 )
 from lm3l.app.data.counts import counts_before, warn_if_sparse
 from lm3l.app.shell.experiments import follow
-from lm3l.app.shell.folding import choose_folding, propose_folding
+from lm3l.app.shell.folding import choose_folds, propose_folding
 from lm3l.app.shell.frame import page_heading
 from lm3l.app.shell.sessions import workspace
 from lm3l.app.shell.widgets import download_csv, notes, open_tab
-from lm3l.evaluation.costs import comparison_seconds
 from lm3l.evaluation.summary import notes as run_notes
 from lm3l.evaluation.summary import table_means
 from lm3l.preprocessing.folds import fold_notices
@@ -29,7 +28,7 @@ with st.sidebar:
     plan = choose_comparison(space)
     on_this_table = plan is None or list(plan.datasets.values()) == [space.study.dataset]
     if on_this_table:
-        choose_folding(space)
+        choose_folds(space)
 with st.container():
     page_heading("Compare distances and classifiers", about_the_table=on_this_table)
     if plan is None:
@@ -39,7 +38,7 @@ with st.container():
         warn_if_sparse(space, counts_before(space))
         propose_folding(space)
     schema = space.study.schema if on_this_table else None
-    experiment = follow(space, "compare", "comparison", plan, schema, comparison_seconds)
+    experiment = follow(space, "compare", "comparison", plan, schema)
 if experiment is None:
     st.stop()
 
@@ -51,7 +50,7 @@ open_tab(
         "Ranks": partial(show_ranks, records),
         "Order and time": partial(show_order, records),
         "How sure is it?": partial(show_bayes, records),
-        "Can it break the order?": partial(show_checks, space, experiment.plan),
+        "Can it break the order?": partial(show_checks, experiment.plan),
     },
 )
 datasets = experiment.plan.datasets.values()

@@ -82,9 +82,9 @@ with saving:
         "same numbers, and *lm3l predict* scores new cases with that very model."
     )
     # The report's corner already shows the progress of a map that the model waits for.
-    model = current_model(space) if run or not study.model_choice.entry.uses_map else None
+    model = current_model(space) if run or not study.uses_map else None
     if model:
-        current_ranges(space, model)
+        current_ranges(model)
     st.download_button(
         "Save the study" if model else "Save it without a fitted model",
         partial(study_bytes, space.study.snapshot()),

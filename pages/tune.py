@@ -3,12 +3,11 @@
 import streamlit as st
 
 from lm3l.app.shell.experiments import follow
-from lm3l.app.shell.folding import choose_folding, propose_folding
+from lm3l.app.shell.folding import choose_folds, propose_folding
 from lm3l.app.shell.frame import page_heading
 from lm3l.app.shell.sessions import workspace
 from lm3l.app.shell.widgets import charts_in_columns, download_csv, notes
 from lm3l.app.tune import choose_sweep, offer_point
-from lm3l.evaluation.costs import sweep_seconds
 from lm3l.evaluation.sweeps import summarise_sweep
 from lm3l.plotting.sweeps import sweep_figure
 from lm3l.preprocessing.folds import fold_notices
@@ -18,14 +17,14 @@ from lm3l.present.sweep_choices import learned_points, sweep_conclusion
 space = workspace()
 with st.sidebar:
     plan = choose_sweep(space)
-    choose_folding(space)
+    choose_folds(space)
 with st.container():
     page_heading("Find settings that suit this table")
     if plan is None:
         st.info("Correct the values in the sidebar to run the sweep.")
         st.stop()
     propose_folding(space)
-    experiment = follow(space, "tune", "sweep", plan, space.study.schema, sweep_seconds)
+    experiment = follow(space, "tune", "sweep", plan, space.study.schema)
 if experiment is None:
     st.stop()
 

@@ -5,7 +5,7 @@ from functools import partial
 import streamlit as st
 
 from lm3l.app import validate
-from lm3l.app.shell.folding import choose_folding, propose_folding
+from lm3l.app.shell.folding import choose_folds, propose_folding
 from lm3l.app.shell.frame import page_heading
 from lm3l.app.shell.sessions import workspace
 from lm3l.app.shell.widgets import open_tab
@@ -14,7 +14,7 @@ from lm3l.app.whatif.controls import choose_model, choose_rate
 space = workspace()
 with st.sidebar:
     choose_model(space)
-    choose_folding(space)
+    choose_folds(space)
     choose_rate(space)
 with st.container():
     page_heading("How good is the model on new cases?")

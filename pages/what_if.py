@@ -24,7 +24,7 @@ if question is None:
     st.stop()
 
 answer.show_answer(question)
-has_effects = bool(question.model.estimator.effects())
+has_effects = bool(question.model.classifier_.effects())
 tabs = {
     "Why": answer.show_reasons,
     "Reach a class": show_advice,

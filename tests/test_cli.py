@@ -12,8 +12,8 @@ from lm3l.study.opening import load_study
 from tests.conftest import INPUTS, ROOT, sample_dataset
 
 CPU = [ROOT / "sample_data" / "machine_cpu.csv", "--target", "Performance", "--bins", 4]
-CPU += ["--inverse", " CYCLE_time_ns"]
-CLEAN = [INPUTS / "clean.csv", "--target", "rating"]
+CPU += ["--inverse", " CYCLE_time_ns", "--no-auto"]
+CLEAN = [INPUTS / "clean.csv", "--target", "rating", "--no-auto"]
 
 
 @pytest.fixture
@@ -42,6 +42,7 @@ def test_fit_prints_the_librarys_counts_as_one_object(run):
 
 def test_fit_takes_our_solver_keep_and_separate_blocks(run, tmp_path):
     flags = ["--free", "cache_kb", "--solver", "lbfgs", "--keep", 0.9, "--free-learner", "lfda"]
+    flags += ["--classifier", "median"]
     result = json.loads(run("fit", *CPU, *flags, "--json", "--out", tmp_path / "cpu.lm3l")[1])
     before = result["before"]
     assert result["consistent_kept"] >= 0.9 * (before["comparable"] - before["clashing"])
@@ -64,7 +65,9 @@ def test_fewer_rows_than_k_gets_a_notice(run):
 def test_levels_may_hold_commas_and_equals_signs(run, tmp_path):
     path = tmp_path / "t.csv"
     path.write_text('x,a=b\n1,"<=1,5"\n2,more\n3,more\n')
-    out = run("fit", path, "--target", "a=b", "--levels", 'a=b="<=1,5", more', "--json")[1]
+    out = run(
+        "fit", path, "--target", "a=b", "--levels", 'a=b="<=1,5", more', "--no-auto", "--json"
+    )[1]
     assert json.loads(out)["before"]["clashing"] == 0
 
 
@@ -74,7 +77,7 @@ def test_levels_may_hold_commas_and_equals_signs(run, tmp_path):
         (["absent.csv", "--target", "x"], "`absent.csv` cannot be read"),
         ([INPUTS, "--target", "x"], "cannot be read"),
         ([ROOT / "pyproject.toml", "--target", "x"], "Line 2 cannot be split into cells"),
-        (CLEAN[:1], "--target"),
+        ([CLEAN[0], "--no-auto"], "--target"),
         ([*CLEAN, "--inverse", "dept"], "did you mean `debt`"),
         ([*CLEAN, "--inverse", "city"], "--levels"),
         ([*CLEAN, "--levels", "rating"], "COLUMN=lowest"),
@@ -83,7 +86,7 @@ def test_levels_may_hold_commas_and_equals_signs(run, tmp_path):
         ([*CLEAN, "--margin", "nan"], "--margin"),
         ([*CLEAN, "--seed", "-1"], "--seed"),
         ([*CLEAN, "--solver", "adam"], "--solver"),
-        (CPU[:3], "--bins"),
+        ([*CPU[:3], "--no-auto"], "--bins"),
     ],
 )
 def test_a_mistake_is_one_line_and_status_2(run, arguments, cause):
@@ -99,13 +102,15 @@ def test_a_port_in_use_is_refused(run):
     assert "--port" in err
 
 
+PLAIN = ["--no-auto", "--drop-gaps"]
 EXPECTED = json.loads((INPUTS / "expected.json").read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("name", EXPECTED)
 def test_saved_files_give_their_result(run, name):
     expected = EXPECTED[name]
-    status, out, err = run("audit", INPUTS / name, *expected["flags"], "--json")
+    plain = PLAIN[:1] if "--fill-gaps" in expected["flags"] else PLAIN
+    status, out, err = run("audit", INPUTS / name, *expected["flags"], *plain, "--json")
     if "refusal_names" in expected:
         assert (status, out, len(err.splitlines())) == (2, "", 1)
         assert expected["refusal_names"] in err
@@ -130,9 +135,9 @@ def test_fit_saves_a_study_that_predict_uses(run, tmp_path):
         data.X, data.y
     )
     for flags, ranks in (
-        ([], MedianKNN().fit(mapped, data.y).predict(mapped)),
+        (["--classifier", "median"], MedianKNN().fit(mapped, data.y).predict(mapped)),
         (
-            ["--classifier", "precedents"],
+            [],
             PrecedentClassifier(data.directions, scorecard=1 / 3)
             .fit(data.X, data.y)
             .predict(data.X),

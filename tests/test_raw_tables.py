@@ -12,7 +12,6 @@ from lm3l import LM3L, count_pairs, load_table
 from lm3l.analysis.audit import audit
 from lm3l.analysis.views import view_rows
 from lm3l.evaluation.error_rate import cross_validated_errors
-from lm3l.model.grader import ModelChoice, fit_model
 from lm3l.plotting.rows import plane_figure
 from lm3l.reports.script import script_text
 from lm3l.reports.study_report import report_html
@@ -20,12 +19,20 @@ from lm3l.study.first import OPENING_SETTINGS
 from lm3l.study.opening import load_study
 from lm3l.study.writing import study_bytes
 from tests.raw_tables import raw_table
-from tests.study.helpers import study_of
+from tests.study.helpers import model_of, study_of
 from tests.test_cli import run
 
 __all__ = ["run"]
 
-PLAIN = ["--target", "grade", "--levels", "grade=E,D,C,B,A", "--ignore", "joint_income"]
+PLAIN = [
+    "--no-auto",
+    "--target",
+    "grade",
+    "--levels",
+    "grade=E,D,C,B,A",
+    "--ignore",
+    "joint_income",
+]
 
 
 @pytest.fixture
@@ -47,7 +54,7 @@ def test_auto_prints_flags_that_repeat_its_choices(run, path):
     status, out, err = run("audit", path, "--auto", "--missing", "tenure=-9", "--json")
     flags = shlex.split(err.splitlines()[-1])
     first, again = json.loads(out), json.loads(run("audit", path, *flags, "--json")[1])
-    assert (status, "--auto" in flags) == (0, False)
+    assert (status, flags[0]) == (0, "--no-auto")
     assert 0.7 < first.pop("held_out_agreement") < 1
     assert first.items() <= again.items()
     table = load_table(path, auto=True, missing={"tenure": -9})
@@ -72,7 +79,7 @@ def test_fit_gives_the_librarys_counts_on_the_criteria(run, path):
 def test_a_sparse_order_says_so_before_its_nmi_and_offers_criteria(run, path, command):
     out = run(*command, path, *PLAIN)[1]
     assert out.startswith("This order says next to nothing")
-    assert out.index("to use them, give --auto.") < out.index("NMI")
+    assert out.index("to use them, leave out --no-auto.") < out.index("NMI")
     named = [
         f"--criterion={name}" for name in ("down_3", "down_7", *map("noise_{}".format, range(5)))
     ]
@@ -120,8 +127,8 @@ def test_the_script_and_the_report_follow_the_criteria(study, tmp_path, monkeypa
 
 
 def test_a_monotone_feature_that_is_no_criterion_still_binds_the_classifier(study):
-    model = fit_model(study.dataset, ModelChoice("precedents", n_trees=20), None)
-    assert np.count_nonzero(model.estimator.directions) == 12 > len(study.schema.criteria)
+    model = model_of(study, n_trees=20)
+    assert np.count_nonzero(model.classifier_.directions) == 12 > len(study.schema.criteria)
     assert model.check_monotonicity().falls == 0
 
 

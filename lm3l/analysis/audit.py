@@ -7,7 +7,6 @@ import pandas as pd
 
 from lm3l._numerics.arrays import Flags, Floats, Integers, group_rows
 from lm3l.core.errors import InputError
-from lm3l.core.progress import stage
 from lm3l.core.text import quoted
 from lm3l.io.table import Table
 from lm3l.order.order import Order
@@ -49,14 +48,12 @@ class Audit:
 def audit(
     table: Table, dataset: Dataset, within: str | None = None, components: Floats | None = None
 ) -> Audit:
-    """With `within`, only rows that share that column's value are compared."""
+    """Count each row's clashes. With `within`, compare only rows that share that column's value."""
     X = dataset.recorded(components)
     groups = None if within is None else _groups(table, dataset, within)
     order = Order.of(X, dataset.directions, groups)
-    with stage(0, 0.3):
-        counts = count_in(order, dataset.y, X[:, dataset.directions == 0])
-    with stage(0.3, 1):
-        clashes = order.clashes_per_row(dataset.y)
+    counts = count_in(order, dataset.y, X[:, dataset.directions == 0])
+    clashes = order.clashes_per_row(dataset.y)
     return Audit(order, dataset.y, counts, clashes, order.twins())
 
 

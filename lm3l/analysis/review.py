@@ -1,7 +1,7 @@
 """The grades that are worth a second look, with a short rule that explains each."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from decimal import ROUND_FLOOR, Decimal
 from functools import partial
@@ -14,19 +14,18 @@ from threadpoolctl import threadpool_limits
 
 from lm3l._numerics.arrays import Flags, Floats, Integers, with_gaps
 from lm3l.core.errors import InputError
-from lm3l.core.progress import chunks, in_steps, stage
+from lm3l.core.progress import chunks, in_steps, phase
 from lm3l.core.text import counted
-from lm3l.fitting.costs import counting_seconds
 from lm3l.io.table import Kind
 from lm3l.model.parallel import run_tasks
 from lm3l.order.inputs import Directions, checked_table
 from lm3l.order.pairs import count_ranked
 from lm3l.preprocessing.dataset import Dataset, prepare
 from lm3l.preprocessing.encoding import Feature
-from lm3l.preprocessing.folds import group_units, units_of
+from lm3l.preprocessing.folds import group_units, split_groups, units_of
 
 FEWEST_ROWS = 20
-_FOLDS, _TREES = 5, 150
+_TREES = 150
 _MOST_TRAINING_CELLS, _CELL_TREES_PER_STEP = 2_000_000, 20_000_000
 _BANDS = 6
 
@@ -77,48 +76,50 @@ def suspects(
     values, ranks, signs = checked_table(X, y, directions)
     check_consistent_length(values, groups)
     units = None if groups is None else units_of(np.asarray(groups).ravel())
-    heights = expected_heights(values, ranks, signs, units, check_random_state(random_state))
-    donors = np.unique(ranks, return_index=True)[1][heights.round().astype(int)]
+    mean_ranks = expected_ranks(values, ranks, signs, units, check_random_state(random_state))
+    donors = np.unique(ranks, return_index=True)[1][mean_ranks.round().astype(int)]
     labels = y.iloc[:, 0] if isinstance(y, pd.DataFrame) else y
     is_ordered = isinstance(getattr(labels, "dtype", None), pd.CategoricalDtype)
     expected = (pd.Categorical(labels) if is_ordered else np.asarray(labels).ravel())[donors]
     index = X.index if isinstance(X, pd.DataFrame) else None
-    return pd.DataFrame({"suspicion": suspicion_of(ranks, heights), "expected": expected}, index)
+    return pd.DataFrame({"suspicion": suspicion_of(ranks, mean_ranks), "expected": expected}, index)
 
 
-def expected_heights(
+def expected_ranks(
     X: Floats,
     ranks: Integers,
     trends: Integers,
     units: Integers | None,
     random: np.random.RandomState,
 ) -> Floats:
-    """Class ranks as real numbers. The folds ignore the labels, so no row's own plays a part."""
+    """Predict each row's class rank from other rows. The folds ignore the labels."""
     if len(X) < FEWEST_ROWS:
         raise InputError(
             f"With {counted(len(X), 'row')} there is too little to judge any grade by; it takes "
             f"{FEWEST_ROWS} or more."
         )
-    units = np.arange(len(X)) if units is None else units
-    if units.max() == 0:
-        raise InputError("Every row is in one group, so none can be judged by another.", "--group")
-    fold_of = (random.permutation(units.max() + 1) % _FOLDS)[units]
-    shuffled = random.permutation(len(X))
-    places = pd.DataFrame(X).rank(pct=True).fillna(0.5).to_numpy()
-    tests = [fold_of == fold for fold in np.unique(fold_of)]
+    splits = split_groups(np.arange(len(X)) if units is None else units, random)
+    if not splits:
+        raise InputError("Every row is in one group, so none can be judged by another.", "groups")
+    percentiles = pd.DataFrame(X).rank(pct=True).fillna(0.5).to_numpy()
     most = _MOST_TRAINING_CELLS // X.shape[1]
     tasks = [
-        partial(_predicted, X, places, ranks, trends, shuffled[~test[shuffled]][:most], test)
-        for test in tests
+        partial(_predicted, X, percentiles, ranks, trends, random.permutation(train)[:most], test)
+        for train, test in splits
     ]
-    heights = np.empty(len(X))
+    mean_ranks = np.empty(len(X))
     for fold, predicted in run_tasks(tasks):
-        heights[tests[fold]] = predicted
-    return heights.clip(ranks.min(), ranks.max())
+        mean_ranks[splits[fold][1]] = predicted
+    return mean_ranks.clip(ranks.min(), ranks.max())
 
 
 def _predicted(
-    X: Floats, places: Floats, ranks: Integers, trends: Integers, train: Integers, test: Flags
+    X: Floats,
+    percentiles: Floats,
+    ranks: Integers,
+    trends: Integers,
+    train: Integers,
+    test: Integers,
 ) -> Floats:
     from sklearn.ensemble import HistGradientBoostingRegressor
     from sklearn.linear_model import Ridge
@@ -138,14 +139,14 @@ def _predicted(
         for step in chunks(_TREES, _CELL_TREES_PER_STEP // rows.size):
             trees.set_params(max_iter=step.stop).fit(rows, ranks[train])
         boosted = trees.predict(X[test])
-    line = Ridge(alpha=0.3).fit(places[train], ranks[train])
-    return np.asarray((boosted + line.predict(places[test])) / 2)
+    line = Ridge(alpha=0.3).fit(percentiles[train], ranks[train])
+    return np.asarray((boosted + line.predict(percentiles[test])) / 2)
 
 
-def suspicion_of(ranks: Integers, heights: Floats) -> Floats:
-    """A miss counts for more where the models are usually close."""
-    misses = np.abs(ranks - heights)
-    bands = np.searchsorted(np.quantile(heights, np.arange(1, _BANDS) / _BANDS), heights)
+def suspicion_of(ranks: Integers, mean_ranks: Floats) -> Floats:
+    """Divide each miss by a typical one, so that it counts for more where the models are close."""
+    misses = np.abs(ranks - mean_ranks)
+    bands = np.searchsorted(np.quantile(mean_ranks, np.arange(1, _BANDS) / _BANDS), mean_ranks)
     nearby = pd.Series(misses).groupby(bands).transform("mean").to_numpy()
     return np.asarray(misses / np.maximum((nearby + misses.mean()) / 2, 1e-9))
 
@@ -186,7 +187,10 @@ def peers_of(dataset: Dataset, row: int, conditions: tuple[Condition, ...]) -> I
 
 
 class RuleFinder:
-    """Conditions only run with a feature's direction: the peers are about as good, or better."""
+    """Finds a short rule that most rows like a suspect follow, and the suspect does not.
+
+    Conditions only run with a feature's direction: the peers are about as good, or better.
+    """
 
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
@@ -238,7 +242,7 @@ class RuleFinder:
 
 
 def _rounded_down(limit: float, feature: Feature) -> float:
-    """To a day or to three digits, so that the sentence states the very limit that is counted."""
+    """Round to a day or three digits, so that a sentence states the very limit that is counted."""
     if feature.kind is not Kind.NUMBER:
         return math.floor(limit)
     exact = Decimal(repr(float(limit)))
@@ -246,7 +250,7 @@ def _rounded_down(limit: float, feature: Feature) -> float:
 
 
 def _best_few(meets: np.ndarray, follows: np.ndarray) -> list[int]:
-    """Greedily, by Wilson's lower bound on the share that follows. Both are packed bits."""
+    """Pick conditions greedily, by Wilson's bound on the share that follows. Bits are packed."""
     chosen: list[int] = []
     best = 0.0
     while len(chosen) < _MOST_CONDITIONS:
@@ -262,23 +266,25 @@ def _best_few(meets: np.ndarray, follows: np.ndarray) -> list[int]:
     return chosen
 
 
+NO_RULE = "No short rule explains it; only many features together point to another class."
+_SIGNS = {1: "at least", -1: "at most", 0: "equal to"}
 MOST_EXPLAINED = 500
 _CLEAR_SUSPICION = 3.5  # With normal noise, one row in two hundred passes this.
 
 
 @dataclass(frozen=True, eq=False)
 class Review:
-    """Of the labels in the file, so that the list holds still while it is worked through."""
+    """The suspects among the file's own labels, so the list holds still as rows are decided."""
 
     dataset: Dataset
-    heights: Floats  # By row: the expected class rank, as a real number.
+    mean_ranks: Floats  # By row: the expected class rank, as a real number.
     suspicion: Floats
     stands_out: Flags
     rules: dict[int, Rule | None]  # For the rows that were searched.
 
     @property
     def expected(self) -> Integers:
-        return self.heights.round().astype(np.int64)
+        return self.mean_ranks.round().astype(np.int64)
 
     @property
     def ranked(self) -> Integers:
@@ -289,40 +295,96 @@ def review_key(dataset: Dataset) -> Hashable:
     return dataset.table.digest, repr(replace(dataset.schema, edits=()))
 
 
-def review(dataset: Dataset) -> Review:
+def review_dataset(dataset: Dataset) -> Review:
+    """Judge every grade by the other rows, and seek a reason for the most suspect."""
     if dataset.schema.edits:
         dataset = prepare(dataset.table, replace(dataset.schema, edits=()))
-    with stage(0, 0.8, "predicting each row from the others"):
-        heights = heights_for(dataset)
-    suspicion = suspicion_of(dataset.y, heights)
-    with stage(0.8, 0.85):
-        counts = count_ranked(dataset.recorded(), dataset.y, dataset.trends)
+    with phase("predicting each row from the others"):
+        mean_ranks = expected_ranks_in(dataset)
+    suspicion = suspicion_of(dataset.y, mean_ranks)
+    counts = count_ranked(dataset.recorded(), dataset.y, dataset.trends)
     least_miss = min(1.0, 0.8 * dataset.y.max())
     if counts.clashing + counts.inseparable == 0:
         # The labels keep the order, so a miss is the models' own, or probably so if it is sparse.
         least_miss = min(1.5, 0.9 * dataset.y.max()) if counts.is_sparse else np.inf
-    stands_out = (np.abs(dataset.y - heights) >= least_miss) & (suspicion >= _CLEAR_SUSPICION)
-    found = Review(dataset, heights, suspicion, stands_out, {})
+    stands_out = (np.abs(dataset.y - mean_ranks) >= least_miss) & (suspicion >= _CLEAR_SUSPICION)
+    found = Review(dataset, mean_ranks, suspicion, stands_out, {})
     expected, finder = found.expected, RuleFinder(dataset)
     rows = found.ranked[(expected != dataset.y)[found.ranked]][:MOST_EXPLAINED].tolist()
-    with stage(0.85, 1, "looking for reasons"):
+    with phase("looking for reasons"):
         rules = in_steps(lambda row: finder.rule_for(row, expected[row]), rows)
     return replace(found, rules=dict(zip(rows, rules, strict=True)))
 
 
-def heights_for(dataset: Dataset, without: str | None = None) -> Floats:
-    """`without` names a column that the models must not see."""
+def expected_ranks_in(dataset: Dataset, without: str | None = None) -> Floats:
+    """Predict each row of a data set from the others, never looking at the column `without`."""
     encoder = dataset.encoder
-    seen = np.array([dataset.features[column.source].name != without for column in encoder.columns])
+    seen = np.array([source != without for source in encoder.sources])
     X = np.where(seen, with_gaps(dataset.X, encoder.gaps(dataset.values)), 0.0)
-    units = group_units(dataset, dataset.schema.group)
-    return expected_heights(X, dataset.y, dataset.trends, units, np.random.RandomState(0))
+    units = group_units(dataset)
+    return expected_ranks(X, dataset.y, dataset.trends, units, np.random.RandomState(0))
 
 
-def review_seconds(dataset: Dataset) -> float:
+def reason_sentence(found: Review, row: int, quote: Callable[[str], str] = str) -> str:
+    """Word a row's rule, or give nothing if none was sought. `quote` wraps the user's words."""
+    dataset, rule = found.dataset, found.rules.get(row)
+    if rule is None:
+        return NO_RULE if row in found.rules else ""
+    conditions = []
+    for condition in rule.conditions:
+        feature = dataset.features[condition.feature]
+        limit = f"{feature.text(condition.value)} {feature.unit}".strip()
+        sign = _SIGNS[0 if len(feature.levels) == 2 else condition.side]  # Not "at most No".
+        conditions.append(f"{quote(feature.name)} {sign} {quote(limit)}")
+    theirs, own = (quote(dataset.class_names[rank]) for rank in (rule.rank, dataset.y[row]))
+    is_last = rule.rank == (len(dataset.class_names) - 1 if rule.side > 0 else 0)
+    beyond = "" if is_last else " or higher" if rule.side > 0 else " or lower"
     return (
-        1
-        + 5e-6 * min(dataset.X.size, 3_000_000)
-        + 4e-7 * dataset.X.size
-        + counting_seconds(dataset)
+        f"Of the {rule.peers:,} other rows with {' and '.join(conditions)}, {rule.following:,} "
+        f"are graded {theirs}{beyond}; this one is {own}."
     )
+
+
+def review(X: Any, y: Any, groups: Any = None, *, encoder: Any = None) -> pd.DataFrame:
+    """List the grades of a raw table that are worth a second look, each with a reason to check.
+
+    Parameters
+    ----------
+    X : DataFrame
+    y : array-like of shape (n_samples,)
+        Numbers, words of a known scale, or an ordered Categorical.
+    groups : str, array-like or None, default=None
+        A column's name, or a label for each row. Rows of one group never vouch for each other.
+        None looks for what recurs: a firm, or copies of a row.
+    encoder : TableEncoder or None, default=None
+        The roles that you state. None leaves them all to proposals.
+
+    Returns
+    -------
+    DataFrame
+        For each row that has a class, in the rows' order: its `suspicion` in typical misses, the
+        `expected` class, the `reason`, and whether it `stands_out`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from lm3l import review
+    >>> y = [row // 20 for row in range(60)]
+    >>> y[5] = 2
+    >>> found = review(pd.DataFrame({"income": range(100, 700, 10)}), y)
+    >>> int(found["suspicion"].idxmax()), int(found["expected"][5])
+    (5, 0)
+    """
+    from sklearn.base import clone
+
+    from lm3l.preprocessing.table_encoder import TableEncoder
+
+    fitted = clone(encoder or TableEncoder()).fit(X, y, groups)
+    found = review_dataset(fitted.dataset_)
+    columns = {
+        "suspicion": found.suspicion,
+        "expected": fitted.classes_[found.expected],
+        "reason": [reason_sentence(found, row) for row in range(len(fitted.index_))],
+        "stands_out": found.stands_out,
+    }
+    return pd.DataFrame(columns, fitted.index_)

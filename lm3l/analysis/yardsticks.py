@@ -11,8 +11,8 @@ import pandas as pd
 import scipy
 
 from lm3l._numerics.arrays import Floats, Integers
-from lm3l.analysis.review import heights_for
-from lm3l.core.progress import in_steps, stage
+from lm3l.analysis.review import expected_ranks_in
+from lm3l.core.progress import in_steps
 from lm3l.evaluation.scores import CONFIDENCE, FEWEST_UNITS, Interval, resampled_sums, units_in
 from lm3l.order.order import Order
 from lm3l.preprocessing.dataset import Dataset
@@ -99,13 +99,11 @@ def leans(misses: Floats, units: Integers, parts: Integers) -> list[tuple[Interv
 
 
 def segments(dataset: Dataset, name: str) -> list[Segment]:
-    """The models behind the expectation never see this column, or they would excuse its lean."""
+    """Measure each segment's agreement and lean, by models that never see its column."""
     parts, names = segments_of(dataset.table[name], dataset.rows)
-    units = group_units(dataset, dataset.schema.group)
-    with stage(0, 0.9):
-        misses = dataset.y - heights_for(dataset, without=name)
-    with stage(0.9, 1):
-        pairs = ranked_pairs(Order.of(dataset.recorded(), dataset.directions), dataset.y)
+    units = group_units(dataset)
+    misses = dataset.y - expected_ranks_in(dataset, without=name)
+    pairs = ranked_pairs(Order.of(dataset.recorded(), dataset.directions), dataset.y)
     facts = zip(
         names,
         np.bincount(parts).tolist(),

@@ -6,15 +6,15 @@ import streamlit as st
 from lm3l._numerics.arrays import Integers
 from lm3l.analysis import yardsticks
 from lm3l.analysis.audit import Audit
-from lm3l.analysis.review import FEWEST_ROWS, review_seconds
+from lm3l.analysis.review import FEWEST_ROWS
 from lm3l.app.data.counts import offer_criteria
 from lm3l.app.shell.folding import choose_group
 from lm3l.app.shell.mirrors import remembered
 from lm3l.app.shell.waiting import result_of
 from lm3l.app.shell.widgets import chart, download_csv, rows_that_fit, show_rows_table, show_table
 from lm3l.app.shell.workspace import Workspace
-from lm3l.core.progress import stage
 from lm3l.core.text import counted, listed, quoted
+from lm3l.evaluation.experiment import rough_seconds
 from lm3l.evaluation.scores import CONFIDENCE, FEWEST_UNITS, Interval
 from lm3l.fitting.costs import counting_seconds
 from lm3l.io.table import Kind
@@ -22,7 +22,7 @@ from lm3l.order.order import Order
 from lm3l.order.pairs import CHANCE
 from lm3l.plotting.agreement import class_pairs_figure, leans_figure
 from lm3l.preprocessing.dataset import Dataset
-from lm3l.preprocessing.folds import group_units, segment_columns
+from lm3l.preprocessing.folds import group_units, segment_columns, units_text
 from lm3l.preprocessing.names import row_names
 from lm3l.preprocessing.schema import LabelEdit
 from lm3l.present import row_tables, wording
@@ -191,10 +191,10 @@ def _undo(space: Workspace, shown: tuple[LabelEdit, ...]) -> None:
 
 
 def show_yardsticks(space: Workspace) -> None:
-    dataset, group = space.study.dataset, space.study.schema.group
+    dataset = space.study.dataset
     overall, by_segment = st.columns([2, 3], gap="large")
     with overall:
-        _show_agreement(dataset, group)
+        _show_agreement(dataset)
     with by_segment:
         with st.container(horizontal=True, vertical_alignment="bottom"):
             names = segment_columns(dataset)
@@ -209,34 +209,30 @@ def show_yardsticks(space: Workspace) -> None:
             st.caption("There are too few rows to judge any segment by.")
         else:
             _show_segments(dataset, name)
-    units = "rows" if group is None else f"whole groups of {quoted(group)}"
     st.caption(
-        f"Intervals are {CONFIDENCE:.0%}, from resampling {units}. "
+        f"Intervals are {CONFIDENCE:.0%}, from resampling {units_text(dataset)}. "
         "Those of the leans hold for all the segments at once, so none is accused on noise. "
         f"The plots leave out a class or segment with fewer than {FEWEST_UNITS} of them."
     )
 
 
-def _show_agreement(dataset: Dataset, group: str | None) -> None:
+def _show_agreement(dataset: Dataset) -> None:
     def work() -> tuple[Interval, dict[tuple[int, int], Interval]]:
         rows = (
             Order.of(dataset.recorded(), dataset.directions),
             dataset.y,
-            group_units(dataset, group),
+            group_units(dataset),
         )
-        with stage(0, 0.2):
-            overall = yardsticks.overall_agreement(*rows)
-        with stage(0.2, 1):
-            return overall, yardsticks.agreement_by_classes(*rows)
+        overall = yardsticks.overall_agreement(*rows)
+        return overall, yardsticks.agreement_by_classes(*rows)
 
-    seconds = 8 * counting_seconds(dataset) + 0.01 * len(dataset.class_names) ** 2
     found = result_of(
         "agreement",
         dataset.key,
         work,
         doing="Counting",
         button="Measure the agreement",
-        seconds=seconds,
+        seconds=8 * counting_seconds(dataset),
     )
     if found:
         st.markdown(f"**Agreement is {interval_text(found[0], percent)}.** Chance is {CHANCE:.0%}.")
@@ -250,7 +246,7 @@ def _show_segments(dataset: Dataset, name: str) -> None:
         lambda: yardsticks.segments(dataset, name),
         doing="Comparing the segments",
         button="Compare the segments",
-        seconds=review_seconds(dataset),
+        seconds=rough_seconds(dataset),
     )
     if found:
         st.markdown(segments_sentence(name, found))

@@ -21,7 +21,6 @@ from lm3l.evaluation.comparison import (
     Comparison,
     check_methods,
 )
-from lm3l.evaluation.costs import comparison_seconds
 from lm3l.evaluation.summary import method_name, pairwise_tests, ranking
 from lm3l.plotting.comparison import (
     pairwise_figure,
@@ -29,7 +28,7 @@ from lm3l.plotting.comparison import (
     posterior_figure,
     scores_figure,
 )
-from lm3l.preprocessing.sources import benchmark_names, load_sample, sample_dataset
+from lm3l.preprocessing.sources import benchmark_names, sample_dataset
 from lm3l.present import comparison_tables as tables
 from lm3l.present import prediction_sentences as sentences
 from lm3l.present import wording
@@ -158,7 +157,7 @@ def show_bayes(records: pd.DataFrame) -> None:
         )
 
 
-def show_checks(space: Workspace, plan: Comparison) -> None:
+def show_checks(plan: Comparison) -> None:
     name, dataset = next(iter(plan.datasets.items()))
     if len(plan.datasets) > 1:
         name = remembered(
@@ -175,7 +174,7 @@ def show_checks(space: Workspace, plan: Comparison) -> None:
         lambda: check_methods(plan, dataset),
         doing="Trying cases",
         button="Check every method",
-        seconds=comparison_seconds(replace(plan, datasets={name: dataset})),
+        seconds=replace(plan, datasets={name: dataset}).seconds,
     )
     if not checks:
         return
@@ -198,5 +197,4 @@ def show_checks(space: Workspace, plan: Comparison) -> None:
             next(iter(falling)),
             options=list(falling),
         )
-        table = space.study.table if name == space.study.table.name else load_sample(name)[0]
-        st.markdown(sentences.example_sentence(table, dataset, falling[shown]))
+        st.markdown(sentences.example_sentence(dataset, falling[shown]))

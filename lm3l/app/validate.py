@@ -6,31 +6,34 @@ from pathlib import PurePath
 import streamlit as st
 
 from lm3l.app.shell.mirrors import remembered
-from lm3l.app.shell.runs import current_model
+from lm3l.app.shell.runs import current_run
 from lm3l.app.shell.waiting import result_of
 from lm3l.app.shell.widgets import chart, charts_in_rows, notes, show_table
 from lm3l.app.shell.workspace import Workspace
 from lm3l.app.whatif.answer import show_monotonicity
-from lm3l.evaluation.costs import testing_seconds
-from lm3l.evaluation.validation import Validation, validate
+from lm3l.evaluation.experiment import rough_seconds
+from lm3l.evaluation.validation import Validation, validate_model
 from lm3l.model.parallel import hosts_scheduler
 from lm3l.plotting import validation as plots
-from lm3l.preprocessing.folds import segment_columns
+from lm3l.preprocessing.folds import FOLDS, segment_columns
 from lm3l.present import validation as words
 from lm3l.present.prediction_sentences import model_sentence
 from lm3l.reports.model_report import model_report_html
 
 
 def validation_of(space: Workspace) -> Validation | None:
-    recipe = space.study.recipe
-    dataset, choice = recipe.dataset, recipe.choice
+    """Test the study's model, and fit it first if need be, under one button."""
+    study = space.study
+    if study.uses_map and current_run(space) is None:
+        return None
+    snapshot = study.snapshot()
     return result_of(
         "validation",
-        (dataset.key, choice, choice.entry.uses_map and (recipe.settings, recipe.epoch)),
-        partial(validate, recipe, hosts_scheduler()),
+        (study.model_key, study.dataset.key),
+        lambda: validate_model(snapshot.fit_model(), hosts_scheduler()),
         doing="Testing the model",
         button="Test the model",
-        seconds=testing_seconds(dataset, choice.classifier, recipe.settings),
+        seconds=rough_seconds(study.dataset, FOLDS + 1),
     )
 
 
@@ -64,16 +67,13 @@ def show_segments(space: Workspace, found: Validation) -> None:
 def show_features(space: Workspace, found: Validation) -> None:
     st.caption(words.IMPORTANCE_MEANING)
     chart(plots.importance_figure(found), "importance", toolbar=False)
-    if model := current_model(space):
-        work = partial(found.effects, model)
-        if effects := result_of("effects", (found, model), work, doing="Tracing the effects"):
-            st.markdown("##### The mean class along each of the most important")
-            charts_in_rows(plots.effect_figures(model.dataset, effects), "effects")
+    if effects := result_of("effects", found, found.effects, doing="Tracing the effects"):
+        st.markdown("##### The mean class along each of the most important")
+        charts_in_rows(plots.effect_figures(found.dataset, effects), "effects")
 
 
 def show_order_check(space: Workspace, found: Validation) -> None:
-    if model := current_model(space):
-        show_monotonicity(space, model)
+    show_monotonicity(space, found.model)
 
 
 def show_report(space: Workspace, found: Validation) -> None:
@@ -81,14 +81,13 @@ def show_report(space: Workspace, found: Validation) -> None:
         "All of this page as one web page that works offline, with the file's digest and the "
         "fingerprint of the model that the study stores."
     )
-    if model := current_model(space):
-        study = space.study.snapshot()  # The download is made later, on another thread.
-        st.download_button(
-            "Download the model report",
-            partial(model_report_html, study, model, found),
-            f"{PurePath(study.table.name).stem}_model.html",
-            "text/html",
-            on_click="ignore",
-            type="primary",
-        )
-        notes([model_sentence(model)])
+    study = space.study
+    st.download_button(
+        "Download the model report",
+        partial(model_report_html, found, study.range_rate, study.source),
+        f"{PurePath(study.table.name).stem}_model.html",
+        "text/html",
+        on_click="ignore",
+        type="primary",
+    )
+    notes([model_sentence(found.model)])

@@ -8,7 +8,7 @@ import streamlit as st
 
 from lm3l._numerics.arrays import Integers
 from lm3l.analysis.audit import Audit
-from lm3l.analysis.review import Review, peers_of, review_key
+from lm3l.analysis.review import Review, peers_of, reason_sentence, review_key
 from lm3l.app.shell.folding import choose_group, propose_folding
 from lm3l.app.shell.mirrors import remembered
 from lm3l.app.shell.runs import review_of
@@ -110,7 +110,7 @@ def _matching(space: Workspace, found: Review) -> Integers:
         return rows
     positions = dataset.rows[rows]
     notes = [decisions[at].edit.note if at in decisions else "" for at in positions.tolist()]
-    reasons = [words.reason_sentence(found, row) for row in rows.tolist()]
+    reasons = [reason_sentence(found, row) for row in rows.tolist()]
     texts = [pd.Series(notes, dtype="str"), pd.Series(reasons, dtype="str")]
     texts += [column.text.iloc[positions] for column in dataset.table.columns]
     return rows[
@@ -167,7 +167,7 @@ def _decide(space: Workspace, positions: Integers, expected: Integers) -> None:
 
 def _reason(found: Review, row: int) -> str:
     name = row_names(found.dataset.table, found.dataset.rows[[row]])[0]
-    reason = words.reason_sentence(found, row, quoted) or "It is not among the most suspect."
+    reason = reason_sentence(found, row, quoted) or "It is not among the most suspect."
     return f"{quoted(name)}: {reason}"
 
 

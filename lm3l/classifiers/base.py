@@ -21,7 +21,7 @@ from lm3l.order.inputs import Directions, rank_classes, resolve_directions
 
 @dataclass(frozen=True, eq=False)
 class Reasons:
-    """A classifier fills in what it knows, and a page shows what is filled in."""
+    """How a classifier accounts for one prediction. Each kind fills in what it knows."""
 
     rows: Integers = field(default_factory=lambda: np.empty(0, np.int64))  # The weightiest first.
     distances: Floats | None = None  # Of rows that voted.
@@ -30,7 +30,7 @@ class Reasons:
 
 
 class OrderedClassifier(ClassifierMixin, BaseEstimator):
-    """Works on class ranks. `classes_` holds the caller's labels, lowest first."""
+    """A classifier that works on class ranks. `classes_` holds the labels, lowest first."""
 
     classes_: np.ndarray
 
@@ -50,20 +50,24 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         return float(np.average(predicted == true, weights=sample_weight))
 
     def reasons(self, x: ArrayLike) -> Reasons:
-        """What lies behind the prediction for the single row `x`, for the dashboard."""
+        """What lies behind the prediction for the single row `x`."""
         return Reasons()
 
-    def verdicts(self, queries: Floats) -> tuple[Integers, Floats]:
-        """Places in `classes_` and the probabilities, for a search that makes its own queries."""
+    def predictions(self, queries: Floats) -> tuple[Integers, Floats]:
+        """Give indices in `classes_` and the probabilities, for queries that are arrays."""
         if queries.shape[1] != self.n_features_in_ or not np.isfinite(queries).all():
             self._query_rows(queries)  # For its words. Checking costs more than a few answers.
-        return self._verdicts(queries)
+        return self._predictions(queries)
 
-    def _verdicts(self, queries: Floats) -> tuple[Integers, Floats]:
+    def _predictions(self, queries: Floats) -> tuple[Integers, Floats]:
         return self._predict_ranks(queries), self._probabilities(queries)
 
+    def embed(self, rows: Floats) -> Floats:
+        """Place rows in the space in which this classifier judges how alike they are."""
+        return rows
+
     def effects(self) -> list[Curve]:
-        """Each column's pull toward a higher class in log odds, if known, for the dashboard."""
+        """Each column's pull toward a higher class in log odds, if known."""
         return []
 
     def to_arrays(self) -> Arrays:
@@ -71,7 +75,7 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         return {"classes": self.classes_} | self._learned_arrays()
 
     def from_arrays(self, stored: Stored, n_features: int) -> Self:
-        """Takes the place of `fit`. Only search indexes are built anew."""
+        """Become fitted from stored arrays. Only search indexes are built anew."""
         self.classes_ = stored.places("classes", MAX_CLASSES, None)
         self.n_features_in_ = n_features
         if hasattr(self, "directions"):
@@ -101,6 +105,7 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
                 f"the limit of {MAX_CLASSES} classes; cut it into bins first."
             )
         self.classes_, self._seen = classes, seen_values(rows)
+        self._attrs = dict(getattr(X, "attrs", {}))  # Tells advice which columns go together.
         return rows, ranks
 
     def _resolved(self, directions: Directions) -> Integers:
@@ -142,7 +147,7 @@ class ThresholdClassifier(OrderedClassifier):
         """P(y > c), with one column for each class rank c but the last, never rising in c."""
         raise NotImplementedError
 
-    def _verdicts(self, queries: Floats) -> tuple[Integers, Floats]:
+    def _predictions(self, queries: Floats) -> tuple[Integers, Floats]:
         exceedance = self.exceedance(queries)
         return median_rank(exceedance), class_probabilities(exceedance)
 
@@ -164,7 +169,7 @@ def class_probabilities(exceedance: Floats) -> Floats:
 
 
 def _on_grid(probabilities: Floats) -> Floats:
-    """On this grid sums and differences are exact, so a caller's running sums stay monotone."""
+    """Round to a grid on which sums are exact, so that a caller's running sums stay monotone."""
     return np.round(probabilities * _STEPS) / _STEPS
 
 

@@ -14,7 +14,7 @@ from lm3l._numerics.stored import Arrays, Stored, prefixed
 from lm3l.classifiers.base import ThresholdClassifier, value_order
 from lm3l.classifiers.curves import logistic
 from lm3l.core.parameters import COUNT
-from lm3l.core.progress import chunks, stage
+from lm3l.core.progress import chunks, in_steps
 from lm3l.order.inputs import Directions
 
 MAX_BOOSTED_ROWS = 100_000
@@ -29,7 +29,10 @@ _OPENMP = ThreadpoolController().select(user_api="openmp")
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """By tree and node. The root is node 0, and a leaf leads to itself."""
+    """Boosted trees as arrays by tree and node, since scikit-learn stores its own only by pickle.
+
+    The root is node 0, and a leaf leads to itself.
+    """
 
     baseline: Floats
     feature: Integers
@@ -125,11 +128,10 @@ class MonotoneBoosting(ThresholdClassifier):
         self.sampled_steps_ = {"trees": len(used)} if len(used) < len(rows) else {}
 
         rows, ranks = rows[used], ranks[used]
-        n_thresholds = len(self.classes_) - 1
-        self._models: list[Any] = []  # An old pickle holds scikit-learn's own here.
-        for threshold in range(n_thresholds):
-            with stage(threshold / n_thresholds, (threshold + 1) / n_thresholds):
-                self._models.append(self._grow(rows, (ranks > threshold).astype(np.int64)))
+        self._models = in_steps(
+            lambda threshold: self._grow(rows, (ranks > threshold).astype(np.int64)),
+            range(len(self.classes_) - 1),
+        )
         return self
 
     def _grow(self, rows: Floats, is_above: Integers) -> Forest:
@@ -149,8 +151,7 @@ class MonotoneBoosting(ThresholdClassifier):
 
     def _learned_arrays(self) -> Arrays:
         arrays: Arrays = {}
-        for threshold, model in enumerate(self._models):
-            forest = model if isinstance(model, Forest) else Forest.of(model)
+        for threshold, forest in enumerate(self._models):
             arrays |= prefixed(str(threshold), vars(forest))
         return arrays
 
@@ -160,11 +161,9 @@ class MonotoneBoosting(ThresholdClassifier):
 
     def exceedance(self, queries: Floats) -> Floats:
         log_odds = np.empty((len(queries), len(self._models)))
-        with _OPENMP.limit(limits=1):
-            for threshold, model in enumerate(self._models):
-                with stage(threshold / len(self._models), (threshold + 1) / len(self._models)):
-                    for span in chunks(len(queries), _QUERIES_PER_STEP):
-                        log_odds[span, threshold] = model.decision_function(queries[span])
+        for span in chunks(len(queries), _QUERIES_PER_STEP):
+            for threshold, forest in enumerate(self._models):
+                log_odds[span, threshold] = forest.decision_function(queries[span])
         return np.minimum.accumulate(logistic(log_odds), axis=1)
 
 

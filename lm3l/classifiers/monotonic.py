@@ -15,7 +15,7 @@ from lm3l._numerics.nearest import TIE_TOLERANCE, PointIndex
 from lm3l._numerics.stored import Arrays, Stored
 from lm3l.classifiers.knn import NeighbourClassifier, Voters, majority_vote, median_vote
 from lm3l.core.parameters import SHARE, Number, OneOf
-from lm3l.core.progress import chunks, stage
+from lm3l.core.progress import chunks, quietly
 from lm3l.order.inputs import Directions
 from lm3l.order.order import Order, class_intervals
 from lm3l.order.relabel import monotone_ranks
@@ -52,7 +52,7 @@ class ClassIndex:
                 asking = span.start + np.flatnonzero((low[span] <= rank) & (rank <= high[span]))
                 if len(asking) == 0:
                     continue
-                with stage(span.start / len(queries), span.start / len(queries)):
+                with quietly():
                     found += [
                         (asking[matches.query], members[matches.point], matches.distance)
                         for matches in index.nearest(queries[asking], k + skip_self)
@@ -174,10 +174,8 @@ class MonotonicKNN(NeighbourClassifier):
 
     def _vote(self, queries: Floats) -> tuple[Floats, Integers, Integers]:
         """The tally, which is empty where no neighbour is allowed, and the intervals."""
-        with stage(0, 0.4):
-            low, high = self._intervals(queries)
-        with stage(0.4, 1):
-            return self._add_up(self._voters_within(queries, low, high), len(queries)), low, high
+        low, high = self._intervals(queries)
+        return self._add_up(self._voters_within(queries, low, high), len(queries)), low, high
 
     def _tally(self, queries: Floats) -> Floats:
         tally, low, high = self._vote(queries)
@@ -286,13 +284,11 @@ class MonotonicFuzzyKNN(NeighbourClassifier):
         if len(own) == 1:
             return own
         ranks = median_vote(own)
-        with stage(0, 0.4):
-            low, high = self._intervals(ranks, None)
+        low, high = self._intervals(ranks, None)
         index = ClassIndex(self._points, np.ones(len(own), np.int64), ranks)
         around = np.zeros_like(own)
-        with stage(0.4, 1):
-            for voters in index.nearest(self._points, self.n_neighbors, low, high, skip_self=True):
-                np.add.at(around, (voters.query, ranks[voters.point]), 1)
+        for voters in index.nearest(self._points, self.n_neighbors, low, high, skip_self=True):
+            np.add.at(around, (voters.query, ranks[voters.point]), 1)
         around /= around.sum(axis=1, keepdims=True)
         return self.class_relevance * own + (1 - self.class_relevance) * around
 
@@ -305,7 +301,7 @@ class MonotonicFuzzyKNN(NeighbourClassifier):
         return np.where(low > high, 0, low), np.where(low > high, n_classes - 1, high)
 
     def _voters(self, queries: Floats) -> Iterator[Voters]:
-        with stage(0, 0):
+        with quietly():
             low, high = self._intervals(self._ranks, queries)
         if isinstance(self._index, ClassIndex):
             batches = self._index.nearest(queries, self.n_neighbors, low, high)

@@ -14,7 +14,6 @@ from lm3l._numerics.arrays import Floats, Integers
 from lm3l.classifiers.base import OrderedClassifier
 from lm3l.core.errors import InputError
 from lm3l.core.parameters import COUNT
-from lm3l.core.progress import stage
 from lm3l.order.inputs import Directions, resolve_directions
 
 
@@ -36,7 +35,7 @@ class Fall:
 
 @dataclass(frozen=True)
 class MonotonicityCheck:
-    """`example` is the largest fall among the real cases, or else among the random ones."""
+    """The trials and falls found. `example` is the largest real fall, or else a random one."""
 
     real_trials: int
     real_falls: int
@@ -109,8 +108,7 @@ def check_monotonicity(
     features, improved = _improve(cases, levels, signs, random)
 
     both = np.vstack([cases, improved])
-    with stage(0, 1):
-        ranks = np.asarray(predict(both if names is None else pd.DataFrame(both, columns=names)))
+    ranks = np.asarray(predict(both if names is None else pd.DataFrame(both, columns=names)))
     if ranks.shape != (len(both),) or ranks.dtype.kind not in "biuf" or (ranks % 1).any():
         raise InputError(
             "The function must return one whole class rank for each row it is given; for other "

@@ -19,10 +19,11 @@ from lm3l.classifiers.base import (
 )
 from lm3l.classifiers.boosting import MonotoneBoosting
 from lm3l.classifiers.curves import Curve, logistic
+from lm3l.classifiers.registry import SCORECARD_SHARE
 from lm3l.classifiers.support import Calibration, Support, calibrate, each_weight
-from lm3l.classifiers.warps import fit_scorecard, fit_warps
+from lm3l.classifiers.warps import fit_warps
 from lm3l.core.parameters import COUNT, SHARE
-from lm3l.core.progress import stage
+from lm3l.core.progress import phase
 from lm3l.order.inputs import Directions
 
 MAX_WARP_ROWS = 10_000
@@ -80,9 +81,8 @@ class PrecedentClassifier(ThresholdClassifier):
         1 (direct), -1 (inverse) or 0 (free) for each column, or by name. None means all direct.
     blend : float, default=0.5
         The weight, from 0 to 1, of `MonotoneBoosting` against the precedents.
-    scorecard : float, default=0.0
+    scorecard : float, default=1/3
         The weight, from 0 to 1, of the warps' own sum against both. Above 0 the warps are finer.
-        The dashboard and the command line use 1/3, which does better on wide tables.
     n_trees : int, default=150
         The boosted trees for each threshold between classes.
     random_state : int, RandomState or None, default=0
@@ -94,7 +94,7 @@ class PrecedentClassifier(ThresholdClassifier):
         One for each column, with `knots` in the column's units and `heights` in log odds of a
         higher class. It falls for an inverse feature.
     intercepts_ : ndarray of shape (n_classes - 1,)
-        The scorecard's. Empty when `scorecard` is 0.
+        The scorecard's.
     calibration_ : Calibration
         The bandwidth, weight of the free features, slope and intercepts.
     boosting_ : MonotoneBoosting or None
@@ -111,16 +111,12 @@ class PrecedentClassifier(ThresholdClassifier):
     array([0, 1])
     """
 
-    # For a model that was pickled without them.
-    scorecard: float = 0.0
-    _scorecard: float = 0.0
-
     def __init__(
         self,
         directions: Directions = None,
         *,
         blend: float = 0.5,
-        scorecard: float = 0.0,
+        scorecard: float = SCORECARD_SHARE,
         n_trees: int = 150,
         random_state: Any = 0,
     ) -> None:
@@ -137,14 +133,14 @@ class PrecedentClassifier(ThresholdClassifier):
         rows, ranks = self._training_rows(X, y)
         self.directions_ = self._resolved(self.directions)
         self._blend, self._scorecard = float(self.blend), float(self.scorecard)
-        with stage(0, 0.4 if self.blend else 1):
+        with phase("weighing precedents"):
             self._fit_precedents(rows, ranks)
         self.boosting_: MonotoneBoosting | None = None
         if self.blend:
             trees = MonotoneBoosting(
                 self.directions_, n_trees=self.n_trees, random_state=self.random_state
             )
-            with stage(0.4, 1):
+            with phase("growing trees"):
                 self.boosting_ = trees.fit(rows, ranks)
             self.sampled_steps_ |= trees.sampled_steps_
         return self
@@ -156,7 +152,7 @@ class PrecedentClassifier(ThresholdClassifier):
         argued, boosted, scored, blended = self._parts(query)
         rank = int(median_rank(blended)[0])
 
-        point, tuned = self._embed(query)[0], self.calibration_
+        point, tuned = self.embed(query)[0], self.calibration_
         at_least, at_most = each_weight(
             self._points, self._n_ordered, point, tuned.bandwidth, tuned.free_weight
         )
@@ -206,19 +202,15 @@ class PrecedentClassifier(ThresholdClassifier):
         self.sampled_steps_ = {step: size for step, size in sizes.items() if size < len(rows)}
 
         sample = rows[for_warps], ranks[for_warps], self.directions_
-        with stage(0, 0.3):
-            self.warps_, self.intercepts_ = (
-                fit_scorecard(*sample) if self._scorecard else (fit_warps(*sample), np.empty(0))
-            )
-        self._remember(self._embed(rows), ranks)
-        with stage(0.3, 1):
-            self.calibration_ = calibrate(
-                self._support,
-                self._points[left_out],
-                ranks[left_out],
-                not self.directions_.all(),
-                _SCORECARD_REACH if self._scorecard else 1,
-            )
+        self.warps_, self.intercepts_ = fit_warps(*sample, fine=bool(self._scorecard))
+        self._remember(self.embed(rows), ranks)
+        self.calibration_ = calibrate(
+            self._support,
+            self._points[left_out],
+            ranks[left_out],
+            not self.directions_.all(),
+            _SCORECARD_REACH if self._scorecard else 1,
+        )
 
     def _remember(self, points: Floats, ranks: Integers) -> None:
         self._n_ordered = int(np.count_nonzero(self.directions_)) + 1
@@ -244,16 +236,15 @@ class PrecedentClassifier(ThresholdClassifier):
         tuned = stored.floats("calibration", n_classes + 2)
         self.calibration_ = Calibration(tuned[0], tuned[1], tuned[2], tuned[3:])
         self._blend, self._scorecard = float(self.blend), float(self.scorecard)
-        self.intercepts_ = (
-            stored.floats("intercepts", n_classes)[1:] if self.scorecard else np.empty(0)
-        )
+        if self.scorecard:
+            self.intercepts_ = stored.floats("intercepts", n_classes)[1:]
         self.boosting_ = None
         if self.blend:
             trees = MonotoneBoosting(self.directions_).from_arrays(stored.part("trees"), width)
             stored.require(len(trees.classes_) == n_classes)
             self.boosting_ = trees
 
-    def _embed(self, rows: Floats) -> Floats:
+    def embed(self, rows: Floats) -> Floats:
         """The warped monotone features, the sum of all the warps, then the free features."""
         ordered, free, total = [], [], np.zeros(len(rows))
         for warp, direction, column in zip(self.warps_, self.directions_, rows.T, strict=True):
@@ -267,12 +258,10 @@ class PrecedentClassifier(ThresholdClassifier):
 
     def _parts(self, queries: Floats) -> tuple[Floats, Floats | None, Floats | None, Floats]:
         """P(y > c) by the precedents, by the trees, by the scorecard and by their blend."""
-        points, boosted, scored = self._embed(queries), None, None
-        with stage(0, 0.8):
-            blended = argued = self.calibration_.exceedance(self._support, points)
+        points, boosted, scored = self.embed(queries), None, None
+        blended = argued = self.calibration_.exceedance(self._support, points)
         if self.boosting_ is not None:
-            with stage(0.8, 1):
-                boosted = self.boosting_.exceedance(queries)
+            boosted = self.boosting_.exceedance(queries)
             blended = _mixed(blended, boosted, self._blend)
         if self._scorecard:
             log_odds = points[:, self._n_ordered - 1, None] + self.intercepts_

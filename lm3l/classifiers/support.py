@@ -9,12 +9,14 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import Bounds
 
 from lm3l._numerics.arrays import Flags, Floats, Integers, distinct_rows
 from lm3l._numerics.compiled import kernel, subroutine
+from lm3l._numerics.descent import descend
 from lm3l.classifiers.curves import logarithm, logistic
-from lm3l.classifiers.warps import least_loss, log_loss, thresholds_passed
-from lm3l.core.progress import chunks, stage
+from lm3l.classifiers.warps import log_loss, thresholds_passed
+from lm3l.core.progress import chunks, quietly
 
 _TILE = 64
 _SQUARINGS = 16
@@ -24,7 +26,7 @@ _OPERATIONS_PER_CHUNK = 300_000_000
 
 
 class Support:
-    """The first `n_ordered` columns of `points` are ordered, and the rest are free."""
+    """The training rows, laid out to sum their weights. Columns from `n_ordered` on are free."""
 
     def __init__(self, points: Floats, ranks: Integers, n_ordered: int) -> None:
         self._n_ordered = n_ordered
@@ -123,6 +125,7 @@ FREE_WEIGHTS = (0.0, 0.5, 2.0, 8.0)
 FLOOR = 1e-3
 # A weak pull toward P = A / (A + B), which settles tables too small or too clean to say.
 _PRIOR = 0.5
+_MOST_EVALUATIONS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,14 +153,12 @@ def calibrate(
     bandwidths = reach * BANDWIDTHS
     free_weights = FREE_WEIGHTS if has_free else FREE_WEIGHTS[:1]
     trials = []
-    for done, free_weight in enumerate(free_weights):
-        start, end = done / len(free_weights), (done + 1) / len(free_weights)
-        with stage(start, end):
-            sums = support.by_class(points, bandwidths, free_weight)
+    for free_weight in free_weights:
+        sums = support.by_class(points, bandwidths, free_weight)
         sums[:, :, np.arange(len(ranks)), ranks] -= 1  # A row's weight on itself.
         passed = thresholds_passed(ranks, sums.shape[-1])
         for band, bandwidth in enumerate(bandwidths.tolist()):
-            with stage(end, end):
+            with quietly():
                 loss, fitted = _fit_line(_log_ratios(*sums[:, band]), passed)
             trials.append((loss, Calibration(bandwidth, free_weight, float(fitted[0]), fitted[1:])))
     return min(trials, key=lambda trial: trial[0])[1]
@@ -180,4 +181,6 @@ def _fit_line(log_ratios: Floats, passed: Flags) -> tuple[float, Floats]:
         away = line - plain
         return loss + _PRIOR * away @ away, gradient + 2 * _PRIOR * away
 
-    return least_loss(objective, plain, non_negative=plain > 0)
+    lowest = np.where(plain > 0, 0, -np.inf)  # The slope cannot be negative.
+    found = descend(objective, plain, bounds=Bounds(lowest), maxfun=_MOST_EVALUATIONS, ftol=1e-10)
+    return found.loss, np.maximum(found.point, lowest)

@@ -7,16 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import block_diag, cho_factor, cho_solve
-from scipy.optimize import Bounds
 from scipy.special import expit, logit
 
 from lm3l._numerics.arrays import Flags, Floats, Integers
-from lm3l._numerics.descent import Objective, descend
 from lm3l._numerics.threads import one_blas_thread
 from lm3l.classifiers.curves import Curve
 from lm3l.core.progress import report
-
-_MOST_EVALUATIONS = 1000
 
 
 def thresholds_passed(ranks: Integers, n_classes: int) -> Flags:
@@ -28,13 +24,6 @@ def log_loss(log_odds: Floats, passed: Flags) -> tuple[float, Floats]:
     """The loss summed over rows and thresholds, and its slope in each of the log odds."""
     losses = np.logaddexp(0, np.where(passed, -log_odds, log_odds))
     return float(losses.sum()), expit(log_odds) - passed
-
-
-def least_loss(objective: Objective, start: Floats, non_negative: Flags) -> tuple[float, Floats]:
-    """The least value of a convex `objective`, and where it is."""
-    lowest = np.where(non_negative, 0, -np.inf)
-    found = descend(objective, start, bounds=Bounds(lowest), maxfun=_MOST_EVALUATIONS, ftol=1e-10)
-    return found.loss, np.maximum(found.point, lowest)
 
 
 RAMPS = 6
@@ -70,33 +59,6 @@ class Ramps:
         return [Curve(x, y - y.min()) for x, y in zip(self.knots, heights, strict=True)]
 
 
-def fit_warps(rows: Floats, ranks: Integers, directions: Integers) -> list[Curve]:
-    """One curve a column, in log odds of a higher class, with 0 at its lowest point.
-
-    A curve rises for a direct feature, falls for an inverse one and may do both for a free one.
-    """
-    ramps = Ramps.of(rows, directions, RAMPS)
-    has_effect = len(ramps.feature) and ranks.any()
-    return ramps.curves(_ramp_weights(ramps, ranks) if has_effect else np.zeros(len(ramps.feature)))
-
-
-def _ramp_weights(ramps: Ramps, ranks: Integers) -> Floats:
-    passed = thresholds_passed(ranks, int(ranks.max()) + 1)
-    feature, centred = ramps.feature, ramps.centred
-    same_feature = feature[1:] == feature[:-1]
-
-    def objective(parameters: Floats) -> tuple[float, Floats]:
-        weights, intercepts = np.split(parameters, [len(feature)])
-        loss, slopes = log_loss((centred @ weights)[:, None] + intercepts, passed)
-        bends = np.diff(weights) * same_feature
-        penalty = RIDGE * weights @ weights + SMOOTHING * bends @ bends
-        pull = 2 * RIDGE * weights - 2 * SMOOTHING * np.diff(bends, prepend=0, append=0)
-        return loss + penalty, np.append(slopes.sum(axis=1) @ centred + pull, slopes.sum(axis=0))
-
-    non_negative = np.append(ramps.is_monotone, np.zeros(passed.shape[1], bool))
-    return least_loss(objective, np.zeros(len(non_negative)), non_negative)[1][: len(feature)]
-
-
 _RAMPS_A_FEATURE, _RAMPS_IN_ALL = (4, 24), 900  # A step costs the cube of the ramps.
 _SMOOTHING = 0.6
 _FIRST_STRENGTH, _PULL_TO_THE_REST, _ON_INTERCEPTS = 0.1, 4.0, 1e-4
@@ -104,18 +66,23 @@ _STEPS, _SETTLING_STEPS = 12, 2
 _MOST_PIVOTS, _MOST_HALVINGS = 12, 10
 
 
-def fit_scorecard(
-    rows: Floats, ranks: Integers, directions: Integers
+def fit_warps(
+    rows: Floats, ranks: Integers, directions: Integers, *, fine: bool
 ) -> tuple[list[Curve], Floats]:
-    """The warps and intercepts of P(y > c) = σ(the sum of the warps + intercepts[c])."""
+    """Fit one curve a column, in log odds of a higher class, and the intercepts.
+
+    A curve rises for a direct feature, falls for an inverse one and may do both for a free one.
+    `fine` curves have many ramps, and each a penalty set by how much the data ask of it, so they
+    follow a sharp rule closely and keep noise nearly flat. The others share a fixed penalty.
+    """
     n_graded = sum(len(np.unique(column)) > 2 for column in rows.T)
-    pieces = int(np.clip(_RAMPS_IN_ALL // max(n_graded, 1), *_RAMPS_A_FEATURE))
+    pieces = int(np.clip(_RAMPS_IN_ALL // max(n_graded, 1), *_RAMPS_A_FEATURE)) if fine else RAMPS
     ramps = Ramps.of(rows, directions, pieces)
     passed = thresholds_passed(ranks, int(ranks.max()) + 1)
     weights, intercepts = np.zeros(len(ramps.feature)), logit(passed.mean(axis=0))
     if len(weights) and len(intercepts):
         with one_blas_thread():
-            weights, intercepts = np.split(_fit(ramps, passed), [len(weights)])
+            weights, intercepts = np.split(_fit(ramps, passed, fine), [len(weights)])
     warps = ramps.curves(weights)
     # The fit was on centred ramps.
     return warps, intercepts - sum(
@@ -125,7 +92,7 @@ def fit_scorecard(
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
-    """Of a point that holds the ramps' weights and then the intercepts."""
+    """The penalised log loss, at a point that holds the ramps' weights and then the intercepts."""
 
     ramps: Floats
     passed: Flags
@@ -148,8 +115,8 @@ class Likelihood:
         return gradient + penalty @ point, hessian + penalty
 
 
-def _fit(ramps: Ramps, passed: Flags) -> Floats:
-    """Newton's method, with the penalties set anew after each step but the last few."""
+def _fit(ramps: Ramps, passed: Flags, adapts: bool) -> Floats:
+    """Run Newton's method. If it `adapts`, each step but the last few sets the penalties anew."""
     feature, n_thresholds = ramps.feature, passed.shape[1]
     likelihood = Likelihood(ramps.centred, passed)
     sizes = np.bincount(feature)[feature]
@@ -157,19 +124,20 @@ def _fit(ramps: Ramps, passed: Flags) -> Floats:
     # Scaled so that a straight line costs the same however many ramps it is cut into.
     roughness = np.diag(sizes) + _SMOOTHING * (bends.T @ bends) * sizes[:, None] ** 2
     strengths = np.full(feature.max() + 1, _FIRST_STRENGTH)
+    fixed = 2 * (RIDGE * np.eye(len(feature)) + SMOOTHING * bends.T @ bends)
     point = np.append(np.zeros(len(feature)), logit(passed.mean(axis=0)))
     bounded = np.append(ramps.is_monotone, np.zeros(n_thresholds, bool))
     held = np.zeros(len(point), bool)
     for step in range(_STEPS):
         report(step / _STEPS)
-        on_ramps = roughness * strengths[feature, None]
+        on_ramps = roughness * strengths[feature, None] if adapts else fixed
         penalty = block_diag(on_ramps, _ON_INTERCEPTS * np.eye(n_thresholds))
         gradient, hessian = likelihood.derivatives(point, penalty)
         goal, held = least_of_quadratic(hessian, hessian @ point - gradient, bounded, held)
         loss = likelihood.loss(point, penalty)
         nearer = (point + (goal - point) / 2**halvings for halvings in range(_MOST_HALVINGS))
         point = next((p for p in nearer if likelihood.loss(p, penalty) <= loss), point)
-        if step < _STEPS - _SETTLING_STEPS:
+        if adapts and step < _STEPS - _SETTLING_STEPS:
             # MacKay's rule: the degrees of freedom that a feature uses, over their size.
             spread = cho_solve(cho_factor(hessian), np.eye(len(point)))
             freedom = np.bincount(feature, 1 - (spread * penalty).sum(axis=1)[: len(feature)])

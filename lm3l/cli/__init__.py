@@ -25,7 +25,7 @@ class _Commands(click.Group):
 
 @cache
 def _load(name: str) -> click.Command:
-    """Libraries leave next to no garbage, and looking for it takes a fifth of a short command."""
+    """Import a command with the garbage collector off, which saves a fifth of a short one."""
     gc.disable()
     try:
         loaded: click.Command = resolve_name(f"lm3l.cli.{name}:{name}")

@@ -1,4 +1,4 @@
-"""`lm3l audit`."""
+"""`lm3l audit`: find the gradings that contradict each other."""
 
 import json
 from pathlib import Path
@@ -16,7 +16,6 @@ from lm3l.cli.console import (
     warn,
 )
 from lm3l.cli.options import criteria_offer, fold_flags, open_study, table_flags
-from lm3l.core.progress import stage
 from lm3l.evaluation.runs import count_before
 from lm3l.io.writing import csv_bytes, write_file
 from lm3l.preprocessing.folds import held_out_agreement
@@ -45,11 +44,9 @@ def audit(file: Path, within: str | None, out: Path | None, as_json: bool, **fla
     table, dataset = study.table, study.dataset
     needs_rows = out or within or not as_json
     with progress_bar():
-        with stage(0, 0.8):
-            found = audit_rows(table, dataset, within) if needs_rows else None
-            counts = found.counts if found else count_before(dataset)
-        with stage(0.8, 1):
-            held_out = None if within else held_out_agreement(dataset)
+        found = audit_rows(table, dataset, within) if needs_rows else None
+        counts = found.counts if found else count_before(dataset)
+        held_out = None if within else held_out_agreement(dataset)
     if found and out:
         write_file(out, csv_bytes(ranked_file(table, dataset, found, None)))
     if counts.is_sparse:

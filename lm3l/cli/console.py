@@ -36,7 +36,7 @@ def notify(notices: Iterable[str]) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[None]:
-    """Appears only once the work has taken a moment."""
+    """Show the progress of the work inside the block, once it has taken a moment."""
     layout = "{percentage:3.0f}%|{bar:24}| {elapsed} {desc}"
     with tqdm(
         total=1.0, bar_format=layout, delay=2, mininterval=0.5, miniters=0, leave=False
@@ -44,7 +44,7 @@ def progress_bar() -> Iterator[None]:
 
         def show(label: str, fraction: float) -> None:
             bar.set_description_str(label, refresh=False)
-            bar.update(max(0.0, min(fraction, 0.9999) - bar.n))
+            bar.update(min(fraction, 0.9999) - bar.n)
 
         with watching(show):
             yield
@@ -57,7 +57,7 @@ def check_output(out: Path | None, *inputs: Path, also: str = "") -> None:
     except OSError as error:
         problem = f"cannot be written ({error.strerror})"
     if problem:
-        raise InputError(f"{quoted(out)} {problem}; choose another name.", "--out")
+        raise InputError(f"{quoted(out)} {problem}; choose another name.", "out")
 
 
 def _problem_with(out: Path, inputs: Sequence[Path], also: str) -> str | None:
@@ -88,7 +88,7 @@ def order_fields(schema: Schema, counts: PairCounts, held_out: float | None) -> 
 
 
 def warn(*sentences: str, as_json: bool) -> None:
-    """Part of the result, to be read before it, so it leaves standard output only for JSON."""
+    """Print a warning ahead of the result: on standard output, unless that is to hold JSON."""
     click.echo(" ".join(filter(None, sentences)) + ("" if as_json else "\n"), err=as_json)
 
 

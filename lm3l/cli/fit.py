@@ -1,4 +1,4 @@
-"""`lm3l fit`."""
+"""`lm3l fit`: learn a map, count its pairs, and store a model."""
 
 import json
 from dataclasses import astuple
@@ -8,7 +8,7 @@ from typing import Any
 import click
 import pandas as pd
 
-from lm3l.classifiers.registry import PLAINEST
+from lm3l.classifiers.registry import PLAINEST, RECOMMENDED
 from lm3l.cli.console import (
     check_output,
     count_fields,
@@ -27,17 +27,16 @@ from lm3l.cli.options import (
     table_flags,
 )
 from lm3l.core.errors import InputError
-from lm3l.core.progress import stage
 from lm3l.core.text import quoted
 from lm3l.evaluation.runs import Run, rules_and_shares
 from lm3l.fitting.rules import RULES_MEANING, Rules
 from lm3l.io.writing import write_file
 from lm3l.learners.settings import SETTINGS, Settings
-from lm3l.model.grader import ModelChoice
 from lm3l.preprocessing.folds import held_out_agreement
 from lm3l.present import wording
 from lm3l.present.prediction_sentences import model_sentence, ranges_meaning
 from lm3l.present.verdict import judge, side_notices
+from lm3l.study.study import Study
 from lm3l.study.writing import study_bytes
 
 
@@ -46,7 +45,7 @@ from lm3l.study.writing import study_bytes
 @table_flags
 @fold_flags
 @flags_for(SETTINGS)
-@classifier_flag("The one that --out fits and stores. [default: median]")
+@classifier_flag(f"The one that --out fits and stores. [default: {RECOMMENDED}]")
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="STUDY.lm3l", help="Save the study."
 )
@@ -55,27 +54,15 @@ def fit(file: Path, out: Path | None, classifier: str | None, as_json: bool, **f
     """Learn a map for the table in FILE, and count its pairs before and after."""
     check_output(out, file)
     if classifier and not out:
-        raise InputError("A classifier is fitted only to be stored; name a study file.", "--out")
+        raise InputError("A classifier is fitted only to be stored; name a study file.", "out")
     study = open_study(file, flags)
     study.set_settings(Settings(**{name: flags[name] for name in SETTINGS}))
-    study.model_choice = ModelChoice(classifier or PLAINEST)
-    learned = 0.5 if out else 0.95
+    study.classifier = classifier or study.classifier
     with progress_bar():
-        with stage(0, learned):
-            run = study.fit()
-        with stage(learned, learned + 0.05):
-            held_out = held_out_agreement(study.dataset)
-        with stage(learned + 0.05, 1):
-            ranges = study.ready_to_score() if out else None
-    if out and ranges:
-        write_file(out, study_bytes(study))
-        notify(
-            [
-                model_sentence(ranges.model),
-                *ranges.model.notices,
-                ranges_meaning(ranges, study.range_rate),
-            ]
-        )
+        run = study.fit()
+        held_out = held_out_agreement(study.dataset)
+        about_the_model = _store(study, out) if out else []
+    notify(about_the_model)
     before, verdict = run.fate.before, judge(run)
     notify(run.training.notices if as_json else side_notices(run))
     comes_first = before.is_sparse or run.fate.after.is_sparse
@@ -96,6 +83,23 @@ def fit(file: Path, out: Path | None, classifier: str | None, as_json: bool, **f
         "\n".join(["", *filter(None, [wording.agreement_sentence(before, held_out), conclusion])])
     )
     _print_map(rules, shares)
+
+
+def _store(study: Study, out: Path) -> list[str]:
+    """Fit the model and its ranges, save the study, and say what it holds."""
+    model = study.fit_model()
+    ranges = ranges_meaning(model.calibrated_ranges(), study.range_rate)
+    write_file(out, study_bytes(study))
+    apart = (
+        "The stored model does not use the map, so the map's settings change none of its grades. "
+        f"For one that does, give --classifier {PLAINEST}."
+    )
+    return [
+        model_sentence(model),
+        *([] if study.uses_map else [apart]),
+        *model.fit_notices_,
+        ranges,
+    ]
 
 
 def _print_map(rules: Rules, shares: pd.DataFrame) -> None:

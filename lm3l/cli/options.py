@@ -2,16 +2,17 @@
 
 import csv
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.cli.console import notify, progress_bar
-from lm3l.core.errors import InputError
+from lm3l.core.errors import InputError, flag_for
 from lm3l.core.parameters import RANGE_RATES, SWITCH, OneOf, Setting
 from lm3l.core.text import listed, quoted
 from lm3l.io.reading import file_bytes
@@ -19,9 +20,9 @@ from lm3l.io.scales import proposed_order
 from lm3l.io.table import ReadOptions, Table
 from lm3l.preprocessing.building import build_schema, stated_arguments
 from lm3l.preprocessing.codes import with_codes_as_gaps
-from lm3l.preprocessing.folds import proposal_sentence, proposed_foldings
-from lm3l.preprocessing.proposals import levels_text
-from lm3l.preprocessing.schema import OPTIONS, Folding, Role, Schema
+from lm3l.preprocessing.folds import doubts, with_folds_by
+from lm3l.preprocessing.proposals import Question
+from lm3l.preprocessing.schema import AT_RANDOM, OPTIONS, Role, Schema
 from lm3l.preprocessing.sources import Source
 from lm3l.study.study import Study
 
@@ -82,8 +83,9 @@ def _flag(name: str, about: Setting, with_default: bool) -> Decorator:
     )
 
 
+FOLD_FLAGS = ("group", "time", "random_folds")
 _ROLE_FLAGS = {
-    Role.DIRECT: "Higher means a higher class. The default for ordered columns.",
+    Role.DIRECT: "Higher means a higher class.",
     Role.INVERSE: "Higher means a lower class.",
     Role.FREE: "Non-monotonic: counts toward distance but not toward the order.",
     Role.IGNORE: "Leave the column out.",
@@ -91,12 +93,13 @@ _ROLE_FLAGS = {
 _SCHEMA_FLAGS = [
     click.option("--target", metavar="COL", help="The column of classes."),
     click.option(
-        "--auto",
-        is_flag=True,
-        help="Propose from the data whatever no other flag states, and keep rows with gaps.",
+        "--auto/--no-auto",
+        default=True,
+        help="Propose from the data whatever no other flag states. With --no-auto, an ordered "
+        "column that no flag names is direct, and every monotone column is a criterion.",
     ),
     *(
-        click.option(f"--{role.flag}", multiple=True, metavar="COL", help=meaning)
+        click.option(f"--{role.argument}", multiple=True, metavar="COL", help=meaning)
         for role, meaning in _ROLE_FLAGS.items()
     ),
     click.option(
@@ -113,6 +116,7 @@ _SCHEMA_FLAGS = [
         help="The order of a worded column.",
     ),
     click.option("--missing", multiple=True, metavar="COL=A,B", help="Codes that stand for a gap."),
+    click.option("--drop-gaps", is_flag=True, help="Leave out every row with a gap in a feature."),
     flags_for(OPTIONS, with_defaults=False),
 ]
 _READING_FLAGS = [
@@ -140,7 +144,11 @@ group_flag = click.option(
 time_flag = click.option(
     "--time", metavar="COL", help="Test each fold on later rows than it learns."
 )
-fold_flags = all_of([group_flag, time_flag])
+random_flag = click.option(
+    "--random-folds", is_flag=True, help="Do not hold out whole a firm or a row that recurs."
+)
+group_flags = all_of([group_flag, random_flag])
+fold_flags = all_of([group_flag, time_flag, random_flag])
 reading_flags = all_of(_READING_FLAGS)
 table_flags = all_of(_SCHEMA_FLAGS + _READING_FLAGS)
 
@@ -158,41 +166,51 @@ def source_of(path: Path, flags: dict[str, Any]) -> Source:
 
 
 def open_study(path: Path, flags: dict[str, Any]) -> Study:
-    """Notices wait until the table is accepted, so that a refusal is the only line printed."""
+    """Read a table as the flags say. Notices wait, so that a refusal is the only line printed."""
     source = source_of(path, flags)
     with progress_bar():
         table = source.read()
         schema, notices = _schema_of(table, flags)
     study = Study(source, table, schema)
-    set_folding(study, flags)
+    set_folds(study, flags)
     notify([*table.notices, *notices, *study.dataset.notices])
     if flags["auto"]:
         notify(["These flags repeat the choices:", shlex.join(_plain_flags(table, schema, flags))])
     return study
 
 
-def propose_folds(study: Study, *, with_time: bool = True) -> None:
-    if study.schema.folding_in_use is None:
-        notify(
-            f"{proposal_sentence(folding)} Give {shlex.join([folding.flag, folding.column])}."
-            for folding in proposed_foldings(study.dataset)
-            if with_time or not folding.is_time
+def propose_folds(study: Study) -> None:
+    """Say where the folds in use may flatter, and which flag would mend that."""
+    for cv, sentence in doubts(study.dataset).items():
+        step = (
+            f"Give --time {shlex.quote(cv.column)}"
+            if cv.kind == "time"
+            else "Leave out --random-folds"
         )
+        notify([f"{sentence} {step}."])
 
 
-def set_folding(study: Study, flags: dict[str, Any]) -> None:
-    table, schema = study.table, study.schema
-    group, time = flags.get("group"), flags.get("time")
-    if group is None and time is None:
-        return
-    if group is not None and time is not None:
-        raise InputError("Folds go by group or by time; choose one.", "--group or --time")
-    folding = Folding(table[str(group or time or "")].name, is_time=time is not None)
-    if folding.column == schema.target:
-        raise InputError(
-            f"{quoted(schema.target)} is the target; choose another column.", folding.flag
-        )
-    study.set_folding(folding)
+def given_flags(names: Container[str]) -> list[str]:
+    """List the flags behind these parameters that the user typed."""
+    context = click.get_current_context()
+    return [
+        flag.opts[0]
+        for flag in context.command.params
+        if flag.name is not None and flag.name in names
+        if context.get_parameter_source(flag.name) is not ParameterSource.DEFAULT
+    ]
+
+
+def set_folds(study: Study, flags: dict[str, Any]) -> None:
+    group, time, at_random = (flags.get(name) for name in FOLD_FLAGS)
+    if (group is not None) + (time is not None) + bool(at_random) > 1:
+        raise InputError("Folds go by --group, by --time or at random; choose one.")
+    if at_random:
+        study.set_cv(AT_RANDOM)
+    elif group is not None:
+        study.set_cv(with_folds_by(study.schema, study.table, "group", group).cv)
+    elif time is not None:
+        study.set_cv(with_folds_by(study.schema, study.table, "time", time).cv)
 
 
 def criteria_offer(study: Study, flags: dict[str, Any]) -> str:
@@ -200,7 +218,10 @@ def criteria_offer(study: Study, flags: dict[str, Any]) -> str:
     with suppress(InputError):
         proposed = _schema_of(study.table, flags | {"auto": True, "criteria": ()})[0]
         if set(proposed.criteria_in_use) != set(study.schema.criteria_in_use):
-            steps = {"give --auto": not flags["auto"], "leave out --criterion": flags["criteria"]}
+            steps = {
+                "leave out --no-auto": not flags["auto"],
+                "leave out --criterion": flags["criteria"],
+            }
             how = " and ".join(step for step, is_needed in steps.items() if is_needed)
             return f"The proposed criteria are {listed(proposed.criteria, 12)}; to use them, {how}."
     return ""
@@ -210,10 +231,11 @@ def _schema_of(table: Table, flags: dict[str, Any]) -> tuple[Schema, list[str]]:
     return build_schema(
         table,
         flags["target"],
-        [(name, role) for role in Role for name in flags[role.flag]],
+        [(name, role) for role in Role for name in flags[role.argument]],
         [_column_and_words(table, text, "--levels") for text in flags["levels"]],
         missing=[_column_and_words(table, text, "--missing") for text in flags["missing"]],
-        **{name: flags[name] for name in ("auto", "criteria", *OPTIONS)},
+        **{name: flags[name] for name in ("auto", "drop_gaps", "criteria", *OPTIONS)},
+        spell=_as_flag,
     )
 
 
@@ -226,9 +248,10 @@ def _plain_flags(table: Table, schema: Schema, flags: dict[str, Any]) -> list[st
     }
     reading = ("sheet", "header_row", "separator", "decimal", "encoding", "dates")
     arguments |= {name: flags[name] for name in reading if flags[name] is not None}
-    words = []
+    del arguments["auto"]
+    words = ["--no-auto"]
     for name, value in arguments.items():
-        flag = "--criterion" if name == "criteria" else f"--{name.replace('_', '-')}"
+        flag = flag_for(name)
         if isinstance(value, dict):
             value = [levels_text(*entry) for entry in value.items()]
         for item in value if isinstance(value, list) else [value]:
@@ -237,12 +260,24 @@ def _plain_flags(table: Table, schema: Schema, flags: dict[str, Any]) -> list[st
 
 
 def _column_and_words(table: Table, text: str, flag: str) -> tuple[str, list[str]]:
-    """Both may hold "=", and a word in quotation marks may hold a comma."""
+    """Split COL=a,b. Both sides may hold "=", and a word in quotation marks may hold a comma."""
     cuts = [place for place, character in enumerate(text) if character == "="]
     cut = next((place for place in cuts if text[:place] in table), cuts[0] if cuts else len(text))
     cells = next(csv.reader([" ".join(text[cut + 1 :].split())], skipinitialspace=True), [])
     words = [word.strip() for word in cells if word.strip()]
     if not words:
         what, form = ("order", "lowest,...,highest") if flag == "--levels" else ("code", "a,b")
-        raise InputError(f"{quoted(text)} gives no {what}; write it as COLUMN={form}.", flag)
+        raise InputError(f"{quoted(text)} gives no {what}; write it as COLUMN={form}.", flag[2:])
     return text[:cut], words
+
+
+def _as_flag(question: Question) -> str:
+    if question.role:
+        return shlex.join([flag_for(question.role.argument), question.column])
+    return shlex.join(["--missing", levels_text(question.column, list(question.codes))])
+
+
+def levels_text(name: str, words: list[str]) -> str:
+    """Spell a column and its words as --levels and --missing take them."""
+    cells = (w if not {",", '"'} & set(w) else '"{}"'.format(w.replace('"', '""')) for w in words)
+    return f"{name}={','.join(cells)}"

@@ -1,6 +1,5 @@
-"""`lm3l predict`."""
+"""`lm3l predict`: score a file of new cases."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +7,16 @@ import click
 
 from lm3l.cli.console import check_output, notify, progress_bar
 from lm3l.cli.options import classifier_flag, rate_flag, reading_flags, source_of
+from lm3l.core.errors import flag_for
 from lm3l.core.limits import MAX_UNPACKED_BYTES
-from lm3l.core.progress import stage
+from lm3l.core.progress import phase
 from lm3l.io.reading import file_bytes
 from lm3l.io.writing import csv_bytes, write_file
-from lm3l.model.scoring import read_cases, score_cases
+from lm3l.model.grader import Grader
+from lm3l.model.scoring import score_file
+from lm3l.preprocessing.cases import cases_in_file
 from lm3l.present.prediction_sentences import model_sentence
-from lm3l.study.opening import load_study
+from lm3l.study.opening import load_study, stored_model
 
 
 @click.command()
@@ -42,28 +44,32 @@ def predict(
     rate: float | None,
     **flags: Any,
 ) -> None:
-    """Score the new cases in FILE, and write its columns with a grade, a note and a range."""
+    """Score the new cases in FILE with a study or a saved model: a grade, a note and a range."""
     check_output(out, study_file, file)
-    study = load_study(file_bytes(study_file, MAX_UNPACKED_BYTES))
-    if classifier:
-        study.model_choice = replace(study.model_choice, classifier=classifier)
-    stored, rate = study.current_model, rate or study.range_rate
+    data, source = file_bytes(study_file, MAX_UNPACKED_BYTES), source_of(file, flags)
     with progress_bar():
-        with stage(0, 0.1):
-            cases = read_cases(source_of(file, flags), (stored or study).dataset)
-        with stage(0.1, 0.8):
-            ranges = study.ready_to_score()
-        with stage(0.8, 1, "scoring"):
-            scored = score_cases(
-                ranges.model, cases, ranges, rate, with_chances=probabilities, n_reasons=reasons
+        model, usual_rate, was_stored = _model_in(data, classifier)
+        cases = cases_in_file(source, model.graded_.encoder)
+        with phase("scoring"):
+            scored = score_file(
+                model, cases, rate or usual_rate, with_chances=probabilities, n_reasons=reasons
             )
     write_file(out, csv_bytes(scored.frame))
     origin = (
-        "It is stored in the study." if stored else "It is not in the study, so was fitted now."
+        "It is stored in the file." if was_stored else "It is not in the study, so was fitted now."
     )
-    notify(
-        [f"{model_sentence(ranges.model)} {origin}", *cases.table.notices, *ranges.model.notices]
-    )
+    notify([f"{model_sentence(model)} {origin}", *cases.table.notices, *model.fit_notices_])
     notify(filter(None, [scored.summary, scored.drift]))
-    if cases.settling_flags:
-        notify([f"To settle the ambiguous cells, give {' and '.join(cases.settling_flags)}."])
+    if settling := " and ".join(map(flag_for, cases.settling_arguments)):
+        notify([f"To settle the ambiguous cells, give {settling}."])
+
+
+def _model_in(data: bytes, classifier: str | None) -> tuple[Grader, float, bool]:
+    """Give the model, its rate, and whether it was stored. The table is opened only for a fit."""
+    stored = stored_model(data)
+    if stored and classifier in (None, stored[0].classifier_name_):
+        return *stored, True
+    study = load_study(data)
+    study.classifier = classifier or study.classifier
+    was_stored = study.current_model is not None
+    return study.fit_model(), study.range_rate, was_stored

@@ -1,4 +1,4 @@
-"""`lm3l reproduce`."""
+"""`lm3l reproduce`: redo the paper's tables and figures."""
 
 from pathlib import Path
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from lm3l.cli.console import notify, progress_bar
-from lm3l.cli.options import fold_flags, open_study, scheduler_flag, table_flags
+from lm3l.cli.options import fold_flags, given_flags, open_study, scheduler_flag, table_flags
 from lm3l.core.errors import InputError
 from lm3l.core.text import quoted
 from lm3l.evaluation.summary import notes
@@ -25,7 +25,7 @@ def reproduce(file: Path | None, out: Path, scheduler: str | None, **flags: Any)
     """Redo the paper's tables and figures on the ten benchmark sets, or on FILE."""
     if file is not None:
         datasets = {file.stem: open_study(file, flags).dataset}
-    elif any(flags.values()):
+    elif given_flags(flags):
         raise InputError("Table flags describe a file of your own; name one, or leave them out.")
     else:
         datasets = {name: sample_dataset(name) for name in benchmark_names()}
@@ -33,7 +33,7 @@ def reproduce(file: Path | None, out: Path, scheduler: str | None, **flags: Any)
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(
-            f"The folder {quoted(out)} cannot be made ({error.strerror}); choose another.", "--out"
+            f"The folder {quoted(out)} cannot be made ({error.strerror}); choose another.", "out"
         ) from error
     with progress_bar():
         result = paper.reproduce(datasets, scheduler)

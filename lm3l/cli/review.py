@@ -1,18 +1,20 @@
-"""`lm3l review`."""
+"""`lm3l review`: list the grades that are worth a second look."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
-from lm3l.analysis.review import review as review_rows
-from lm3l.cli.console import check_output, progress_bar
-from lm3l.cli.options import group_flag, open_study, propose_folds, table_flags
-from lm3l.core.progress import stage
+from lm3l.analysis.review import reason_sentence, review_dataset
+from lm3l.cli.console import check_output, notify, progress_bar
+from lm3l.cli.options import group_flags, open_study, table_flags
+from lm3l.core.progress import phase
 from lm3l.core.text import quoted
 from lm3l.io.writing import csv_bytes, workbook_bytes, write_file
+from lm3l.preprocessing.folds import cv_text, grouping_of
 from lm3l.preprocessing.names import row_names
-from lm3l.present.worklist import plain_numbers, reason_sentence, review_headline, reviewed_file
+from lm3l.preprocessing.schema import AT_RANDOM
+from lm3l.present.worklist import plain_numbers, review_headline, reviewed_file
 
 _ROWS_PRINTED = 5
 
@@ -20,7 +22,7 @@ _ROWS_PRINTED = 5
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @table_flags
-@group_flag
+@group_flags
 @click.option(
     "--out",
     required=True,
@@ -29,15 +31,15 @@ _ROWS_PRINTED = 5
     help="Every row, the most suspect first. A name in .xlsx gives a workbook.",
 )
 def review(file: Path, out: Path, **flags: Any) -> None:
-    """List the grades in FILE that are worth a second look, and why. Gaps cost no rows."""
+    """List the grades in FILE that are worth a second look, and why."""
     check_output(out, file, also=".xlsx")
-    study = open_study(file, flags | {"keep_gaps": flags["keep_gaps"] or not flags["fill_gaps"]})
-    propose_folds(study, with_time=False)
+    study = open_study(file, flags)
+    if (grouping := grouping_of(study.dataset)) != AT_RANDOM:
+        notify([f"Each row is judged by other rows, in folds made {cv_text(grouping)}."])
     with progress_bar():
-        with stage(0, 0.9):
-            found = review_rows(study.dataset)
+        found = review_dataset(study.dataset)
         frame = reviewed_file(study.table, found)
-        with stage(0.9, 1, "writing"):
+        with phase("writing"):
             is_workbook = out.suffix.lower() == ".xlsx"
             content = (
                 workbook_bytes(frame, "Review", plain_numbers(study.table))

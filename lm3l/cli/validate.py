@@ -1,36 +1,35 @@
-"""`lm3l validate`."""
+"""`lm3l validate`: test a model on rows that it has not seen."""
 
 import json
 import math
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from lm3l.classifiers.registry import RECOMMENDED
 from lm3l.cli.console import check_output, notify, print_table, progress_bar
 from lm3l.cli.options import (
+    FOLD_FLAGS,
     classifier_flag,
     flags_for,
     fold_flags,
+    given_flags,
     open_study,
     propose_folds,
     rate_flag,
     scheduler_flag,
-    set_folding,
+    set_folds,
     table_flags,
 )
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_UNPACKED_BYTES
-from lm3l.core.progress import stage
-from lm3l.evaluation.validation import CONSTANT, MODEL, UNCONSTRAINED, Validation
-from lm3l.evaluation.validation import validate as validate_recipe
+from lm3l.evaluation.validation import CONSTANT, MODEL, UNCONSTRAINED, Validation, validate_model
 from lm3l.io.reading import file_bytes
 from lm3l.io.writing import write_file
 from lm3l.learners.settings import SETTINGS, Settings
-from lm3l.model.grader import Model, ModelChoice
+from lm3l.model.grader import Grader
+from lm3l.preprocessing.folds import cv_of
 from lm3l.present import validation as words
 from lm3l.present.prediction_sentences import model_sentence
 from lm3l.reports.model_report import data_digest, model_report_html
@@ -62,20 +61,17 @@ def validate(
     """Test a model on rows that it has not seen. FILE is a table, or a study in .lm3l."""
     check_output(out, file)
     study = _saved(file, flags) if file.suffix.lower() == ".lm3l" else _new(file, flags)
-    study.model_choice = replace(
-        study.model_choice, classifier=classifier or study.model_choice.classifier
-    )
+    study.classifier = classifier or study.classifier
     study.range_rate = rate or study.range_rate
     with progress_bar():
-        with stage(0, 0.7, "testing"):
-            found = validate_recipe(study.recipe, scheduler)
-        with stage(0.7, 0.85):
-            model = study.current_model or study.fit_model()
-        with stage(0.85, 1):
-            report = model_report_html(study, model, found) if out else ""
+        model = study.fit_model()
+        found = validate_model(model, scheduler)
+        report = model_report_html(found, study.range_rate, study.source) if out else ""
     if out:
         write_file(out, report.encode())
-    notify([model_sentence(model), *model.notices, *words.method_sentences(found)])
+    notify([model_sentence(model), *model.fit_notices_, *words.method_sentences(found)])
+    if not study.uses_map and (idle := given_flags(SETTINGS)):
+        notify([f"This model uses no map, so {' and '.join(idle)} changed nothing."])
     propose_folds(study)
     if as_json:
         click.echo(json.dumps(_as_json(study, model, found)))
@@ -93,22 +89,18 @@ def validate(
 def _new(file: Path, flags: dict[str, Any]) -> Study:
     study = open_study(file, flags)
     study.settings = Settings(**{name: flags[name] for name in SETTINGS})
-    study.model_choice = ModelChoice(RECOMMENDED)
     return study
 
 
 def _saved(file: Path, flags: dict[str, Any]) -> Study:
-    context = click.get_current_context()
-    for flag in context.command.params:
-        is_given = context.get_parameter_source(flag.name or "") is not ParameterSource.DEFAULT
-        if is_given and flag.name in flags.keys() - {"group", "time"}:
-            raise InputError("A study holds its own choices, so leave this out.", flag.opts[0])
+    if given := given_flags(flags.keys() - FOLD_FLAGS):
+        raise InputError(f"A study holds its own choices, so leave out {' and '.join(given)}.")
     study = load_study(file_bytes(file, MAX_UNPACKED_BYTES))
-    set_folding(study, flags)
+    set_folds(study, flags)
     return study
 
 
-def _as_json(study: Study, model: Model, found: Validation) -> dict[str, Any]:
+def _as_json(study: Study, model: Grader, found: Validation) -> dict[str, Any]:
     def known(number: float) -> float | None:
         return None if math.isnan(number) else number
 
@@ -118,7 +110,7 @@ def _as_json(study: Study, model: Model, found: Validation) -> dict[str, Any]:
         return {name: known(score.value) for name, score in own.items()} | {"intervals": ends}
 
     held, width = found.ranges(study.range_rate)
-    folding = study.schema.folding_in_use
+    cv = cv_of(found.dataset)
     return scores(MODEL) | {
         "baseline_mae": found.scores[CONSTANT]["mae"].value,
         "constant": scores(CONSTANT),
@@ -129,9 +121,10 @@ def _as_json(study: Study, model: Model, found: Validation) -> dict[str, Any]:
         "classes": found.dataset.class_names,
         "confusion": found.confusion().tolist(),
         "importance": found.importance.mean().to_dict(),
-        "group": study.schema.group,
-        "time": folding.column if folding and folding.is_time else None,
-        "classifier": model.choice.classifier,
-        "fingerprint": model.fingerprint,
-        "data_digest": data_digest(study),
+        "group": cv.column if cv.kind == "group" else None,
+        "time": cv.column if cv.kind == "time" else None,
+        "folds": cv.kind,
+        "classifier": model.classifier_name_,
+        "fingerprint": model.fingerprint_,
+        "data_digest": data_digest(study.source),
     }

@@ -6,6 +6,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 _collected: ContextVar[list[str] | None] = ContextVar("notices", default=None)
+_FLAG_WORDS = {"criteria": "criterion", "day_first": "dates", "groups": "group"}
+
+
+def flag_for(argument: str) -> str:
+    """Spell the name of an argument as the command line does."""
+    return f"--{_FLAG_WORDS.get(argument, argument).replace('_', '-')}"
 
 
 class InputError(ValueError):
@@ -15,8 +21,8 @@ class InputError(ValueError):
     ----------
     sentence : str
         The cause and the remedy.
-    flag : str or None, default=None
-        The command-line option that carries out the remedy. The dashboard leaves it out.
+    argument : str or None, default=None
+        The name of the argument that carries out the remedy. `flag` is its command-line form.
 
     Examples
     --------
@@ -28,13 +34,19 @@ class InputError(ValueError):
     No feature is monotone, so the rows have no order; ...
     """
 
-    def __init__(self, sentence: str, flag: str | None = None) -> None:
+    def __init__(self, sentence: str, argument: str | None = None) -> None:
         super().__init__(sentence)
-        self.flag = flag
+        self.argument = argument
+        if argument:
+            self.add_note(f"The argument for that is `{argument}`.")  # Shown in a traceback.
+
+    @property
+    def flag(self) -> str | None:
+        return self.argument and flag_for(self.argument)
 
 
 class ParameterError(InputError, TypeError):
-    """A parameter of the wrong type or out of range. Released callers catch either base."""
+    """A parameter of the wrong type or out of range. Its two bases are those of scikit-learn's."""
 
 
 class FitWarning(UserWarning):
@@ -62,7 +74,7 @@ def give_notices(notices: Iterable[str]) -> None:
 
 @contextmanager
 def collecting_notices() -> Iterator[list[str]]:
-    """Unlike `warnings.catch_warnings`, this is safe on a worker thread."""
+    """Collect notices in a list. Unlike `warnings.catch_warnings`, this is safe on any thread."""
     notices: list[str] = []
     token = _collected.set(notices)
     try:

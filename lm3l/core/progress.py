@@ -6,7 +6,7 @@ raising `Cancelled`.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
@@ -59,13 +59,24 @@ def stage(start: float, end: float, label: str = "") -> Iterator[None]:
         yield
 
 
+def phase(label: str) -> AbstractContextManager[None]:
+    """Name the work inside the block, and start its progress from nothing."""
+    return stage(0, 1, label)
+
+
+def quietly() -> AbstractContextManager[None]:
+    """Let the work inside the block be stopped, without moving the progress."""
+    return stage(0, 0)
+
+
 def report(fraction: float) -> None:
+    """Tell the listener how far the work has come, which is also its chance to stop it."""
     span = _current.get()
     span.listener(span.label, span.start + fraction * span.width)
 
 
 def in_steps(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`work` on each item, which gets an equal stretch of the progress."""
+    """Do `work` on each item in turn, with an equal stretch of the progress for each."""
     results = []
     for done, item in enumerate(items):
         with stage(done / len(items), (done + 1) / len(items)):

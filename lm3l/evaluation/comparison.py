@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -11,26 +12,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lm3l._numerics.arrays import Flags, Floats, Integers
+from lm3l._numerics.arrays import Floats, Integers, apply_map
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.core.errors import InputError
-from lm3l.core.progress import stage
-from lm3l.evaluation.experiment import Record, Task
-from lm3l.evaluation.scores import c_index
+from lm3l.core.progress import in_steps, quietly
+from lm3l.evaluation.experiment import Record, Task, rough_seconds
+from lm3l.evaluation.scores import c_index, mean_error, predicted_in_fold
 from lm3l.fitting.training import Fitted, classic_map, train
 from lm3l.learners.registry import CLASSIC_LEARNERS
 from lm3l.learners.settings import USUAL_KEEP, Settings
-from lm3l.model.grader import ModelChoice, fit_model
 from lm3l.order.fate import Fate, control_map, trace_pairs
 from lm3l.order.pairs import PairCounts, count_ranked
-from lm3l.preprocessing.dataset import Dataset
-from lm3l.preprocessing.folds import (
-    Fold,
-    Split,
-    count_test_pairs,
-    make_fold,
-    split_dataset,
-)
+from lm3l.preprocessing.dataset import Dataset, GradedRows
+from lm3l.preprocessing.folds import FOLDS, count_pairs_in, fold_tasks, split_dataset
 
 if TYPE_CHECKING:
     from lm3l.classifiers.monotonicity import MonotonicityCheck
@@ -66,21 +60,16 @@ DISTANCES: dict[str, DistanceEntry] = {
 }
 
 
-def fit_distance(
-    name: str,
-    X: Floats,
-    y: Integers,
-    directions: Integers,
-    settings: Settings,
-    gaps: Flags | None = None,
-) -> Fitted:
+def fit_distance(name: str, rows: GradedRows, settings: Settings) -> Fitted:
+    """Learn the named distance as a linear map, and give the notices of its fit."""
+    X, y, directions = rows.X, rows.y, rows.directions
     if name == CONTROL:
         return control_map(directions), ()
     if name == EUCLIDEAN or np.ptp(y) == 0:  # A fold with a single class teaches nothing.
         return np.eye(X.shape[1]), ()
     if (changes := DISTANCES[name].changes) is None:
         return classic_map(name, X, y, settings.seed)
-    training = train(X, y, directions, replace(settings, **changes), gaps)
+    training = train(X, y, directions, replace(settings, **changes), rows.gaps)
     return training.maps[training.best_epoch], training.notices
 
 
@@ -94,7 +83,7 @@ MEASURES = (
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """The control always runs too, since an NMI means little without it."""
+    """A plan to test each distance with each classifier. The control always runs too."""
 
     datasets: Mapping[str, Dataset]
     distances: tuple[str, ...] = (EUCLIDEAN, LEARNED)
@@ -103,16 +92,22 @@ class Comparison:
 
     @property
     def key(self) -> Hashable:
-        tables = tuple((name, dataset.digest) for name, dataset in self.datasets.items())
+        tables = tuple((name, dataset.key) for name, dataset in self.datasets.items())
         return tables, self.distances, self.classifiers, self.settings
+
+    @property
+    def seconds(self) -> float:
+        fits = FOLDS * (len(self.distances) + 1)
+        return sum(rough_seconds(dataset, fits) for dataset in self.datasets.values())
 
     def groups(self) -> list[list[Task]]:
         splits = {table: split_dataset(dataset) for table, dataset in self.datasets.items()}
         return [
-            [
-                partial(_evaluate, table, dataset, split, distance, self.classifiers, self.settings)
-                for split in splits[table]
-            ]
+            fold_tasks(
+                dataset,
+                partial(_evaluate, table, distance, self.classifiers, self.settings),
+                splits[table],
+            )
             for table, dataset in self.datasets.items()
             for distance in (*self.distances, CONTROL)
         ]
@@ -120,31 +115,24 @@ class Comparison:
 
 def _evaluate(
     table: str,
-    dataset: Dataset,
-    split: Split,
     distance: str,
     classifiers: tuple[str, ...],
     settings: Settings,
+    train: GradedRows,
+    test: GradedRows,
 ) -> list[Record]:
-    """One fit of the distance serves every classifier. A refusal is noted, and spares the rest."""
-    fold = make_fold(dataset, *split)
+    """Test every classifier behind one fit of the distance. A refusal spares the others."""
     blank = dict.fromkeys(MEASURES, np.nan)
     records: list[Record] = [
         {"table": table, "distance": distance, "classifier": c} | blank for c in classifiers
     ]
     started = time.perf_counter()
     try:
-        with stage(0, 0.6):
-            components, notices = fit_distance(
-                distance, fold.X_train, fold.y_train, fold.directions, settings, fold.gaps_train
-            )
+        components, notices = fit_distance(distance, train, settings)
     except InputError as refusal:
         return [record | {"notes": str(refusal)} for record in records]
     seconds = time.perf_counter() - started
-
-    with stage(0.6, 0.6):
-        mapped = fold.mapped(components)
-        fate, held_out = training_fate(fold, mapped), count_test_pairs(mapped)
+    fate = training_fate(train, components)
     on_training: Record = {
         "fit_seconds": seconds,
         "false_pairs": fate.new_pairs,
@@ -155,17 +143,19 @@ def _evaluate(
         "nmi_train": fate.after.nmi,
         "coverage_train": _or_nan(fate.after.coverage),
         "agreement_train": _or_nan(fate.after.agreement),
-        "agreement_held_out": _or_nan(held_out.agreement),
+        "agreement_held_out": _or_nan(count_pairs_in(test, components).agreement),
         "notes": "\n".join(notices),
     }
-    for done, (record, classifier) in enumerate(zip(records, classifiers, strict=True)):
+    both = np.vstack([train.recorded(components), test.recorded(components)])
+    for record, classifier in zip(records, classifiers, strict=True):
         record |= on_training
-        position = 0.6 + 0.4 * done / len(classifiers)
         try:
-            with stage(position, position):
-                record |= _on_test_rows(mapped, fate.after, classifier, settings.seed)
+            predicted = predicted_in_fold(train, test, components, classifier, settings.seed)
         except InputError as refusal:
             record["notes"] = f"{CLASSIFIERS[classifier].title}: {refusal}"
+        else:
+            record |= prediction_scores(test, predicted)
+            record |= _pairs_across(both, train, predicted, fate.after)
     return records
 
 
@@ -173,32 +163,23 @@ def _or_nan(share: float | None) -> float:
     return np.nan if share is None else share
 
 
-def training_fate(fold: Fold, mapped: Fold) -> Fate:
-    recorded = fold.recorded_train
-    before = count_ranked(recorded, fold.y_train, fold.directions)
-    return trace_pairs(recorded, mapped.X_train, fold.y_train, fold.directions, before)
+def training_fate(train: GradedRows, components: Floats) -> Fate:
+    mapped = apply_map(train.X, components)
+    return trace_pairs(train.recorded(), mapped, train.y, train.directions, count_pairs_in(train))
 
 
-def predict_test_rows(fold: Fold, classifier: str, seed: int) -> Integers:
-    estimator = CLASSIFIERS[classifier].make(fold.trends, seed)
-    predicted: Integers = estimator.fit(fold.X_train, fold.y_train).predict(fold.X_test)
-    return predicted
+def prediction_scores(test: GradedRows, predicted: Integers) -> Record:
+    return {"mae": mean_error(test.y, predicted), "c_index": c_index(test.y, predicted)}
 
 
-def prediction_scores(fold: Fold, predicted: Integers) -> Record:
-    mae = float(np.abs(predicted - fold.y_test).mean())
-    return {"mae": mae, "c_index": c_index(fold.y_test, predicted)}
-
-
-def _on_test_rows(fold: Fold, in_training: PairCounts, classifier: str, seed: int) -> Record:
-    predicted = predict_test_rows(fold, classifier, seed)
-    # The pairs of a training row and a test row are those in neither part alone.
-    rows = np.vstack([fold.recorded_train, fold.recorded_test])
-    classes = np.append(fold.y_train, predicted)
-    in_all = count_ranked(rows, classes, fold.directions)
-    in_test = count_ranked(fold.recorded_test, predicted, fold.directions)
+def _pairs_across(
+    both: Floats, train: GradedRows, predicted: Integers, in_training: PairCounts
+) -> Record:
+    """Count the pairs of a training row and a test row: those that lie in neither part alone."""
+    in_all = count_ranked(both, np.append(train.y, predicted), train.directions)
+    in_test = count_ranked(both[len(train) :], predicted, train.directions)
     clashes = in_all.clashing - in_training.clashing - in_test.clashing
-    return prediction_scores(fold, predicted) | {
+    return {
         "cp_test": in_all.comparable - in_training.comparable - in_test.comparable,
         "clashes_test": clashes,
         "nmi_test": clashes / (in_training.rows * in_test.rows),
@@ -206,18 +187,19 @@ def _on_test_rows(fold: Fold, in_training: PairCounts, classifier: str, seed: in
 
 
 def check_methods(plan: Comparison, dataset: Dataset) -> dict[tuple[str, str], MonotonicityCheck]:
-    """Each is fitted on the whole table. A method that refuses the table is left out."""
-    checks, maps = {}, {}
-    methods = list(product(plan.distances, plan.classifiers))
-    for done, (distance, classifier) in enumerate(methods):
-        try:
-            with stage(done / len(methods), done / len(methods)):
-                if distance not in maps:
-                    rows = (dataset.X, dataset.y, dataset.directions)
-                    maps[distance] = fit_distance(distance, *rows, plan.settings, dataset.gaps)[0]
-                choice = ModelChoice(classifier, seed=plan.settings.seed)
-                model = fit_model(dataset, choice, maps[distance])
-                checks[distance, classifier] = model.check_monotonicity()
-        except InputError:  # The comparison's notes give the reason.
-            continue
+    """Look for falls under each method, fitted on the whole table. One that refuses is left out."""
+    from lm3l.model.grader import Grader  # The first page imports this file, and fits nothing.
+
+    checks: dict[tuple[str, str], MonotonicityCheck] = {}
+    maps: dict[str, Floats] = {}
+
+    def check(method: tuple[str, str]) -> None:
+        distance, classifier = method
+        with suppress(InputError), quietly():  # The comparison's notes give the reason.
+            if distance not in maps:
+                maps[distance] = fit_distance(distance, dataset, plan.settings)[0]
+            model = Grader(classifier=CLASSIFIERS[classifier].make(random_state=plan.settings.seed))
+            checks[method] = model.fit_graded(dataset, maps[distance]).check_monotonicity()
+
+    in_steps(check, list(product(plan.distances, plan.classifiers)))
     return checks

@@ -80,8 +80,9 @@ class Run:
 def rules_and_shares(dataset: Dataset, run: Run) -> tuple[Rules, pd.DataFrame]:
     """The run's map in the user's words."""
     encoder = dataset.encoder
-    sources = [encoder.features[column.source].name for column in encoder.columns]
-    return Rules.of(run.components, encoder), distance_shares(run.components, dataset.X, sources)
+    return Rules.of(run.components, encoder), distance_shares(
+        run.components, dataset.X, encoder.sources
+    )
 
 
 def count_before(dataset: Dataset) -> PairCounts:

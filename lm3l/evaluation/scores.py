@@ -8,9 +8,11 @@ import pandas as pd
 import scipy
 
 from lm3l._numerics.arrays import Floats, Integers
+from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.core.errors import InputError
 from lm3l.core.text import quoted
 from lm3l.order.inputs import rank_classes
+from lm3l.preprocessing.dataset import GradedRows
 
 
 def c_index(y_true: Any, y_pred: Any) -> float:
@@ -50,6 +52,20 @@ def c_index(y_true: Any, y_pred: Any) -> float:
     return float((untied_true + surplus) / (2 * untied_true))
 
 
+def predicted_in_fold(
+    train: GradedRows, test: GradedRows, components: Floats, classifier: str, seed: int = 0
+) -> Integers:
+    """Fit the named classifier behind a map that is learned already, and grade the test rows."""
+    from lm3l.model.grader import Grader  # The first page imports this file, and fits nothing.
+
+    model = Grader(classifier=CLASSIFIERS[classifier].make(random_state=seed))
+    return model.fit_graded(train, components).grade(test.values)[0]
+
+
+def mean_error(true: Integers, predicted: Integers) -> float:
+    return float(np.abs(predicted - true).mean())
+
+
 def _on_the_same_scale(y_true: Any, y_pred: Any) -> Any:
     """Plain labels, as `predict` returns them, take their order from the true ones."""
     dtype = getattr(y_true, "dtype", None)
@@ -82,7 +98,7 @@ class Interval(NamedTuple):
 def resampled_sums(
     columns: Sequence[Floats | Integers], units: Integers, parts: Integers
 ) -> Floats:
-    """By column, draw and part. Draw 0 is the table itself; each other redraws its units."""
+    """Sum each column by draw and part. Draw 0 is the table itself; the others redraw its units."""
     random = np.random.default_rng(0)
     units = np.unique(units, return_inverse=True)[1]
     # Units that are bundled at random are still independent, and fewer to draw.

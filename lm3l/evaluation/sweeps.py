@@ -11,21 +11,20 @@ import pandas as pd
 
 from lm3l._numerics.arrays import Floats
 from lm3l.classifiers.registry import PLAINEST
-from lm3l.core.progress import stage
 from lm3l.evaluation.comparison import (
     CONTROL,
     EUCLIDEAN,
     LEARNED,
     fit_distance,
-    predict_test_rows,
     prediction_scores,
     training_fate,
 )
-from lm3l.evaluation.experiment import Record, Task
+from lm3l.evaluation.experiment import Record, Task, rough_seconds
+from lm3l.evaluation.scores import predicted_in_fold
 from lm3l.fitting.training import best_maps_by
 from lm3l.learners.settings import SETTINGS, Settings
-from lm3l.preprocessing.dataset import Dataset
-from lm3l.preprocessing.folds import Fold, Split, make_fold, split_dataset
+from lm3l.preprocessing.dataset import Dataset, GradedRows
+from lm3l.preprocessing.folds import FOLDS, fold_tasks, split_dataset
 
 MOST_VALUES = 60  # In one grid.
 SWEEP_MEASURES = ["mae", "c_index", "kept_share", "clashes_left"]
@@ -40,7 +39,7 @@ class Sweep:
     @property
     def key(self) -> Hashable:
         first_point = self.settings_at({field: grid[0] for field, grid in self.grids.items()})
-        return self.dataset.digest, tuple(self.grids.items()), first_point
+        return self.dataset.key, tuple(self.grids.items()), first_point
 
     def settings_at(self, point: Mapping[str, Any]) -> Settings:
         typed = {field: type(SETTINGS[field].default)(point[field]) for field in self.grids}
@@ -55,49 +54,45 @@ class Sweep:
             for values in product(*others.values())
         ]
 
+    @property
+    def seconds(self) -> float:
+        return rough_seconds(self.dataset, FOLDS * len(self.fits()))
+
     def groups(self) -> list[list[Task]]:
         splits = split_dataset(self.dataset)
-        groups: list[list[Task]] = [[partial(_baselines, self, split) for split in splits]]
-        for points in self.fits():
-            groups.append([partial(_points, self, split, points) for split in splits])
-        return groups
+        works = [partial(_baselines, self), *(partial(_points, self, p) for p in self.fits())]
+        return [fold_tasks(self.dataset, work, splits) for work in works]
 
 
-def _baselines(sweep: Sweep, split: Split) -> list[Record]:
-    fold = make_fold(sweep.dataset, *split)
-    rows = (fold.X_train, fold.y_train, fold.directions)
+def _baselines(sweep: Sweep, train: GradedRows, test: GradedRows) -> list[Record]:
     return [
         {"distance": name, **dict.fromkeys(sweep.grids, np.nan)}
-        | _scores(fold, fit_distance(name, *rows, sweep.settings)[0])
+        | _scores(train, test, fit_distance(name, train, sweep.settings)[0])
         for name in (EUCLIDEAN, CONTROL)
     ]
 
 
-def _points(sweep: Sweep, split: Split, points: list[Record]) -> list[Record]:
-    fold = make_fold(sweep.dataset, *split)
+def _points(
+    sweep: Sweep, points: list[Record], train: GradedRows, test: GradedRows
+) -> list[Record]:
     stops = [sweep.settings_at(point).epochs for point in points]
-    with stage(0, 0.9):
-        longest = sweep.settings_at(points[-1])
-        maps = best_maps_by(
-            stops, fold.X_train, fold.y_train, fold.directions, longest, fold.gaps_train
-        )
+    longest = sweep.settings_at(points[-1])
+    maps = best_maps_by(stops, train.X, train.y, train.directions, longest, train.gaps)
     # A fit that has settled gives the same map at every later stop.
     distinct = {components.tobytes(): components for components in maps}
-    scores = {key: _scores(fold, components) for key, components in distinct.items()}
+    scores = {key: _scores(train, test, components) for key, components in distinct.items()}
     return [
         {"distance": LEARNED} | point | scores[components.tobytes()]
         for point, components in zip(points, maps, strict=True)
     ]
 
 
-def _scores(fold: Fold, components: Floats) -> Record:
-    with stage(0.9, 0.9):
-        mapped = fold.mapped(components)
-        fate = training_fate(fold, mapped)
-        return prediction_scores(mapped, predict_test_rows(mapped, PLAINEST, 0)) | {
-            "kept_share": np.nan if fate.kept_share is None else fate.kept_share,
-            "clashes_left": fate.after.clashing,
-        }
+def _scores(train: GradedRows, test: GradedRows, components: Floats) -> Record:
+    fate = training_fate(train, components)
+    return prediction_scores(test, predicted_in_fold(train, test, components, PLAINEST)) | {
+        "kept_share": np.nan if fate.kept_share is None else fate.kept_share,
+        "clashes_left": fate.after.clashing,
+    }
 
 
 def summarise_sweep(sweep: Sweep, records: pd.DataFrame) -> pd.DataFrame:

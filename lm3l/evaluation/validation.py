@@ -1,21 +1,30 @@
 """How good a model is on rows that it has not seen, beside two others."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
+from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
 from lm3l._numerics.arrays import Floats, Integers, sample_rows
-from lm3l.core.progress import in_steps, stage
-from lm3l.evaluation.scores import FEWEST_UNITS, Interval, interval_of, resampled_sums, units_in
+from lm3l.core.progress import in_steps, phase
+from lm3l.evaluation.scores import (
+    FEWEST_UNITS,
+    Interval,
+    interval_of,
+    mean_error,
+    resampled_sums,
+    units_in,
+)
 from lm3l.model.explaining import effect_of
-from lm3l.model.grader import Model, Verdicts
-from lm3l.model.held_out import Recipe, class_ranges, true_surprises
-from lm3l.model.parallel import run_tasks
-from lm3l.preprocessing.dataset import Dataset
-from lm3l.preprocessing.folds import Fold, Split, group_units, segments_of, split_dataset
+from lm3l.model.grader import Grader
+from lm3l.model.parallel import results_of
+from lm3l.model.ranges import Ranges, true_scores
+from lm3l.preprocessing.dataset import Dataset, GradedRows
+from lm3l.preprocessing.folds import Split, fold_tasks, group_units, segments_of, split_dataset
 
 MODEL, CONSTANT, UNCONSTRAINED = "model", "constant", "unconstrained"
 SCORES = ("mae", "accuracy", "within_one", "c_index")
@@ -26,9 +35,11 @@ _CALIBRATION_BINS, _FEWEST_IN_A_BIN = 10, 10
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """Each row's answers come from the fold that held it out."""
+    """A model's answers for each row, from the fold that held the row out."""
 
-    recipe: Recipe
+    model: Grader  # Fitted on all the rows.
+    dataset: Dataset
+    has_given_folds: bool  # A program's own, and not the data set's.
     rows: Integers  # Of the data set.
     folds: Integers
     predictions: dict[str, Integers]  # By rival.
@@ -36,16 +47,12 @@ class Validation:
     importance: pd.DataFrame  # By fold and feature: the MAE that shuffling the feature adds.
 
     @property
-    def dataset(self) -> Dataset:
-        return self.recipe.dataset
-
-    @property
     def true(self) -> Integers:
         return self.dataset.y[self.rows]
 
     @cached_property
     def units(self) -> Integers:
-        return group_units(self.dataset, self.dataset.schema.group)[self.rows]
+        return group_units(self.dataset)[self.rows]
 
     @cached_property
     def scores(self) -> dict[str, dict[str, Interval]]:
@@ -58,12 +65,11 @@ class Validation:
         own, other = (np.abs(self.predictions[r] - self.true) for r in (MODEL, UNCONSTRAINED))
         return self.means(own - other)[0]
 
-    def effects(self, model: Model) -> dict[int, tuple[Floats, Floats]]:
-        """Of the most important features, by their places."""
-        places = np.argsort(-self.importance.mean().to_numpy(), kind="stable")[
-            :_MOST_EFFECTS
-        ].tolist()
-        return dict(zip(places, in_steps(partial(effect_of, model), places), strict=True))
+    def effects(self) -> dict[int, tuple[Floats, Floats]]:
+        """Trace the mean class along each of the most important features, by its index."""
+        by_importance = np.argsort(-self.importance.mean().to_numpy(), kind="stable")
+        shown = by_importance[:_MOST_EFFECTS].tolist()
+        return dict(zip(shown, in_steps(partial(effect_of, self.model), shown), strict=True))
 
     def means(self, values: np.ndarray, parts: Integers | None = None) -> list[Interval]:
         parts = np.zeros(len(values), np.int64) if parts is None else parts
@@ -100,15 +106,13 @@ class Validation:
         return bands[bands["rows"] >= _FEWEST_IN_A_BIN]
 
     def ranges(self, rate: float) -> tuple[Interval, float]:
-        """The share that hold the true class, and their mean width. Other folds set each one's."""
+        """Test the ranges on each fold from the others: how often they hold, and their width."""
         predicted = self.predictions[MODEL]
-        surprises = true_surprises(predicted, self.probabilities, self.true)
+        scores = true_scores(predicted, self.probabilities, self.true)
         ends = np.empty((2, len(predicted)), np.int64)
         for fold in np.unique(self.folds):
             own = self.folds == fold
-            ends[:, own] = class_ranges(
-                predicted[own], self.probabilities[own], surprises[~own], rate
-            )
+            ends[:, own] = Ranges(scores[~own]).ends(predicted[own], self.probabilities[own], rate)
         holds = (ends[0] <= self.true) & (self.true <= ends[1])
         return self.means(holds)[0], float((ends[1] - ends[0] + 1).mean())
 
@@ -127,7 +131,7 @@ class Validation:
         return dict(zip(SCORES, [*means, order], strict=True))
 
     def _c_index(self, predicted: Integers) -> Interval:
-        """Pairs are taken within a fold, where one model gave both their answers."""
+        """Find the C-index over the pairs within a fold, where one model gave both answers."""
         size = len(self.dataset.class_names)
         cells = (self.folds * size + self.true) * size + predicted
         used, parts = np.unique(cells, return_inverse=True)
@@ -144,19 +148,24 @@ class Validation:
             return interval_of(right / pairs)
 
 
-def validate(recipe: Recipe, scheduler: str | None = None) -> Validation:
-    random = np.random.default_rng(0)
-    splits = [
+def validate_model(
+    model: Grader, scheduler: str | None = None, splits: Sequence[Split] | None = None
+) -> Validation:
+    """Fit the model again in each fold of its table, or of these `splits`, and test it there."""
+    dataset, random = model.dataset_, np.random.default_rng(0)
+    assert dataset is not None
+    used = [
         (train, np.sort(random.permutation(test)[:_MOST_TESTED]))
-        for train, test in split_dataset(recipe.dataset)
+        for train, test in splits or split_dataset(dataset)
     ]
-    found = dict(run_tasks([partial(_in_fold, recipe, split) for split in splits], scheduler))
-    predictions, probabilities, importance = zip(
-        *(found[at] for at in range(len(splits))), strict=True
-    )
-    tests, names = [test for _, test in splits], [f.name for f in recipe.dataset.features]
+    with phase("testing"):
+        found = results_of(fold_tasks(dataset, partial(_in_fold, model), used), scheduler)
+    predictions, probabilities, importance = zip(*found, strict=True)
+    tests, names = [test for _, test in used], [feature.name for feature in dataset.features]
     return Validation(
-        recipe,
+        model,
+        dataset,
+        splits is not None,
         np.concatenate(tests),
         np.repeat(np.arange(len(tests)), list(map(len, tests))),
         {rival: np.concatenate([p[rival] for p in predictions]) for rival in predictions[0]},
@@ -165,42 +174,35 @@ def validate(recipe: Recipe, scheduler: str | None = None) -> Validation:
     )
 
 
-def _in_fold(recipe: Recipe, split: Split) -> tuple[dict[str, Integers], Floats, dict[str, float]]:
-    with stage(0, 0.6):
-        fold, verdicts = recipe.fit_on(split)
-    with stage(0.6, 0.7):
-        predicted, probabilities = verdicts(fold.X_test)
-        median = int(np.quantile(fold.y_train, 0.5, method="lower"))
-        rivals = {CONSTANT: np.full(len(predicted), median), UNCONSTRAINED: _unconstrained(fold)}
-    with stage(0.7, 1):
-        return {MODEL: predicted} | rivals, probabilities, _importance(fold, verdicts, predicted)
+def _in_fold(
+    model: Grader, train: GradedRows, test: GradedRows
+) -> tuple[dict[str, Integers], Floats, dict[str, float]]:
+    fitted = model.in_fold(train)
+    predicted, probabilities = fitted.grade(test.values)
+    median = int(np.quantile(train.y, 0.5, method="lower"))
+    rivals = {CONSTANT: np.full(len(test), median), UNCONSTRAINED: _unconstrained(train, test)}
+    return {MODEL: predicted} | rivals, probabilities, _importance(fitted, test, predicted)
 
 
-def _unconstrained(fold: Fold) -> Integers:
-    """scikit-learn's boosting with its defaults, on the same columns, rounded."""
-    from sklearn.ensemble import HistGradientBoostingRegressor
-
-    used = sample_rows(fold.y_train, _MOST_BOOSTED_CELLS // fold.X_train.shape[1], 0)
-    rows, classes = fold.recorded_train[used], fold.y_train[used]
+def _unconstrained(train: GradedRows, test: GradedRows) -> Integers:
+    """Predict with scikit-learn's default boosting on the same columns, rounded."""
+    used = sample_rows(train.y, _MOST_BOOSTED_CELLS // train.X.shape[1], 0)
+    rows, classes = train.recorded()[used], train.y[used]
     rows = np.where(np.isnan(rows).all(axis=0), 0.0, rows)  # It cannot bin an empty column.
     with threadpool_limits(1, "openmp"):
         trees = HistGradientBoostingRegressor(random_state=0).fit(rows, classes)
-        heights = trees.predict(fold.recorded_test)
-    return np.asarray(heights.round().clip(classes.min(), classes.max()), np.int64)
+        expected = trees.predict(test.recorded())
+    return np.asarray(expected.round().clip(classes.min(), classes.max()), np.int64)
 
 
-def _importance(fold: Fold, verdicts: Verdicts, predicted: Integers) -> dict[str, float]:
-    names, random = list(dict.fromkeys(fold.sources)), np.random.default_rng(0)
-    rows = random.permutation(len(predicted))[: _SHUFFLED_CELLS // len(names)]
-    X, true, donors = (
-        fold.X_test[rows],
-        fold.y_test[rows],
-        random.integers(len(fold.y_train), size=len(rows)),
-    )
-    error = np.abs(predicted[rows] - true).mean()
-
-    def added_by(name: str) -> float:
-        shuffled = np.where(np.array(fold.sources) == name, fold.X_train[donors], X)
-        return float(np.abs(verdicts(shuffled)[0] - true).mean() - error)
-
-    return dict(zip(names, in_steps(added_by, names), strict=True))
+def _importance(model: Grader, test: GradedRows, predicted: Integers) -> dict[str, float]:
+    """Find the error that is added when each feature takes the values of random training rows."""
+    train, random = model.graded_, np.random.default_rng(0)
+    rows = random.permutation(len(test))[: _SHUFFLED_CELLS // len(test.features)]
+    donors = train.values[random.integers(len(train), size=len(rows))]
+    error, added = mean_error(test.y[rows], predicted[rows]), {}
+    for index, feature in enumerate(test.features):
+        shuffled = test.values[rows]
+        shuffled[:, index] = donors[:, index]
+        added[feature.name] = mean_error(test.y[rows], model.grade(shuffled)[0]) - error
+    return added

@@ -41,7 +41,7 @@ def type_columns(grid: Grid, layout: Layout) -> Typed:
     """Read each column of the table as numbers, dates or words."""
     given = grid.reading
     if given.decimal not in (None, ".", ","):
-        raise InputError("The decimal mark must be a point or a comma.", "--decimal")
+        raise InputError("The decimal mark must be a point or a comma.", "decimal")
     columns: dict[int, Column] = {}
     numeric: dict[int, Readings] = {}
     notices: list[str] = []

@@ -106,9 +106,9 @@ def read_dates(typed: pd.Series, day_first: bool | None) -> Dates:
     reasons |= dict.fromkeys(unread, "which is not a date")
     days[open_lines] = float("nan")
     fix = (
-        ("say which does", "--dates")
+        ("say which does", "day_first")
         if len(open_lines)
-        else ("correct it or ignore the column", "--ignore")
+        else ("correct it or ignore the column", "ignore")
     )
     faults = Faults(tuple(reasons), tuple(reasons.values()), *fix) if reasons else None
     return Dates(days, bool(day_first) if year_last.any() else None, faults, has_short_years)

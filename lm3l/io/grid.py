@@ -47,7 +47,7 @@ def named_sheet(names: Sequence[str], wanted: str) -> str:
     sheets = by_number | {folded(name): name for name in names}
     if folded(wanted) not in sheets:
         raise InputError(
-            f"There is no sheet {quoted(wanted)}; choose from {listed(names, 12)}.", "--sheet"
+            f"There is no sheet {quoted(wanted)}; choose from {listed(names, 12)}.", "sheet"
         )
     return sheets[folded(wanted)]
 

@@ -60,7 +60,7 @@ def find_layout(grid: Grid, expected: Sequence[str]) -> Layout:
         raise InputError(
             "The file does not look like a table, as it has a single column; choose another "
             "file, or another separator.",
-            "--separator",
+            "separator",
         )
     if body.empty:
         raise InputError("The table has no rows under its header; add the cases to it.")
@@ -74,7 +74,7 @@ def _split_at_header(
     if header_row not in cells.index:
         raise InputError(
             f"Line {header_row} is empty or past the end of the file; choose another header row.",
-            "--header-row",
+            "header_row",
         )
     if skipped := int((cells.index < header_row).sum()):
         notices.append(

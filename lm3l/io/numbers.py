@@ -246,25 +246,25 @@ def settle(readings: Readings, decimal: str | None) -> tuple[pd.Series, str, Fau
     currency = commonest(readings.currencies[readings.currencies != ""])
     correct = "correct it or ignore the column"
     checks = [
-        (~readings.is_number, "which is not a number", correct, "--ignore"),
-        (np.isinf(values), "which is not a finite number", correct, "--ignore"),
+        (~readings.is_number, "which is not a number", correct, "ignore"),
+        (np.isinf(values), "which is not a finite number", correct, "ignore"),
         (
             values.isna(),
             f"which is not a number with the decimal mark {quoted(decimal or '.')}",
             "correct it or change the decimal mark",
-            "--decimal",
+            "decimal",
         ),
         (
             readings.is_ambiguous & (decimal is None),
             EITHER_MARK,
             "choose the decimal mark",
-            "--decimal",
+            "decimal",
         ),
         (
             ((units != unit) & (values != 0)) | ~readings.currencies.isin(["", currency]),
             "whose unit differs from the other cells'",
             "write them all in one unit or ignore the column",
-            "--ignore",
+            "ignore",
         ),
     ]
     reasons: dict[int, str] = {}

@@ -142,6 +142,6 @@ def _decoded(data: bytes, encoding: str) -> str:
     except (LookupError, UnicodeError) as error:
         raise InputError(
             f"The file cannot be read as {quoted(encoding)} text; choose another encoding.",
-            "--encoding",
+            "encoding",
         ) from error
     return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")

@@ -87,7 +87,7 @@ class Faults:
     lines: tuple[int, ...]
     reasons: tuple[str, ...]  # One a line, to follow the quoted cell: "which is not a number".
     remedy: str
-    flag: str
+    argument: str  # The one that carries out the remedy.
 
     def error(self, column: "Column") -> InputError:
         line = self.lines[0]
@@ -95,7 +95,7 @@ class Faults:
         return InputError(
             f"Column {quoted(column.name)} has {quoted(column.text[line])} on line {line}{others}, "
             f"{self.reasons[0]}; {self.remedy}.",
-            self.flag,
+            self.argument,
         )
 
 

@@ -1,23 +1,38 @@
 """Advice from a grader: ways to a class, the limits on them, and the room before a drop."""
 
-import re
-from collections.abc import Mapping
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from numbers import Real
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from lm3l._numerics.arrays import Floats, seen_values
 from lm3l.core.errors import InputError
-from lm3l.core.progress import stage
-from lm3l.core.text import quoted
+from lm3l.core.parameters import COUNT
+from lm3l.core.progress import phase
+from lm3l.core.text import listed, quoted
 from lm3l.io.columns import read_as, word_column
-from lm3l.io.table import Kind, ReadOptions
-from lm3l.model.grader import Model
-from lm3l.model.search import Dial, Goal, cheapest_ways, crossings, decimals_of, reach, varied
-from lm3l.preprocessing.dataset import Dataset
+from lm3l.io.table import Kind, ReadOptions, folded
+from lm3l.model.search import (
+    FeatureRange,
+    Goal,
+    cheapest_ways,
+    crossings,
+    decimals_of,
+    reach,
+    varied,
+)
+from lm3l.preprocessing.dataset import GradedRows
 from lm3l.preprocessing.encoding import Feature
+from lm3l.preprocessing.names import name_words
+
+if TYPE_CHECKING:
+    from lm3l.model.grader import Grader
 
 _NOT_TO_BE_CHANGED = {
     "age",
@@ -42,13 +57,15 @@ class Way(StrEnum):
 
 @dataclass(frozen=True)
 class Limit:
+    """How a feature may move, as the user wrote it, so that it outlasts a change of role."""
+
     way: Way = Way.ANY
     low: str = ""
     high: str = ""
 
-    def on(self, dial: Dial, feature: Feature, start: float) -> Dial:
+    def on(self, span: FeatureRange, feature: Feature, start: float) -> FeatureRange:
         if self.way is Way.FIXED:
-            return dial.fixed()
+            return span.fixed()
         if feature.is_category and self != Limit():
             raise InputError(
                 f"{quoted(feature.name)} has no order, so it can only be fixed or free."
@@ -56,15 +73,15 @@ class Limit:
         low, high = (_value(feature, text) for text in (self.low, self.high))
         if low is not None and high is not None and low > high:
             raise InputError(f"The lowest value for {quoted(feature.name)} is above the highest.")
-        dial = dial.within(low, high)
-        low = max(dial.low, start) if self.way is Way.UP else dial.low
-        high = min(dial.high, start) if self.way is Way.DOWN else dial.high
-        return replace(dial, low=low, high=high)
+        span = span.within(low, high)
+        low = max(span.low, start) if self.way is Way.UP else span.low
+        high = min(span.high, start) if self.way is Way.DOWN else span.high
+        return replace(span, low=low, high=high)
 
 
 def limit_of(feature: Feature, stated: Mapping[str, Limit]) -> Limit:
-    """Until the user says otherwise, nobody is told to change a date, or their age or sex."""
-    words = re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", feature.name).lower())
+    """Give a feature's limit. Unless one is stated, a date, an age or a sex is fixed."""
+    words = name_words(feature.name)
     is_given = feature.kind is Kind.DATE or not _NOT_TO_BE_CHANGED.isdisjoint(words)
     return stated.get(feature.name, Limit(Way.FIXED) if is_given else Limit())
 
@@ -100,7 +117,7 @@ class Option:
 
 @dataclass(frozen=True, eq=False)
 class Advice:
-    """The other fields say why there are no options, if so."""
+    """The options that were found. With none, the other fields say why."""
 
     options: list[Option]
     nearest: int = 0  # The class that came nearest within the limits.
@@ -108,17 +125,17 @@ class Advice:
     is_proof: bool = False
 
 
-def dials_of(dataset: Dataset) -> list[Dial]:
-    encoder = dataset.encoder
-    columns = np.vstack([seen_values(dataset.values), encoder.lows, encoder.highs]).T
+def feature_ranges(graded: GradedRows) -> list[FeatureRange]:
+    encoder = graded.encoder
+    columns = np.vstack([seen_values(graded.values), encoder.lows, encoder.highs]).T
     return [
-        Dial.of(_readable(c), f.direction, is_category=f.is_category)
-        for c, f in zip(columns, dataset.features, strict=True)
+        FeatureRange.of(_readable(c), f.direction, is_category=f.is_category)
+        for c, f in zip(columns, graded.features, strict=True)
     ]
 
 
 def _readable(column: Floats) -> Floats:
-    """A ratio with nine decimals is advised on in four digits, if those still tell rows apart."""
+    """Round a ratio with nine decimals to four digits, if those still tell rows apart."""
     known = column[~np.isnan(column)]
     if decimals_of(known) is not None:
         return known
@@ -128,39 +145,42 @@ def _readable(column: Floats) -> Floats:
     return short if 4 * len(np.unique(short)) >= len(np.unique(known)) else known
 
 
-def advice_for(model: Model, case: Floats, wanted: int, limits: Mapping[str, Limit]) -> Advice:
+def advice_for(
+    model: Grader, case: Floats, wanted: int, limits: Mapping[str, Limit], most: int = MOST_OPTIONS
+) -> Advice:
+    """Find the cheapest ways to the class rank `wanted`, or the limits that bar every way."""
     free = _goal(model, case, wanted)
-    features = model.dataset.features
+    features = model.graded_.features
     stated = [limit_of(feature, limits) for feature in features]
-    dials = list(map(Limit.on, stated, free.dials, features, case))
-    goal = replace(free, dials=dials)
-    found = reach(goal)
-    if found.is_reached:
-        return Advice([_option(goal, way) for way in cheapest_ways(goal, found.best, MOST_OPTIONS)])
+    ranges = list(map(Limit.on, stated, free.ranges, features, case))
+    goal = replace(free, ranges=ranges)
+    ways, found = cheapest_ways(goal, most)
+    if ways:
+        return Advice([_option(goal, way) for way in ways])
     limited = [at for at, limit in enumerate(stated) if limit != Limit()]
-    with stage(0.5, 1, "looking for what stands in the way"):
+    with phase("looking for what stands in the way"):
         obstacles = _obstacles(goal, free, limited)
     return Advice([], _option(goal, found.best).rank, obstacles, found.is_proof)
 
 
-def room_of(model: Model, case: Floats, way: int) -> list[Option]:
+def room_of(model: Grader, case: Floats, way: int) -> list[Option]:
     """For each feature that can move the class that `way` by itself, the first value that does."""
-    goal = _goal(model, case, int(model.predict(case)[0]) + way)
+    goal = _goal(model, case, int(model.grade(case)[0][0]) + way)
     moves = {at: np.array([value]) for at, value in crossings(goal).items()}
     points = varied(case, moves)
-    ranks = model.predict(points).tolist() if moves else []
+    ranks = model.grade(points)[0].tolist() if moves else []
     found = map(Option, points, ([at] for at in moves), ranks, goal.costs(points).sum(axis=1))
     return sorted(found, key=lambda option: option.cost)
 
 
-def _goal(model: Model, case: Floats, wanted: int) -> Goal:
-    way = 1 if wanted > model.predict(case)[0] else -1
-    is_monotone = model.choice.entry.always_monotone
-    return Goal(model.verdicts, case, dials_of(model.dataset), wanted, way, is_monotone)
+def _goal(model: Grader, case: Floats, wanted: int) -> Goal:
+    way = 1 if wanted > model.grade(case)[0][0] else -1
+    is_monotone = model.is_monotone_
+    return Goal(model.grade, case, feature_ranges(model.graded_), wanted, way, is_monotone)
 
 
 def _option(goal: Goal, point: Floats) -> Option:
-    rank, cost = goal.verdicts(point[None])[0][0], goal.costs(point[None]).sum()
+    rank, cost = goal.predict(point[None])[0][0], goal.costs(point[None]).sum()
     return Option(point, goal.changed(point), int(rank), float(cost))
 
 
@@ -168,11 +188,11 @@ def _obstacles(goal: Goal, free: Goal, limited: list[int]) -> tuple[int, ...]:
     """Lifts every limit, then puts back each one that can be spared."""
 
     def opens(lifted: list[int], thorough: bool = False) -> bool:
-        dials = list(goal.dials)
+        ranges = list(goal.ranges)
         for at in lifted:
-            wide, own = free.dials[at], goal.dials[at]
-            dials[at] = replace(wide, low=min(wide.low, own.low), high=max(wide.high, own.high))
-        return reach(replace(goal, dials=dials), thorough=thorough).is_reached
+            wide, own = free.ranges[at], goal.ranges[at]
+            ranges[at] = replace(wide, low=min(wide.low, own.low), high=max(wide.high, own.high))
+        return reach(replace(goal, ranges=ranges), thorough=thorough).is_reached
 
     if not limited or not opens(limited, thorough=True):
         return ()
@@ -181,3 +201,65 @@ def _obstacles(goal: Goal, free: Goal, limited: list[int]) -> tuple[int, ...]:
         if len(needed) > 1 and opens(rest := [other for other in needed if other != at]):
             needed = rest
     return tuple(needed)
+
+
+def advice_frame(
+    model: Grader,
+    case: Any,
+    to: Any,
+    fixed: Collection[Hashable],
+    limits: Mapping[Any, Any],
+    most: int,
+) -> pd.DataFrame:
+    """Do the work of `Grader.advise`: take a raw row, and give each option as a raw row."""
+    COUNT.check("n", most)
+    row, values = model.one_case(case)
+    encoder, now = model.graded_.encoder, int(model.grade(values)[0][0])
+    wanted = now + 1 if to is None else rank_of(to, model.classes_)
+    rules = {name: _limit_from(name, pair) for name, pair in limits.items()}
+    rules |= dict.fromkeys([fixed] if isinstance(fixed, str) else fixed, Limit(Way.FIXED))
+    own_names = {folded(str(name)): name for name in row.columns}
+    if unknown := [str(name) for name in rules if folded(str(name)) not in own_names]:
+        raise InputError(f"The case has no {listed(unknown)}; check the name.")
+    in_use = {folded(feature.name): feature.name for feature in encoder.features}
+    stated = {in_use.get(folded(str(name)), ""): rule for name, rule in rules.items()}
+    is_there = wanted in (now, len(model.classes_))
+    found = (
+        Advice([], now, (), True) if is_there else advice_for(model, values, wanted, stated, most)
+    )
+    options = row.iloc[[0] * len(found.options)].reset_index(drop=True).astype(object)
+    for number, option in enumerate(found.options):
+        for name, (cell,) in encoder.to_frame(option.values[None]).iloc[:, option.changed].items():
+            own = own_names[folded(name)]
+            is_flag = isinstance(options.loc[number, own], bool)
+            options.loc[number, own] = folded(cell) == "true" if is_flag else cell
+    options = options.infer_objects()
+    options.attrs = {
+        "is_proof": found.is_proof,
+        "obstacles": [encoder.features[at].name for at in found.obstacles],
+        "costs": [option.cost for option in found.options],
+    }
+    return options
+
+
+def rank_of(label: Any, classes: np.ndarray) -> int:
+    if label not in classes.tolist():
+        raise InputError(
+            f"to must be one of the classes, {listed(classes.tolist(), 12)}, not {label!r}."
+        )
+    return int(classes.tolist().index(label))
+
+
+def _limit_from(name: Hashable, pair: Any) -> Limit:
+    if np.shape(pair) != (2,):
+        raise InputError(f"The limit on {quoted(name)} must be two values, (low, high).")
+    # With an exponent, the point of a number cannot be taken for a mark of thousands.
+    ends = (
+        ""
+        if end in (None, -np.inf, np.inf)
+        else f"{end:.16e}"
+        if isinstance(end, Real)
+        else str(end)
+        for end in pair
+    )
+    return Limit(Way.ANY, *ends)

@@ -1,22 +1,29 @@
 """Explaining a grade: what the order allows, and how each feature moves the class."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lm3l._numerics.arrays import Floats, Integers, with_gaps
-from lm3l.core.progress import in_steps
+from lm3l.core.progress import in_steps, phase
 from lm3l.io.table import Kind
-from lm3l.model.grader import Model
 from lm3l.model.search import decimals_of, varied
 from lm3l.order.order import class_intervals
-from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.dataset import GradedRows
+
+if TYPE_CHECKING:
+    from lm3l.model.grader import Grader
 
 _GRID_POINTS = 48
 
 
 @dataclass(frozen=True, eq=False)
 class Answer:
+    """The prediction for one case, with what the order of the graded rows allows."""
+
     rank: int
     probabilities: Floats
     lowest: int  # The highest class among graded rows that are no better than the case.
@@ -35,34 +42,34 @@ class Profile:
     dips: Integers  # Places where the class is lower than at the next worse value.
 
 
-def answer(model: Model, case: Floats) -> Answer:
-    dataset = model.dataset
-    encoder, n_classes = dataset.encoder, len(dataset.class_names)
+def answer(model: Grader, case: Floats) -> Answer:
+    graded = model.graded_
+    encoder, n_classes = graded.encoder, len(graded.class_names)
     query = with_gaps(encoder.encode(case[None]), encoder.gaps(case[None]))
     low, high = class_intervals(
-        dataset.recorded(), dataset.y, dataset.directions, query, n_classes=n_classes
+        graded.recorded(), graded.y, graded.directions, query, n_classes=n_classes
     )
     beyond = (case < encoder.lows) | (case > encoder.highs)
     outside = [
-        f.name for f, out in zip(dataset.features, beyond, strict=True) if out and not f.is_category
+        f.name for f, out in zip(graded.features, beyond, strict=True) if out and not f.is_category
     ]
-    ranks, probabilities = model.verdicts(case)
+    ranks, probabilities = model.grade(case)
     return Answer(int(ranks[0]), probabilities[0], int(low[0]), int(high[0]), tuple(outside))
 
 
-def profile(model: Model, case: Floats, feature: int) -> Profile:
-    values = _grid(model.dataset, case, feature)
+def profile(model: Grader, case: Floats, feature: int) -> Profile:
+    values = _grid(model.graded_, case, feature)
     cases = varied(case, {feature: values})
-    ranks, probabilities = model.verdicts(cases)
-    direction = model.dataset.features[feature].direction
+    ranks, probabilities = model.grade(cases)
+    direction = model.graded_.features[feature].direction
     dips = np.flatnonzero(np.diff(ranks) * direction < 0) + (direction > 0)
     return Profile(feature, values, ranks, probabilities @ np.arange(probabilities.shape[1]), dips)
 
 
-def _grid(dataset: Dataset, case: Floats, feature: int) -> Floats:
-    column = dataset.values[:, feature]
+def _grid(graded: GradedRows, case: Floats, feature: int) -> Floats:
+    column = graded.values[:, feature]
     seen = np.unique(column[~np.isnan(column)])
-    if dataset.features[feature].kind is not Kind.WORDS:
+    if graded.features[feature].kind is not Kind.WORDS:
         # Dense where the rows are, and with no wide hole where they are not.
         even = np.linspace(seen[0], seen[-1], _GRID_POINTS)
         even = even if (decimals := decimals_of(seen)) is None else even.round(decimals)
@@ -76,18 +83,18 @@ _CASES_AT_ONCE = 5_000
 _EFFECT_POINTS, _EFFECT_ROWS = 13, 60
 
 
-def pulls(model: Model, cases: Floats) -> Floats:
-    """By case and feature: its mean class, less what that would be with the typical value there.
+def pulls(model: Grader, cases: Floats) -> Floats:
+    """Measure each feature's pull on each case: the mean class, less that with a typical value.
 
     Features act together, so the pulls need not add up.
     """
-    typical = model.dataset.encoder.fills
+    typical = model.graded_.encoder.fills
 
     def of_batch(batch: Floats) -> Floats:
         rows, features = np.nonzero(batch != typical)
         varied = batch[rows]
         varied[np.arange(len(rows)), features] = typical[features]
-        means, found = model.mean_ranks(np.vstack([batch, varied])), np.zeros(batch.shape)
+        means, found = model.expected_ranks(np.vstack([batch, varied])), np.zeros(batch.shape)
         found[rows, features] = means[rows] - means[len(batch) :]
         return found
 
@@ -103,21 +110,32 @@ def strongest(pull: Floats, most: int) -> list[int]:
     ]
 
 
-def pull_text(dataset: Dataset, case: Floats, pull: Floats, at: int) -> str:
-    feature = dataset.features[at]
-    value, typical = feature.text(case[at]) or "a gap", feature.text(dataset.encoder.fills[at])
+def pull_text(graded: GradedRows, case: Floats, pull: Floats, at: int) -> str:
+    feature = graded.features[at]
+    value, typical = feature.text(case[at]) or "a gap", feature.text(graded.encoder.fills[at])
     effect = f"{'raises' if pull[at] > 0 else 'lowers'} the class by {abs(pull[at]):.2f}"
     return f"{feature.name} is {value}, not the typical {typical}, which {effect}"
 
 
-def effect_of(model: Model, feature: int) -> tuple[Floats, Floats]:
+def effect_of(model: Grader, feature: int) -> tuple[Floats, Floats]:
     """Values of the feature, and the mean class if every row had that value."""
-    dataset = model.dataset
-    known = dataset.values[:, feature][~np.isnan(dataset.values[:, feature])]
+    graded = model.graded_
+    known = graded.values[:, feature][~np.isnan(graded.values[:, feature])]
     values = np.unique(known)
-    if not dataset.features[feature].is_category:
+    if not graded.features[feature].is_category:
         values = np.unique(np.quantile(known, np.linspace(0, 1, _EFFECT_POINTS), method="nearest"))
-    rows = dataset.values[np.random.default_rng(0).permutation(len(dataset))[:_EFFECT_ROWS]]
+    rows = graded.values[np.random.default_rng(0).permutation(len(graded))[:_EFFECT_ROWS]]
     cases = np.tile(rows, (len(values), 1))
     cases[:, feature] = values.repeat(len(rows))
-    return values, model.mean_ranks(cases).reshape(len(values), -1).mean(axis=1)
+    return values, model.expected_ranks(cases).reshape(len(values), -1).mean(axis=1)
+
+
+def reason_texts(model: Grader, cases: Floats, most: int) -> np.ndarray:
+    """Word the strongest pulls on each case, with one column for each of `most` reasons."""
+    texts = np.full((len(cases), min(most, cases.shape[1])), "", object)
+    if texts.size:
+        with phase("finding reasons"):
+            for row, case, pull in zip(texts, cases, pulls(model, cases), strict=True):
+                found = [pull_text(model.graded_, case, pull, at) for at in strongest(pull, most)]
+                row[: len(found)] = found
+    return texts

@@ -1,141 +1,444 @@
-"""The model that takes a raw table and gives grades."""
+"""The model that takes a raw table and gives grades. Commands and pages are its clients."""
 
+import copy
 import hashlib
-import json
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from lm3l._numerics.arrays import Floats, Integers, apply_map
-from lm3l._numerics.stored import Arrays, Stored, prefixed
-from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST, SCORECARD_SHARE, ClassifierEntry
-from lm3l.core.limits import MAX_UNPACKED_BYTES
-from lm3l.preprocessing.dataset import Dataset
-from lm3l.preprocessing.encoding import Encoded, Encoder
+from lm3l._numerics.arrays import Flags, Floats, Integers, apply_map
+from lm3l.classifiers.base import OrderedClassifier
+from lm3l.classifiers.monotonicity import MonotonicityCheck, check_monotonicity
+from lm3l.classifiers.registry import CLASSIFIERS, RECOMMENDED, ClassifierEntry, name_of
+from lm3l.core.errors import InputError, collecting_notices, give_notices
+from lm3l.core.parameters import COUNT, RANGE_RATES, WHOLE, OneOf
+from lm3l.core.progress import phase
+from lm3l.core.text import quoted
+from lm3l.fitting.rules import Rules, distance_shares
+from lm3l.fitting.training import learn_map, train
+from lm3l.io.writing import unused_name, write_file
+from lm3l.learners.lm3l.estimator import LM3L
+from lm3l.learners.settings import Settings
+from lm3l.model import saving
+from lm3l.model.advice import advice_frame
+from lm3l.model.ranges import MOST_TRAINING_ROWS, USUAL_RATE, Ranges, calibrate_ranges
+from lm3l.model.scoring import score_cases
+from lm3l.preprocessing.cases import Cases, as_frame, cases_in_frame
+from lm3l.preprocessing.dataset import Dataset, GradedRows
+from lm3l.preprocessing.folds import FOLDS
+from lm3l.preprocessing.schema import ROLE_OF_DIRECTION
+from lm3l.preprocessing.table_encoder import TableEncoder
 
-if TYPE_CHECKING:
-    from lm3l.classifiers.base import OrderedClassifier
-    from lm3l.classifiers.monotonicity import MonotonicityCheck
-
-Verdicts = Callable[[Floats], tuple[Integers, Floats]]  # Class ranks and probabilities, by case.
-
-_FINGERPRINT_DIGITS = 16
+NO_MAP = "euclidean"
+NOT_SAVED = "not saved"  # Stands for the encoder of a model that was saved alone.
 
 
-@dataclass(frozen=True)
-class ModelChoice:
-    classifier: str = PLAINEST
-    blend: float = 0.5
-    n_trees: int = 150
-    seed: int = 0
-    scorecard: float = SCORECARD_SHARE
+class Grader(ClassifierMixin, BaseEstimator):
+    """Learn ordered grades from a raw table, and grade new rows in the same units and labels.
+
+    A row goes through the encoder, then through the metric's map if there is one, and then to the
+    classifier. Its grade never depends on the other rows in its batch.
+
+    Parameters
+    ----------
+    encoder : TableEncoder or None, default=None
+        The roles and other choices that you state. None leaves them all to proposals.
+    metric : estimator, "euclidean" or None, default=None
+        A learner such as `LM3L`, or "euclidean" for no map. None gives the votes `LM3L()`, and
+        gives the monotone classifiers no map, since behind one they would not stay monotone.
+    classifier : estimator, str or None, default=None
+        A classifier of this package, or its name, such as "median". None means "precedents". It
+        takes its `directions` from the encoder, as does the metric.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, lowest first.
+    roles_, criteria_ : dict, list of str
+        The role of each column, and the columns that make the order.
+    encoder_ : TableEncoder
+        Fitted, with the `evidence_` behind each proposal. A model that was saved alone has none.
+    classifier_ : estimator
+        Fitted on the encoded rows, with class ranks as its labels.
+    components_ : ndarray or None
+        The map, if there is one.
+    notices_ : tuple of str
+        What was proposed, left out or sampled, and what is left for you to decide.
+    fingerprint_ : str
+        A hash of all that decides a grade. The commands and the dashboard show the same one.
+
+    Examples
+    --------
+    >>> from lm3l import Grader, read_table
+    >>> cars = read_table("sample_data/auto_mpg.csv")
+    >>> model = Grader().fit(cars[["weight", "year"]], cars["mpg"] >= 25)
+    >>> model.predict({"weight": [4500, 1900], "year": [72, 81]})
+    array([False,  True])
+    """
+
+    _encoder: TableEncoder | None  # Made when it is first asked for, as is the next.
+    _fingerprint: str
+
+    def __init__(self, encoder: Any = None, metric: Any = None, classifier: Any = None) -> None:
+        self.encoder = encoder
+        self.metric = metric
+        self.classifier = classifier
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. Setting one of a default part, as a grid search does, makes that part."""
+        for part in {name.partition("__")[0] for name in params if "__" in name}:
+            given = params.get(part, getattr(self, part, None))
+            if part == "classifier":
+                params[part] = _classifier_from(given)
+            elif given is None:
+                params[part] = LM3L() if part == "metric" else TableEncoder()
+        return super().set_params(**params)
+
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from raw rows and their grades: numbers, words, or an ordered Categorical.
+
+        `groups` is a column's name, or a label for each row, such as its firm. The folds behind
+        the ranges then hold each group out whole; without it, they do so with what recurs.
+        Weights are refused, as no classifier here can follow them.
+        """
+        if sample_weight is not None and not np.all(np.asarray(sample_weight) == 1):
+            raise InputError("A Grader cannot weigh rows; leave the weights out.", "sample_weight")
+        if self.encoder == NOT_SAVED:
+            raise InputError(
+                "A model that was saved alone cannot be fitted again, as its file leaves out the "
+                "choices that made it; make a new Grader, or load a study."
+            )
+        if not isinstance(self.encoder, TableEncoder | None):
+            raise InputError("encoder must be a TableEncoder, or None for the default.")
+        encoder = clone(self.encoder or TableEncoder()).fit(X, y, groups)
+        self.fit_graded(encoder.dataset_)
+        self._encoder, self.classes_ = encoder, encoder.classes_
+        doubts = list(self.fit_notices_)
+        if encoder.dataset_.schema.bins and not encoder.bins:
+            doubts.append("The target has many values, so the classes are bins of them.")
+        if self.entry_.always_monotone and not self.is_monotone_:
+            doubts.append("Behind the metric's map, a better case can get a lower grade.")
+        give_notices(doubts)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Grade raw rows, whose columns are found by name. A gap or a new level is filled in."""
+        ranks = self.grade(self._cases(X)[1].readable_values())[0]
+        return self.classes_[ranks]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Give the probability of each class, in the order of `classes_`."""
+        return self.grade(self._cases(X)[1].readable_values())[1]
+
+    def predict_range(self, X: Any, rate: float = USUAL_RATE) -> pd.DataFrame:
+        """Give the `low` and `high` ends of a range that holds the true class at this rate.
+
+        The first call measures the ranges, by fitting again in each fold.
+        """
+        RANGE_RATES.check("rate", rate)
+        frame, cases = self._cases(X)
+        low, high = self.calibrated_ranges().ends(*self.grade(cases.readable_values()), rate)
+        return pd.DataFrame({"low": self.classes_[low], "high": self.classes_[high]}, frame.index)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the share of the rows that are graded exactly, or in the right bin."""
+        true, predicted = np.asarray(y).ravel(), self.predict(X)
+        if (dataset := self.dataset_) and dataset.schema.bins:
+            grades = pd.Series(dataset.table[dataset.target].values[dataset.rows])
+            tops = grades.groupby(dataset.given_y).max().to_numpy()[:-1]
+            true = self.classes_[tops.searchsorted(true)]
+        return float(np.average(predicted == true, weights=sample_weight))
+
+    def explain(self, X: Any, n: int = 3) -> pd.DataFrame:
+        """Give each row's `predicted` grade, a `note` on its gaps and odd values, and `n` reasons.
+
+        A reason names a feature, its value, and how far a typical value would move the grade.
+        """
+        frame, cases = self._cases(X)
+        scored = score_cases(self, cases, n_reasons=WHOLE.check("n", n))
+        labels = dict(zip(self.graded_.class_names, self.classes_.tolist(), strict=True))
+        return scored.assign(predicted=scored["predicted"].map(labels)).set_axis(frame.index)
+
+    def advise(
+        self,
+        case: Any,
+        *,
+        to: Any = None,
+        fixed: Collection[Hashable] = (),
+        limits: Mapping[Any, Any] | None = None,
+        n: int = 3,
+    ) -> pd.DataFrame:
+        """Give up to `n` of the cheapest ways to the class `to`, by default the next one up.
+
+        Each is a row with the case's columns. `limits` gives (low, high) by column. Dates, age and
+        sex are fixed unless they have a limit, which may be (None, None). With no way, `attrs` has
+        the `obstacles`, and says whether that `is_proof`.
+        """
+        return advice_frame(self, case, to, fixed, limits or {}, n)
+
+    def peers(self, case: Any, n: int = 5) -> pd.DataFrame:
+        """Give the `n` graded rows most like the case as the model sees it, the nearest first."""
+        values, graded = self.one_case(case)[1], self.graded_
+        if self.dataset_ is None and not self.entry_.holds_rows:
+            raise InputError("This model was saved with no rows, so it cannot show any.")
+        here, others = (self.classifier_.embed(self.points(v)) for v in (values, graded.values))
+        distances = np.linalg.norm(others - here, axis=1)
+        rows = np.argsort(distances, kind="stable")[: COUNT.check("n", n)]
+        frame = graded.encoder.to_frame(graded.values[rows])
+        frame[graded.target] = self.classes_[graded.y[rows]]
+        frame[unused_name("distance", frame)] = distances[rows]
+        return frame.set_axis(rows if self.dataset_ is None else self.encoder_.index_[rows])
+
+    def rules(self) -> pd.DataFrame:
+        """Give the map's trade-off rules: the `rate` of lead that a criterion needs per another's.
+
+        `attrs["sentences"]` has one rounded sentence for each criterion.
+        """
+        components, is_criterion = self._map(), self.graded_.directions != 0
+        rules = Rules.of(components, self.graded_.encoder)
+        if components[np.ix_(is_criterion, ~is_criterion)].any() or (rules.rates < 0).any():
+            raise InputError(
+                "This map is not one of LM3L's, so it has no trade-off rules.", "metric"
+            )
+        frame = rules.to_frame()
+        frame.attrs["sentences"] = rules.sentences()
+        return frame
+
+    def shares(self) -> pd.DataFrame:
+        """Give each column's share of the distance between rows, `before` and `after` the map."""
+        return distance_shares(self._map(), self.graded_.X, self.graded_.encoder.sources)
+
+    def check_monotonicity(self) -> MonotonicityCheck:
+        """Improve one feature of many cases, and count how often the grade falls."""
+        directions = [feature.direction for feature in self.graded_.features]
+        return check_monotonicity(lambda rows: self.grade(rows)[0], self.graded_.values, directions)
+
+    def save(self, path: str | Path) -> None:
+        """Write the model alone, with its ranges: no source file, ignored column or pickle."""
+        check_is_fitted(self)
+        write_file(path, saving.model_bytes(self))
 
     @property
-    def entry(self) -> ClassifierEntry:
-        return CLASSIFIERS[self.classifier]
+    def encoder_(self) -> TableEncoder:
+        if self.dataset_ is None:
+            raise AttributeError("A model that was saved alone has no encoder_.")
+        self._encoder = self._encoder or TableEncoder.of(self.dataset_)
+        return self._encoder
 
-    def unfitted(self, trends: Integers) -> "OrderedClassifier":
-        return self.entry.make(
-            trends, self.seed, blend=self.blend, n_trees=self.n_trees, scorecard=self.scorecard
-        )
+    @property
+    def roles_(self) -> dict[str, str]:
+        in_use = {f.name: ROLE_OF_DIRECTION[f.direction].word for f in self.graded_.features}
+        return in_use if self.dataset_ is None else self.encoder_.roles_
 
+    @property
+    def criteria_(self) -> list[str]:
+        in_use = [feature.name for feature in self.graded_.features if feature.is_criterion]
+        return in_use if self.dataset_ is None else self.encoder_.criteria_
 
-@dataclass(frozen=True, eq=False)
-class Model:
-    dataset: Dataset
-    choice: ModelChoice
-    estimator: "OrderedClassifier"
-    components: Floats | None
-    notices: tuple[str, ...] = ()
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        return np.array(list(self.roles_), object)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.roles_)
+
+    @property
+    def notices_(self) -> tuple[str, ...]:
+        return (*(self.encoder_.notices_ if self.dataset_ else ()), *self.fit_notices_)
+
+    @property
+    def fingerprint_(self) -> str:
+        self._fingerprint = self._fingerprint or saving.fingerprint(self)
+        return self._fingerprint
+
+    # The rest serves the package. It takes rows that are read already, as values and class ranks.
+
+    def fit_graded(self, graded: GradedRows, components: Floats | None = None) -> Self:
+        """Fit on prepared rows. `components` is the map, if it has been learned already."""
+        classifier = _directed(_classifier_from(self.classifier), graded.trends)
+        metric = self.metric
+        if metric is None and CLASSIFIERS[name_of(classifier) or ""].uses_map:
+            metric = StudyMetric()
+        with collecting_notices() as notices:
+            if components is None and metric not in (None, NO_MAP):
+                components = learned_map(metric, graded)
+            with phase("fitting the classifier"):
+                classifier.fit(_mapped(graded.X, components), graded.y)
+        sampled = getattr(classifier, "sampled_steps_", {})
+        notices += [f"A sample of {n:,} rows served for the {step}." for step, n in sampled.items()]
+        dataset = graded if isinstance(graded, Dataset) else None
+        return self.take(graded, classifier, components, notices, dataset)
+
+    def take(
+        self,
+        graded: GradedRows,
+        classifier: OrderedClassifier,
+        components: Floats | None,
+        notices: Sequence[str],
+        dataset: Dataset | None,
+    ) -> Self:
+        """Become fitted, from fitted parts. `dataset` is the table behind the rows, if any."""
+        self.graded_, self.classifier_, self.components_ = graded, classifier, components
+        self.classifier_name_, self.fit_notices_ = name_of(classifier) or "", tuple(notices)
+        self.parameters_: dict[str, Any] = {
+            name: value.item() if isinstance(value, np.generic) else value
+            for name, value in classifier.get_params().items()
+            if name != "directions" and np.isscalar(value)
+        }
+        self.classes_ = dataset.labels if dataset else np.array(graded.class_names, object)
+        self._fingerprint = ""
+        return self._tested_on(dataset)
+
+    def for_folds_of(self, dataset: Dataset) -> "Grader":
+        """Copy the model for the same rows under other folds, which need their own ranges."""
+        return copy.copy(self)._tested_on(dataset)
+
+    def _tested_on(self, dataset: Dataset | None) -> Self:
+        self.dataset_ = dataset
+        self.ranges_: Ranges | None = None
+        self._encoder = None
+        self._fold_models: dict[bytes, Grader] = {}
+        return self
+
+    @property
+    def entry_(self) -> ClassifierEntry:
+        return CLASSIFIERS[self.classifier_name_]
+
+    @property
+    def is_monotone_(self) -> bool:
+        return self.entry_.always_monotone and self.components_ is None
 
     def points(self, values: Floats) -> Floats:
-        X = self.dataset.encoder.encode(np.atleast_2d(values))
-        return X if self.components is None else apply_map(X, self.components)
+        """Encode and map rows of values, as the classifier takes them."""
+        return _mapped(self.graded_.encoder.encode(np.atleast_2d(values)), self.components_)
 
-    def predict(self, values: Floats) -> Integers:
-        return self.estimator.predict(self.points(values))
+    def grade(self, values: Floats) -> tuple[Integers, Floats]:
+        """Give the class rank and the probabilities of each row of values."""
+        points = self.points(values)
+        if len(points) == 0:
+            return np.empty(0, np.int64), np.empty((0, len(self.classes_)))
+        indices, chances = self.classifier_.predictions(points)
+        return self.classifier_.classes_[indices], self.for_every_class(chances)
 
-    def probabilities(self, values: Floats) -> Floats:
-        return self.verdicts(values)[1]
-
-    def mean_ranks(self, values: Floats) -> Floats:
-        """The class rank averaged over the probabilities, which moves where the class does not."""
-        return self.probabilities(values) @ np.arange(len(self.dataset.class_names))
-
-    def verdicts(self, values: Floats) -> tuple[Integers, Floats]:
-        """What `predict` and `probabilities` give, for the work of one."""
-        return verdicts_of(self.estimator, self.points(values), len(self.dataset.class_names))
+    def expected_ranks(self, values: Floats) -> Floats:
+        """Average the class rank over the probabilities, which moves where the class does not."""
+        return self.grade(values)[1] @ np.arange(len(self.classes_))
 
     def for_every_class(self, probabilities: Floats) -> Floats:
-        """Label edits can leave a class with no rows, which the estimator never saw."""
-        full = np.zeros((*probabilities.shape[:-1], len(self.dataset.class_names)))
-        full[..., self.estimator.classes_] = probabilities
+        """Add zeros for the classes that a fold, or decisions on labels, left with no rows."""
+        full = np.zeros((*probabilities.shape[:-1], len(self.classes_)))
+        full[..., self.classifier_.classes_] = probabilities
         return full
 
-    def check_monotonicity(self) -> "MonotonicityCheck":
-        from lm3l.classifiers.monotonicity import check_monotonicity
+    def in_fold(self, train: GradedRows) -> "Grader":
+        """Fit a clone on a fold's training rows. Validation and the ranges share these fits."""
+        key = hashlib.sha256(
+            b"".join(a.tobytes() for a in (train.values, train.X, train.y))
+        ).digest()
+        fitted = self._fold_models.get(key) or clone(self).fit_graded(train)
+        if len(train) <= MOST_TRAINING_ROWS and len(self._fold_models) < FOLDS:
+            self._fold_models[key] = fitted
+        return fitted
 
-        directions = [feature.direction for feature in self.dataset.features]
-        return check_monotonicity(self.predict, self.dataset.values, directions)
+    def calibrated_ranges(self) -> Ranges:
+        """Give what the ranges rest on, and measure it the first time."""
+        if self.ranges_ is None:
+            assert self.dataset_ is not None  # A model is never saved alone without its ranges.
+            with phase("calibrating the ranges"):
+                self.ranges_ = calibrate_ranges(self, self.dataset_)
+        return self.ranges_
 
-    def to_arrays(self) -> Arrays:
-        arrays = prefixed("encoder", self.dataset.encoder.to_arrays())
-        arrays |= prefixed("classifier", self.estimator.to_arrays())
-        return arrays if self.components is None else arrays | {"map": self.components}
+    def one_case(self, case: Any) -> tuple[pd.DataFrame, Floats]:
+        """Read a single raw row, and give it as a DataFrame and as values."""
+        is_flat = np.ndim(case) == 1 and not isinstance(case, pd.Series)
+        frame, cases = self._cases([list(case)] if is_flat else case)
+        if len(frame) != 1:
+            raise InputError(f"This is for one case at a time, but was given {len(frame):,}.")
+        return frame, cases.readable_values()[0]
 
-    @cached_property
-    def is_storable(self) -> bool:
-        """The other half of a study's room is for its table."""
-        return sum(array.nbytes for array in self.to_arrays().values()) <= MAX_UNPACKED_BYTES / 2
+    def _cases(self, X: Any) -> tuple[pd.DataFrame, Cases]:
+        check_is_fitted(self)
+        frame = as_frame(X, self.feature_names_in_)
+        return frame, cases_in_frame(frame, self.graded_.encoder)
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """Of all that decides a prediction, as docs/study-file.md defines it."""
-        dataset, choice = self.dataset, self.choice
-        words = [
-            [choice.classifier, f"{choice.blend:.6f} {choice.scorecard:.6f}", *dataset.class_names],
-            *([f.name, str(f.direction), *f.levels] for f in dataset.features),
-            *([c.name, *map(str, (c.source, *c.levels))] for c in dataset.encoder.columns),
-        ]
-        digest = hashlib.sha256(json.dumps(words).encode())
-        for name, array in sorted(self.to_arrays().items()):
-            digest.update(f"{name}{list(array.shape)}".encode())
-            digest.update(np.ascontiguousarray(array, "<f8").data)
-        return digest.hexdigest()[:_FINGERPRINT_DIGITS]
+    def _map(self) -> Floats:
+        check_is_fitted(self)
+        if self.components_ is None:
+            raise InputError(
+                "This model uses no map; choose a classifier that does, such as `median`.",
+                "classifier",
+            )
+        return self.components_
 
-
-def verdicts_of(
-    estimator: "OrderedClassifier", points: Floats, n_classes: int
-) -> tuple[Integers, Floats]:
-    """With a probability for every class, though the estimator may never have seen some."""
-    places, chances = estimator.verdicts(points)
-    full = np.zeros((len(points), n_classes))
-    full[:, estimator.classes_] = chances
-    return estimator.classes_[places], full
-
-
-def fit_model(dataset: Dataset, choice: ModelChoice, components: Floats | None) -> Model:
-    model = Model(dataset, choice, choice.unfitted(dataset.trends), components)
-    model.estimator.fit(model.points(dataset.values), dataset.y)
-    sampled = getattr(model.estimator, "sampled_steps_", {})
-    notices = (
-        f"A sample of {rows:,} rows served for the {step}." for step, rows in sampled.items()
-    )
-    return replace(model, notices=tuple(notices))
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the folds' models out of a copy, and of a task that is sent to a cluster."""
+        state = dict(super().__getstate__())
+        return state | {"_fold_models": {}} if "_fold_models" in state else state
 
 
-def restore_model(
-    dataset: Dataset, choice: ModelChoice, columns: tuple[Encoded, ...], stored: Stored
-) -> Model:
-    """It encodes cases as it did when it was fitted, whatever this release makes of the table."""
-    encoder = Encoder.from_arrays(dataset.features, columns, stored.part("encoder"))
-    width = len(columns)
-    estimator = choice.unfitted(encoder.trends).from_arrays(stored.part("classifier"), width)
-    stored.require(
-        estimator.classes_.max() < len(dataset.class_names) and width == dataset.X.shape[1]
-    )
-    components = stored.floats("map", width, width) if choice.entry.uses_map else None
-    return Model(replace(dataset, encoder=encoder), choice, estimator, components)
+class StudyMetric(BaseEstimator):
+    """LM3L as a study sets it up, keeping its best map or the one that it has after `epoch`."""
+
+    def __init__(
+        self, directions: Any = None, settings: Settings = Settings(), epoch: int | None = None
+    ) -> None:
+        self.directions = directions
+        self.settings = settings
+        self.epoch = epoch
+
+    def fit(self, X: Floats, y: Integers, gaps: Flags | None = None) -> Self:
+        if self.epoch is None:
+            self.components_ = learn_map(X, y, self.directions, self.settings, gaps)
+        else:
+            training = train(X, y, self.directions, replace(self.settings, epochs=self.epoch), gaps)
+            self.components_ = training.maps[training.last_epoch]
+        return self
+
+
+def _classifier_from(given: Any) -> OrderedClassifier:
+    if isinstance(given, str | None):
+        return CLASSIFIERS[
+            OneOf(list(CLASSIFIERS)).check("classifier", given or RECOMMENDED)
+        ].make()
+    if name_of(given) is None:
+        raise InputError("classifier must be one of lm3l's, or its name.")
+    return given
+
+
+def _directed(estimator: Any, directions: Integers) -> Any:
+    """Clone an estimator, with the encoder's directions and a seed if it takes them."""
+    own = estimator.get_params(deep=False)
+    if own.get("directions") is not None:
+        raise InputError(
+            f"The {type(estimator).__name__} has directions of its own; leave them out, and state "
+            "the roles in the TableEncoder."
+        )
+    offered = {"directions": directions, "random_state": 0}
+    unset = {name: value for name, value in offered.items() if own.get(name, 0) is None}
+    return clone(estimator).set_params(**unset)
+
+
+def learned_map(metric: Any, graded: GradedRows) -> Floats:
+    """Fit a clone of the metric on these rows, and give its map."""
+    if not hasattr(metric, "get_params"):
+        raise InputError(f"metric must be a metric learner, {quoted(NO_MAP)} or None.")
+    components = np.eye(graded.X.shape[1])
+    if np.ptp(graded.y) == 0:  # A fold with a single class teaches nothing.
+        return components
+    learner = _directed(metric, graded.directions)
+    gaps = {"gaps": graded.gaps} if has_fit_parameter(learner, "gaps") else {}
+    with phase("learning the map"):
+        learned = learner.fit(graded.X, graded.y, **gaps).components_
+    components[: len(learned)], components[len(learned) :] = learned, 0  # A stored map is square.
+    return components
+
+
+def _mapped(X: Floats, components: Floats | None) -> Floats:
+    return X if components is None else apply_map(X, components)

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextvars import copy_context
-from functools import partial
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
@@ -23,7 +22,7 @@ _CONNECT_SECONDS, _POLL_SECONDS = 3, 0.05
 
 
 class ClusterError(InputError):
-    """The same work may well succeed later."""
+    """The cluster cannot be used just now, though the same work may well succeed later."""
 
 
 def hosts_scheduler() -> str | None:
@@ -39,28 +38,34 @@ def run_tasks(
     return _on_a_cluster(tasks, scheduler) if scheduler else _on_threads(tasks)
 
 
+def results_of(tasks: Sequence[Callable[[], Result]], scheduler: str | None = None) -> list[Result]:
+    """Run the tasks side by side, and give their results in the tasks' order."""
+    found = dict(run_tasks(tasks, scheduler))
+    return [found[index] for index in range(len(tasks))]
+
+
 def _on_threads(tasks: Sequence[Callable[[], Result]]) -> Iterator[tuple[int, Result]]:
-    done = [0.0] * len(tasks)
-    callers_context = copy_context()
+    """Run the tasks side by side. Progress counts finished ones; any can be stopped midway."""
+    finished, callers_context = 0, copy_context()
 
-    def hear(place: int, label: str, fraction: float) -> None:
-        done[place] = fraction
-        callers_context.copy().run(report, sum(done) / len(done))
+    def hear(label: str, fraction: float) -> None:
+        callers_context.copy().run(report, finished / len(tasks))
 
-    def watched(place: int, task: Callable[[], Result]) -> tuple[int, Result]:
-        with watching(partial(hear, place)):
-            return place, task()
+    def watched(index: int, task: Callable[[], Result]) -> tuple[int, Result]:
+        with watching(hear):
+            return index, task()
 
     threads = Parallel(core_count(), "threading", return_as="generator_unordered", batch_size=1)
-    for place, result in threads(delayed(watched)(place, task) for place, task in enumerate(tasks)):
-        yield place, result
-        hear(place, "", 1.0)
+    for index, result in threads(delayed(watched)(*numbered) for numbered in enumerate(tasks)):
+        yield index, result
+        finished += 1
+        report(finished / len(tasks))
 
 
 def _on_a_cluster(
     tasks: Sequence[Callable[[], Result]], address: str
 ) -> Iterator[tuple[int, Result]]:
-    """Each task carries its own data, so the scheduler can hand a lost worker's to another."""
+    """Run the tasks on Dask. Each carries its data, so another worker can take over a lost one."""
     with _connect(address) as client:
         from distributed import KilledWorker
 
@@ -96,7 +101,7 @@ def _connect(address: str) -> Any:
         raise ClusterError(
             f"No Dask scheduler answers at {quoted(address)}; check the address, or leave it out "
             "to use this machine.",
-            "--scheduler or LM3L_SCHEDULER",
+            "scheduler",
         ) from error
     try:
         client.wait_for_workers(1, timeout=_CONNECT_SECONDS)

@@ -19,56 +19,63 @@ from lm3l.classifiers.base import OrderedClassifier, ThresholdClassifier
 from lm3l.core.errors import InputError
 from lm3l.core.parameters import COUNT
 from lm3l.core.text import listed, quoted
-from lm3l.model.search import Dial, Goal, cheapest_ways, reach, varied
+from lm3l.model.advice import rank_of
+from lm3l.model.grader import Grader
+from lm3l.model.search import FeatureRange, Goal, cheapest_ways, varied
 
 
 @dataclass(frozen=True, eq=False)
 class Coding:
-    """The search moves one number for each feature: its value, or the place of its level."""
+    """A row as the search sees it, with one number a feature: its value, or its level's index."""
 
     names: list[str]
-    places: list[list[int]]  # Each feature's columns. `load_table` spreads a category over several.
+    features: list[str]
+    indices: list[list[int]]  # Each feature's columns. A category may be spread over several.
     levels: dict[int, np.ndarray]  # By category, then level: the cells of its columns.
-    dials: list[Dial]
+    ranges: list[FeatureRange]
     case: Floats
 
     @classmethod
-    def of(cls, row: pd.Series, columns: list[np.ndarray]) -> "Coding":
+    def of(cls, row: pd.Series, columns: list[np.ndarray], layout: Mapping[Any, Any]) -> "Coding":
+        """Code a row. `layout` is the `attrs` of rows that a `TableEncoder` gave, if it did."""
         names, cells = list(map(str, row.index)), row.to_numpy()
-        by_feature: dict[Hashable, list[int]] = {}
-        for at, (name, column) in enumerate(zip(names, columns, strict=True)):
-            is_flag = " = " in name and ((column == 0) | (column == 1)).all()
-            by_feature.setdefault(name.partition(" = ")[0] if is_flag else at, []).append(at)
-        marks = {name: cell for name, cell in zip(names, cells, strict=True) if name.endswith(_GAP)}
-        places: list[list[int]] = []
-        levels, dials, case = {}, [], []
-        for shared in by_feature.values():
+        level_of, gaps_of = layout.get("level_of", {}), layout.get("gaps_of", {})
+        by_feature: dict[str, list[int]] = {}
+        for at, name in enumerate(names):
+            by_feature.setdefault(level_of.get(name, name), []).append(at)
+        filled_in = {
+            gaps_of[n] for n, cell in zip(names, cells, strict=True) if n in gaps_of and cell
+        }
+        features: list[str] = []
+        indices: list[list[int]] = []
+        levels, ranges, case = {}, [], []
+        for feature, shared in by_feature.items():
             is_spread = len(shared) > 1 and cells[shared].sum() == 1
             for own in [shared] if is_spread else [[at] for at in shared]:
                 name, column, value = names[own[0]], columns[own[0]], cells[own[0]]
                 if is_spread:
-                    levels[len(places)], value = np.eye(len(own)), cells[own].argmax()
+                    levels[len(indices)], value = np.eye(len(own)), cells[own].argmax()
                     column = np.flatnonzero([columns[at].any() for at in own])
                 elif column.dtype.kind not in "biuf" or isinstance(value, str):
                     codes, words = pd.factorize(
                         np.append(column.astype(object), np.array([value], object))
                     )
-                    levels[len(places)] = words[:, None]
+                    levels[len(indices)] = words[:, None]
                     column, value = (
                         codes[:-1][codes[:-1] >= 0],
                         codes[-1] if codes[-1] >= 0 else None,
                     )
-                dial = Dial.of(column.astype(float), is_category=len(places) in levels)
-                is_filled_in = marks.get(name.partition(" = ")[0] + _GAP) == 1
-                dials.append(dial.fixed() if name in marks or is_filled_in else dial)
+                span = FeatureRange.of(column.astype(float), is_category=len(indices) in levels)
+                ranges.append(span.fixed() if name in gaps_of or feature in filled_in else span)
+                features.append(feature)
                 case.append(np.nan if pd.isna(value) else float(value))
-                places.append(own)
-        return cls(names, places, levels, dials, np.array(case))
+                indices.append(own)
+        return cls(names, features, indices, levels, ranges, np.array(case))
 
     def cells(self, points: Floats) -> np.ndarray:
         has_words = any(levels.dtype == object for levels in self.levels.values())
         cells = np.full((len(points), len(self.names)), np.nan, object if has_words else float)
-        for at, own in enumerate(self.places):
+        for at, own in enumerate(self.indices):
             if at not in self.levels:
                 cells[:, own[0]] = points[:, at]
             elif not np.isnan(self.case[at]):
@@ -77,9 +84,8 @@ class Coding:
 
     def feature_of(self, name: Hashable) -> int:
         """By the name of a column, or of the category that several are spread from."""
-        for at, own in enumerate(self.places):
-            names = [self.names[column] for column in own]
-            if str(name) in names or names[0].startswith(f"{name} = "):
+        for at, own in enumerate(self.indices):
+            if str(name) in (self.features[at], *(self.names[column] for column in own)):
                 return at
         raise InputError(f"The case has no {quoted(name)}; it has {listed(self.names)}.")
 
@@ -102,7 +108,7 @@ def advise(
     Parameters
     ----------
     model : estimator
-        A fitted classifier of this package, or a pipeline that ends in one.
+        A fitted `Grader` or classifier of this package, or a pipeline that ends in a classifier.
     case : Series
         One row, as the model takes it.
     to : label or None, default=None
@@ -134,6 +140,8 @@ def advise(
     """
     COUNT.check("n", n)
     steps = steps_of(model)
+    if isinstance(steps[0], Grader):
+        return steps[0].advise(case, to=to, fixed=fixed, limits=limits, n=n)
     classifier = steps[-1]
     if not isinstance(classifier, OrderedClassifier):
         raise InputError("model must be a classifier of lm3l, or a pipeline that ends in one.")
@@ -152,7 +160,8 @@ def advise(
         columns = [
             np.asarray(pd.DataFrame(data)[name]) for name in _known(row.index, pd.DataFrame(data).T)
         ]
-    coding = Coding.of(row, columns)
+    layouts = [getattr(rows, "attrs", {}) for rows in (case, data)]
+    coding = Coding.of(row, columns, getattr(classifier, "_attrs", {}) | layouts[0] | layouts[1])
 
     def through(n_steps: int, points: Floats) -> Floats:
         rows: Any = coding.cells(points)
@@ -162,23 +171,23 @@ def advise(
             rows = step.transform(rows)
         return np.asarray(rows, np.float64)
 
-    def verdicts(points: Floats) -> tuple[Integers, Floats]:
-        return classifier.verdicts(through(len(steps) - 1, points))
+    def predict(points: Floats) -> tuple[Integers, Floats]:
+        return classifier.predictions(through(len(steps) - 1, points))
 
-    dials = _with_directions(coding, steps, through)
-    dials = _constrained(dials, coding, [fixed] if isinstance(fixed, str) else fixed, limits or {})
-    now = int(verdicts(coding.case[None])[0][0])
-    wanted = now + 1 if to is None else _rank_of(to, classifier.classes_)
-    ways, is_proof = [], True
+    ranges = _with_directions(coding, steps, through)
+    ranges = _constrained(
+        ranges, coding, [fixed] if isinstance(fixed, str) else fixed, limits or {}
+    )
+    now = int(predict(coding.case[None])[0][0])
+    wanted = now + 1 if to is None else rank_of(to, classifier.classes_)
+    ways: list[Floats] = []
+    is_proof = True
     if wanted not in (now, len(classifier.classes_)):
         is_monotone = isinstance(classifier, ThresholdClassifier) and _keeps_order(steps)
-        goal = Goal(verdicts, coding.case, dials, wanted, int(np.sign(wanted - now)), is_monotone)
-        found = reach(goal)
-        ways, is_proof = (
-            cheapest_ways(goal, found.best, n) if found.is_reached else [],
-            found.is_proof,
-        )
-    cells = coding.cells(np.reshape(ways, (len(ways), len(dials))))
+        goal = Goal(predict, coding.case, ranges, wanted, int(np.sign(wanted - now)), is_monotone)
+        ways, found = cheapest_ways(goal, n)
+        is_proof = found.is_proof
+    cells = coding.cells(np.reshape(ways, (len(ways), len(ranges))))
     others = {name: given[name] for name in given.index.difference(row.index)}  # Such as its class.
     options = pd.DataFrame(cells, columns=row.index).assign(**others)[given.index].infer_objects()
     if given.dtype.kind in "iu" and (options % 1 == 0).all(axis=None):
@@ -189,39 +198,39 @@ def advise(
 
 def _with_directions(
     coding: Coding, steps: list[Any], through: Callable[[int, Floats], Floats]
-) -> list[Dial]:
-    """A feature has one if all that it moves, at the first step with directions, agrees on it."""
+) -> list[FeatureRange]:
+    """Give a feature the direction of the columns that it moves, if those all agree."""
     first = next((at for at, step in enumerate(steps) if hasattr(step, "directions_")), None)
     if first is None:
-        return coding.dials
+        return coding.ranges
     ends = {
-        at: dial.seen[[0, -1]] if dial.low <= dial.high else coding.case[[at, at]]
-        for at, dial in enumerate(coding.dials)
+        at: span.seen[[0, -1]] if span.low <= span.high else coding.case[[at, at]]
+        for at, span in enumerate(coding.ranges)
     }
     images = through(first, varied(coding.case, ends))
-    dials = []
-    for dial, shift in zip(coding.dials, np.nan_to_num(images[1::2] - images[::2]), strict=True):
+    ranges = []
+    for span, shift in zip(coding.ranges, np.nan_to_num(images[1::2] - images[::2]), strict=True):
         signs = np.unique((np.sign(shift) * steps[first].directions_)[shift != 0])
-        dials.append(
-            replace(dial, direction=int(signs[0]))
-            if len(signs) == 1 and not dial.is_category
-            else dial
+        ranges.append(
+            replace(span, direction=int(signs[0]))
+            if len(signs) == 1 and not span.is_category
+            else span
         )
-    return dials
+    return ranges
 
 
 def _keeps_order(steps: list[Any]) -> bool:
-    """Behind a learned map no classifier stays monotone."""
+    """Tell whether no step is a learned map, behind which no classifier stays monotone."""
     return not any(hasattr(step, "components_") for step in steps)
 
 
 def _constrained(
-    dials: list[Dial],
+    ranges: list[FeatureRange],
     coding: Coding,
     fixed: Collection[Hashable],
     limits: Mapping[Any, Any],
-) -> list[Dial]:
-    dials = list(dials)
+) -> list[FeatureRange]:
+    ranges = list(ranges)
     for name, pair in limits.items():
         at = coding.feature_of(name)
         ends: list[Any] = (
@@ -229,12 +238,12 @@ def _constrained(
         )
         if not all(isinstance(end, Real) and end == end for end in ends) or ends != sorted(ends):
             raise InputError(f"The limit on {quoted(name)} must be two numbers, (low, high).")
-        if dials[at].is_category:
+        if ranges[at].is_category:
             raise InputError(f"{quoted(name)} is a category, which can be fixed but not limited.")
-        dials[at] = dials[at].within(*pair)
+        ranges[at] = ranges[at].within(*pair)
     for at in map(coding.feature_of, fixed):
-        dials[at] = dials[at].fixed()
-    return dials
+        ranges[at] = ranges[at].fixed()
+    return ranges
 
 
 def _one_row(case: Any) -> pd.Series:
@@ -249,17 +258,6 @@ def _known(names: Any, labelled: Any) -> Any:
     if missing := [name for name in names if name not in labelled.index]:
         raise InputError(f"The model takes {listed(missing)}, which the case or the data lacks.")
     return names
-
-
-def _rank_of(label: Any, classes: np.ndarray) -> int:
-    if label not in classes.tolist():
-        raise InputError(
-            f"to must be one of the classes, {listed(classes.tolist(), 12)}, not {label!r}."
-        )
-    return int(classes.tolist().index(label))
-
-
-_GAP = " is missing"  # As `load_table` names the column that marks a feature's gaps.
 
 
 def steps_of(model: Any) -> list[Any]:
@@ -278,7 +276,7 @@ def seen_columns(steps: list[Any]) -> list[np.ndarray]:
     """Each column's training values, taken back through the steps before the first of ours."""
     first = next((at for at, step in enumerate(steps) if hasattr(step, "_seen")), None)
     if first is None:
-        raise _needs_data("This model was fitted by an earlier lm3l")
+        raise _needs_data("This classifier was loaded from a file")
     return _before_all(steps[:first], list(steps[first]._seen.T))
 
 
@@ -294,11 +292,11 @@ def _before(step: Any, columns: list[np.ndarray]) -> list[np.ndarray]:
     if isinstance(step, ColumnTransformer):
         given = [np.empty(0)] * step.n_features_in_
         names = getattr(step, "feature_names_in_", np.arange(len(given)))
-        places = pd.Series(np.arange(len(given)), names)
+        indices = pd.Series(np.arange(len(given)), names)
         for name, inner, chosen in step.transformers_:
             if own := columns[step.output_indices_[name]]:
                 by_name = np.asarray(getattr(chosen, "start", chosen)).dtype.kind in "OU"
-                inputs = np.atleast_1d((places.loc if by_name else places.iloc)[chosen])
+                inputs = np.atleast_1d((indices.loc if by_name else indices.iloc)[chosen])
                 for at, column in zip(inputs, _before_all(steps_of(inner), own), strict=True):
                     given[at] = column
         return given

@@ -4,7 +4,7 @@ The effects of single moves are measured on the model and added up, which sugges
 every price. The model then judges those, and the best is trimmed to the columns' precision.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -12,9 +12,10 @@ from math import prod
 
 import numpy as np
 
-from lm3l._numerics.arrays import Flags, Floats
-from lm3l.core.progress import report, stage
-from lm3l.model.grader import Verdicts
+from lm3l._numerics.arrays import Flags, Floats, Integers
+from lm3l.core.progress import quietly, report
+
+Predict = Callable[[Floats], tuple[Integers, Floats]]  # Class ranks and probabilities, by case.
 
 CHARGE = 0.1  # For touching a feature at all. Crossing all of its rows costs 1 more.
 _ANOTHER_LEVEL = 0.5
@@ -24,7 +25,7 @@ _DENSER_NEARBY, _FAR = 1.5, 1e3
 
 
 def decimals_of(known: Floats) -> int | None:
-    """As many as the column is written with, so that no advice asks for 2.4 bedrooms."""
+    """Count the decimals that a column is written with, so that no advice asks for 2.4 rooms."""
     noise = min(1e-13 * np.abs(known).max(), 1e-3)  # What undoing a scaler can leave.
     scaled = np.multiply.outer(_POWERS, known.clip(-1e15, 1e15))
     misses = np.abs(scaled - scaled.round()) - 1e-15 * np.abs(scaled)
@@ -33,7 +34,9 @@ def decimals_of(known: Floats) -> int | None:
 
 
 @dataclass(frozen=True, eq=False)
-class Dial:
+class FeatureRange:
+    """The values that advice may give one feature, and what each move costs."""
+
     seen: Floats  # Distinct and rising.
     ranks: Floats  # Of those: the share of the rows below, and half of the equal.
     direction: int
@@ -43,7 +46,7 @@ class Dial:
     high: float
 
     @classmethod
-    def of(cls, column: Floats, direction: int = 0, *, is_category: bool = False) -> "Dial":
+    def of(cls, column: Floats, direction: int = 0, *, is_category: bool = False) -> "FeatureRange":
         known = column[~np.isnan(column)]
         if len(known) == 0:
             return cls(np.zeros(1), np.zeros(1), 0, is_category, None, np.inf, -np.inf)
@@ -59,8 +62,8 @@ class Dial:
         decimals = None if is_category or is_levels else decimals
         return cls(seen, ranks, direction, is_category, decimals, seen[0], seen[-1])
 
-    def within(self, low: float | None, high: float | None) -> "Dial":
-        """A limit may reach past the values that were seen. None leaves an end as it is."""
+    def within(self, low: float | None, high: float | None) -> "FeatureRange":
+        """Set new ends, which may lie past the values that were seen. None leaves one as it is."""
         low, high = (None if end is None or np.isinf(end) else end for end in (low, high))
         # One end past all the rows takes the other with it.
         low = min(self.low, np.inf if high is None else high) if low is None else low
@@ -73,7 +76,7 @@ class Dial:
             )
         return replace(self, low=low, high=high)
 
-    def fixed(self) -> "Dial":
+    def fixed(self) -> "FeatureRange":
         return replace(self, low=np.inf, high=-np.inf)
 
     def costs(self, start: float, values: Floats) -> Floats:
@@ -81,7 +84,7 @@ class Dial:
             return (values != start) * (CHARGE + _ANOTHER_LEVEL)
         return (values != start) * (CHARGE + np.abs(self._ranks_of(values) - self._ranks_of(start)))
 
-    def rungs(self, start: float, way: int, most: int, budget: float = np.inf) -> Floats:
+    def candidates(self, start: float, way: int, most: int, budget: float = np.inf) -> Floats:
         """Up to `most` new values on each side that `way` allows, closer together near `start`."""
         if np.isnan(start) or self.low > self.high:
             return np.empty(0)
@@ -134,37 +137,39 @@ class Dial:
 
     @cached_property
     def _rank_line(self) -> tuple[Floats, Floats]:
-        """It goes on past the rows, where a whole range's width costs as much as crossing them."""
+        """Extend the ranks past the rows, where a range's width costs as much as crossing them."""
         ends = self.seen[[0, -1]].clip(-1e300, 1e300)
         reach = _FAR * (ends[1] - ends[0] or 1)
         knots = np.concatenate([self.seen[:1] - reach, self.seen, self.seen[-1:] + reach])
         return knots, np.concatenate([self.ranks[:1] - _FAR, self.ranks, self.ranks[-1:] + _FAR])
 
 
-_CLIMBS, _CLIMBING_RUNGS = 6, 12
-_MOST_TRIED, _RANDOM_TRIES, _FINE_RUNGS = 5_000, 1_000, 200
+_CLIMBS, _CLIMBING_VALUES = 6, 12
+_MOST_TRIED, _RANDOM_TRIES, _FINE_VALUES = 5_000, 1_000, 200
 _TRIES_A_PASS = 24
 _HARDLY = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class Goal:
-    verdicts: Verdicts
+    """A case, the class that it should reach, and the moves that it may make."""
+
+    predict: Predict
     case: Floats
-    dials: Sequence[Dial]
+    ranges: Sequence[FeatureRange]
     wanted: int  # A class rank. To pass it is to reach it.
     way: int  # 1 if that is above the case's class, and -1 if below.
     is_monotone: bool
 
     def judge(self, points: Floats) -> tuple[Flags, Floats]:
-        """Whether each reaches the class, and a height that rises as it comes nearer."""
-        with stage(0, 0):
-            ranks, chances = self.verdicts(points)
+        """Whether each reaches the class, and a merit that rises as it comes nearer."""
+        with quietly():
+            ranks, chances = self.predict(points)
         away = (np.arange(chances.shape[1]) - self.wanted) * self.way
         there, short = chances[:, away >= 0].sum(axis=1), chances[:, away < 0].sum(axis=1)
         # The mean class still moves where a vote gives the wanted one no chance.
-        heights = np.log((there + _HARDLY) / (short + _HARDLY)) + chances @ away
-        return (ranks - self.wanted) * self.way >= 0, heights
+        merits = np.log((there + _HARDLY) / (short + _HARDLY)) + chances @ away
+        return (ranks - self.wanted) * self.way >= 0, merits
 
     def changed(self, point: Floats) -> list[int]:
         return np.flatnonzero((point != self.case) & ~np.isnan(point)).tolist()
@@ -173,23 +178,23 @@ class Goal:
         """By point and feature."""
         costs = np.zeros(points.shape)
         for at in np.flatnonzero(((points != self.case) & ~np.isnan(points)).any(axis=0)).tolist():
-            costs[:, at] = self.dials[at].costs(self.case[at], points[:, at])
+            costs[:, at] = self.ranges[at].costs(self.case[at], points[:, at])
         return costs
 
-    def rungs(self, at: int, most: int, budget: float = np.inf) -> Floats:
-        dial = self.dials[at]
-        return dial.rungs(self.case[at], dial.direction * self.way, most, budget)
+    def candidates(self, at: int, most: int, budget: float = np.inf) -> Floats:
+        span = self.ranges[at]
+        return span.candidates(self.case[at], span.direction * self.way, most, budget)
 
     def without(self, features: Collection[int]) -> "Goal":
-        dials = [dial.fixed() if at in features else dial for at, dial in enumerate(self.dials)]
-        return replace(self, dials=dials)
+        ranges = [span.fixed() if at in features else span for at, span in enumerate(self.ranges)]
+        return replace(self, ranges=ranges)
 
 
 def varied(point: Floats, moves: dict[int, Floats]) -> Floats:
     """One copy of the point for each value of each feature."""
-    places = np.repeat(list(moves), [len(values) for values in moves.values()]).astype(int)
-    points = np.tile(point, (len(places), 1))
-    points[np.arange(len(places)), places] = np.concatenate([np.empty(0), *moves.values()])
+    indices = np.repeat(list(moves), [len(values) for values in moves.values()]).astype(int)
+    points = np.tile(point, (len(indices), 1))
+    points[np.arange(len(indices)), indices] = np.concatenate([np.empty(0), *moves.values()])
     return points
 
 
@@ -201,21 +206,21 @@ class Reach:
 
 
 def reach(goal: Goal, *, thorough: bool = True) -> Reach:
-    """For a monotone model the best corner decides, but for the features that have no direction."""
+    """Find any allowed point that reaches the class. For a monotone model the best corner tells."""
     corner, loose = goal.case.copy(), {}
-    for at, dial in enumerate(goal.dials):
-        is_settled = goal.is_monotone and dial.direction
-        rungs = goal.rungs(at, 1 if is_settled else _CLIMBING_RUNGS)
-        if len(rungs) and dial.direction:
-            corner[at] = rungs[-1]
-        if len(rungs) and not is_settled:
-            loose[at] = np.append(rungs, goal.case[at])
+    for at, span in enumerate(goal.ranges):
+        is_settled = goal.is_monotone and span.direction
+        candidates = goal.candidates(at, 1 if is_settled else _CLIMBING_VALUES)
+        if len(candidates) and span.direction:
+            corner[at] = candidates[-1]
+        if len(candidates) and not is_settled:
+            loose[at] = np.append(candidates, goal.case[at])
     found = _climb(goal, corner, loose)
     if found.is_reached or not loose:
         return replace(found, is_proof=not found.is_reached and goal.is_monotone)
     if not thorough:
         return found
-    fine = {at: np.append(goal.rungs(at, _FINE_RUNGS), goal.case[at]) for at in loose}
+    fine = {at: np.append(goal.candidates(at, _FINE_VALUES), goal.case[at]) for at in loose}
     is_whole = prod(map(len, fine.values())) <= _MOST_TRIED
     random = np.random.default_rng(0)
     settings = (
@@ -226,34 +231,34 @@ def reach(goal: Goal, *, thorough: bool = True) -> Reach:
     points = np.tile(corner, (len(settings), 1))
     points[:, list(fine)] = settings
     points = np.vstack([points, found.best])
-    reached, heights = goal.judge(points)
-    best = points[np.lexsort((heights, reached))[-1]]
+    reached, merits = goal.judge(points)
+    best = points[np.lexsort((merits, reached))[-1]]
     if reached.any() or not is_whole:
         return _climb(goal, best, fine)
-    tried_all = all(goal.dials[at].n_values <= _FINE_RUNGS for at in loose)
+    tried_all = all(goal.ranges[at].n_values <= _FINE_VALUES for at in loose)
     return Reach(best, False, goal.is_monotone and tried_all)
 
 
 def _climb(goal: Goal, point: Floats, moves: dict[int, Floats]) -> Reach:
-    reached, heights = goal.judge(point[None])
-    is_reached, height = bool(reached[0]), heights[0]
+    reached, merits = goal.judge(point[None])
+    is_reached, merit = bool(reached[0]), merits[0]
     for _ in range(_CLIMBS if moves else 0):
         if is_reached:
             break
         report(0)
         points = varied(point, moves)
-        reached, heights = goal.judge(points)
-        parts = np.split(heights, np.cumsum([len(values) for values in moves.values()])[:-1])
+        reached, merits = goal.judge(points)
+        parts = np.split(merits, np.cumsum([len(values) for values in moves.values()])[:-1])
         together = point.copy()
         for (at, values), part in zip(moves.items(), parts, strict=True):
-            together[at] = values[part.argmax()] if part.max() > height else point[at]
+            together[at] = values[part.argmax()] if part.max() > merit else point[at]
         points = np.vstack([points, together])
         also = goal.judge(together[None])
-        reached, heights = np.append(reached, also[0]), np.append(heights, also[1])
-        best = np.lexsort((heights, reached))[-1]
-        if heights[best] <= height and not reached[best]:
+        reached, merits = np.append(reached, also[0]), np.append(merits, also[1])
+        best = np.lexsort((merits, reached))[-1]
+        if merits[best] <= merit and not reached[best]:
             break
-        point, is_reached, height = points[best], bool(reached[best]), heights[best]
+        point, is_reached, merit = points[best], bool(reached[best]), merits[best]
     return Reach(point, is_reached)
 
 
@@ -264,7 +269,7 @@ def nearest_that_reach(goal: Goal, point: Floats, ends: dict[int, tuple[float, f
     """
     ends = dict(ends)
     while True:
-        moves = {at: goal.dials[at].short_of(*pair, _TRIES_A_PASS) for at, pair in ends.items()}
+        moves = {at: goal.ranges[at].short_of(*pair, _TRIES_A_PASS) for at, pair in ends.items()}
         points = varied(point, moves)
         if len(points) == 0:
             return np.array([end for _, end in ends.values()])
@@ -277,7 +282,7 @@ def nearest_that_reach(goal: Goal, point: Floats, ends: dict[int, tuple[float, f
 
 def crossings(goal: Goal) -> dict[int, float]:
     """By feature: the nearest value at which that feature alone reaches the class."""
-    moves = {at: goal.rungs(at, _TRIES_A_PASS) for at in range(len(goal.dials))}
+    moves = {at: goal.candidates(at, _TRIES_A_PASS) for at in range(len(goal.ranges))}
     points = varied(goal.case, moves)
     if len(points) == 0:
         return {}
@@ -285,12 +290,12 @@ def crossings(goal: Goal) -> dict[int, float]:
     ends = {}
     for (at, values), reached in zip(moves.items(), parts, strict=True):
         if reached.any():
-            costs = goal.dials[at].costs(goal.case[at], values)
+            costs = goal.ranges[at].costs(goal.case[at], values)
             ends[at] = goal.case[at], values[np.where(reached, costs, np.inf).argmin()]
     return dict(zip(ends, nearest_that_reach(goal, goal.case, ends).tolist(), strict=True))
 
 
-_FIRST_RUNGS, _RUNGS, _MOST_DIALS, _ROUNDS = 4, 8, 8, 6
+_FIRST_VALUES, _VALUES, _MOST_FEATURES, _ROUNDS = 4, 8, 8, 6
 _FIRST_PRICE_STEP, _PRICE_STEP, _AT_EACH_PRICE = 1.08, 1.03, 3
 _LEAST_SAVING, _MOST_SAVING = 0.99, 0.5
 _MOST_DETOURS = 4
@@ -309,11 +314,17 @@ class _Moves:
         return float((self.gains / self.costs).max())
 
 
-def cheapest_ways(goal: Goal, start: Floats, most: int) -> list[Floats]:
-    """`start` reaches the class. No way changes all the features that an earlier one does."""
-    everything = {at: goal.rungs(at, _FIRST_RUNGS) for at in range(len(goal.dials))}
+def cheapest_ways(goal: Goal, most: int) -> tuple[list[Floats], Reach]:
+    """Find up to `most` ways to the class, and how near the best try came.
+
+    No way changes all the features that an earlier one does.
+    """
+    first = reach(goal)
+    if not first.is_reached:
+        return [], first
+    everything = {at: goal.candidates(at, _FIRST_VALUES) for at in range(len(goal.ranges))}
     moves = _measure(goal, goal.case, everything)[0]
-    ways = [_cheapest(goal, start, moves)]
+    ways = [_cheapest(goal, first.best, moves)]
     barred: set[int] = set()
     while len(ways) < most:
         report(len(ways) / most)
@@ -329,7 +340,7 @@ def cheapest_ways(goal: Goal, start: Floats, most: int) -> list[Floats]:
             break
     ways.sort(key=lambda way: goal.costs(way[None]).sum())
     sets = [set(goal.changed(way)) for way in ways]
-    return [way for at, way in enumerate(ways) if not any(s <= sets[at] for s in sets[:at])]
+    return [way for at, way in enumerate(ways) if not any(s <= sets[at] for s in sets[:at])], first
 
 
 def _cheapest(goal: Goal, best: Floats, moves: dict[int, _Moves]) -> Floats:
@@ -341,15 +352,15 @@ def _cheapest(goal: Goal, best: Floats, moves: dict[int, _Moves]) -> Floats:
         return _least_costly(goal, np.vstack([best, reached]))
 
     best = better_of(_combinations(goal, moves, 0, cost_of(best), _FIRST_PRICE_STEP, 1))
-    promising = sorted(moves, key=lambda at: -moves[at].worth)[:_MOST_DIALS]
+    promising = sorted(moves, key=lambda at: -moves[at].worth)[:_MOST_FEATURES]
     for _ in range(_ROUNDS):
         cost = cost_of(best)
-        tried = {at: goal.rungs(at, _RUNGS, cost) for at in promising + goal.changed(best)}
+        tried = {at: goal.candidates(at, _VALUES, cost) for at in promising + goal.changed(best)}
         for at in goal.changed(best):
             tried[at] = np.union1d(tried[at], best[[at]])
         nearby, reached = _measure(goal, best, tried)
         best = _least_costly(goal, np.vstack([best, reached]))
-        is_far = len(goal.changed(best)) > _MOST_DIALS
+        is_far = len(goal.changed(best)) > _MOST_FEATURES
         prices = (
             (0, cost, _FIRST_PRICE_STEP, 1)
             if is_far
@@ -368,13 +379,13 @@ def _least_costly(goal: Goal, points: Floats) -> Floats:
 def _measure(
     goal: Goal, point: Floats, tried: dict[int, Floats]
 ) -> tuple[dict[int, _Moves], Floats]:
-    """With the other features as at `point`. Also gives the points tried that reach the class."""
+    """Measure each feature's moves from `point`, and give those tried that reach the class."""
     tried = {at: np.append(goal.case[at], values) for at, values in tried.items() if len(values)}
     points = varied(point, tried)
-    reached, heights = goal.judge(points)
-    parts = np.split(heights, np.cumsum([len(values) for values in tried.values()])[:-1])
+    reached, merits = goal.judge(points)
+    parts = np.split(merits, np.cumsum([len(values) for values in tried.values()])[:-1])
     moves = {
-        at: _Moves(values[1:], goal.dials[at].costs(values[0], values[1:]), part[1:] - part[0])
+        at: _Moves(values[1:], goal.ranges[at].costs(values[0], values[1:]), part[1:] - part[0])
         for (at, values), part in zip(tried.items(), parts, strict=True)
     }
     return moves, points[reached]
@@ -383,7 +394,7 @@ def _measure(
 def _combinations(
     goal: Goal, moves: dict[int, _Moves], least: float, most: float, step: float, at_each: int
 ) -> Floats:
-    """Those that gain the most at each price, where each price is `step` times the last."""
+    """Combine the moves that gain the most at each price, each price `step` times the last."""
     points, costs, gains = goal.case[None], np.zeros(1), np.zeros(1)
     for at, own in moves.items():
         if not (helps := own.gains > 0).any():
@@ -393,15 +404,15 @@ def _combinations(
         gains = np.add.outer(gains, np.append(0, own.gains[helps])).ravel()
         prices = np.log(np.maximum(costs, 1e-9) / most) // np.log(step)
         order = np.lexsort((-gains, prices))
-        places = np.arange(len(order)) - prices[order].searchsorted(prices[order])
-        kept = order[(places < at_each) & (prices[order] < 0)]
+        indices = np.arange(len(order)) - prices[order].searchsorted(prices[order])
+        kept = order[(indices < at_each) & (prices[order] < 0)]
         points = points[kept // len(values)]
         points[:, at], costs, gains = values[kept % len(values)], costs[kept], gains[kept]
     return points[costs > least]
 
 
 def _trimmed(goal: Goal, point: Floats) -> Floats:
-    """No change can be dropped, and each is as small as the others allow."""
+    """Drop every change that can be dropped, and make each other as small as the rest allow."""
     point, untrimmed = point.copy(), goal.changed(point)
     while changed := goal.changed(point):
         shorter = varied(point, {at: goal.case[[at]] for at in changed})

@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 from lm3l.evaluation.runs import Run
 from lm3l.order.inputs import flips
 from lm3l.plotting.style import AFTER, BEFORE, CONTROL, INK, label, no_narrower_than, plain, styled
-from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.dataset import Dataset, GradedRows
 
 _MOST_LABELLED = 13
 _MOST_WITH_NAMED_HOVER = 60
@@ -17,7 +17,7 @@ _FOLDS = "#E69F00"  # Stands out on the bars, and on a light or a dark page.
 
 
 def shares_figure(
-    shares: pd.DataFrame, by_fold: pd.DataFrame | None, dataset: Dataset
+    shares: pd.DataFrame, by_fold: pd.DataFrame | None, dataset: GradedRows
 ) -> go.Figure:
     """The largest shares before and after the map, with their range over the folds if known."""
     shown = shares.head(_MOST_SHARES)

@@ -9,7 +9,7 @@ from lm3l._numerics.arrays import Floats
 from lm3l.evaluation.validation import Validation
 from lm3l.plotting import style
 from lm3l.plotting.whatif import class_axis, feature_axis
-from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.dataset import GradedRows
 
 _MOST_LABELLED, _MOST_LINES, _MOST_BARS = 12, 10, 20
 
@@ -78,7 +78,7 @@ def importance_figure(found: Validation) -> go.Figure:
 
 
 def effect_figures(
-    dataset: Dataset, effects: Mapping[int, tuple[Floats, Floats]]
+    dataset: GradedRows, effects: Mapping[int, tuple[Floats, Floats]]
 ) -> list[go.Figure]:
     """On one scale, so that a slight effect looks slight."""
     heights = np.concatenate([means for _, means in effects.values()])

@@ -11,7 +11,7 @@ from lm3l.classifiers.curves import Curve
 from lm3l.io.table import Kind
 from lm3l.model.explaining import Profile, pull_text
 from lm3l.plotting import style
-from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.dataset import GradedRows
 from lm3l.preprocessing.encoding import Feature
 from lm3l.preprocessing.proposals import has_long_tails
 from lm3l.present.wording import percent
@@ -20,25 +20,25 @@ _MOST_CLASS_TICKS, _CHARACTERS_ACROSS = 12, 60
 _WARP_POINTS = 41
 
 
-def class_axis(dataset: Dataset) -> dict[str, object]:
-    ranks = range(0, len(dataset.class_names), -(-len(dataset.class_names) // _MOST_CLASS_TICKS))
+def class_axis(graded: GradedRows) -> dict[str, object]:
+    ranks = range(0, len(graded.class_names), -(-len(graded.class_names) // _MOST_CLASS_TICKS))
     return {
-        "title": {"text": style.wrapped(dataset.target)},
+        "title": {"text": style.wrapped(graded.target)},
         "tickvals": list(ranks),
-        "ticktext": [style.label(dataset.class_names[rank]) for rank in ranks],
+        "ticktext": [style.label(graded.class_names[rank]) for rank in ranks],
         "ticklabeloverflow": "allow",
         "zeroline": False,
     }
 
 
-def feature_axis(dataset: Dataset, at: int) -> tuple[Callable[[Floats], Floats], dict[str, Any]]:
-    feature, values = dataset.features[at], dataset.values[:, at]
+def feature_axis(graded: GradedRows, at: int) -> tuple[Callable[[Floats], Floats], dict[str, Any]]:
+    feature, values = graded.features[at], graded.values[:, at]
     return style.fitted_axis(feature.name, feature, values, by_rank=has_long_tails(values))
 
 
-def probabilities_figure(dataset: Dataset, probabilities: Floats) -> go.Figure:
+def probabilities_figure(graded: GradedRows, probabilities: Floats) -> go.Figure:
     """Upright bars, or lying ones where the classes' names would not fit side by side."""
-    names = dataset.class_names
+    names = graded.class_names
     bars = go.Bar(
         marker_color=style.class_colours(len(probabilities)),
         text=[percent(chance) for chance in probabilities],
@@ -48,7 +48,7 @@ def probabilities_figure(dataset: Dataset, probabilities: Floats) -> go.Figure:
         hovertemplate="%{hovertext}: %{value:.1%}<extra></extra>",
     )
     chances = {"range": [0, 1.15 * probabilities.max()], "visible": False}
-    classes, title = class_axis(dataset), "The chance of each class"
+    classes, title = class_axis(graded), "The chance of each class"
     shown = min(len(names), _MOST_CLASS_TICKS)
     if shown * max(map(len, names)) <= _CHARACTERS_ACROSS:
         bars.update(y=probabilities)
@@ -67,14 +67,14 @@ def _brief(feature: Feature, value: float) -> str:
     return style.label(feature.text(value) or "a gap")
 
 
-def pulls_figure(dataset: Dataset, case: Floats, pull: Floats, shown: Sequence[int]) -> go.Figure:
-    features = dataset.features
+def pulls_figure(graded: GradedRows, case: Floats, pull: Floats, shown: Sequence[int]) -> go.Figure:
+    features = graded.features
     names = [features[at].name for at in shown]
     bars = go.Bar(
         x=pull[list(shown)],
         orientation="h",
         marker_color=[style.AFTER if pull[at] > 0 else style.CLASH for at in shown],
-        hovertext=[style.plain(pull_text(dataset, case, pull, at)) for at in shown],
+        hovertext=[style.plain(pull_text(graded, case, pull, at)) for at in shown],
         hoverinfo="text",
         text=[_brief(features[at], case[at]) for at in shown],
         textposition="auto",
@@ -104,9 +104,9 @@ def blend_figure(class_names: Sequence[str], parts: Mapping[str, Floats]) -> go.
     return style.styled(figure, height, xaxis={"visible": False, "range": [0, 1]}, **layout)
 
 
-def profile_figure(dataset: Dataset, case: Floats, profile: Profile) -> go.Figure:
-    feature = dataset.features[profile.feature]
-    place, xaxis = feature_axis(dataset, profile.feature)
+def profile_figure(graded: GradedRows, case: Floats, profile: Profile) -> go.Figure:
+    feature = graded.features[profile.feature]
+    place, xaxis = feature_axis(graded, profile.feature)
     x = place(profile.values)
     here = profile.values == case[profile.feature]
     mode = "markers" if feature.is_category else "lines"
@@ -146,15 +146,15 @@ def profile_figure(dataset: Dataset, case: Floats, profile: Profile) -> go.Figur
             name=name,
         )
     figure.update_traces(hovertemplate="%{hovertext}<extra></extra>")
-    yaxis = class_axis(dataset) | {"range": [-0.3, len(dataset.class_names) - 0.7]}
+    yaxis = class_axis(graded) | {"range": [-0.3, len(graded.class_names) - 0.7]}
     return style.styled(figure, 360, xaxis=xaxis, yaxis=yaxis)
 
 
-def warp_figures(dataset: Dataset, warps: Sequence[Curve], case: Floats) -> list[go.Figure]:
+def warp_figures(graded: GradedRows, warps: Sequence[Curve], case: Floats) -> list[go.Figure]:
     """In the user's units and on one scale, the steepest first. A category is a row of bars."""
-    encoder = dataset.encoder
+    encoder = graded.encoder
     drawn = []
-    for place, feature in enumerate(dataset.features):
+    for place, feature in enumerate(graded.features):
         own = [
             (warp, column.levels)
             for warp, column in zip(warps, encoder.columns, strict=True)
@@ -173,7 +173,7 @@ def warp_figures(dataset: Dataset, warps: Sequence[Curve], case: Floats) -> list
             scaled = np.union1d(own[0][0].knots, np.linspace(0, 1, _WARP_POINTS))
             values, heights = encoder.scales[place].values_at(scaled), own[0][0](scaled)
         heights = heights - heights.min()
-        position, xaxis = feature_axis(dataset, place)
+        position, xaxis = feature_axis(graded, place)
         x, now = position(values), position(case[[place]].clip(low, high))
         figure = go.Figure(
             go.Bar(x=x, y=heights, marker_color=style.faded(style.AFTER, 0.45))

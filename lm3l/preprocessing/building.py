@@ -1,10 +1,12 @@
 """From the choices that a user states to a whole schema, and back to choices that can be saved."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum
 from typing import Any
+
+import msgspec
 
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_CLASSES, MAX_FEATURES
@@ -13,11 +15,12 @@ from lm3l.core.text import listed, quoted
 from lm3l.io.scales import letter_order, proposed_order
 from lm3l.io.table import Column, Kind, Table
 from lm3l.preprocessing.codes import unanswered_codes, with_codes_as_gaps
-from lm3l.preprocessing.encoding import USUAL_MOST_LEVELS
+from lm3l.preprocessing.encoding import USUAL_MOST_LEVELS, Scaling
 from lm3l.preprocessing.evidence import gather_evidence
 from lm3l.preprocessing.names import holds_codes, holds_names, holds_remarks, is_identifier
 from lm3l.preprocessing.proposals import (
     NOT_AN_INPUT,
+    Question,
     code_sentences,
     describe_proposals,
     require_order,
@@ -39,17 +42,40 @@ def build_schema(
     roles: Sequence[tuple[str, Role]] = (),
     levels: Lists = (),
     *,
-    auto: bool = False,
+    spell: Callable[[Question], str] = Question.as_argument,
     **choices: Any,
 ) -> tuple[Schema, list[str]]:
-    """Complete what the user said with defaults or, under `auto`, proposals. Each gets a notice."""
-    schema, notices = outline_schema(table, target, roles, levels, auto=auto, **choices)
-    if not auto:
+    """Complete what the user stated with proposals or defaults, and give a notice for each."""
+    schema, notices = outline_schema(table, target, roles, levels, **choices)
+    if not schema.proposed:
         return schema, notices
     evidence = gather_evidence(table, schema)
     schema = with_proposals(table, schema, evidence=evidence)
     require_order(schema, evidence)
-    return schema, notices + describe_proposals(table, schema, evidence, is_guess=target is None)
+    return schema, notices + describe_proposals(
+        table, schema, evidence, spell, is_guess=target is None
+    )
+
+
+def schema_from_arguments(
+    table: Table, target: str | None, **arguments: Any
+) -> tuple[Schema, list[str]]:
+    """Build the schema that the arguments of `TableEncoder` describe."""
+    roles = [(name, role) for role in Role for name in _texts(arguments.pop(role.argument))]
+    levels, missing = (
+        [(str(name), _texts(words)) for name, words in (arguments.pop(part) or {}).items()]
+        for part in ("levels", "missing")
+    )
+    criteria = _texts(arguments.pop("criteria"))
+    return build_schema(
+        table, target, roles, levels, missing=missing, criteria=criteria, **arguments
+    )
+
+
+def _texts(given: Any) -> list[str]:
+    """Spell each item of a list, or a lone name or code that stands in place of one."""
+    is_list = isinstance(given, Iterable) and not isinstance(given, str)
+    return [str(item) for item in (given if is_list else [given])]
 
 
 def outline_schema(
@@ -58,22 +84,24 @@ def outline_schema(
     roles: Sequence[tuple[str, Role]] = (),
     levels: Lists = (),
     *,
-    auto: bool = False,
+    auto: bool = True,
+    drop_gaps: bool = False,
     criteria: Sequence[str] = (),
     missing: Lists = (),
     **options: Any,
 ) -> tuple[Schema, list[str]]:
-    """Under `auto`, the parts that were not stated hold defaults until they are proposed.
+    """Make a schema of what the user stated. A new table's defaults are set here and nowhere else.
 
+    Under `auto` the other parts are marked as proposed, and hold stand-ins until they are settled.
     `options` are those of the schema's `OPTIONS`, where None means not stated.
     """
-    options = _stated_options(options, auto)
+    options = _stated_options(options, auto, drop_gaps)
     codes: dict[str, tuple[str, ...]] = {}
     for given, more in missing:
         codes[table[given].name] = tuple(dict.fromkeys([*codes.get(table[given].name, ()), *more]))
     table = with_codes_as_gaps(table, codes)
     if target is None and not auto and not table.declared.target:
-        raise InputError("No target is named; say which column holds the classes.", "--target")
+        raise InputError("No target is named; say which column holds the classes.", "target")
     stated = _stated_roles(table, roles)
     named = tuple(dict.fromkeys(table[name].name for name in criteria))
     if target is None:
@@ -116,7 +144,7 @@ def stated_arguments(table: Table, schema: Schema) -> dict[str, Any]:
     coded = with_codes_as_gaps(table, schema.missing)
     arguments = {
         "target": schema.target,
-        **{role.flag: [name for name in roles if roles[name] is role] for role in Role},
+        **{role.argument: [name for name in roles if roles[name] is role] for role in Role},
         "criteria": schema.criteria and schema.criteria_in_use,
         # An empty order stops a well-known scale that the user took off from coming back.
         "levels": {
@@ -131,23 +159,26 @@ def stated_arguments(table: Table, schema: Schema) -> dict[str, Any]:
             if value != OPTIONS[name].default
         },
     }
-    return {name: value for name, value in arguments.items() if value}
+    arguments["drop_gaps"] = schema.gap_handling == "dropped"
+    return {"auto": False} | {name: value for name, value in arguments.items() if value}
 
 
-def _stated_options(given: Mapping[str, Any], auto: bool) -> dict[str, Any]:
+def _stated_options(given: Mapping[str, Any], auto: bool, drop_gaps: bool) -> dict[str, Any]:
     options = {}
     for name, value in given.items():
         about = OPTIONS[name]
         if about.allowed is SWITCH:
             value = bool(value) or None
         if value is not None:
-            about.allowed.check(name, value, about.flag)
+            about.allowed.check(name, value, name)
             # As plain values, which a study can store.
             options[name] = int(value) if about.default is None else type(about.default)(value)
-    if "keep_gaps" in options and "fill_gaps" in options:
-        raise InputError("Gaps cannot be both kept and filled; choose one.", "--keep-gaps")
-    under_auto = {"keep_gaps": "fill_gaps" not in options, "most_levels": USUAL_MOST_LEVELS}
-    return under_auto | options if auto else options
+    ways = {"kept": "keep_gaps" in options, "filled": "fill_gaps" in options, "dropped": drop_gaps}
+    stated = [way for way, is_stated in ways.items() if is_stated]
+    if len(stated) > 1:
+        raise InputError(f"Gaps cannot be both {stated[0]} and {stated[1]}; choose one.")
+    defaults = {"keep_gaps": not stated, "most_levels": USUAL_MOST_LEVELS if auto else None}
+    return defaults | options
 
 
 def _stated_roles(table: Table, roles: Sequence[tuple[str, Role]]) -> dict[str, Role]:
@@ -167,7 +198,7 @@ def _check_roles(target: str, stated: Mapping[str, Role], criteria: Sequence[str
             raise InputError(
                 f"{quoted(name)} is marked {stated[name]}, so it cannot be a criterion; mark it "
                 "direct or inverse, or leave it out of the criteria.",
-                "--criterion",
+                "criteria",
             )
 
 
@@ -175,7 +206,7 @@ def _stated_orders(table: Table, levels: Lists, binned: str | None) -> Orders:
     orders: Orders = {}
     for given, stated_order in levels:
         if orders.setdefault(table[given].name, tuple(stated_order)) != tuple(stated_order):
-            raise InputError(f"{quoted(given)} is given two orders; keep one.", "--levels")
+            raise InputError(f"{quoted(given)} is given two orders; keep one.", "levels")
     if binned and orders.get(binned):
         raise InputError(f"{quoted(binned)} is given both bins and levels; keep one.")
     return orders
@@ -184,7 +215,7 @@ def _stated_orders(table: Table, levels: Lists, binned: str | None) -> Orders:
 def _unanswered(
     table: Table, target: str, orders: Orders, stated: Mapping[str, Role]
 ) -> dict[str, list[str]]:
-    """In a column that is marked as having no order, "NR" is one more category."""
+    """Find the words for "no answer", but not in a column that is marked as having no order."""
     found = {
         c.name: unanswered_codes(table, c, orders.get(c.name), is_target=c.name == target)
         for c in table.columns
@@ -196,7 +227,7 @@ def _unanswered(
 def _complete_orders(
     table: Table, target: str, orders: Orders, stated: Mapping[str, Role]
 ) -> list[str]:
-    """Adds the proposed ones, and returns their notices."""
+    """Add the well-known orders to `orders`, and give a notice for each."""
     notices = []
     for column in table.columns:
         order = proposed_order(column)
@@ -214,7 +245,7 @@ def _complete_orders(
 def _default_roles(
     table: Table, target: str, orders: Mapping[str, Sequence[str]], stated: Mapping[str, Role]
 ) -> dict[str, tuple[Role, str]]:
-    """Each with its reason. Names are left out only where their columns would pass the limit."""
+    """Give each column a role and a reason by its kind alone, with no look at the classes."""
     roles = {c.name: _default_role(table, c, bool(orders.get(c.name))) for c in table.columns}
     used = [
         column
@@ -247,8 +278,24 @@ def _default_role(table: Table, column: Column, is_ordered: bool) -> tuple[Role,
     return Role.DIRECT, _DIRECT
 
 
-_NAME_LISTS = (*(role.flag for role in Role), "criteria")
-_WORDS_BY_COLUMN = ("levels", "missing")
+class _SavedRoles(msgspec.Struct, forbid_unknown_fields=True):
+    """A file of roles: the arguments of `load_table` as JSON, so that a program can use it too."""
+
+    target: str
+    auto: bool = False
+    direct: list[str] = []
+    inverse: list[str] = []
+    free: list[str] = []
+    ignore: list[str] = []
+    criteria: list[str] = []
+    levels: dict[str, list[str]] = {}
+    missing: dict[str, list[str]] = {}
+    bins: int | None = None
+    keep_gaps: bool = False
+    fill_gaps: bool = False
+    drop_gaps: bool = False
+    scaling: Scaling = Scaling.RANGE
+    most_levels: int | None = None
 
 
 def roles_bytes(table: Table, schema: Schema) -> bytes:
@@ -257,60 +304,32 @@ def roles_bytes(table: Table, schema: Schema) -> bytes:
 
 
 def apply_roles(table: Table, content: bytes) -> tuple[Schema, list[str]]:
-    """Columns that have gone are passed over, and new ones are left to proposals."""
-    saved = _parsed(content)
-    if saved["target"] not in table:
+    """Apply a file of roles. Columns that have gone are passed over; new ones get proposals."""
+    try:
+        saved = msgspec.json.decode(content, type=_SavedRoles)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise InputError("The file is not one of saved roles; choose another.") from error
+    if saved.target not in table:
         raise InputError(
-            f"These roles are for a table with the target {quoted(saved['target'])}, which this "
+            f"These roles are for a table with the target {quoted(saved.target)}, which this "
             "one lacks; choose another file of roles."
         )
-    lists = {key: saved.get(key, []) for key in _NAME_LISTS}
-    gone = list(
-        dict.fromkeys(name for names in lists.values() for name in names if name not in table)
-    )
-    levels, missing = (
-        [(name, words) for name, words in saved.get(key, {}).items() if name in table]
-        for key in _WORDS_BY_COLUMN
-    )
-    options: dict[str, Any] = {"scaling": "range"} | {
-        key: saved[key] for key in OPTIONS if key in saved
-    }
+    roles = [(name, role) for role in Role for name in getattr(saved, role.argument)]
+    named = dict.fromkeys([*(name for name, _ in roles), *saved.criteria])
     schema = outline_schema(
         table,
-        saved["target"],
-        [(name, role) for role in Role for name in lists[role.flag] if name in table],
-        levels,
-        criteria=[name for name in lists["criteria"] if name in table],
-        missing=missing,
-        **options,
+        saved.target,
+        [(name, role) for name, role in roles if name in table],
+        [(name, words) for name, words in saved.levels.items() if name in table],
+        auto=False,
+        drop_gaps=not (saved.keep_gaps or saved.fill_gaps),
+        criteria=[name for name in saved.criteria if name in table],
+        missing=[(name, codes) for name, codes in saved.missing.items() if name in table],
+        **{name: getattr(saved, name) for name in OPTIONS},
     )[0]
-    stated = {table[name].name for names in lists.values() for name in names if name in table}
+    stated = {table[name].name for name in named if name in table}
     new = [name for name in schema.feature_roles if name not in stated]
+    gone = [name for name in named if name not in table]
     facts = {"This table lacks": gone, "Roles are proposed for the new columns": new}
     notices = [f"{fact} {listed(names, 12)}." for fact, names in facts.items() if names]
     return schema.proposing(roles=tuple(new), criteria=not schema.criteria), notices
-
-
-def _parsed(content: bytes) -> dict[str, Any]:
-    try:
-        saved = json.loads(content)
-    except (ValueError, RecursionError):
-        saved = None
-    if not (isinstance(saved, dict) and "target" in saved and all(map(_is_valid, saved.items()))):
-        raise InputError("The file is not one of saved roles; choose one that Save the roles made.")
-    return saved
-
-
-def _is_valid(entry: tuple[str, Any]) -> bool:
-    key, value = entry
-    if key in _WORDS_BY_COLUMN:
-        return isinstance(value, dict) and all(map(_is_words, value.values()))
-    if key in _NAME_LISTS:
-        return _is_words(value)
-    if key in OPTIONS:
-        return value in OPTIONS[key].allowed
-    return key == "target" and isinstance(value, str)
-
-
-def _is_words(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(word, str) for word in value)

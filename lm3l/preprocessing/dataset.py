@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,34 +12,29 @@ from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_CLASSES, MAX_FEATURES
 from lm3l.core.text import counted, listed, quoted
 from lm3l.io.layout import line_list
-from lm3l.io.table import Column, Kind, Table
+from lm3l.io.table import Column, Kind, ReadOptions, Table
 from lm3l.preprocessing.codes import coded_cells, with_codes_as_gaps
-from lm3l.preprocessing.encoding import Encoder, Feature, missing_order, ordered_values
+from lm3l.preprocessing.encoding import (
+    Encoder,
+    Feature,
+    missing_order,
+    ordered_values,
+    whole_if_possible,
+)
 from lm3l.preprocessing.schema import Role, Schema
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class GradedRows:
+    """Rows to learn from or to test on: the features in use and the classes, and nothing else."""
+
     values: Floats  # One column per feature, in the user's units, with NaN for gaps.
     X: Floats  # Filled, scaled and one-hot encoded. Inverse features are not flipped.
     y: Integers  # Class ranks.
-    given_y: Integers  # Before any label edits.
+    gaps: Flags | None  # The cells of X that were filled in for the learners alone, if any.
     encoder: Encoder
     target: str
     class_names: tuple[str, ...]
-    rows: Integers  # Each row's position in the table.
-    donors: Integers  # For each class, the position of a row that has it in the file.
-    notices: tuple[str, ...]
-    digest: str  # Of all that a fit or a score depends on.
-    gaps: Flags | None  # The cells of X that were filled in for the learners alone, if any.
-    table: Table  # With the schema's codes as gaps.
-    schema: Schema
-    fold_schemas: dict[int, Schema] = field(default_factory=dict, repr=False)  # A cache.
-
-    @property
-    def key(self) -> Hashable:
-        """Names it for a cache. Unlike `digest`, it covers the names that results show."""
-        return self.digest, self.table.digest, self.features, self.target, self.class_names
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -61,7 +56,40 @@ class Dataset:
         return len(self.y)
 
 
+@dataclass(frozen=True, eq=False)
+class Dataset(GradedRows):
+    """The graded rows of a table, with the table and the schema that they come from."""
+
+    given_y: Integers  # Before any label edits.
+    rows: Integers  # Each row's position in the table.
+    donors: Integers  # For each class, the position of a row that has it in the file.
+    notices: tuple[str, ...]
+    digest: str  # Of all that a map depends on.
+    table: Table  # With the schema's codes as gaps.
+    schema: Schema
+
+    @property
+    def fit_key(self) -> Hashable:
+        """Name it for a cache of models, which also hold the names and the codes for a gap."""
+        names = self.features, self.target, self.class_names, tuple(self.encoder.missing.items())
+        return self.digest, self.table.digest, *names
+
+    @property
+    def key(self) -> Hashable:
+        """Name it for a cache of any result, held-out ones included."""
+        return self.fit_key, self.schema.cv_key
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The classes as the table has them: numbers where it has numbers, and else their names."""
+        column = self.table[self.target]
+        if self.schema.bins or column.kind is not Kind.NUMBER or column.faults:
+            return np.array(self.class_names, object)
+        return whole_if_possible(column.values[self.donors])
+
+
 def prepare(table: Table, schema: Schema) -> Dataset:
+    """Turn a table into arrays as its schema says, or say why that cannot be done."""
     notices = _unmatched_code_notices(table, schema)
     table = with_codes_as_gaps(table, schema.missing)
     target, grades = target_values(table, schema)
@@ -71,18 +99,18 @@ def prepare(table: Table, schema: Schema) -> Dataset:
     given_y, class_names = to_classes(target, grades[keep], schema.bins)
     y = edited_classes(schema, grades, keep, given_y)
     if edited := int((y != given_y).sum()):
-        notices.append(f"The Clashes page has changed {counted(edited, 'label')} from the file's.")
+        notices.append(f"Your decisions change {counted(edited, 'label')} from the file's.")
     if schema.bins and len(class_names) < schema.bins:
         notices.append(
             f"Ties in {quoted(target.name)} leave {len(class_names)} of the {schema.bins} bins."
         )
-    encoder = fit_encoder(schema, features, values)
+    encoder = fit_encoder(table, schema, features, values)
     notices += _encoding_notices(encoder)
     rows = np.flatnonzero(keep)
     donors = rows[np.unique(given_y, return_index=True)[1]]
     if aside := schema.rows_set_aside:
         stays = ~np.isin(rows, aside)
-        notices.append(f"The Clashes page has set {counted(int((~stays).sum()), 'row')} aside.")
+        notices.append(f"Your decisions set {counted(int((~stays).sum()), 'row')} aside.")
         rows, values, y, given_y = rows[stays], values[stays], y[stays], given_y[stays]
     if len(np.unique(y)) < 2:
         raise InputError("These decisions would leave a single class; check the features' roles.")
@@ -91,9 +119,6 @@ def prepare(table: Table, schema: Schema) -> Dataset:
     facts = [
         [(f.direction, len(f.levels), f.is_category, f.is_criterion) for f in features],
         schema.options,
-        schema.folding_in_use and (table.digest, schema.folding),
-        # Each fold makes its own proposals, from columns that may be out of use here.
-        schema.proposed and (table.digest, replace(schema, edits=())),
     ]
     digest = hashlib.sha256(repr(facts).encode())
     for array in (values, y):
@@ -133,15 +158,20 @@ def read_features(
         raise InputError(
             f"There are {len(names):,} features, past the limit of {MAX_FEATURES}; ignore some "
             "columns.",
-            "--ignore",
+            "ignore",
         )
     pairs = [feature_values(table[name], schema) for name in names]
     features = tuple(replace(f, is_criterion=f.name in criteria) for f, _ in pairs)
     return features, np.stack([column for _, column in pairs], axis=1)
 
 
-def fit_encoder(schema: Schema, features: tuple[Feature, ...], values: Floats) -> Encoder:
-    return Encoder.fit(features, values, schema.scaling, schema.most_levels, schema.keep_gaps)
+def fit_encoder(
+    table: Table, schema: Schema, features: tuple[Feature, ...], values: Floats
+) -> Encoder:
+    encoder = Encoder.fit(features, values, schema.scaling, schema.most_levels, schema.keep_gaps)
+    missing = {f.name: schema.missing[f.name] for f in features if f.name in schema.missing}
+    reading = ReadOptions(decimal=table.reading.decimal, day_first=table.reading.day_first)
+    return replace(encoder, missing=missing, reading=reading)
 
 
 def feature_values(column: Column, schema: Schema) -> tuple[Feature, Floats]:
@@ -151,7 +181,7 @@ def feature_values(column: Column, schema: Schema) -> tuple[Feature, Floats]:
     if column.faults:
         raise column.faults.error(column)
     if column.gaps == len(column.values):
-        raise InputError(f"Column {quoted(column.name)} is empty; ignore it.", "--ignore")
+        raise InputError(f"Column {quoted(column.name)} is empty; ignore it.", "ignore")
     if column.kind is not Kind.WORDS:
         return Feature(column.name, direction, column.kind, unit=column.unit), column.values
     if direction != 0 and len(column.levels) > 1:
@@ -178,7 +208,7 @@ def _rows_to_keep(
         raise InputError(
             f"Fewer than two rows are free of gaps (in {gappy}); ignore such columns, or keep "
             "or fill the gaps.",
-            "--keep-gaps or --fill-gaps",
+            "keep_gaps",
         )
     if not graded.all():
         notices.append(
@@ -263,7 +293,7 @@ def to_classes(target: Feature, values: Floats, bins: int | None) -> tuple[Integ
         raise InputError(
             f"{quoted(target.name)} has {distinct:,} different values, past the limit of "
             f"{MAX_CLASSES} classes; cut it into bins.",
-            "--bins",
+            "bins",
         )
     groups = values if bins is None else pd.qcut(values, bins, labels=False, duplicates="drop")
     ranks = np.unique(groups, return_inverse=True)[1]
@@ -271,7 +301,7 @@ def to_classes(target: Feature, values: Floats, bins: int | None) -> tuple[Integ
         raise InputError(
             f"So many rows share one {quoted(target.name)} that {bins} bins leave a single class; "
             "use more bins, or none.",
-            "--bins",
+            "bins",
         )
     spans = pd.Series(values).groupby(ranks).agg(["min", "max"]).to_numpy()
     return ranks, [" to ".join(dict.fromkeys(map(target.text, span))) for span in spans]

@@ -1,6 +1,7 @@
 """Columns as features in the user's units, and those as filled and scaled numbers."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
@@ -13,13 +14,13 @@ from lm3l.core.limits import MAX_FEATURES
 from lm3l.core.text import listed, quoted
 from lm3l.io.columns import word_column
 from lm3l.io.dates import date_text
-from lm3l.io.table import Column, Kind, level_key
+from lm3l.io.table import Column, Kind, ReadOptions, level_key
 from lm3l.io.writing import unused_name
 
 
 @dataclass(frozen=True)
 class Feature:
-    """A worded feature's values are places in `levels`."""
+    """A column that is in use. A worded one's values are indices in `levels`."""
 
     name: str
     direction: int
@@ -37,33 +38,48 @@ class Feature:
         return date_text(value) if self.kind is Kind.DATE else number_text(value)
 
 
+def whole_if_possible(numbers: Floats) -> np.ndarray:
+    """Turn numbers into integers, if none has a fraction or is a gap."""
+    is_whole = ((numbers % 1 == 0) & (np.abs(numbers) < 2**53)).all()
+    return numbers.astype(np.int64) if is_whole else numbers
+
+
+def typed_values(kind: Kind, values: Floats, levels: Sequence[str]) -> np.ndarray:
+    """Turn a column's values into what a DataFrame would hold: numbers, dates or words."""
+    if kind is Kind.DATE:
+        return (values * 86_400).round().astype("datetime64[s]")
+    if kind is Kind.WORDS:
+        return np.array([*levels, None], object)[np.nan_to_num(values, nan=-1).astype(int)]
+    return whole_if_possible(values)
+
+
 def number_text(value: float) -> str:
     return f"{value + 0.0:.12g}"
 
 
-def level_places(column: Column, order: tuple[str, ...]) -> Floats:
+def level_indices(column: Column, order: tuple[str, ...]) -> Floats:
     """Each cell's place in `order`: NaN for a gap, and len(order) or more if it is not listed."""
     if len({level_key(level) for level in order}) < len(order):
         raise InputError(
-            f"The order of {quoted(column.name)} lists a level twice; list each once.", "--levels"
+            f"The order of {quoted(column.name)} lists a level twice; list each once.", "levels"
         )
-    places = word_column(column.name, column.text, order).values
+    indices = word_column(column.name, column.text, order).values
     if column.kind is Kind.NUMBER:  # The level 2 is also 2.0 in the file.
         for place, number in enumerate(pd.to_numeric(pd.Series(order), errors="coerce")):
-            places[column.values == number] = place
-    return places
+            indices[column.values == number] = place
+    return indices
 
 
 def ordered_values(column: Column, order: tuple[str, ...]) -> Floats:
-    places = level_places(column, order)
-    if (unlisted := places >= len(order)).any():
+    indices = level_indices(column, order)
+    if (unlisted := indices >= len(order)).any():
         missing = column.text[unlisted]
         raise InputError(
             f"The order of {quoted(column.name)} lacks {listed(missing.unique().tolist())} "
             f"(first on line {missing.index[0]}); list every level, lowest first.",
-            "--levels",
+            "levels",
         )
-    return places
+    return indices
 
 
 def missing_order(column: Column, *, is_target: bool) -> InputError:
@@ -71,7 +87,7 @@ def missing_order(column: Column, *, is_target: bool) -> InputError:
     return InputError(
         f"The order of {listed(column.levels)} in {quoted(column.name)} is not known; "
         f"{otherwise}list the levels, lowest first.",
-        "--levels",
+        "levels",
     )
 
 
@@ -139,6 +155,8 @@ class Encoder:
     fills: Floats
     scales: tuple[Scale, ...]
     columns: tuple[Encoded, ...]
+    missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Codes for a gap.
+    reading: ReadOptions = field(default_factory=ReadOptions)  # How numbers and dates are written.
 
     @classmethod
     def fit(
@@ -194,6 +212,11 @@ class Encoder:
         return [column.name for column in self.columns]
 
     @property
+    def sources(self) -> list[str]:
+        """The name of the feature behind each column."""
+        return [self.features[column.source].name for column in self.columns]
+
+    @property
     def trends(self) -> Integers:
         """The direction of every monotone feature, which classifiers follow."""
         features = self.features
@@ -207,6 +230,11 @@ class Encoder:
     @property
     def pooled(self) -> list[str]:
         return [self.features[c.source].name for c in self.columns if len(c.levels) > 1]
+
+    def to_frame(self, values: Floats) -> pd.DataFrame:
+        """Give rows of values as a DataFrame in the user's units, one column a feature."""
+        pairs = zip(self.features, values.T, strict=True)
+        return pd.DataFrame({f.name: typed_values(f.kind, column, f.levels) for f, column in pairs})
 
     def filled(self, values: Floats) -> Floats:
         return np.where(np.isnan(values), self.fills, values)
@@ -248,12 +276,12 @@ def _levels_that_fit(features: tuple[Feature, ...], wanted: int | None) -> int:
 def _spread(feature: Feature, source: int, known: Floats, most: int) -> list[Encoded]:
     if not feature.is_category:
         return [Encoded(feature.name, source)]
-    places = list(range(len(feature.levels)))
+    indices = list(range(len(feature.levels)))
     rest: list[int] = []
-    if len(places) > most + 1:
-        counts = np.bincount(known.astype(int), minlength=len(places))
-        commonest = sorted(places, key=lambda place: (-counts[place], feature.levels[place]))
-        places, rest = sorted(commonest[:most]), commonest[most:]
-    own = [Encoded(f"{feature.name} = {feature.levels[at]}", source, (at,)) for at in places]
+    if len(indices) > most + 1:
+        counts = np.bincount(known.astype(int), minlength=len(indices))
+        commonest = sorted(indices, key=lambda place: (-counts[place], feature.levels[place]))
+        indices, rest = sorted(commonest[:most]), commonest[most:]
+    own = [Encoded(f"{feature.name} = {feature.levels[at]}", source, (at,)) for at in indices]
     pool = unused_name(f"{feature.name} = (other)", [column.name for column in own])
     return [*own, Encoded(pool, source, tuple(rest))] if rest else own

@@ -50,9 +50,9 @@ class Trend:
 def midranks(values: Floats | Integers) -> Floats:
     """From 0 to 1. Ties share their middle, and gaps stay gaps."""
     known = ~np.isnan(values)
-    _, places, sizes = np.unique(values[known], return_inverse=True, return_counts=True)
+    _, indices, sizes = np.unique(values[known], return_inverse=True, return_counts=True)
     ranks = np.full(len(values), np.nan)
-    ranks[known] = ((np.cumsum(sizes) - sizes / 2) / known.sum())[places]
+    ranks[known] = ((np.cumsum(sizes) - sizes / 2) / known.sum())[indices]
     return ranks
 
 
@@ -63,15 +63,15 @@ def trend_alone(ranks: Floats, classes: Integers) -> Trend:
     return Trend.of(float(np.corrcoef(ranks, midranks(classes))[0, 1]), len(ranks) - 2)
 
 
-def trends_with_others_equal(ranks: list[Floats], heights: Floats) -> list[tuple[Trend, Floats]]:
-    """By a linear fit: each column's partial trend, and the heights less the others' effects."""
-    spare_rows = len(heights) - len(ranks) - 1
+def trends_with_others_equal(ranks: list[Floats], grades: Floats) -> list[tuple[Trend, Floats]]:
+    """By a linear fit: each column's partial trend, and the grades less the others' effects."""
+    spare_rows = len(grades) - len(ranks) - 1
     if spare_rows < len(ranks) or not ranks:
-        return [(Trend(), heights)] * len(ranks)
+        return [(Trend(), grades)] * len(ranks)
     centred = np.nan_to_num(np.stack(ranks) - 0.5)
     inverse = np.linalg.pinv(centred @ centred.T, hermitian=True, rcond=1e-10)
-    effects = inverse @ (centred @ heights)
-    rest = heights - heights.mean() - effects @ centred
+    effects = inverse @ (centred @ grades)
+    rest = grades - grades.mean() - effects @ centred
     partial = effects / np.sqrt(effects**2 + np.diag(inverse) * (rest @ rest) + 1e-20)
     return [
         (Trend.of(float(correlation), spare_rows), rest + effect * column)
@@ -89,13 +89,13 @@ def groups_along(ranks: Floats) -> Integers:
     return stretches if stretches.any() else np.minimum(groups, 1)
 
 
-def mean_heights(groups: Integers, heights: Floats) -> Floats:
-    return np.asarray(np.bincount(groups, heights) / np.bincount(groups))
+def group_means(groups: Integers, grades: Floats) -> Floats:
+    return np.asarray(np.bincount(groups, grades) / np.bincount(groups))
 
 
-def bends(groups: Integers, heights: Floats) -> bool:
+def bends(groups: Integers, grades: Floats) -> bool:
     """Whether the group means stray from every monotone curve by more than chance."""
-    sizes, means = np.bincount(groups), mean_heights(groups, heights)
+    sizes, means = np.bincount(groups), group_means(groups, grades)
     if len(sizes) < 3:
         return False
     curves = (
@@ -103,20 +103,20 @@ def bends(groups: Integers, heights: Floats) -> bool:
         for rising in (True, False)
     )
     misfit = min(float(sizes @ (means - curve) ** 2) for curve in curves)
-    if misfit <= _BEND_SHARE * (sizes @ (means - heights.mean()) ** 2):
+    if misfit <= _BEND_SHARE * (sizes @ (means - grades.mean()) ** 2):
         return False
-    noise = np.var(heights - means[groups]) * len(groups) / (len(groups) - len(sizes))
+    noise = np.var(grades - means[groups]) * len(groups) / (len(groups) - len(sizes))
     return bool(misfit > noise * scipy.special.chdtri(len(sizes) - 1, SIGNIFICANCE))
 
 
-def groups_differ(groups: Integers, heights: Floats) -> bool:
+def groups_differ(groups: Integers, grades: Floats) -> bool:
     """Whether the group means differ by more than chance, by an analysis of variance."""
-    sizes, means = np.bincount(groups), mean_heights(groups, heights)
+    sizes, means = np.bincount(groups), group_means(groups, grades)
     between, within = len(sizes) - 1, len(groups) - len(sizes)
     if between < 1 or within < 1:
         return False
-    explained = sizes @ (means - heights.mean()) ** 2 / between
-    noise = np.sum((heights - means[groups]) ** 2) / within
+    explained = sizes @ (means - grades.mean()) ** 2 / between
+    noise = np.sum((grades - means[groups]) ** 2) / within
     return bool(scipy.special.fdtrc(between, within, explained / max(noise, 1e-20)) < SIGNIFICANCE)
 
 
@@ -148,20 +148,20 @@ def giveaway(values: Floats, classes: Integers, direction: int) -> Giveaway:
     constant_misses = len(classes) - np.bincount(classes).max()
     if len(classes) < _FEWEST_ROWS or constant_misses < _FEWEST_MISSES:
         return Giveaway()
-    places = np.unique(values, return_inverse=True)[1]
+    indices = np.unique(values, return_inverse=True)[1]
     right, follows = 0, False
-    if places.max() < _MOST_VALUES_AS_LEVELS:
-        cells = np.zeros((places.max() + 1, classes.max() + 1), np.int64)
-        np.add.at(cells, (places, classes), 1)
+    if indices.max() < _MOST_VALUES_AS_LEVELS:
+        cells = np.zeros((indices.max() + 1, classes.max() + 1), np.int64)
+        np.add.at(cells, (indices, classes), 1)
         right = _right_by_others_of_level(cells)
         guessed_from_class = cells.max(axis=0).sum() - cells.sum(axis=1).max()
         to_guess = len(classes) - cells.sum(axis=1).max()
         follows = to_guess >= _FEWEST_ROWS and guessed_from_class >= _SAME_AS_THE_CLASS * to_guess
     if direction:
-        sizes = np.bincount(places)
-        means = np.bincount(places, classes) / sizes
+        sizes = np.bincount(indices)
+        means = np.bincount(indices, classes) / sizes
         curve = scipy.optimize.isotonic_regression(means, weights=sizes, increasing=direction > 0).x
-        right = max(right, int((curve.round()[places] == classes).sum()))
+        right = max(right, int((curve.round()[indices] == classes).sum()))
     gain = 1 - (len(classes) - right) / constant_misses
     return Giveaway(right / len(classes), float(gain), bool(follows))
 
@@ -239,7 +239,7 @@ def gather_evidence(
     """By column, from the rows `among` or from all. The roles play no part."""
     table = with_codes_as_gaps(table, schema.missing)
     rows, classes = graded_sample(table, schema, among)
-    heights = classes / max(classes.max(), 1)
+    grades = classes / max(classes.max(), 1)
     evidence: dict[str, Evidence] = {}
     ranks: dict[str, Floats] = {}
     for done, column in enumerate(table.columns):
@@ -248,9 +248,9 @@ def gather_evidence(
             evidence[column.name], ranked = _by_itself(table, column, schema, rows, classes)
             if ranked is not None:
                 ranks[column.name] = ranked
-    held_equal = trends_with_others_equal(list(ranks.values()), heights)
+    held_equal = trends_with_others_equal(list(ranks.values()), grades)
     for (name, ranked), (trend, adjusted) in zip(ranks.items(), held_equal, strict=True):
-        evidence[name] = _with_others_equal(evidence[name], ranked, heights, trend, adjusted)
+        evidence[name] = _with_others_equal(evidence[name], ranked, grades, trend, adjusted)
 
     # Among many columns of noise one stands out by luck, so at least one must be beyond doubt.
     p_values = [found.p_value for found in evidence.values() if found.finding is Finding.TREND]
@@ -282,12 +282,12 @@ def _by_itself(
     if np.ptp(values[known]) == 0:
         return Evidence(Finding.BARE, "it is the same in every row"), None
 
-    heights, ranks = classes[known] / max(classes.max(), 1), None
+    grades, ranks = classes[known] / max(classes.max(), 1), None
     if feature.is_category:
-        found = _category(values[known].astype(np.int64), heights)
+        found = _category(values[known].astype(np.int64), grades)
     else:
         ranks = midranks(values)
-        found = _ordered(ranks[known], classes[known], heights)
+        found = _ordered(ranks[known], classes[known], grades)
     found = replace(found, giveaway=giveaway(values[known], classes[known], found.direction))
     if feature.is_category and holds_names(column) and not _is_a_finer_grade(column, found):
         return Evidence(Finding.NAMES, "it holds names or free text"), None
@@ -302,18 +302,18 @@ def _is_a_finer_grade(column: Column, found: Evidence) -> bool:
     return found.giveaway.is_leak and len(column.levels) <= MAX_CLASSES
 
 
-def _category(levels: Integers, heights: Floats) -> Evidence:
+def _category(levels: Integers, grades: Floats) -> Evidence:
     sizes = np.bincount(levels)
     place = np.argsort(np.argsort(-sizes, kind="stable"))
     groups = np.unique(np.minimum(place, USUAL_MOST_LEVELS)[levels], return_inverse=True)[1]
-    if groups_differ(groups, heights):
+    if groups_differ(groups, grades):
         return Evidence(Finding.MATTERS, "the class differs between its categories")
     return Evidence(Finding.NOTHING, "the class is much the same in all its categories")
 
 
-def _ordered(ranks: Floats, classes: Integers, heights: Floats) -> Evidence:
+def _ordered(ranks: Floats, classes: Integers, grades: Floats) -> Evidence:
     trend = trend_alone(ranks, classes)
-    means = tuple(mean_heights(groups_along(ranks), heights).tolist())
+    means = tuple(group_means(groups_along(ranks), grades).tolist())
     found = Evidence(Finding.TREND, "", trend.direction, trend.correlation, means, trend.p_value)
     if not trend.direction:
         return _unclear(found)
@@ -321,11 +321,11 @@ def _ordered(ranks: Floats, classes: Integers, heights: Floats) -> Evidence:
 
 
 def _with_others_equal(
-    alone: Evidence, ranks: Floats, heights: Floats, trend: Trend, adjusted: Floats
+    alone: Evidence, ranks: Floats, grades: Floats, trend: Trend, adjusted: Floats
 ) -> Evidence:
     known = ~np.isnan(ranks)
     groups = groups_along(ranks[known])
-    if bends(groups, heights[known]) and bends(groups, adjusted[known]):
+    if bends(groups, grades[known]) and bends(groups, adjusted[known]):
         reason = "the class both rises and falls along it"
         return replace(alone, finding=Finding.MATTERS, reason=reason, direction=0, is_firm=True)
     if trend.direction in (0, alone.direction):

@@ -1,46 +1,84 @@
 """Which rows belong together, and the folds that every method is tested on."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
+from operator import call
+from typing import Literal, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
-from lm3l._numerics.arrays import Flags, Floats, Integers, apply_map, with_gaps
+from lm3l._numerics.arrays import Floats, Integers, group_rows
 from lm3l.core.errors import InputError
-from lm3l.core.progress import in_steps, stage
+from lm3l.core.limits import MAX_CLASSES
+from lm3l.core.progress import in_steps, quietly
 from lm3l.core.text import counted, listed, quoted
 from lm3l.io.columns import word_column
-from lm3l.io.table import Column, Kind
+from lm3l.io.scales import letter_order
+from lm3l.io.table import Column, Kind, Table
 from lm3l.order.pairs import PairCounts, count_ranked
-from lm3l.preprocessing.dataset import Dataset, fit_encoder, read_features
-from lm3l.preprocessing.encoding import USUAL_MOST_LEVELS, Feature, ordered_values
+from lm3l.preprocessing.dataset import Dataset, GradedRows, fit_encoder, read_features
+from lm3l.preprocessing.encoding import USUAL_MOST_LEVELS, Feature, level_indices, ordered_values
+from lm3l.preprocessing.names import holds_codes
 from lm3l.preprocessing.proposals import with_proposals
-from lm3l.preprocessing.schema import Folding, Role, Schema
+from lm3l.preprocessing.schema import AT_RANDOM, CV, Role, Schema
 
 MOST_SEGMENTS = 60
 _MOST_PERIODS = 24
 _MOST_ROWS_OF_A_NAME, _FEWEST_REPEATS = 50, 15
 _ALIKE, _CLEARLY = 0.85, 3.5  # Against any two rows' distance in class; in standard errors.
-_proposals: WeakKeyDictionary[Dataset, list[Folding]] = WeakKeyDictionary()  # Pages ask often.
+_LEAST_COPIES, _SAME_CLASS = 0.02, 0.95  # Shares of the rows, and of the repeats.
+_FOLLOWS_CLASS = 0.8  # A rank correlation.
+FOLDS = 5
+
+Result = TypeVar("Result")
+Split = tuple[Integers, Integers]  # Training rows, and test rows.
+
+# What is slow to find out about a data set, and is asked for often.
+_proposed_cvs: WeakKeyDictionary[Dataset, list[CV]] = WeakKeyDictionary()
+_fold_schemas: WeakKeyDictionary[Dataset, dict[int, Schema]] = WeakKeyDictionary()
 
 
 def units_of(labels: np.ndarray) -> Integers:
-    """Groups numbered from 0. A row with no group is one by itself."""
+    """Number the groups from 0. A row with no group is one by itself."""
     units: Integers = pd.factorize(labels)[0]
     alone = units < 0
     units[alone] = units.max() + 1 + np.arange(alone.sum())
     return units
 
 
-def group_units(dataset: Dataset, group: str | None) -> Integers:
-    if group is None:
+def cv_of(dataset: Dataset) -> CV:
+    """Say how its folds are made: as stated, or else by what recurs."""
+    return dataset.schema.stated_cv or _by_what_recurs(dataset)
+
+
+def grouping_of(dataset: Dataset) -> CV:
+    """Say which rows belong together, for work that takes no account of time."""
+    cv = cv_of(dataset)
+    return _by_what_recurs(dataset) if cv.kind == "time" else cv
+
+
+def _by_what_recurs(dataset: Dataset) -> CV:
+    return next((cv for cv in proposed_cvs(dataset) if cv.kind != "time"), AT_RANDOM)
+
+
+def group_units(dataset: Dataset, cv: CV | None = None) -> Integers:
+    """Number each row's group, by the data set's own grouping unless another is given."""
+    cv = cv or grouping_of(dataset)
+    if cv.kind == "copies":
+        return _equal_rows(dataset.values.T, len(dataset))
+    if cv.kind != "group":
         return np.arange(len(dataset))
-    column = dataset.table[group]
+    column = dataset.table[cv.column]
     # As words, since a long identifier loses digits as a number.
     return units_of(word_column(column.name, column.text).values[dataset.rows])
+
+
+def _equal_rows(columns: Iterable[np.ndarray], n_rows: int) -> Integers:
+    return group_rows(columns, np.zeros(n_rows, np.int64))
 
 
 def moments(dataset: Dataset, name: str) -> Floats:
@@ -54,37 +92,48 @@ def moments(dataset: Dataset, name: str) -> Floats:
         raise InputError(
             f"{quoted(name)} holds words with no known order, so it cannot tell the time; choose "
             "dates or numbers, or list its levels, earliest first.",
-            "--time",
+            "time",
         )
     return column.values[dataset.rows]
 
 
-def possible_foldings(dataset: Dataset) -> list[Folding]:
-    """Any column whose values recur could name a firm, and any ordered one could tell the time."""
+def possible_cvs(dataset: Dataset) -> list[CV]:
+    """List every way to make the folds: by any column whose values recur, or that has an order."""
     table, levels = dataset.table, dataset.schema.levels
     columns = [c for c in table.columns if c.name != dataset.target and c.distinct > 1]
-    groups = [Folding(c.name) for c in columns if c.distinct < len(table) - c.gaps]
+    groups = [CV("group", c.name) for c in columns if c.distinct < len(table) - c.gaps]
     ordered = [c for c in columns if c.name in levels or not (c.faults or c.kind is Kind.WORDS)]
     ordered.sort(key=lambda column: column.kind is not Kind.DATE)
-    return groups + [Folding(column.name, is_time=True) for column in ordered]
+    return groups + [CV("time", column.name) for column in ordered]
 
 
-def proposed_foldings(dataset: Dataset) -> list[Folding]:
-    """A name whose rows get like classes, so that random folds would flatter; then a date."""
-    if dataset not in _proposals:
-        _proposals[dataset] = _noticed(dataset)
-    return _proposals[dataset]
+def proposed_cvs(dataset: Dataset) -> list[CV]:
+    """Find what would make random folds flatter: a recurring name or copied rows, then a date."""
+    if dataset not in _proposed_cvs:
+        columns = [c for c in dataset.table.columns if c.name != dataset.target and not c.faults]
+        unlike = {c.name: _unlikeness(dataset, c) for c in columns if _could_name(dataset, c)}
+        names = sorted((name for name in unlike if unlike[name] < _ALIKE), key=unlike.__getitem__)
+        found = [CV("group", name) for name in names[:1]]
+        if not found and _has_copies(dataset):
+            found = [CV("copies")]
+        dates = [c for c in columns if c.kind is Kind.DATE and c.distinct > 2]
+        dates.sort(key=lambda column: column.gaps)
+        _proposed_cvs[dataset] = found + [CV("time", column.name) for column in dates[:1]]
+    return _proposed_cvs[dataset]
 
 
-def _noticed(dataset: Dataset) -> list[Folding]:
-    columns = [c for c in dataset.table.columns if c.name != dataset.target and not c.faults]
-    unlike = {c.name: _unlikeness(dataset, c) for c in columns if _could_name(dataset, c)}
-    names = sorted((name for name in unlike if unlike[name] < _ALIKE), key=unlike.__getitem__)
-    dates = [c for c in columns if c.kind is Kind.DATE and c.distinct > 2]
-    return [
-        *map(Folding, names[:1]),
-        *(Folding(c.name, is_time=True) for c in sorted(dates, key=lambda c: c.gaps)[:1]),
-    ]
+def _has_copies(dataset: Dataset) -> bool:
+    """Tell whether rows were copied, class and all, and do not merely coincide."""
+
+    def repeats(columns: Iterable[np.ndarray]) -> int:
+        return len(dataset) - 1 - int(_equal_rows(columns, len(dataset)).max())
+
+    columns = dataset.values.T
+    found = repeats(columns)
+    if found < max(_FEWEST_REPEATS, _LEAST_COPIES * len(dataset)):
+        return False
+    by_chance = repeats(np.random.default_rng(0).permuted(columns, axis=1))
+    return found > 2 * by_chance and repeats([*columns, dataset.y]) >= _SAME_CLASS * found
 
 
 def _could_name(dataset: Dataset, column: Column) -> bool:
@@ -92,7 +141,21 @@ def _could_name(dataset: Dataset, column: Column) -> bool:
     is_code = column.kind is Kind.NUMBER and is_unused and not (column.values % 1 > 0).any()
     is_word = column.kind is Kind.WORDS and column.name not in dataset.schema.levels
     fewest = max(USUAL_MOST_LEVELS, len(dataset) / _MOST_ROWS_OF_A_NAME)
-    return (is_word or is_code) and column.distinct > fewest
+    return (is_word or is_code) and column.distinct > fewest and not _follows_class(dataset, column)
+
+
+def _follows_class(dataset: Dataset, column: Column) -> bool:
+    """Tell a finer grade or a score, whose order is that of the classes, from a name."""
+    values = column.values
+    if column.kind is Kind.WORDS:
+        if len(column.levels) > MAX_CLASSES:
+            return False
+        order = letter_order(column.levels) or tuple(sorted(column.levels))
+        values = level_indices(column, order)
+    elif holds_codes(column):
+        return False
+    ranks = pd.DataFrame({"values": values[dataset.rows], "y": dataset.y}).rank()
+    return bool(abs(ranks.corr().iloc[0, 1]) > _FOLLOWS_CLASS)
 
 
 def _unlikeness(dataset: Dataset, column: Column) -> float:
@@ -111,7 +174,7 @@ def _unlikeness(dataset: Dataset, column: Column) -> float:
 
 
 def segment_columns(dataset: Dataset) -> list[str]:
-    """Categories of words first, then dates, then numbers with few values."""
+    """List the columns to break results down by: words, then dates, then a few numbers."""
     usable = [
         column
         for column in dataset.table.columns
@@ -140,60 +203,31 @@ def segments_of(column: Column, rows: Integers) -> tuple[Integers, list[str]]:
     return np.where(parts < 0, len(names), parts), [*names, "(gap)"] if parts.min() < 0 else names
 
 
-FOLDS = 5
-Split = tuple[Integers, Integers]  # Training rows, and test rows.
-
-
-@dataclass(frozen=True, eq=False)
-class Fold:
-    """Proposals, fills and scales are as the training rows alone dictate."""
-
-    X_train: Floats
-    y_train: Integers
-    X_test: Floats
-    y_test: Integers
-    directions: Integers
-    trends: Integers
-    sources: tuple[str, ...]  # The feature behind each column.
-    gaps_train: Flags | None = None
-    gaps_test: Flags | None = None
-
-    @property
-    def recorded_train(self) -> Floats:
-        return with_gaps(self.X_train, self.gaps_train)
-
-    @property
-    def recorded_test(self) -> Floats:
-        return with_gaps(self.X_test, self.gaps_test)
-
-    def mapped(self, components: Floats) -> "Fold":
-        X_train, X_test = (apply_map(X, components) for X in (self.X_train, self.X_test))
-        return replace(self, X_train=X_train, X_test=X_test)
-
-
-def split_dataset(dataset: Dataset, folding: Folding | None = None) -> list[Split]:
-    """As its schema says, unless another `folding` is given."""
-    folding = folding or dataset.schema.folding_in_use
-    if folding is None:
+def split_dataset(dataset: Dataset, cv: CV | None = None) -> list[Split]:
+    """Split the rows into folds, in the data set's own way unless another is given."""
+    cv = cv or cv_of(dataset)
+    if cv.kind == "random":
         return split_rows(dataset.y)
     splits = (
-        _split_in_time(moments(dataset, folding.column))
-        if folding.is_time
-        else _split_groups(group_units(dataset, folding.column))
+        _split_in_time(moments(dataset, cv.column))
+        if cv.kind == "time"
+        else split_groups(group_units(dataset, cv), np.random.default_rng(0))
     )
     if not splits:
         raise InputError(
-            f"Every row is in one group of {quoted(folding.column)}, so none can be tested on "
+            f"Every row is in one group of {quoted(cv.column)}, so none can be tested on "
             "another; choose another column.",
-            folding.flag,
+            "time" if cv.kind == "time" else "groups",
         )
     return splits
 
 
-def _split_groups(units: Integers) -> list[Split]:
-    """The largest groups are dealt first, each to the fold with the fewest rows."""
+def split_groups(
+    units: Integers, random: np.random.Generator | np.random.RandomState
+) -> list[Split]:
+    """Deal whole groups into folds: the largest first, each to the fold with the fewest rows."""
     sizes = np.bincount(units)
-    shuffled = np.random.default_rng(0).permutation(len(sizes))
+    shuffled = random.permutation(len(sizes))
     rows_in, fold_of = [0] * FOLDS, np.empty(len(sizes), np.int64)
     for unit in shuffled[np.argsort(-sizes[shuffled], kind="stable")].tolist():
         fold_of[unit] = fold = rows_in.index(min(rows_in))
@@ -221,9 +255,10 @@ def _each_left_out(fold_of: Integers) -> list[Split]:
 
 
 def split_rows(y: Integers) -> list[Split]:
-    """Stratified, and the same whatever the method's seed.
+    """Split the rows at random, with the classes in proportion.
 
-    They are those of scikit-learn's shuffled `StratifiedKFold`, which takes a second to import.
+    The folds are those of scikit-learn's shuffled `StratifiedKFold`, whose import alone would
+    double the time of an audit.
     """
     n_folds = min(FOLDS, int(np.bincount(y).max()))
     if n_folds < 2:
@@ -241,34 +276,57 @@ def split_rows(y: Integers) -> list[Split]:
     return _each_left_out(fold_of)
 
 
+def fold_tasks(
+    dataset: Dataset,
+    work: Callable[[GradedRows, GradedRows], Result],
+    splits: Sequence[Split] | None = None,
+    *,
+    criteria_only: bool = False,
+) -> list[Callable[[], Result]]:
+    """Make one task for each fold, which does `work` on its training rows and its test rows.
+
+    Every held-out figure comes from these tasks, run in turn, on threads or on a cluster.
+    """
+    splits = split_dataset(dataset) if splits is None else splits
+    return [partial(_in_fold, dataset, split, work, criteria_only) for split in splits]
+
+
+def _in_fold(
+    dataset: Dataset, split: Split, work: Callable[..., Result], criteria_only: bool
+) -> Result:
+    return work(*make_fold(dataset, *split, criteria_only=criteria_only))
+
+
 def make_fold(
     dataset: Dataset, train: Integers, test: Integers, *, criteria_only: bool = False
-) -> Fold:
+) -> tuple[GradedRows, GradedRows]:
+    """Prepare both parts with the proposals, fills and scales of the training rows alone."""
     schema = _schema_from(dataset, train)
     features, values = dataset.features, dataset.values
     if criteria_only or schema != dataset.schema:
         names = schema.criteria_in_use if criteria_only else None
         features, values = read_features(dataset.table, schema, names)
         values = values[dataset.rows]
-    encoder = fit_encoder(schema, features, values[train])
-    X_train, X_test = (encoder.encode(values[rows]) for rows in (train, test))
-    gaps = [encoder.gaps(values[rows]) for rows in (train, test) if not schema.fill_gaps]
-    y_train, y_test = dataset.y[train], dataset.y[test]
-    sources = tuple(features[column.source].name for column in encoder.columns)
-    return Fold(
-        X_train, y_train, X_test, y_test, encoder.directions, encoder.trends, sources, *gaps
-    )
+    encoder = fit_encoder(dataset.table, schema, features, values[train])
+
+    def part(rows: Integers) -> GradedRows:
+        own = values[rows]
+        gaps = None if schema.fill_gaps else encoder.gaps(own)
+        names = dataset.target, dataset.class_names
+        return GradedRows(own, encoder.encode(own), dataset.y[rows], gaps, encoder, *names)
+
+    return part(train), part(test)
 
 
 def _schema_from(dataset: Dataset, train: Integers) -> Schema:
-    """Where the training rows are too few to suggest any order, the table's own stands in."""
-    key = hash(train.tobytes())
-    if key not in dataset.fold_schemas:
+    """Propose from the training rows. Where they suggest no order, the table's own stands in."""
+    known, key = _fold_schemas.setdefault(dataset, {}), hash(train.tobytes())
+    if key not in known:
         schema = dataset.schema
-        with suppress(InputError), stage(0, 0):
+        with suppress(InputError), quietly():
             schema = with_proposals(dataset.table, schema, dataset.rows[train])
-        dataset.fold_schemas[key] = schema if schema.monotone else dataset.schema
-    return dataset.fold_schemas[key]
+        known[key] = schema if schema.monotone else dataset.schema
+    return known[key]
 
 
 def pooled_agreement(counts: Iterable[PairCounts]) -> float | None:
@@ -276,44 +334,59 @@ def pooled_agreement(counts: Iterable[PairCounts]) -> float | None:
     return agreeing / (agreeing + clashing) if agreeing + clashing else None
 
 
-def count_test_pairs(fold: Fold) -> PairCounts:
-    return count_ranked(fold.recorded_test, fold.y_test, fold.directions)
+def count_pairs_in(rows: GradedRows, components: Floats | None = None) -> PairCounts:
+    return count_ranked(rows.recorded(components), rows.y, rows.directions)
 
 
 def held_out_agreement(dataset: Dataset) -> float | None:
-    """Among the rows of each test fold, under the order that the other rows suggest."""
+    """Measure agreement in each test fold, under the order that the other rows suggest."""
     if np.bincount(dataset.y).max() < 2:
         return None
-
-    def counts_in(split: Split) -> PairCounts:
-        return count_test_pairs(make_fold(dataset, *split, criteria_only=True))
-
-    return pooled_agreement(in_steps(counts_in, split_dataset(dataset)))
+    tasks = fold_tasks(dataset, lambda _, test: count_pairs_in(test), criteria_only=True)
+    return pooled_agreement(in_steps(call, tasks))
 
 
-def folding_text(folding: Folding | None, quote: Callable[[str], str] = quoted) -> str:
-    if folding is None:
-        return "at random"
-    return f"{'forward in' if folding.is_time else 'by'} {quote(folding.column)}"
+def cv_text(cv: CV | None, quote: Callable[[str], str] = quoted) -> str:
+    """Complete "The folds are made"."""
+    if cv is None:
+        return "by what recurs"
+    if cv.kind in ("random", "copies"):
+        return "at random" if cv.kind == "random" else "with a row's copies together"
+    column = quote(cv.column) if cv.column else cv.kind
+    return f"{'forward in' if cv.kind == 'time' else 'by'} {column}"
 
 
-def proposal_sentence(folding: Folding) -> str:
-    name = quoted(folding.column)
-    if folding.is_time:
-        return f"{name} holds dates, and random folds learn from the future, which may flatter."
-    return f"Rows that share {name} get like classes, and random folds part them, which flatters."
+def units_text(dataset: Dataset) -> str:
+    """Say what is redrawn for an interval."""
+    cv = grouping_of(dataset)
+    words = {"group": f"whole groups of {quoted(cv.column)}", "copies": "rows with their copies"}
+    return words.get(cv.kind, "rows")
+
+
+def doubts(dataset: Dataset) -> dict[CV, str]:
+    """Say why the folds in use may flatter, by the folds that would not."""
+    now = cv_of(dataset)
+    sentences = {
+        "time": "{} holds dates, and these folds learn from the future, which may flatter.",
+        "group": "Rows that share {} get like classes, and random folds part them, which flatters.",
+        "copies": "Many rows are copies of others, and random folds part them, which flatters.",
+    }
+    is_settled = dataset.schema.stated_cv not in (None, AT_RANDOM)
+    others = [] if is_settled else [cv for cv in proposed_cvs(dataset) if cv != now]
+    return {cv: sentences[cv.kind].format(quoted(cv.column)) for cv in others}
 
 
 def fold_notices(dataset: Dataset) -> tuple[str, ...]:
-    folding = dataset.schema.folding_in_use
-    if folding is None:
+    cv = cv_of(dataset)
+    if cv.kind == "random":
         return _rare_class_notices(dataset)
-    made = f"The folds are made {folding_text(folding)}."
-    if not folding.is_time:
-        return (made,)
-    undated = int(np.isnan(moments(dataset, folding.column)).sum())
+    made = f"The folds are made {cv_text(cv)}"
+    if cv.kind != "time":
+        why = "" if dataset.schema.stated_cv else ", as random folds would flatter"
+        return (f"{made}{why}.",)
+    undated = int(np.isnan(moments(dataset, cv.column)).sum())
     left_out = f" With no time, {counted(undated, 'row')} took no part." if undated else ""
-    return (f"{made} The earliest rows are only learned from.{left_out}",)
+    return (f"{made}. The earliest rows are only learned from.{left_out}",)
 
 
 def _rare_class_notices(dataset: Dataset) -> tuple[str, ...]:
@@ -324,3 +397,14 @@ def _rare_class_notices(dataset: Dataset) -> tuple[str, ...]:
     if not rare:
         return ()
     return (f"Some test folds lack a class that has fewer than {FOLDS} rows: {listed(rare)}.",)
+
+
+def with_folds_by(
+    schema: Schema, table: Table, kind: Literal["group", "time"], name: str
+) -> Schema:
+    """State that the folds go by this column."""
+    column = table[name].name
+    if column == schema.target:
+        argument = "groups" if kind == "group" else kind
+        raise InputError(f"{quoted(column)} is the target; choose another column.", argument)
+    return replace(schema, cv=CV(kind, column))

@@ -1,19 +1,77 @@
-"""The dashboard's reader, for programs."""
+"""Reading a table from Python: as a typed DataFrame, or encoded and ready for a learner."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from lm3l._numerics.arrays import Integers, with_gaps
-from lm3l.io.reading import file_bytes, read_frame, read_table
-from lm3l.io.table import ReadOptions
-from lm3l.preprocessing.building import build_schema
+from lm3l.io import reading
+from lm3l.io.table import Column, Kind, ReadOptions, Table
+from lm3l.preprocessing.building import schema_from_arguments
 from lm3l.preprocessing.dataset import prepare
-from lm3l.preprocessing.schema import Role
+from lm3l.preprocessing.encoding import typed_values
+
+if TYPE_CHECKING:
+    from lm3l.preprocessing.table_encoder import TableEncoder
+
+_READING = ("sheet", "header_row", "separator", "decimal", "encoding", "day_first")
+
+
+def read_table(
+    path: str | Path,
+    *,
+    sheet: str | int | None = None,
+    header_row: int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    day_first: bool | None = None,
+) -> pd.DataFrame:
+    """Read a file as the dashboard does, into columns of numbers, dates and words.
+
+    A gap is NaN. A column stays text if some cell of it cannot be read, or if its digits are a
+    name, as with leading zeros. `attrs["notices"]` says what was guessed or skipped.
+
+    Parameters
+    ----------
+    path : str or Path
+    sheet : str, int or None, default=None
+        By name, or by number from 1. None leaves it to the reader, as with all the others.
+    header_row : int or None, default=None
+        The header's line, counted from 1, or 0 for none.
+    separator, decimal, encoding : str or None, default=None
+    day_first : bool or None, default=None
+        How to read a date such as 01/02/2024.
+
+    Examples
+    --------
+    >>> from lm3l import read_table
+    >>> read_table("sample_data/heart.csv").shape
+    (920, 16)
+    """
+    sheet = None if sheet is None else str(sheet)
+    table = _read(path, ReadOptions(sheet, header_row, separator, decimal, encoding, day_first))
+    frame = pd.DataFrame({column.name: _typed(column) for column in table.columns})
+    declared = {part: list(getattr(table.declared, part)) for part in ("row_names", "unused")}
+    frame.attrs = {"notices": list(table.notices), **declared}
+    return frame
+
+
+def _read(path: str | Path | pd.DataFrame, options: ReadOptions) -> Table:
+    if isinstance(path, pd.DataFrame):
+        return reading.read_frame(path, options)
+    return reading.read_table(reading.file_bytes(path), Path(path).name, options)
+
+
+def _typed(column: Column) -> Any:
+    is_name = column.kind is Kind.NUMBER and column.text.str.fullmatch(r"0\d{4,}|\d{16,}").any()
+    if column.faults or is_name:
+        return column.text.mask(column.text == "").array
+    cells = typed_values(column.kind, column.values, column.levels)
+    return pd.Categorical(cells, column.levels, True) if column.has_declared_order else cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,16 +90,18 @@ class LoadedTable:
     roles : "direct", "inverse", "free" or "ignored", by column of the file, but for the target.
     criteria : the columns of the file that make the order.
     notices : what was guessed, proposed, skipped or dropped.
+    encoder : the fitted `TableEncoder`, whose `transform` encodes new rows in the same way.
     """
 
     X: pd.DataFrame
+    values: pd.DataFrame
     y: pd.Series
     directions: list[int]
+    trends: list[int]
+    roles: dict[str, str]
+    criteria: list[str]
     notices: tuple[str, ...]
-    values: pd.DataFrame = field(default_factory=pd.DataFrame)
-    trends: list[int] = field(default_factory=list)
-    roles: dict[str, str] = field(default_factory=dict)
-    criteria: list[str] = field(default_factory=list)
+    encoder: "TableEncoder"
 
     @property
     def ranks(self) -> Integers:
@@ -49,113 +109,46 @@ class LoadedTable:
 
 
 def load_table(
-    path: str | Path | pd.DataFrame,
-    *,
-    target: str | None = None,
-    auto: bool = False,
-    direct: Sequence[str] = (),
-    inverse: Sequence[str] = (),
-    free: Sequence[str] = (),
-    ignore: Sequence[str] = (),
-    criteria: Sequence[str] = (),
-    levels: Mapping[str, Sequence[str]] | None = None,
-    missing: Mapping[str, Any] | None = None,
-    bins: int | None = None,
-    fill_gaps: bool = False,
-    keep_gaps: bool = False,
-    scaling: str | None = None,
-    most_levels: int | None = None,
-    sheet: str | None = None,
-    header_row: int | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    day_first: bool | None = None,
+    path: str | Path | pd.DataFrame, *, target: str | None = None, **choices: Any
 ) -> LoadedTable:
-    """Read and prepare a table as `lm3l fit` does. The arguments are its flags.
+    """Read and encode a table in one step, for the learners and classifiers that take numbers.
+
+    Encode new rows with the result's `encoder`: loading them would scale them by their own values.
 
     Parameters
     ----------
     path : str, Path or DataFrame
     target : str or None, default=None
-        The column of classes. Required, unless `auto` is to guess it.
-    auto : bool, default=False
-        Propose from the data whatever is not stated, and keep gaps.
-    direct, inverse, free, ignore : list of str, default=()
-        The columns with each role.
-    criteria : list of str, default=()
-        Compare rows on these alone, not on every direct and inverse column.
-    levels, missing : dict or None, default=None
-        By column: its words, lowest first; the codes that stand for a gap.
-    bins : int or None, default=None
-        Cut a numeric target at its quantiles.
-    fill_gaps, keep_gaps : bool, default=False
-        Keep rows with gaps, and count filled values too, or recorded values only.
-    scaling : {"range", "rank"} or None, default=None
-        None means by range, or as proposed.
-    most_levels : int or None, default=None
-        Pool all but this many of a category's commonest levels.
-    sheet, separator, decimal, encoding : str or None, default=None
-        How to read the file. None leaves each to the reader, as with the next two.
-    header_row : int or None, default=None
-        The header's line, counted from 1, or 0 for none.
-    day_first : bool or None, default=None
-        How to read a date such as 01/02/2024.
-
-    Returns
-    -------
-    LoadedTable
+        The column of classes. None guesses it.
+    choices : keyword arguments
+        Those of `TableEncoder` and of `read_table`.
 
     Examples
     --------
     >>> from lm3l import load_table
-    >>> table = load_table("sample_data/heart.csv", auto=True)
+    >>> table = load_table("sample_data/heart.csv")
     >>> table.y.name, len(table.X), table.roles["id"]
     ('num', 920, 'ignored')
     """
-    options = ReadOptions(sheet, header_row, separator, decimal, encoding, day_first)
-    if isinstance(path, pd.DataFrame):
-        table = read_frame(path, options)
-    else:
-        table = read_table(file_bytes(path), Path(path).name, options)
-    named = zip(Role, (direct, inverse, free, ignore), strict=True)
-    schema, notices = build_schema(
-        table,
-        None if target is None else str(target),
-        [(name, role) for role, names in named for name in _texts(names)],
-        [(str(name), [str(level) for level in order]) for name, order in (levels or {}).items()],
-        bins=bins,
-        fill_gaps=fill_gaps,
-        auto=auto,
-        keep_gaps=keep_gaps,
-        criteria=_texts(criteria),
-        missing=[(str(name), _texts(codes)) for name, codes in (missing or {}).items()],
-        scaling=scaling,
-        most_levels=most_levels,
-    )
+    from lm3l.preprocessing.table_encoder import TableEncoder  # Reading alone needs no estimator.
+
+    options = ReadOptions(**{name: choices.pop(name, None) for name in _READING})
+    encoder, table = TableEncoder(**choices), _read(path, options)
+    target = None if target is None else str(target)
+    schema, notices = schema_from_arguments(table, target, **encoder.get_params())
     dataset = prepare(table, schema)
-    lines = table.lines[dataset.rows]
-    index = (
-        path.index[lines - 1] if isinstance(path, pd.DataFrame) else pd.Index(lines, name="line")
-    )
-    X, values = (
-        pd.DataFrame(cells, index, dataset.encoder.names)
-        for cells in (dataset.X, with_gaps(dataset.X, dataset.encoder.gaps(dataset.values)))
-    )
+    index = path.index if isinstance(path, pd.DataFrame) else pd.Index(table.lines, name="line")
+    encoder.take(dataset, index, [*table.notices, *notices])
+    recorded = with_gaps(dataset.X, dataset.encoder.gaps(dataset.values))
     classes = pd.Categorical.from_codes(dataset.y, dataset.class_names, ordered=True)
     return LoadedTable(
-        X,
-        pd.Series(classes, index, name=dataset.target),
+        encoder.labelled(dataset.X, encoder.index_),
+        encoder.labelled(recorded, encoder.index_),
+        pd.Series(classes, encoder.index_, name=dataset.target),
         dataset.directions.tolist(),
-        (*table.notices, *notices, *dataset.notices),
-        values,
         dataset.trends.tolist(),
-        schema.role_words,
-        schema.criteria_in_use,
+        encoder.roles_,
+        encoder.criteria_,
+        encoder.notices_,
+        encoder,
     )
-
-
-def _texts(given: Any) -> list[str]:
-    """One name or code may stand in place of a list of them."""
-    is_list = isinstance(given, Iterable) and not isinstance(given, str)
-    return [str(item) for item in (given if is_list else [given])]

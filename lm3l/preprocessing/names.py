@@ -27,8 +27,8 @@ _SMALLEST_CODE = 100  # Below it, "education code" may well be a scale.
 LEAST_RECORDED = 0.2
 
 
-def name_words(column: Column) -> list[str]:
-    return re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", column.name).lower())
+def name_words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def holds_codes(column: Column) -> bool:
@@ -40,7 +40,7 @@ def holds_codes(column: Column) -> bool:
     cells, values = cells[~np.isnan(values)], values[~np.isnan(values)]
     if len(values) == 0 or (values % 1 != 0).any():
         return False
-    if _CODE_NAME.search(" ".join(name_words(column))):
+    if _CODE_NAME.search(" ".join(name_words(column.name))):
         return bool(np.median(values) >= _SMALLEST_CODE)
     is_padded = any(cell.startswith("0") and cell.strip("0") for cell in cells.tolist())
     return bool(is_padded and cells.str.fullmatch(r"\d{5,}").all())
@@ -50,7 +50,7 @@ def holds_remarks(column: Column) -> bool:
     """Words down the side, whose gaps must not cost a row."""
     n_filled = len(column.values) - column.gaps
     recorded = n_filled / len(column.values)
-    if _REMARK_NAME.search(" ".join(name_words(column))):
+    if _REMARK_NAME.search(" ".join(name_words(column.name))):
         return recorded < 0.5 or (column.kind is Kind.WORDS and recorded < 1)
     is_free_text = recorded < 0.5 and 2 * sum(" " in word for word in column.levels) >= n_filled
     return column.kind is Kind.WORDS and (recorded < LEAST_RECORDED or is_free_text)

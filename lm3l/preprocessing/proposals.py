@@ -1,9 +1,7 @@
 """Proposing the parts of a schema that nobody stated, and explaining each proposal."""
 
-import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -29,7 +27,7 @@ _LIKELY_NAMES = {"y", "quality", "risk", "severity", "tier", "band", "stage", "r
 
 
 def _last_word(column: Column) -> str:
-    return "".join(name_words(column)[-1:])
+    return "".join(name_words(column.name)[-1:])
 
 
 def target_candidates(table: Table) -> list[str]:
@@ -50,7 +48,7 @@ def target_candidates(table: Table) -> list[str]:
         few = 1 if column.distinct == 2 else 2 if _is_a_scale(column) else 0
         is_ordered = proposed_order(column) or letter_order(column.levels)
         order = 0 if column.kind is Kind.NUMBER else 0.5 if is_ordered else -1.5
-        bare_name = 0.5 * (last in _SURE_NAMES and len(name_words(column)) == 1)
+        bare_name = 0.5 * (last in _SURE_NAMES and len(name_words(column.name)) == 1)
         return name + bare_name + place + few + order - 4 * column.gaps / len(table)
 
     names = [column.name for column in sorted(usable, key=likelihood)[::-1]]
@@ -58,7 +56,7 @@ def target_candidates(table: Table) -> list[str]:
 
 
 def with_target(table: Table, schema: Schema, name: str) -> Schema:
-    """With a guess at its classes: bins for many numbers, and an order for letters."""
+    """Make a column the target, and guess its classes: bins for numbers, an order for letters."""
     column = with_codes_as_gaps(table, schema.missing)[name]
     schema = replace(schema, target=column.name, bins=None)
     if column.name in schema.levels:
@@ -116,7 +114,7 @@ def require_order(schema: Schema, evidence: Mapping[str, Evidence]) -> None:
     raise InputError(
         f"No feature clearly follows {quoted(schema.target)} one way{aside}, so the data suggests "
         "no order; choose another target, or mark a feature that you know to be monotone.",
-        "--direct or --inverse",
+        "direct",
     )
 
 
@@ -166,30 +164,47 @@ _IGNORED_AS = {
 
 @dataclass(frozen=True)
 class Question:
-    """A notice that wants a decision, with the change that its button makes."""
+    """A notice about a column that wants a decision, with the choice that would answer it."""
 
     text: str
-    button: str = ""
-    change: Callable[[Schema], Schema] | None = None
-    flag: str = ""
+    column: str
+    answer: str = ""  # The choice in words, such as "Set it aside".
+    role: Role | None = None  # The choice is this role, or else these codes for a gap.
+    codes: tuple[str, ...] = ()
 
-    @property
-    def with_flag(self) -> str:
-        return f"{self.text} {self.button} with {self.flag}." if self.flag else self.text
+    def apply(self, schema: Schema) -> Schema:
+        if self.role:
+            return schema.with_roles({self.column: self.role})
+        return schema.with_missing(self.column, [*schema.missing.get(self.column, ()), *self.codes])
+
+    def as_argument(self) -> str:
+        """Spell the choice as Python takes it."""
+        if self.role:
+            return f"{self.role.argument}={[self.column]!r}"
+        return f"missing={ {self.column: list(self.codes)}!r}"
 
 
 def describe_proposals(
-    table: Table, schema: Schema, evidence: Mapping[str, Evidence], *, is_guess: bool
+    table: Table,
+    schema: Schema,
+    evidence: Mapping[str, Evidence],
+    spell: Callable[[Question], str],
+    *,
+    is_guess: bool,
 ) -> list[str]:
-    """For the command line and for programs."""
+    """Say what was proposed, and what is left to decide. `spell` words each question's answer."""
     sentences = [
         target_guess(table, schema) if is_guess else "",
         classes_guess(table, schema),
         *ignored_sentences(schema, evidence),
         criteria_sentence(schema),
         scaling_sentence(table, schema),
+        *(
+            f"{asked.text} {asked.answer} with {spell(asked)}." if asked.answer else asked.text
+            for asked in questions(table, schema, evidence)
+        ),
     ]
-    return [*filter(None, sentences), *(q.with_flag for q in questions(table, schema, evidence))]
+    return list(filter(None, sentences))
 
 
 def target_guess(table: Table, schema: Schema) -> str:
@@ -261,11 +276,8 @@ def questions(table: Table, schema: Schema, evidence: Mapping[str, Evidence]) ->
 def _about_the_role(column: Column, schema: Schema, found: Evidence) -> Iterator[Question]:
     name, role = column.name, schema.roles[column.name]
 
-    def offer(text: str, button: str, new: Role) -> Question:
-        change = partial(Schema.with_roles, roles={name: new})
-        return Question(
-            f"{quoted(name)} {text}.", button, change, f"--{new.flag} {shlex.quote(name)}"
-        )
+    def offer(text: str, answer: str, new: Role) -> Question:
+        return Question(f"{quoted(name)} {text}.", name, answer, new)
 
     if role is Role.IGNORE:
         if found.finding is Finding.LEAK and name in schema.proposed.roles:
@@ -290,17 +302,15 @@ def _about_cells(column: Column, schema: Schema, found: Evidence) -> Iterator[Qu
     is_open = name in schema.proposed.roles
 
     def offer(text: str, codes: list[str]) -> Question:
-        every = [*schema.missing.get(name, ()), *codes]
-        change = partial(Schema.with_missing, name=name, codes=every)
-        button = "Read it as a gap" if len(codes) == 1 else "Read them as gaps"
-        return Question(text, button, change, f"--missing {shlex.quote(levels_text(name, codes))}")
+        answer = "Read it as a gap" if len(codes) == 1 else "Read them as gaps"
+        return Question(text, name, answer, codes=tuple(codes))
 
     if found.finding is Finding.UNREADABLE and is_open:
         text = f"{quoted(name)} is ignored for now. {found.reason}"
         faults = column.faults
         odd = column.text[list(faults.lines)].unique().tolist() if faults else []
-        is_stray = faults and faults.flag == "--ignore" and len(odd) <= _MOST_CODES
-        yield offer(text, odd) if is_stray else Question(text)
+        is_stray = faults and faults.argument == "ignore" and len(odd) <= _MOST_CODES
+        yield offer(text, odd) if is_stray else Question(text, name)
     # A code can be the very thing that hides a trend.
     may_matter = is_open and found.finding in (Finding.NOTHING, Finding.MATTERS)
     if (may_matter or schema.roles[name] is not Role.IGNORE) and (
@@ -309,9 +319,3 @@ def _about_cells(column: Column, schema: Schema, found: Evidence) -> Iterator[Qu
         cells = counted(sum(codes.values()), "row")
         text = f"{quoted(name)} is {listed(list(codes))} in {cells}, far from its other values"
         yield offer(f"{text}, which may mean unknown.", list(codes))
-
-
-def levels_text(name: str, words: list[str]) -> str:
-    """As --levels and --missing take it."""
-    cells = (w if not {",", '"'} & set(w) else '"{}"'.format(w.replace('"', '""')) for w in words)
-    return f"{name}={','.join(cells)}"

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from lm3l.core.limits import MAX_CLASSES
 from lm3l.core.parameters import SWITCH, Number, OneOf, setting, settings_of
@@ -21,10 +21,11 @@ class Action(StrEnum):
 
 @dataclass(frozen=True)
 class LabelEdit:
-    """With a change, each of `rows` takes the grade that its donor has in the file.
+    """One decision on the labels of some rows. Edits form a log, where a row's last one stands.
 
-    Both are table positions. Naming a donor, not a class, keeps an edit meaningful when the
-    bins or their order change. With any other action, a row is its own donor.
+    With a change, each of `rows` takes the grade that its donor has in the file. Both are table
+    positions. Naming a donor, not a class, keeps an edit meaningful when the bins or their order
+    change. With any other action, a row is its own donor.
     """
 
     target: str
@@ -45,7 +46,7 @@ def now() -> str:
 
 
 def standing(edits: Iterable[LabelEdit], target: str) -> dict[int, Decision]:
-    """By table position. Edits for another target lie dormant."""
+    """Find the decision that stands on each row, by table position, for this target."""
     last = {
         row: Decision(edit, donor)
         for edit in edits
@@ -92,9 +93,14 @@ class Role(StrEnum):
         return {Role.DIRECT: 1, Role.INVERSE: -1}.get(self, 0)
 
     @property
-    def flag(self) -> str:
-        """Its flag on the command line, which is also its argument to `load_table`."""
+    def argument(self) -> str:
+        """The argument that gives a column this role."""
         return "free" if self is Role.FREE else self.value
+
+    @property
+    def word(self) -> str:
+        """Its name in the results that programs get."""
+        return "ignored" if self is Role.IGNORE else self.argument
 
 
 ROLE_OF_DIRECTION = {1: Role.DIRECT, -1: Role.INVERSE, 0: Role.FREE}
@@ -114,20 +120,27 @@ class Proposed:
 
 
 @dataclass(frozen=True)
-class Folding:
-    """Rows that share a value of the column stay in one fold. In time, folds test on later rows."""
+class CV:
+    """How the folds are made.
 
-    column: str
-    is_time: bool = False
+    By "group", rows that share a value of the column stay in one fold, and by "copies", so do rows
+    that are equal in every feature. In "time", each fold is tested on later rows than it learns.
+    """
 
-    @property
-    def flag(self) -> str:
-        return "--time" if self.is_time else "--group"
+    kind: Literal["random", "group", "copies", "time"] = "random"
+    column: str = ""
+
+
+AT_RANDOM = CV()
 
 
 @dataclass(frozen=True)
 class Schema:
-    """`roles` covers every column; the target's is kept for when it is a feature again."""
+    """Every choice about a table: its target, roles, criteria, codes, gaps, scaling and folds.
+
+    `roles` covers every column; the target's is kept for when it is a feature again. The defaults
+    here are what an older study file means by silence. A new table's are in `outline_schema`.
+    """
 
     target: str
     roles: Mapping[str, Role]
@@ -161,16 +174,16 @@ class Schema:
         Number(1, whole=True, optional=True),
     )
     proposed: Proposed = Proposed()
-    folding: Folding | None = None  # None means at random.
+    cv: CV | None = None  # None holds out whole whatever recurs.
 
     @property
-    def folding_in_use(self) -> Folding | None:
-        return self.folding if self.folding and self.folding.column != self.target else None
+    def stated_cv(self) -> CV | None:
+        return self.cv if self.cv and self.cv.column != self.target else None
 
     @property
-    def group(self) -> str | None:
-        folding = self.folding_in_use
-        return folding.column if folding and not folding.is_time else None
+    def cv_key(self) -> tuple[CV | None, str]:
+        """What a held-out error depends on and a fit does not: the folds, and what they propose."""
+        return self.stated_cv, repr(replace(self, edits=(), cv=None)) if self.proposed else ""
 
     @property
     def feature_roles(self) -> dict[str, Role]:
@@ -182,9 +195,7 @@ class Schema:
 
     @property
     def role_words(self) -> dict[str, str]:
-        """As programs get them."""
-        roles = self.feature_roles.items()
-        return {name: "ignored" if role is Role.IGNORE else role.flag for name, role in roles}
+        return {name: role.word for name, role in self.feature_roles.items()}
 
     @property
     def gap_handling(self) -> str:

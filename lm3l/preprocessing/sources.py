@@ -1,7 +1,7 @@
 """Where a table comes from: a user's file, or a sample that ships with the package."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -10,7 +10,7 @@ from lm3l.io.reading import GUESS, read_table
 from lm3l.io.table import ReadOptions, Table
 from lm3l.preprocessing.building import build_schema
 from lm3l.preprocessing.dataset import Dataset, prepare
-from lm3l.preprocessing.schema import ROLE_OF_DIRECTION, Schema
+from lm3l.preprocessing.schema import AT_RANDOM, ROLE_OF_DIRECTION, Schema
 
 FIRST_SAMPLE = "cars"
 _FOLDER = APP_FOLDER / "sample_data"
@@ -45,12 +45,11 @@ def load_sample(name: str) -> tuple[Table, Schema]:
     table = read_table(sample.file_bytes(), name)
     roles = [(column, ROLE_OF_DIRECTION[sign]) for column, sign in sample.directions.items()]
     levels = list((sample.levels or {}).items())
-    stated: dict[str, Any] = {
-        "bins": sample.quantile_bins,
-        "criteria": sample.criteria,
-        "auto": not roles,
-    }
-    return table, build_schema(table, sample.target, roles, levels, **stated)[0]
+    # A sample with directions states all its choices, and the benchmark sets follow the paper.
+    stated: dict[str, Any] = {"auto": False, "drop_gaps": True} if roles else {}
+    stated |= {"bins": sample.quantile_bins, "criteria": sample.criteria}
+    schema = build_schema(table, sample.target, roles, levels, **stated)[0]
+    return table, replace(schema, cv=AT_RANDOM) if sample.benchmark else schema
 
 
 def benchmark_names() -> list[str]:

@@ -7,7 +7,7 @@ import pandas as pd
 from lm3l.core.parameters import OneOf
 from lm3l.evaluation.runs import Run
 from lm3l.learners.settings import SETTINGS, Settings
-from lm3l.preprocessing.folds import folding_text
+from lm3l.preprocessing.folds import cv_text
 from lm3l.preprocessing.schema import OPTIONS, Action, Role, Schema
 from lm3l.present import wording
 
@@ -49,7 +49,7 @@ def schema_texts(schema: Schema) -> dict[str, str]:
         "Criteria": ", ".join(schema.criteria_in_use),
         "Label changes": str(actions.count(Action.CHANGE)),
         "Rows set aside": str(actions.count(Action.ASIDE)),
-        "Folds": folding_text(schema.folding_in_use, str),
+        "Folds": cv_text(schema.stated_cv, str),
         "Read as gaps": "; ".join(codes) or wording.UNDEFINED,
         **{about.label: about.text(getattr(schema, name)) for name, about in OPTIONS.items()},
     }

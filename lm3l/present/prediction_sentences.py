@@ -7,13 +7,13 @@ from lm3l.classifiers.base import Reasons
 from lm3l.classifiers.monotonicity import MonotonicityCheck
 from lm3l.classifiers.registry import ClassifierEntry
 from lm3l.core.text import counted, listed, quoted
-from lm3l.io.table import Table
 from lm3l.model.advice import Advice, Option
 from lm3l.model.explaining import Answer
-from lm3l.model.grader import Model
-from lm3l.model.held_out import Ranges
-from lm3l.preprocessing.dataset import Dataset
-from lm3l.preprocessing.folds import folding_text
+from lm3l.model.grader import Grader
+from lm3l.model.ranges import Ranges
+from lm3l.model.saving import is_storable
+from lm3l.preprocessing.dataset import Dataset, GradedRows
+from lm3l.preprocessing.folds import cv_text
 from lm3l.preprocessing.names import row_names
 from lm3l.present.wording import percent
 
@@ -26,15 +26,15 @@ CHECK_MEANING = (
 )
 
 
-def model_sentence(model: Model) -> str:
-    sentence = f"Model: {model.choice.entry.title}, with the fingerprint {model.fingerprint}."
-    return sentence if model.is_storable else f"{sentence} It is too large to store in a study."
+def model_sentence(model: Grader) -> str:
+    sentence = f"Model: {model.entry_.title}, with the fingerprint {model.fingerprint_}."
+    return sentence if is_storable(model) else f"{sentence} It is too large to store in a study."
 
 
-def promise_sentence(classifier: ClassifierEntry) -> str:
-    if classifier.always_monotone and not classifier.uses_map:
+def promise_sentence(model: Grader) -> str:
+    if model.is_monotone_:
         return "With this model, improving a feature never lowers the prediction."
-    uses_map = "This model uses the map from Learn. " if classifier.uses_map else ""
+    uses_map = "" if model.components_ is None else "This model uses the learned map. "
     return f"{uses_map}Improving a feature may lower its prediction."
 
 
@@ -52,7 +52,7 @@ def reasons_sentence(reasons: Reasons, classifier: ClassifierEntry) -> str:
     return voted
 
 
-def interval_sentence(dataset: Dataset, answer: Answer) -> str:
+def interval_sentence(dataset: GradedRows, answer: Answer) -> str:
     low, high = (quoted(dataset.class_names[rank]) for rank in (answer.lowest, answer.highest))
     if answer.lowest > answer.highest:
         return (
@@ -83,24 +83,24 @@ def origin_sentence(dataset: Dataset, row: int, *, is_changed: bool) -> str:
     )
 
 
-def range_sentence(dataset: Dataset, low: int, high: int, rate: float) -> str:
+def range_sentence(dataset: GradedRows, low: int, high: int, rate: float) -> str:
     ends = [quoted(dataset.class_names[rank]) for rank in (low, high)]
     span = f"{ends[0]} alone" if low == high else " through ".join(ends)  # A bin has its own "to".
     return f"Its {rate * 100:g}% range is {span}."
 
 
 def ranges_meaning(ranges: Ranges, rate: float) -> str:
-    rows = len(ranges.surprises)
+    rows = len(ranges.scores)
     if rows + 1 < 1 / (1 - rate):
         return f"With {counted(rows, 'held-out row')}, no narrower range can be vouched for."
     return (
         f"Such a range holds the true class for {rate * 100:g}% of cases like the graded rows, as "
-        f"measured on {rows:,} rows in folds made {folding_text(ranges.folding)}."
+        f"measured on {rows:,} rows in folds made {cv_text(ranges.cv)}."
     )
 
 
-def change_text(dataset: Dataset, case: Floats, option: Option, at: int) -> str:
-    """Ranks make a far tail look near, so a value out there is called so."""
+def change_text(dataset: GradedRows, case: Floats, option: Option, at: int) -> str:
+    """Word one change, and say if its value lies in a far tail, which ranks make look near."""
     feature, value, column = dataset.features[at], option.values[at], dataset.values[:, at]
     before, after = (quoted(feature.text(end)) for end in (case[at], value))
     text = f"{quoted(feature.name)} from {before} to {after}"
@@ -110,7 +110,7 @@ def change_text(dataset: Dataset, case: Floats, option: Option, at: int) -> str:
     return f"{text}, which {percent(share)} of the graded rows reach" if is_rare else text
 
 
-def dead_end_sentence(dataset: Dataset, case: Floats, advice: Advice, wanted: int) -> str:
+def dead_end_sentence(dataset: GradedRows, case: Floats, advice: Advice, wanted: int) -> str:
     names, features = dataset.class_names, dataset.features
     goal = quoted(names[wanted])
     sentences = [
@@ -130,8 +130,8 @@ def dead_end_sentence(dataset: Dataset, case: Floats, advice: Advice, wanted: in
     return " ".join(sentences)
 
 
-def search_caveat(model: Model, advice: Advice) -> str:
-    if not model.choice.entry.always_monotone:
+def search_caveat(model: Grader, advice: Advice) -> str:
+    if not model.is_monotone_:
         return NOT_A_PROOF
     if advice.options or advice.is_proof:
         return ""
@@ -147,14 +147,14 @@ def check_sentence(check: MonotonicityCheck) -> str:
     )
 
 
-def example_sentence(table: Table, dataset: Dataset, check: MonotonicityCheck) -> str:
+def example_sentence(dataset: Dataset, check: MonotonicityCheck) -> str:
     if (fall := check.example) is None:
         return ""
     feature, names = dataset.features[fall.feature], dataset.class_names
     case = (
         "a random case"
         if fall.row is None
-        else quoted(row_names(table, dataset.rows[[fall.row]])[0])
+        else quoted(row_names(dataset.table, dataset.rows[[fall.row]])[0])
     )
     before, after = (quoted(feature.text(v)) for v in (fall.value_before, fall.value_after))
     return (

@@ -5,10 +5,11 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from lm3l.core.text import counted, quoted
+from lm3l.core.text import counted
 from lm3l.evaluation.scores import CONFIDENCE, FEWEST_UNITS
 from lm3l.evaluation.validation import CONSTANT, MODEL, UNCONSTRAINED, Validation
-from lm3l.preprocessing.folds import fold_notices, folding_text
+from lm3l.preprocessing.folds import cv_of, fold_notices, units_text
+from lm3l.preprocessing.schema import AT_RANDOM
 from lm3l.present.wording import percent
 from lm3l.present.worklist import interval_text
 
@@ -39,13 +40,13 @@ SEGMENTS_MEANING = "A lean above 0 means that the model predicts that segment to
 def headline(found: Validation) -> str:
     own, constant = (found.scores[rival]["mae"].value for rival in (MODEL, CONSTANT))
     return (
-        f"On rows that it had not seen, {found.recipe.choice.entry.title} misses by {own:.2f} "
+        f"On rows that it had not seen, {found.model.entry_.title} misses by {own:.2f} "
         f"classes on average, against {constant:.2f} for always answering the median class."
     )
 
 
 def price_sentence(found: Validation) -> str:
-    price, is_monotone = found.price, found.recipe.choice.entry.always_monotone
+    price, is_monotone = found.price, found.model.is_monotone_
     gap = interval_text(price, "{:+.3f}".format)
     if price.low > 0:
         verdict = "Monotonicity has a price here" if is_monotone else "Unconstrained boosting wins"
@@ -66,26 +67,27 @@ def range_sentence(found: Validation, rate: float) -> str:
 
 def method_sentences(found: Validation) -> list[str]:
     dataset, schema = found.dataset, found.dataset.schema
-    units = "rows" if schema.group is None else f"whole groups of {quoted(schema.group)}"
+    units = units_text(dataset)
     relearned = "Proposals, scaling and filling" if schema.proposed else "Scaling and filling"
-    made = "" if schema.folding_in_use else f", made {folding_text(None)}"
+    is_plain = cv_of(dataset) == AT_RANDOM
+    made = " that were given" if found.has_given_folds else ", made at random" * is_plain
     folds = counted(len(np.unique(found.folds)), "fold")
     too_few = f", and need {FEWEST_UNITS} or more of those" if np.isnan(found.price.low) else ""
     decided = (
-        ["The labels are those decided on Clashes, not all the file's."] if schema.decisions else []
+        ["The labels are those that were decided, not all the file's."] if schema.decisions else []
     )
     return [
         f"{len(found.rows):,} of {counted(len(dataset), 'row')} were tested, in {folds}{made}. "
         f"{relearned} are learned inside each fold. Intervals are {CONFIDENCE:.0%}, from "
         f"resampling {units}{too_few}.",
-        *fold_notices(dataset),
+        *(() if found.has_given_folds else fold_notices(dataset)),
         *decided,
     ]
 
 
 def scores_table(found: Validation) -> pd.DataFrame:
     titles = {
-        MODEL: found.recipe.choice.entry.title,
+        MODEL: found.model.entry_.title,
         CONSTANT: "Always the median",
         UNCONSTRAINED: "Unconstrained boosting",
     }

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lm3l._numerics.arrays import Integers
-from lm3l.analysis.review import Review
+from lm3l.analysis.review import Review, reason_sentence
 from lm3l.analysis.yardsticks import Segment
 from lm3l.core.text import quoted
 from lm3l.evaluation.scores import Interval
@@ -17,13 +17,11 @@ from lm3l.preprocessing.names import row_names
 from lm3l.preprocessing.schema import Action
 from lm3l.present.wording import DISTANCE_OFF, SUSPICION, UNDEFINED, percent
 
-NO_RULE = "No short rule explains it; only many features together point to another class."
 MEANING = (
     "Each row's class is predicted by models that never saw it. Suspicion is how far off that is, "
     "in typical misses. A suspect is worth a look, and may well be right."
 )
 OVER, UNDER = "Over-graded", "Under-graded"
-_SIGNS = {1: "at least", -1: "at most", 0: "equal to"}
 _DECIDED = {Action.CHANGE: "Changed", Action.KEEP: "Kept", Action.ASIDE: "Set aside"}
 
 
@@ -31,30 +29,10 @@ def review_headline(found: Review) -> str:
     out = found.stands_out
     if not out.any():
         return "Nothing stands out: no grade lies far from what the other rows suggest."
-    over = int((found.heights < found.dataset.y)[out].sum())
+    over = int((found.mean_ranks < found.dataset.y)[out].sum())
     return (
         f"{out.sum():,} of {len(out):,} grades {'stands' if out.sum() == 1 else 'stand'} out: "
         f"{over:,} higher than expected, and {out.sum() - over:,} lower."
-    )
-
-
-def reason_sentence(found: Review, row: int, quote: Callable[[str], str] = str) -> str:
-    """Empty for a row that was not searched. `quote` wraps the user's own words."""
-    dataset, rule = found.dataset, found.rules.get(row)
-    if rule is None:
-        return NO_RULE if row in found.rules else ""
-    conditions = []
-    for condition in rule.conditions:
-        feature = dataset.features[condition.feature]
-        limit = f"{feature.text(condition.value)} {feature.unit}".strip()
-        sign = _SIGNS[0 if len(feature.levels) == 2 else condition.side]  # Not "at most No".
-        conditions.append(f"{quote(feature.name)} {sign} {quote(limit)}")
-    theirs, own = (quote(dataset.class_names[rank]) for rank in (rule.rank, dataset.y[row]))
-    is_last = rule.rank == (len(dataset.class_names) - 1 if rule.side > 0 else 0)
-    beyond = "" if is_last else " or higher" if rule.side > 0 else " or lower"
-    return (
-        f"Of the {rule.peers:,} other rows with {' and '.join(conditions)}, {rule.following:,} "
-        f"are graded {theirs}{beyond}; this one is {own}."
     )
 
 
@@ -67,7 +45,7 @@ def worklist(
     """
     dataset, table = found.dataset, found.dataset.table
     positions, names = dataset.rows[rows], np.array(dataset.class_names, object)
-    off = dataset.y[rows] - found.heights[rows]
+    off = dataset.y[rows] - found.mean_ranks[rows]
     by_position = pd.DataFrame({"y": now.y, "clashes": clashes}, now.rows).reindex(positions)
     decisions = now.schema.decisions
     edits = [decisions[at].edit if at in decisions else None for at in positions.tolist()]

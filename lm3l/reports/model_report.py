@@ -1,43 +1,201 @@
-"""A model and its validation as one page, for whoever must approve it."""
+"""A model's validation for a notebook, and as one page for whoever must approve it."""
 
 import hashlib
+from dataclasses import dataclass, replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
+from sklearn.base import clone
+from sklearn.model_selection import GroupKFold, StratifiedKFold, check_cv
 
-from lm3l.core.progress import stage
+from lm3l.core.errors import InputError
+from lm3l.core.parameters import RANGE_RATES
+from lm3l.core.progress import phase
 from lm3l.core.text import counted, listed, quoted
-from lm3l.evaluation.validation import Validation
-from lm3l.model.grader import Model
+from lm3l.evaluation.validation import CONSTANT, MODEL, Validation, validate_model
+from lm3l.io.writing import write_file
+from lm3l.model.grader import Grader, StudyMetric
+from lm3l.model.ranges import USUAL_RATE
 from lm3l.plotting import validation as plots
-from lm3l.preprocessing.folds import proposal_sentence, proposed_foldings, segment_columns
+from lm3l.preprocessing.cases import as_frame
+from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.folds import (
+    Split,
+    cv_of,
+    doubts,
+    group_units,
+    grouping_of,
+    segment_columns,
+    with_folds_by,
+)
+from lm3l.preprocessing.schema import AT_RANDOM, Role
+from lm3l.preprocessing.sources import Source
 from lm3l.present import prediction_sentences as sentences
 from lm3l.present import validation as words
 from lm3l.present.history import schema_texts, settings_sentence
 from lm3l.reports.document import Section, render
-from lm3l.study.study import Study
 
 _MOST_SEGMENTINGS = 6
 
 
-def model_report_html(study: Study, model: Model, found: Validation) -> str:
-    dataset, entry = found.dataset, model.choice.entry
-    with stage(0, 0.8, "tracing each feature's effect"):
-        effects = found.effects(model)
-    with stage(0.8, 1, "checking the order"):
-        check = model.check_monotonicity()
-    doubts = (
-        [] if dataset.schema.folding_in_use else map(proposal_sentence, proposed_foldings(dataset))
+@dataclass(frozen=True, eq=False)
+class ModelReport:
+    """How a model does on rows that it has not seen, in the user's own labels."""
+
+    found: Validation
+
+    @property
+    def model(self) -> Grader:
+        """The model, fitted on all the rows."""
+        return self.found.model
+
+    @property
+    def scores(self) -> pd.Series:
+        """`mae`, `accuracy`, `within_one` and `c_index`, and the median class's `baseline_mae`."""
+        own = {name: score.value for name, score in self.found.scores[MODEL].items()}
+        return pd.Series(own | {"baseline_mae": self.found.scores[CONSTANT]["mae"].value})
+
+    @property
+    def intervals(self) -> pd.DataFrame:
+        """Each score with its 95% interval, for the model and for its two rivals."""
+        scores = self.found.scores
+        rows = {(rival, name): ends for rival in scores for name, ends in scores[rival].items()}
+        return pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows))
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """Each tested row's `true` and `predicted` class, and the `fold` that held it out."""
+        found, labels = self.found, self.model.classes_
+        columns = {"true": labels[found.true], "predicted": labels[found.predictions[MODEL]]}
+        frame = pd.DataFrame(
+            columns | {"fold": found.folds}, self.model.encoder_.index_[found.rows]
+        )
+        return frame.iloc[np.argsort(found.rows, kind="stable")]
+
+    @property
+    def confusion(self) -> pd.DataFrame:
+        """The count of rows by true class, down the side, and by predicted class."""
+        return pd.DataFrame(self.found.confusion(), self.model.classes_, self.model.classes_)
+
+    @property
+    def importance(self) -> pd.Series:
+        """The MAE that shuffling each feature adds, the largest first."""
+        return self.found.importance.mean().sort_values(ascending=False)
+
+    @property
+    def plots(self) -> dict[str, go.Figure]:
+        """The Plotly figures of "confusion", "calibration" and "importance"."""
+        return {
+            "confusion": plots.confusion_figure(self.found),
+            "calibration": plots.calibration_figure(self.found),
+            "importance": plots.importance_figure(self.found),
+        }
+
+    def by_segment(self, column: str) -> pd.DataFrame:
+        """Give the MAE and the lean in each part of a category, or in each period of a date."""
+        rows = [
+            (n, size, e.value, lean.value) for n, size, e, lean in self.found.by_segment(column)
+        ]
+        return pd.DataFrame(rows, columns=[column, "rows", "mae", "lean"]).set_index(column)
+
+    def to_html(self, path: str | Path | None = None, rate: float = USUAL_RATE) -> str:
+        """Give the model report as one offline page, and write it to `path` if there is one."""
+        page = model_report_html(self.found, RANGE_RATES.check("rate", rate))
+        if path is not None:
+            write_file(path, page.encode())
+        return page
+
+    def __repr__(self) -> str:
+        found = self.found
+        sentences = [words.headline(found), words.price_sentence(found)]
+        return "\n".join([*sentences, *words.method_sentences(found)])
+
+
+def validate(model: Grader, X: Any, y: Any, cv: Any = None, groups: Any = None) -> ModelReport:
+    """Test a model on rows that it has not seen, beside the median class and free boosting.
+
+    Each fold makes its own proposals, scales and map. The model that you pass is left as it is.
+
+    Parameters
+    ----------
+    model : Grader
+    X : DataFrame
+    y : array-like of shape (n_samples,)
+    cv : str, int, splitter, iterable or None, default=None
+        None gives five folds that hold out whole each group, or else what recurs: a firm, or
+        copies of a row. A number does the same in that many folds. "random" takes no such care,
+        and the name of a column tests forward in that time. The others are as in scikit-learn.
+    groups : str, array-like or None, default=None
+        A column's name, or a label for each row.
+
+    Returns
+    -------
+    ModelReport
+        With `scores`, `intervals`, `predictions`, `confusion`, `importance`, `plots`,
+        `by_segment(column)` and `to_html(path)`, and the `model` fitted on all the rows.
+
+    Examples
+    --------
+    >>> from lm3l import Grader, read_table, validate
+    >>> cars = read_table("sample_data/auto_mpg.csv")
+    >>> report = validate(Grader(classifier="median"), cars[["weight"]], cars["mpg"] >= 25)
+    >>> bool(report.scores["mae"] < report.scores["baseline_mae"])
+    True
+    """
+    if not isinstance(model, Grader):
+        raise InputError("model must be a Grader; give it your classifier and your metric.")
+    fitted = clone(model).fit(X, y, groups)
+    dataset = fitted.encoder_.dataset_
+    if not isinstance(cv, str):
+        splits = None if cv is None else _given_splits(dataset, cv, as_frame(X), groups)
+        return ModelReport(validate_model(fitted, splits=splits))
+    schema = (
+        replace(dataset.schema, cv=AT_RANDOM)
+        if cv == "random"
+        else with_folds_by(dataset.schema, dataset.table, "time", cv)
     )
-    segmentings = segment_columns(dataset)[:_MOST_SEGMENTINGS]
+    return ModelReport(validate_model(fitted.for_folds_of(replace(dataset, schema=schema))))
+
+
+def _given_splits(dataset: Dataset, cv: Any, X: pd.DataFrame, groups: Any) -> list[Split]:
+    """Split all the rows of X as scikit-learn would, then keep those that the data set has."""
+    classes, units = np.full((2, len(X)), -1)
+    classes[dataset.rows], units[dataset.rows] = dataset.y, group_units(dataset)
+    has_groups = groups is not None or grouping_of(dataset) != AT_RANDOM
+    if isinstance(cv, Integral):
+        cv = (GroupKFold if has_groups else StratifiedKFold)(cv, shuffle=True, random_state=0)
+    parts = check_cv(cv).split(X, classes, units if has_groups else None)
+    return [
+        (np.flatnonzero(np.isin(dataset.rows, train)), np.flatnonzero(np.isin(dataset.rows, test)))
+        for train, test in parts
+    ]
+
+
+def model_report_html(found: Validation, rate: float, source: Source | None = None) -> str:
+    """Write the report as one page. With the table's `source`, it names the file and its digest."""
+    model, dataset, entry = found.model, found.dataset, found.model.entry_
+    with phase("tracing each feature's effect"):
+        effects = found.effects()
+    with phase("checking the order"):
+        check = model.check_monotonicity()
+    cautions = [] if found.has_given_folds else doubts(dataset).values()
+    # An ignored column may hold people's names, and stays out of a page that is handed on.
+    segmentings = [
+        name for name in segment_columns(dataset) if dataset.schema.roles[name] is not Role.IGNORE
+    ][:_MOST_SEGMENTINGS]
     sections = [
         Section(
             "On unseen rows",
-            [words.price_sentence(found), words.range_sentence(found, study.range_rate), *doubts],
+            [words.price_sentence(found), words.range_sentence(found, rate), *cautions],
             [words.scores_table(found)],
             lead=words.headline(found),
         ),
         Section("How it was measured", [*words.method_sentences(found), words.SCORES_MEANING]),
-        _identity(study, model),
+        _identity(found, source),
         Section(
             "Confusion and calibration",
             [words.CONFUSION_MEANING, words.CALIBRATION_MEANING],
@@ -55,9 +213,9 @@ def model_report_html(study: Study, model: Model, found: Validation) -> str:
         Section(
             "Can it break the order?",
             [
-                sentences.promise_sentence(entry),
+                sentences.promise_sentence(model),
                 sentences.CHECK_MEANING,
-                sentences.example_sentence(study.table, dataset, check),
+                sentences.example_sentence(dataset, check),
             ],
             lead=sentences.check_sentence(check),
         ),
@@ -72,27 +230,35 @@ def model_report_html(study: Study, model: Model, found: Validation) -> str:
         f"The model predicts {quoted(dataset.target)}, whose classes, lowest first, are "
         f"{listed(dataset.class_names, 25)}. {entry.title}: {entry.about}"
     )
-    return render(f"Model report on {study.table.name}", introduction, sections)
-
-
-def data_digest(study: Study) -> str:
-    return hashlib.sha256(study.source.data).hexdigest()
-
-
-def _identity(study: Study, model: Model) -> Section:
-    facts = {
-        "File": f"{study.source.name}, {counted(len(study.table), 'row')}",
-        "SHA-256 of the file": data_digest(study),
-        "Model's fingerprint": model.fingerprint,
-        **({"Map": settings_sentence(study.settings)} if model.choice.entry.uses_map else {}),
-        **schema_texts(study.schema),
-    }
-    about = (
-        "The fingerprint is that of the model fitted on all the rows, which a study stores and "
-        "`lm3l predict` names. The figures above are for the same recipe, fitted again in each "
-        "fold."
+    return render(
+        f"Model report on {source.name if source else dataset.target}", introduction, sections
     )
-    notices = [about, *study.dataset.notices, *model.notices]
+
+
+def data_digest(source: Source) -> str:
+    return hashlib.sha256(source.data).hexdigest()
+
+
+def _identity(found: Validation, source: Source | None) -> Section:
+    model, dataset = found.model, found.dataset
+    rows = counted(len(dataset.table), "row")
+    facts = {"File": f"{source.name}, {rows}"} if source else {"Table": rows}
+    facts |= {"SHA-256 of the file": data_digest(source)} if source else {}
+    facts |= {"Model's fingerprint": model.fingerprint_, "Map": _map_text(model)}
+    facts |= schema_texts(replace(dataset.schema, cv=cv_of(dataset)))
+    facts |= {"Folds": "as given"} if found.has_given_folds else {}
+    about = (
+        "The fingerprint is that of the model fitted on all the rows, which is the one that is "
+        "saved. The figures above are for the same choices, fitted again in each fold."
+    )
+    notices = [about, *dataset.notices, *model.fit_notices_]
     return Section(
         "The data and the model", notices, [pd.DataFrame(facts.items(), columns=["", " "])]
     )
+
+
+def _map_text(model: Grader) -> str:
+    if model.components_ is None:
+        return "None"
+    metric = model.metric or StudyMetric()
+    return settings_sentence(metric.settings) if isinstance(metric, StudyMetric) else repr(metric)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from lm3l.classifiers.registry import CLASSIFIERS
-from lm3l.core.progress import stage
+from lm3l.core.progress import phase
 from lm3l.core.text import counted
 from lm3l.evaluation.comparison import EUCLIDEAN, LEARNED, PAPER_CLASSIFIERS, Comparison
 from lm3l.evaluation.experiment import Experiment
@@ -31,7 +31,6 @@ from lm3l.reports.document import Section, render
 SWEPT_SAMPLES = ("auto_mpg", "boston_housing")
 _FIGURE_ORDER = ("c_index", "mae")
 _PAPERS_BEST = method_name(LEARNED, "median")
-_COMPARISON_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +41,8 @@ class Reproduction:
 
 
 def reproduce(datasets: Mapping[str, Dataset], scheduler: str | None = None) -> Reproduction:
-    """Sweeps run on the paper's two tables where they are given, and else on the first."""
-    with stage(0, _COMPARISON_SHARE, "comparing classifiers"):
+    """Run the comparison, and the sweeps on the paper's two tables or else on the first."""
+    with phase("comparing classifiers"):
         records = Experiment(Comparison(datasets, settings=Settings())).run(scheduler).records()
     swept = [name for name in SWEPT_SAMPLES if name in datasets] or list(datasets)[:1]
     plans = {
@@ -51,11 +50,9 @@ def reproduce(datasets: Mapping[str, Dataset], scheduler: str | None = None) -> 
         for field, grid in PAPER_GRIDS.items()
         for name in swept
     }
-    sweeps, position = {}, _COMPARISON_SHARE
-    share_of_a_fit = (1 - position) / sum(len(plan.fits()) for plan in plans.values())
+    sweeps = {}
     for (field, name), plan in plans.items():
-        start, position = position, position + share_of_a_fit * len(plan.fits())
-        with stage(start, position, f"sweeping {field}"):
+        with phase(f"sweeping {field} on {name}"):
             summary = summarise_sweep(plan, Experiment(plan).run(scheduler).records())
         sweeps[field, name] = plan, summary
     return Reproduction(datasets, records, sweeps)

@@ -2,25 +2,21 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.io.table import Faults, Kind, ReadOptions
 from lm3l.learners.settings import Settings
 from lm3l.model.advice import Limit
-from lm3l.model.grader import ModelChoice
-from lm3l.model.held_out import USUAL_RATE
+from lm3l.model.saving import ModelFile
 from lm3l.order.pairs import PairCounts
-from lm3l.preprocessing.encoding import Encoded
-from lm3l.preprocessing.schema import Folding, Schema
+from lm3l.preprocessing.schema import Schema
 
 FORMAT = "lm3l study"
-VERSION = 2
-MANIFEST, TABLE, SOURCE, MODEL = "study.json", "table.parquet", "source.bin", "model.npz"
-SURPRISES = "surprises.npy"
+MANIFEST, TABLE, SOURCE = "study.json", "table.parquet", "source.bin"
 MAPS = "maps/{}.npy"  # By training.
 
-Place = Annotated[int, Meta(ge=0)]  # In one of the manifest's lists.
+Index = Annotated[int, Meta(ge=0)]  # In one of the manifest's lists.
 
 
 class SavedSource(Struct):
@@ -52,7 +48,7 @@ class SavedTraining(Struct):
     best_epoch: int
     notices: tuple[str, ...]
     seconds: float
-    epochs: list[Place]  # Those whose maps are stored.
+    epochs: list[Index]  # Those whose maps are stored.
     why_nothing: str = ""
 
 
@@ -70,8 +66,8 @@ class SavedRun(Struct):
     fate: SavedFate
     control: SavedFate
     errors: MeanErrors | None
-    schema: Place
-    training: Place
+    schema: Index
+    training: Index
 
 
 class SavedComparison(Struct):
@@ -80,24 +76,14 @@ class SavedComparison(Struct):
     classifiers: tuple[str, ...]
     settings: Settings
     records: list[dict[str, str | float | None]]
-    schema: Place | None  # None for the benchmark sets.
+    schema: Index | None  # None for the benchmark sets.
 
 
 class SavedSweep(Struct):
     grids: dict[str, tuple[int | float, ...]]
     settings: Settings
-    results: list[tuple[Place, Place, list[dict[str, str | int | float | None]]]]
-    schema: Place
-
-
-class SavedModel(Struct):
-    columns: tuple[Encoded, ...]
-    notices: tuple[str, ...]
-    fingerprint: str
-
-
-class SavedRanges(Struct):
-    folding: Folding | None
+    results: list[tuple[Index, Index, list[dict[str, str | int | float | None]]]]
+    schema: Index
 
 
 class Heading(Struct):
@@ -107,23 +93,22 @@ class Heading(Struct):
     version: Annotated[int, Meta(ge=1)]
 
 
-class Manifest(Heading):
-    written_by: str
+class Manifest(ModelFile, kw_only=True):
+    """All of a study but its cells and arrays. The model's keys are those of a saved model."""
+
     source: SavedSource
     table: SavedTable
     schemas: list[Schema]
-    schema: Place
+    schema: Index
     settings: Settings
     chosen_epoch: int | None
-    model: ModelChoice | None
+    classifier: str
+    classifier_parameters: dict[str, int | float]
     runs: list[SavedRun]
     trainings: list[SavedTraining]
     comparison: SavedComparison | None
     sweep: SavedSweep | None = None
-    fitted: SavedModel | None = None
-    ranges: SavedRanges | None = None
-    range_rate: float = USUAL_RATE
-    limits: dict[str, Limit] = {}
+    limits: dict[str, Limit] = field(default_factory=dict)
 
 
 def recast(record: Any, kind: Any, **others: Any) -> Any:

@@ -1,4 +1,6 @@
-"""Reading a study file of any version. People mail these, so nothing in one is trusted or run."""
+"""Reading a study of any version, or a saved model. People mail these, so none is trusted."""
+
+from __future__ import annotations
 
 import io
 import zipfile
@@ -7,7 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import product
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -15,36 +18,45 @@ import pandas as pd
 import pyarrow as pa
 
 from lm3l._numerics.arrays import Floats
-from lm3l._numerics.stored import Arrays, Stored
-from lm3l.classifiers.registry import CLASSIFIERS
+from lm3l._numerics.stored import Arrays
+from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST, SCORECARD_SHARE
 from lm3l.core.errors import InputError
-from lm3l.core.limits import DAMAGED_ARCHIVE, TooLarge, check_unpacked_size
-from lm3l.core.parameters import COUNT, RANGE_RATES, SHARE, settings_of
+from lm3l.core.limits import DAMAGED_ARCHIVE, MAX_UNPACKED_BYTES, TooLarge, check_unpacked_size
+from lm3l.core.parameters import COUNT, RANGE_RATES, SHARE, OneOf, settings_of
 from lm3l.evaluation.comparison import CONTROL, DISTANCES, MEASURES, Comparison
 from lm3l.evaluation.experiment import Experiment, Record
 from lm3l.evaluation.runs import Run
 from lm3l.evaluation.sweeps import MOST_VALUES, SWEEP_MEASURES, Sweep
 from lm3l.fitting.training import Training
 from lm3l.io.formats.frames import load_parquet
+from lm3l.io.reading import file_bytes
 from lm3l.io.table import Column, Kind, Table
 from lm3l.learners.settings import PAPER_GRIDS, SETTINGS
-from lm3l.model.grader import restore_model
-from lm3l.model.held_out import Ranges
+from lm3l.model.saving import (
+    ARRAYS,
+    HEADER,
+    MODEL_FORMAT,
+    SCORES,
+    VERSION,
+    ModelFile,
+    SavedModel,
+    describe,
+    restore,
+    restored_ranges,
+)
 from lm3l.order.fate import Fate, control_map
 from lm3l.order.pairs import PairCounts, count_ranked
 from lm3l.preprocessing.dataset import Dataset, prepare
-from lm3l.preprocessing.folds import FOLDS
-from lm3l.preprocessing.schema import Schema
+from lm3l.preprocessing.encoding import Encoded
+from lm3l.preprocessing.folds import FOLDS, cv_of
+from lm3l.preprocessing.schema import AT_RANDOM, CV, Schema
 from lm3l.preprocessing.sources import Source, sample_dataset, samples
 from lm3l.study.manifest import (
     FORMAT,
     MANIFEST,
     MAPS,
-    MODEL,
     SOURCE,
-    SURPRISES,
     TABLE,
-    VERSION,
     Heading,
     Manifest,
     SavedComparison,
@@ -56,6 +68,9 @@ from lm3l.study.manifest import (
 )
 from lm3l.study.study import Study, Trial
 
+if TYPE_CHECKING:
+    from lm3l.model.grader import Grader
+
 # What the libraries raise for bytes that are no archive, JSON, Parquet or arrays.
 _UNREADABLE = (
     *DAMAGED_ARCHIVE,
@@ -66,6 +81,13 @@ _UNREADABLE = (
     MemoryError,
     msgspec.DecodeError,
 )
+# Those of a classifier that a study can set: the default, and the values allowed.
+_PARAMETERS = {
+    "blend": (0.5, SHARE),
+    "scorecard": (SCORECARD_SHARE, SHARE),
+    "n_trees": (150, COUNT),
+    "random_state": (0, SETTINGS["seed"].allowed),
+}
 _DAMAGED = "The file is not an lm3l study, or is damaged; choose another, or save it again."
 
 
@@ -73,8 +95,20 @@ class Damaged(InputError):
     """The bytes are not a whole study."""
 
 
+class ModelAlone(InputError):
+    """The file holds a model, where a study with its table is needed."""
+
+
 class NewerFormat(InputError):
     """A later release wrote the study."""
+
+
+class _OlderModel(msgspec.Struct):
+    """What version 2 said of its model. The rest of a header was left to the table."""
+
+    columns: tuple[Encoded, ...]
+    notices: tuple[str, ...]
+    fingerprint: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,18 +118,75 @@ class _Members:
     cells: pd.DataFrame
     maps: list[Floats]
     model: Arrays
-    surprises: Floats
+    scores: Floats
+    older_model: _OlderModel | None
+
+
+def load(path: str | Path) -> Grader:
+    """Open a saved model, or the model of a study of any version. Opening runs no code.
+
+    A study that holds no fitted model gets one now, from its own table and choices.
+
+    Parameters
+    ----------
+    path : str or Path
+        A file that `Grader.save`, `lm3l fit --out` or the dashboard wrote.
+
+    Examples
+    --------
+    >>> from lm3l import load
+    >>> load("sample_data/auto_mpg.lm3l").roles_["weight"]
+    'inverse'
+    """
+    from sklearn.base import clone
+
+    data = file_bytes(path, MAX_UNPACKED_BYTES)
+    if HEADER in _archive(data).namelist():
+        return _model_from(_archive(data).read, HEADER)[0]
+    model = load_study(data).fit_model()
+    return model.set_params(encoder=clone(model.encoder_))
+
+
+def stored_model(data: bytes) -> tuple[Grader, float] | None:
+    """Open just the model and its rate, without the table, if the file has it with its ranges."""
+    archive = _archive(data)
+    names = archive.namelist()
+    if SCORES not in names:
+        return None
+    return _model_from(archive.read, HEADER if HEADER in names else MANIFEST)
 
 
 def load_study(data: bytes) -> Study:
-    with _as_damage(*_UNREADABLE):
-        archive = zipfile.ZipFile(io.BytesIO(data))
-        check_unpacked_size(archive)
+    archive = _archive(data)
+    if HEADER in archive.namelist():
+        raise ModelAlone("The file holds a model alone, with no table; choose a study or a table.")
     return study_from(archive.read)
 
 
+def _archive(data: bytes) -> zipfile.ZipFile:
+    with _as_damage(*_UNREADABLE):
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        check_unpacked_size(archive)
+    return archive
+
+
+def _model_from(read: Callable[[str], bytes], header: str) -> tuple[Grader, float]:
+    from lm3l.model.grader import NOT_SAVED, Grader  # The first page fits nothing.
+
+    with _as_damage(*_UNREADABLE):
+        _version_of(text := read(header), FORMAT if header == MANIFEST else MODEL_FORMAT)
+        saved = msgspec.json.decode(text, type=ModelFile)
+        arrays, scores = _named_arrays(read(ARRAYS)), _array(read(SCORES))
+    with _as_damage(InputError):
+        if not (saved.fitted and saved.ranges and saved.range_rate in RANGE_RATES):
+            raise InputError("The file lacks its model.")
+        model = restore(Grader(NOT_SAVED, None, saved.fitted.classifier), saved.fitted, arrays)
+        model.ranges_ = restored_ranges(scores, saved.ranges)
+    return model, saved.range_rate
+
+
 def study_from(read: Callable[[str], bytes]) -> Study:
-    """From a way to read each member by name.
+    """Open a study, given a way to read each of its members by name.
 
     Only the unpacking and the checks call a file damaged. A fault of ours shows as itself.
     """
@@ -109,26 +200,28 @@ def study_from(read: Callable[[str], bytes]) -> Study:
 def _as_damage(*kinds: type[Exception]) -> Iterator[None]:
     try:
         yield
-    except (NewerFormat, TooLarge):
+    except (ModelAlone, NewerFormat, TooLarge):
         raise
     except kinds as error:
         raise Damaged(_DAMAGED) from error
 
 
 def _unpack(read: Callable[[str], bytes]) -> _Members:
-    text = read(MANIFEST)
-    _check_version(msgspec.json.decode(text, type=Heading))
+    version, older_model = _version_of(text := read(MANIFEST), FORMAT), None
+    if version < 3:
+        text, older_model = _manifest_from_version_2(text)
     manifest = msgspec.json.decode(text, type=Manifest)
-    places = range(len(manifest.trainings))
-    if manifest.version == 1:
+    trainings = range(len(manifest.trainings))
+    if version == 1:
         together = _named_arrays(read("maps.npz"))
-        maps = [together[str(at)] for at in places]
+        maps = [together[str(at)] for at in trainings]
     else:
-        maps = [_array(read(MAPS.format(at))) for at in places]
+        maps = [_array(read(MAPS.format(at))) for at in trainings]
     cells = load_parquet(read(TABLE), columns_per_cell=2).to_pandas()
-    model = _named_arrays(read(MODEL)) if manifest.fitted else {}
-    surprises = _array(read(SURPRISES)) if manifest.ranges else np.empty(0)
-    return _Members(manifest, read(SOURCE), cells, maps, model, surprises)
+    model = _named_arrays(read(ARRAYS)) if manifest.fitted or older_model else {}
+    scores_name = SCORES if version >= 3 else "surprises.npy"
+    scores = _array(read(scores_name)) if manifest.ranges else np.empty(0)
+    return _Members(manifest, read(SOURCE), cells, maps, model, scores, older_model)
 
 
 def _array(data: bytes) -> np.ndarray:
@@ -141,13 +234,15 @@ def _named_arrays(data: bytes) -> Arrays:
         return {name: np.asarray(array) for name, array in arrays.items()}
 
 
-def _check_version(heading: Heading) -> None:
-    _require(heading.format == FORMAT)
+def _version_of(text: bytes, expected_format: str) -> int:
+    heading = msgspec.json.decode(text, type=Heading)
+    _require(heading.format == expected_format)
     if heading.version > VERSION:
         raise NewerFormat(
-            f"The study has format version {heading.version}, and this lm3l reads up to "
+            f"The file has format version {heading.version}, and this lm3l reads up to "
             f"{VERSION}; update lm3l to open it."
         )
+    return heading.version
 
 
 def _require(condition: object) -> None:
@@ -155,9 +250,9 @@ def _require(condition: object) -> None:
         raise InputError("The parts of the study do not fit together.")
 
 
-def _at(items: list[Any], place: int) -> Any:
-    _require(place < len(items))
-    return items[place]
+def _at(items: list[Any], index: int) -> Any:
+    _require(index < len(items))
+    return items[index]
 
 
 def _checked(record: Any) -> Any:
@@ -173,24 +268,26 @@ def _study(members: _Members) -> Study:
     source = recast(saved.source, Source, data=members.source)
     study = Study(source, table, _at(saved.schemas, saved.schema))
     study.settings, study.chosen_epoch = _checked(saved.settings), saved.chosen_epoch
-    if choice := saved.model:
-        _require(
-            choice.classifier in CLASSIFIERS and choice.blend in SHARE and choice.scorecard in SHARE
-        )
-        _require(choice.n_trees in COUNT and choice.seed in SETTINGS["seed"].allowed)
-        study.model_choice = choice
-    if saved.version == 1:  # Its precedents had none.
-        study.model_choice = replace(study.model_choice, scorecard=0.0)
+    study.classifier = OneOf(list(CLASSIFIERS)).check("classifier", saved.classifier)
+    study.classifier_parameters = saved.classifier_parameters
+    for name, value in saved.classifier_parameters.items():
+        _require(name in _PARAMETERS and value in _PARAMETERS[name][1])
 
     @lru_cache(2)  # Runs on one schema mostly follow each other, and a data set is large.
-    def dataset_of(place: int) -> Dataset:
-        return study.dataset if place == saved.schema else prepare(table, _at(saved.schemas, place))
+    def dataset_of(index: int) -> Dataset:
+        dataset = (
+            study.dataset if index == saved.schema else prepare(table, _at(saved.schemas, index))
+        )
+        # Before version 3, results with no folds stated were measured in random ones.
+        if saved.version < 3 and not dataset.schema.stated_cv and cv_of(dataset) != AT_RANDOM:
+            return replace(dataset, schema=replace(dataset.schema, cv=AT_RANDOM))
+        return dataset
 
     trainings = list(map(_training, saved.trainings, members.maps))
     for about in saved.runs:
         dataset = dataset_of(about.schema)
         run = _run(about, dataset, _at(trainings, about.training))
-        study.runs.append(from_version_1(run, dataset) if saved.version == 1 else run)
+        study.runs.append(_run_from_version_1(run, dataset) if saved.version == 1 else run)
     if study.chosen_epoch is not None:
         runs = study.runs_with_current_settings()
         _require(runs and study.chosen_epoch in runs[0].training.maps)
@@ -202,17 +299,14 @@ def _study(members: _Members) -> Study:
     if sweep := saved.sweep:
         swept = dataset_of(sweep.schema)
         study.experiments["tune"] = Trial(_sweep(sweep, swept), swept.schema)
-    if fitted := saved.fitted:
-        model = restore_model(
-            study.dataset, study.model_choice, fitted.columns, Stored(members.model)
+    older = members.older_model
+    if fitted := _header_from_version_2(older, study) if older else saved.fitted:
+        _require(
+            fitted.classifier == study.classifier and (study.current_run or not fitted.has_map)
         )
-        study.model = replace(model, notices=fitted.notices)
-        _require(study.current_model and study.model.fingerprint == fitted.fingerprint)
+        model = study.keep(restore(study.grader(), fitted, members.model, study.dataset))
         if saved.ranges:
-            surprises = members.surprises
-            _require(surprises.dtype == np.float64 and surprises.ndim == 1)
-            _require(np.isfinite(surprises).all())
-            study.ranges = Ranges(study.model, surprises, saved.ranges.folding)
+            model.ranges_ = restored_ranges(members.scores, saved.ranges)
     _require(saved.range_rate in RANGE_RATES)
     study.range_rate, study.limits = saved.range_rate, saved.limits
     return study
@@ -220,13 +314,13 @@ def _study(members: _Members) -> Study:
 
 def _table(saved: SavedTable, name: str, cells: pd.DataFrame) -> Table:
     kinds = {"line": "i"}
-    for place in range(len(saved.columns)):
-        kinds |= {f"text {place}": "O", f"value {place}": "f"}
+    for index in range(len(saved.columns)):
+        kinds |= {f"text {index}": "O", f"value {index}": "f"}
     _require(saved.columns and kinds == {n: dtype.kind for n, dtype in cells.dtypes.items()})
     cells, columns = cells.set_index("line").rename_axis(None), []
-    for place, about in enumerate(saved.columns):
-        text = cells[f"text {place}"].astype("str")
-        values = cells[f"value {place}"].to_numpy(np.float64, copy=True)
+    for index, about in enumerate(saved.columns):
+        text = cells[f"text {index}"].astype("str")
+        values = cells[f"value {index}"].to_numpy(np.float64, copy=True)
         known = values[~np.isnan(values)]
         _require(np.isfinite(known).all() and text.notna().all())
         _require(about.kind is not Kind.WORDS or np.isin(known, range(len(about.levels))).all())
@@ -240,7 +334,7 @@ def _table(saved: SavedTable, name: str, cells: pd.DataFrame) -> Table:
 
 def _fits(schema: Schema, table: Table) -> bool:
     named = {schema.target, *schema.proposed.roles, *schema.missing}
-    named |= {schema.folding.column} if schema.folding else set()
+    named |= {schema.cv.column} if schema.cv and schema.cv.kind in ("group", "time") else set()
     return (
         named <= set(schema.roles) == set(table.names)
         and (schema.proposed.steps or 1) > 0
@@ -285,8 +379,8 @@ def _comparison(saved: SavedComparison, own: Dataset | None) -> Experiment[Compa
         _require(not any(isinstance(value, str) for value in measures.values()))
         blanks = {name: np.nan for name, value in measures.items() if value is None}
         results.setdefault((groups.index(group), int(fold or 0) - 1), []).append(record | blanks)
-    for place, records in results.items():
-        experiment.take(*place, records)
+    for index, records in results.items():
+        experiment.take(*index, records)
     return experiment
 
 
@@ -308,8 +402,8 @@ def _sweep(saved: SavedSweep, dataset: Dataset) -> Experiment[Sweep]:
 _NOTHING_LEARNED = "Nothing was learned"  # As version 1 began that notice.
 
 
-def from_version_1(run: Run, dataset: Dataset) -> Run:
-    """Adds the counts behind coverage and agreement. The others stay as they were saved."""
+def _run_from_version_1(run: Run, dataset: Dataset) -> Run:
+    """Add the counts behind coverage and agreement. The others stay as they were saved."""
 
     def completed(saved: PairCounts, components: Floats | None) -> PairCounts:
         counts = count_ranked(dataset.recorded(components), dataset.y, dataset.directions)
@@ -328,3 +422,43 @@ def from_version_1(run: Run, dataset: Dataset) -> Run:
         if notice.startswith(_NOTHING_LEARNED):
             training = replace(training, why_nothing=notice)
     return replace(run, fate=fate, control=control, training=training)
+
+
+def _manifest_from_version_2(text: bytes) -> tuple[bytes, _OlderModel | None]:
+    """Rename what versions 1 and 2 called otherwise, and take out what they said of the model."""
+
+    def cv_from(folding: Any) -> CV | None:
+        return folding and CV("time" if folding["is_time"] else "group", folding["column"])
+
+    old = msgspec.json.decode(text)
+    try:
+        for schema in old["schemas"]:
+            schema["cv"] = cv_from(schema.get("folding"))
+        for faults in filter(None, (column["faults"] for column in old["table"]["columns"])):
+            faults["argument"] = "day_first" if faults["flag"] == "--dates" else faults["flag"][2:]
+        old["ranges"] = old.get("ranges") and (cv_from(old["ranges"]["folding"]) or AT_RANDOM)
+        choice = {"classifier": PLAINEST} | (old["model"] or {})
+        choice["random_state"] = choice.get("seed", 0)
+        if old["version"] == 1:  # Its precedents had none.
+            choice["scorecard"] = 0.0
+        old["classifier"] = choice["classifier"]
+        old["classifier_parameters"] = {
+            name: choice[name]
+            for name, (usual, _) in _PARAMETERS.items()
+            if choice.get(name, usual) != usual
+        }
+    except (TypeError, AttributeError) as error:
+        raise Damaged(_DAMAGED) from error
+    fitted = msgspec.convert(old.pop("fitted", None), _OlderModel | None)
+    return msgspec.json.encode(old), fitted
+
+
+def _header_from_version_2(older: _OlderModel, study: Study) -> SavedModel:
+    return describe(
+        study.dataset,
+        classifier=study.classifier,
+        parameters=dict(study.classifier_parameters),
+        labels=study.dataset.labels.tolist(),
+        has_map=study.uses_map,
+        **msgspec.structs.asdict(older),
+    )

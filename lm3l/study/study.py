@@ -1,15 +1,18 @@
-"""The study object."""
+"""A study: one table with its choices, its runs, its experiments and its model."""
+
+from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import chain
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from lm3l._numerics.arrays import Integers, apply_map
-from lm3l.core.progress import stage
+from lm3l.classifiers.registry import CLASSIFIERS, RECOMMENDED
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.runs import Run, make_run
@@ -17,15 +20,18 @@ from lm3l.io.table import Table
 from lm3l.io.writing import unused_name
 from lm3l.learners.settings import Settings
 from lm3l.model.advice import Limit
-from lm3l.model.grader import Model, ModelChoice, fit_model
-from lm3l.model.held_out import USUAL_RATE, Ranges, Recipe, calibrate_ranges
+from lm3l.model.ranges import USUAL_RATE
 from lm3l.order.fate import Fate
 from lm3l.preprocessing.dataset import Dataset, prepare
 from lm3l.preprocessing.folds import split_dataset
-from lm3l.preprocessing.schema import Action, Folding, LabelEdit, Schema, edits_back_to, now
+from lm3l.preprocessing.schema import CV, Action, LabelEdit, Schema, edits_back_to, now
 from lm3l.preprocessing.sources import Source, load_sample, samples
 
+if TYPE_CHECKING:
+    from lm3l.model.grader import Grader
+
 MOST_RUNS = 100
+_MOST_MODELS = 3
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ class Trial:
 
 
 class Study:
-    """Always usable: a schema that does not fit the table is refused and changes nothing."""
+    """A table and all the work on it. A schema that does not fit is refused, and is not kept."""
 
     def __init__(self, source: Source, table: Table, schema: Schema) -> None:
         self.source, self.table = source, table
@@ -46,38 +52,28 @@ class Study:
         self.settings = Settings()
         self.chosen_epoch: int | None = None
         self.runs: list[Run] = []
-        self.model_choice = ModelChoice()
-        self.model: Model | None = None  # The last one fitted, which may be for earlier choices.
-        self.ranges: Ranges | None = None  # Likewise.
+        self.classifier = RECOMMENDED
+        self.classifier_parameters: Mapping[str, float] = {}  # Those that differ from its defaults.
         self.range_rate = USUAL_RATE
         self.limits: Mapping[str, Limit] = {}  # On advice, by feature.
         self.experiments: dict[str, Trial] = {}
+        self._models: dict[Hashable, Grader] = {}  # The last few, shared with its snapshots.
 
     @classmethod
-    def of_sample(cls, name: str) -> "Study":
+    def of_sample(cls, name: str) -> Study:
         return cls(Source(name, samples()[name].file_bytes()), *load_sample(name))
 
     def set_schema(self, schema: Schema) -> None:
         if schema != self.schema:
-            self.schema, self.dataset = schema, prepare(self.table, schema)
-            self.chosen_epoch = None
+            earlier, self.dataset, self.schema = self.dataset, prepare(self.table, schema), schema
+            if self.dataset.digest != earlier.digest:
+                self.chosen_epoch = None
 
-    def set_folding(self, folding: Folding | None) -> None:
-        """No fit depends on the folds, so the stored model and the current map stay."""
-        if folding:
-            split_dataset(self.dataset, folding)
-        model, run = self.current_model, self.current_run
-        self.set_schema(replace(self.schema, folding=folding))
-        if run:
-            self.chosen_epoch = run.chosen_epoch
-            if self.current_run is None:
-                self.record(
-                    replace(run, schema=self.schema, digest=self.dataset.digest, errors=None)
-                )
-        if model and model is not self.current_model:
-            self.model = replace(
-                model, dataset=replace(self.dataset, encoder=model.dataset.encoder)
-            )
+    def set_cv(self, cv: CV | None) -> None:
+        """Choose the folds. No fit depends on them, so the map and the model stay."""
+        if cv and cv.column:
+            split_dataset(self.dataset, cv)  # Refuses folds that cannot be made.
+        self.set_schema(replace(self.schema, cv=cv))
 
     def set_settings(self, settings: Settings) -> None:
         if settings != self.settings:
@@ -109,7 +105,7 @@ class Study:
         self.settings, self.chosen_epoch = run.settings, run.chosen_epoch
 
     def runs_with_current_settings(self) -> list[Run]:
-        """These share one training, and differ in the epoch."""
+        """List the runs that share the current training, and differ in the epoch."""
         return [run for run in self.runs_on_dataset() if self._alike(run, self.settings)]
 
     @property
@@ -117,48 +113,66 @@ class Study:
         return self.find_run(self.settings, self.chosen_epoch)
 
     def find_run(self, settings: Settings, chosen_epoch: int | None = None) -> Run | None:
+        """Find the run with this map. One that was tested in other folds comes without errors."""
         runs = (run for run in self.runs_on_dataset() if self._alike(run, settings))
-        return next((run for run in runs if run.chosen_epoch == chosen_epoch), None)
+        found = [run for run in runs if run.chosen_epoch == chosen_epoch]
+        cv_key = self.schema.cv_key
+        untested = (replace(run, schema=self.schema, errors=None) for run in found)
+        return next(chain((run for run in found if run.schema.cv_key == cv_key), untested), None)
 
     @property
     def known_control(self) -> Fate | None:
         return next((run.control for run in self.runs_on_dataset()), None)
 
     @property
-    def current_model(self) -> Model | None:
-        model, run = self.model, self.current_run
-        if not model or (model.choice, model.dataset.key) != (self.model_choice, self.dataset.key):
-            return None
-        if model.components is None or (run and np.array_equal(model.components, run.components)):
+    def uses_map(self) -> bool:
+        return CLASSIFIERS[self.classifier].uses_map
+
+    @property
+    def model_key(self) -> Hashable:
+        """Name the model that the present choices make, whatever the folds."""
+        run = self.current_run if self.uses_map else None
+        parameters = frozenset(self.classifier_parameters.items())
+        return self.dataset.fit_key, self.classifier, parameters, run and run.key
+
+    @property
+    def current_model(self) -> Grader | None:
+        """The model for the present choices, if it has been fitted."""
+        model = self._models.get(self.model_key)
+        if model and model.dataset_ and model.dataset_.key != self.dataset.key:
+            model = self.keep(model.for_folds_of(self.dataset))
+        return model
+
+    def grader(self) -> Grader:
+        """Make the unfitted model that the present choices describe."""
+        from lm3l.model.grader import Grader, StudyMetric  # The first page fits nothing.
+
+        metric = StudyMetric(None, self.settings, self.chosen_epoch) if self.uses_map else None
+        return Grader(
+            None, metric, CLASSIFIERS[self.classifier].make(None, **self.classifier_parameters)
+        )
+
+    def fit_model(self) -> Grader:
+        """Give the current model, and first fit whatever it lacks.
+
+        On a snapshot this can run on another thread, and the study still gets the model.
+        """
+        if model := self.current_model:
             return model
-        return None
+        run = (self.current_run or self.fit()) if self.uses_map else None
+        return self.keep(self.grader().fit_graded(self.dataset, run.components if run else None))
 
-    @property
-    def current_ranges(self) -> Ranges | None:
-        return self.ranges if self.ranges and self.ranges.model is self.current_model else None
+    def keep(self, model: Grader) -> Grader:
+        """Hold this as the model for the present choices."""
+        key = self.model_key
+        self._models.pop(key, None)
+        self._models[key] = model
+        for earlier in list(self._models)[:-_MOST_MODELS]:
+            self._models.pop(earlier, None)
+        return model
 
-    @property
-    def recipe(self) -> Recipe:
-        return Recipe(self.dataset, self.model_choice, self.settings, self.chosen_epoch)
-
-    def ready_to_score(self) -> Ranges:
-        """The model with its ranges. Only what the study lacks is fitted."""
-        with stage(0, 0.3):
-            model = self.current_model or self.fit_model()
-        with stage(0.3, 1, "calibrating the ranges"):
-            self.ranges = self.current_ranges or calibrate_ranges(model, self.recipe)
-        return self.ranges
-
-    def fit_model(self) -> Model:
-        """And first the map, if the classifier needs one."""
-        with stage(0, 0.6):
-            run = (self.current_run or self.fit()) if self.model_choice.entry.uses_map else None
-        with stage(0.6, 1, "fitting the classifier"):
-            self.model = fit_model(self.dataset, self.model_choice, run.components if run else None)
-        return self.model
-
-    def snapshot(self) -> "Study":
-        """For another thread to save. Only a running experiment's results can still change."""
+    def snapshot(self) -> Study:
+        """Copy the study for another thread. Only models and running experiments stay shared."""
         taken = copy.copy(self)
         taken.experiments = dict(self.experiments)
         return taken
@@ -172,12 +186,15 @@ class Study:
         return numbered
 
     def record_errors(self, run: Run, errors: MeanErrors) -> Run:
+        """Add a run's errors. Under other folds than it was recorded with, it is a new run."""
         scored = replace(run, errors=errors)
+        if not any(other is run for other in self.runs):
+            return self.record(scored)
         self.runs = [scored if other is run else other for other in self.runs]
         return scored
 
     def _alike(self, run: Run, settings: Settings) -> bool:
-        """A setting that is hidden, as it has no effect, makes no new run."""
+        """Tell whether a run has these settings, but for those that have no effect."""
         in_play = settings.in_play(has_free_features=not self.dataset.directions.all())
         return all(getattr(run.settings, name) == getattr(settings, name) for name in in_play)
 

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 from lm3l import InputError, load_table, suspects
-from lm3l.analysis.review import review
+from lm3l.analysis.review import NO_RULE, reason_sentence, review_dataset
 from lm3l.core.progress import Cancelled, watching
-from lm3l.present.worklist import NO_RULE, reason_sentence, review_headline
+from lm3l.present.worklist import review_headline
 from tests import hostile
 from tests.preprocessing.helpers import dataset_of
 from tests.raw_tables import GRADES, raw_table, with_moved_labels
@@ -88,7 +88,7 @@ def test_each_count_in_a_reason_is_the_files_own(planted, run, tmp_path):
 
 def test_a_reason_names_one_of_two_levels_outright():
     rows = [f"yes,{2 * (n > 0)}" for n in range(30)] + [f"no,{n % 2}" for n in range(30)]
-    found = review(dataset_of("\n".join(["owner,grade", *rows])))
+    found = review_dataset(dataset_of("\n".join(["owner,grade", *rows])))
     assert reason_sentence(found, 0) == (
         "Of the 29 other rows with owner equal to yes, 29 are graded 2; this one is 0."
     )
@@ -98,7 +98,9 @@ def test_a_reason_names_one_of_two_levels_outright():
 def test_nothing_stands_out_among_perfectly_monotone_labels(rows, features, classes):
     frame = pd.DataFrame(np.random.default_rng(0).random((rows, features))).add_prefix("x")
     frame["grade"] = pd.qcut((frame**2).sum(axis=1), classes, labels=False)
-    assert review_headline(review(dataset_of(frame.to_csv(index=False)))).startswith("Nothing")
+    assert review_headline(review_dataset(dataset_of(frame.to_csv(index=False)))).startswith(
+        "Nothing"
+    )
 
 
 def test_refusals_name_their_cause_and_a_review_can_be_stopped(planted):
@@ -119,7 +121,15 @@ def test_refusals_name_their_cause_and_a_review_can_be_stopped(planted):
 def test_the_workbook_keeps_text_as_text_and_numbers_as_numbers(run, tmp_path):
     (tmp_path / "in.csv").write_text(hostile.table_text().replace("@who 3,", "{=1+1},"))
     levels = f"{hostile.NAMES[-1]}={','.join(hostile.LEVELS)}"
-    flags = ("--target", hostile.NAMES[-1], "--levels", levels, "--out", tmp_path / "out.xlsx")
+    flags = (
+        "--target",
+        hostile.NAMES[-1],
+        "--levels",
+        levels,
+        "--no-auto",
+        "--out",
+        tmp_path / "out.xlsx",
+    )
     assert run("review", tmp_path / "in.csv", *flags)[0] == 0
     sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
     assert [cell.value for cell in sheet[1]][:5] == hostile.NAMES

@@ -30,7 +30,7 @@ def papers_workspace():
 
 def shared_errors(dataset, settings, epoch):
     """Five fits that many tests would otherwise repeat."""
-    key = (dataset.digest, settings, epoch)
+    key = (dataset.key, settings, epoch)
     if key not in _known_errors:
         _known_errors[key] = cross_validated_errors(dataset, settings, epoch)
     return _known_errors[key]
@@ -91,9 +91,11 @@ class Dashboard:
         return self.run()
 
     def upload_plain(self, name, content):
-        """With the command line's defaults, for a table too small to suggest its own roles."""
+        """With no proposals and no gaps, for a table too small to suggest its own roles."""
         draft = self.upload(name, content).space.draft
-        self.space.edit(lambda now: outline_schema(draft.table, now.target)[0])
+        self.space.edit(
+            lambda now: outline_schema(draft.table, now.target, auto=False, drop_gaps=True)[0]
+        )
         return self.run()
 
     def mark(self, column, role=None, *, criterion=None):

@@ -229,12 +229,12 @@ def test_what_if_and_predict_agree_and_looking_changes_no_study(
     for page in ("data", "clashes", "compare", "playground", "export", "what_if"):
         dashboard.go_to(page)
     assert manifest(study_bytes(study)) == manifest(content)
-    for part in ("schema", "settings", "chosen_epoch", "model_choice", "model"):
+    for part in ("schema", "settings", "chosen_epoch", "classifier", "classifier_parameters"):
         assert getattr(study, part) is getattr(before, part)
-    assert model_sentence(study.model) in said
+    assert model_sentence(study.current_model) in said
     dashboard.set("selectbox", f"start-{study.table.digest[:8]}", 5)
     row = pd.read_csv(scored).iloc[3]
-    assert model_sentence(study.model) in dashboard.text
+    assert model_sentence(study.current_model) in dashboard.text
     assert f"predicted to get `{row['predicted']}`" in dashboard.text
-    found = answer(study.model, study.dataset.values[3])
+    found = answer(study.current_model, study.dataset.values[3])
     assert found.probabilities == pytest.approx(row.filter(like="chance of").tolist(), abs=1e-12)

@@ -14,7 +14,6 @@ from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.sweeps import Sweep, summarise_sweep
 from lm3l.learners.settings import Settings
 from lm3l.model.advice import advice_for
-from lm3l.model.grader import ModelChoice, fit_model
 from lm3l.playground.points import preset_points
 from lm3l.playground.scene import Scene
 from lm3l.preprocessing.schema import Action, Role
@@ -26,6 +25,7 @@ from lm3l.study.study import Study
 from tests.app.conftest import Dashboard, papers_workspace
 from tests.conftest import INPUTS, ROOT, sample_dataset
 from tests.playground.test_page import address, follow
+from tests.study.helpers import model_of
 
 QUICK = Settings(epochs=3, n_neighbors=10)
 
@@ -114,7 +114,7 @@ def test_a_link_to_an_upload_asks_for_the_file_and_then_restores_the_scene(dashb
 
 
 def test_each_advised_change_is_the_smallest_at_its_columns_precision(study):
-    model = fit_model(study.dataset, ModelChoice("precedents", n_trees=20), None)
+    model = model_of(study, n_trees=20)
     case = study.dataset.values[study.table.lines == 12][0]
     wanted = model.predict(case)[0] + 1
     options = advice_for(model, case, wanted, {}).options

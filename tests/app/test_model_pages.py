@@ -7,23 +7,24 @@ from dataclasses import replace
 from lm3l.app.shell import waiting
 from lm3l.app.whatif.advice import _wanted_widget, set_limit
 from lm3l.evaluation import runs
-from lm3l.model.grader import ModelChoice
-from lm3l.preprocessing.schema import Folding
+from lm3l.preprocessing.schema import CV
 from lm3l.study.opening import load_study
 from lm3l.study.writing import study_bytes
 from tests.evaluation.test_folds import firms, study_on
 
-QUICK_MODEL = ModelChoice("precedents", blend=0)
+QUICK_MODEL = {"blend": 0}
 
 
-def test_one_click_makes_the_folds_honest_and_every_tab_follows(dashboard, monkeypatch):
+def test_the_folds_hold_out_a_firm_unasked_and_random_ones_get_a_warning(dashboard, monkeypatch):
     monkeypatch.setattr(waiting, "QUICK_SECONDS", 1e9)
     dashboard.space.open(study_on(firms()))
-    assert "Rows that share `firm` get like classes" in dashboard.go_to("validate").text
-    at_random = dashboard.app.dataframe[0].value.iloc[0, 1]
-    by_firm = dashboard.press("Make the folds by").app.dataframe[0].value.iloc[0, 1]
-    assert dashboard.space.study.schema.folding == Folding("firm") and by_firm > at_random
-    assert "whole groups of `firm`" in dashboard.text and "flatters" not in dashboard.text
+    assert "whole groups of `firm`" in dashboard.go_to("validate").text
+    by_firm = dashboard.app.dataframe[0].value.iloc[0, 1]
+    at_random = dashboard.set("selectbox", "folding", CV()).app.dataframe[0].value.iloc[0, 1]
+    assert "Rows that share `firm` get like classes" in dashboard.text and by_firm > at_random
+    assert dashboard.press("Make the folds by").app.dataframe[0].value.iloc[0, 1] == by_firm
+    assert dashboard.space.study.schema.cv == CV("group", "firm")
+    assert "flatters" not in dashboard.text
     for tab, words in {
         "Errors by segment": "A lean above 0",
         "What it leans on": "The mean class along",
@@ -35,7 +36,7 @@ def test_one_click_makes_the_folds_honest_and_every_tab_follows(dashboard, monke
 
 def test_advice_can_be_tried_limited_and_saved(dashboard):
     study = dashboard.space.study
-    study.model_choice = QUICK_MODEL
+    study.classifier_parameters = QUICK_MODEL
     dashboard.go_to("what_if").tab("what-if-tab", "Reach a class")
     names = study.dataset.class_names
     now = dashboard.control("selectbox", _wanted_widget(study.dataset)).value - 1
@@ -49,7 +50,7 @@ def test_advice_can_be_tried_limited_and_saved(dashboard):
     text = dashboard.tab("what-if-tab", "Reach a class").text
     assert "No allowed change reaches" in text and "What stands in the way is the limit on" in text
     again = load_study(study_bytes(study))
-    assert again.limits == study.limits and again.current_ranges
+    assert again.limits == study.limits and again.current_model.ranges_
 
 
 def test_a_preview_is_labelled_never_kept_and_then_replaced(dashboard, monkeypatch):

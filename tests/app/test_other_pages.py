@@ -1,11 +1,10 @@
-import inspect
 import pickle
 import re
 from dataclasses import replace
 
 import pytest
 
-from lm3l import LM3L, load_table
+from lm3l import LM3L, TableEncoder
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.cli.fit import fit
 from lm3l.learners.settings import SETTINGS
@@ -123,7 +122,7 @@ def test_every_model_answers_what_if(dashboard, name):
         box.set_value(0.0)
     dashboard.app.number_input[0].set_value(1500.0)
     assert "predicted to get `6 to 27`" in dashboard.run().app.info[0].value
-    assert dashboard.space.study.model_choice.classifier == name
+    assert dashboard.space.study.classifier == name
 
 
 def test_a_slow_comparison_is_kept_and_marked_when_the_choices_move_on(dashboard):
@@ -181,4 +180,4 @@ def test_every_setting_reaches_every_interface(dashboard):
             assert getattr(LM3L(), about.argument) == about.default
             assert f"{about.argument}={about.default!r}" in script
     assert {about.flag for about in OPTIONS.values()} <= flags
-    assert OPTIONS.keys() <= inspect.signature(load_table).parameters.keys()
+    assert OPTIONS.keys() <= TableEncoder().get_params().keys()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lm3l.analysis.audit import audit
-from lm3l.analysis.review import review
+from lm3l.analysis.review import review_dataset
 from lm3l.preprocessing.schema import Action
 from lm3l.reports.script import script_text
 from lm3l.reports.study_report import report_html
@@ -47,7 +47,7 @@ def test_decisions_reach_the_counts_the_downloads_and_the_file(study, tmp_path, 
     assert load_study(study_bytes(study)).schema.edits == study.schema.edits
     assert all(edit.time.endswith("UTC") for edit in study.schema.edits)
     before, after = (audit(study.table, dataset, None, map_) for map_ in (None, run.components))
-    report = report_html(study, run, before, after, review(dataset))
+    report = report_html(study, run, before, after, review_dataset(dataset))
     assert all(text in report for text in ("&lt;b&gt;seen", "Set aside", "In the file"))
 
     (tmp_path / study.source.name).write_text(TABLE)

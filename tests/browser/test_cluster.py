@@ -11,7 +11,7 @@ from distributed import LocalCluster
 
 from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.sweeps import Sweep
-from lm3l.evaluation.validation import validate
+from lm3l.evaluation.validation import validate_model
 from lm3l.model.parallel import run_tasks
 from lm3l.study.study import Study
 from tests.app.conftest import Dashboard, papers_workspace, patient_pages
@@ -52,7 +52,7 @@ def test_the_pages_use_the_cluster_that_the_host_names(cluster, patient_pages, m
         before = cluster.scheduler.n_tasks
         assert dashboard.go_to(page).errors == []
         assert cluster.scheduler.n_tasks >= before + 5
-    found = validate(dashboard.space.study.recipe)
+    found = validate_model(dashboard.space.study.fit_model())
     error = np.abs(found.predictions["model"] - found.true).mean()
     assert f"misses by {error:.2f} classes" in dashboard.text
 

@@ -98,7 +98,7 @@ def test_the_warps_minimise_the_penalised_loss():
 
     bounds = [(0, None)] * 6 + [(None, 0)] * 6 + [(None, None)] * 9
     expected = minimize(loss, np.zeros(21), bounds=bounds, tol=1e-12).x[:18].reshape(3, 6)
-    warps = fit_warps(X, y, directions)
+    warps = fit_warps(X, y, directions, fine=False)[0]
     assert_allclose([warp.knots for warp in warps], knots)
     assert_allclose([np.diff(warp.heights) for warp in warps], expected, atol=2e-3)
 

@@ -4,7 +4,7 @@ from scipy.optimize import approx_fprime, nnls
 
 from lm3l import PrecedentClassifier
 from lm3l.classifiers.curves import Curve
-from lm3l.classifiers.warps import Likelihood, fit_scorecard, least_of_quadratic
+from lm3l.classifiers.warps import Likelihood, fit_warps, least_of_quadratic
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -33,7 +33,7 @@ def test_it_recovers_the_curves_and_the_chances_that_made_the_classes():
     curves = [6 * X[:, 0] ** 3, -3 * X[:, 1], 2 * np.sin(6 * X[:, 2]), np.zeros(len(X))]
     merit = np.sum(curves, axis=0)
     ranks = np.digitize(merit + random.logistic(size=len(X)), [-1, 1])
-    warps, intercepts = fit_scorecard(X, ranks, np.array([1, -1, 0, 1]))
+    warps, intercepts = fit_warps(X, ranks, np.array([1, -1, 0, 1]), fine=True)
     found = [warp(column) for warp, column in zip(warps, X.T, strict=True)]
     assert max(np.std(ours - true) for ours, true in zip(found, curves, strict=True)) < 0.2
     misses = np.sum(found, axis=0)[:, None] + intercepts - (merit[:, None] - [-1, 1])

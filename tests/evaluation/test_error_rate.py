@@ -52,9 +52,7 @@ def test_test_rows_have_no_say_in_scaling_or_filling():
     values[train[:9], 0] = np.nan
     plain = make_fold(replace(data, values=values.copy()), train, test)
     values[test] = 1e6
-    assert np.array_equal(
-        make_fold(replace(data, values=values), train, test).X_train, plain.X_train
-    )
+    assert np.array_equal(make_fold(replace(data, values=values), train, test)[0].X, plain[0].X)
 
 
 def test_rare_classes_and_tiny_tables():

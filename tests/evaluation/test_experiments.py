@@ -34,18 +34,16 @@ def records_of(plan, scheduler=None):
 def test_a_folds_record_is_the_protocol_written_out(cpu):
     records = records_of(Comparison({"cpu": cpu}, ("LM3L",), ("median",), QUICK))
     record = records.iloc[0]
-    fold = make_fold(cpu, *split_rows(cpu.y)[0])
-    learner = LM3L(cpu.directions, max_iter=20, eta0=1e-5, random_state=0).fit(
-        fold.X_train, fold.y_train
-    )
-    train, test = learner.transform(fold.X_train), learner.transform(fold.X_test)
-    predicted = MedianKNN().fit(train, fold.y_train).predict(test)
-    y = np.append(fold.y_train, predicted)
+    graded, tested = make_fold(cpu, *split_rows(cpu.y)[0])
+    learner = LM3L(cpu.directions, max_iter=20, eta0=1e-5, random_state=0).fit(graded.X, graded.y)
+    train, test = learner.transform(graded.X), learner.transform(tested.X)
+    predicted = MedianKNN().fit(train, graded.y).predict(test)
+    y = np.append(graded.y, predicted)
     pairs = literal.ordered_pairs(np.vstack([train, test]), cpu.directions)
     across = [(a, b) for a, b in pairs if (a < len(train)) != (b < len(train))]
     within = [(a, b) for a, b in pairs if max(a, b) < len(train)]
 
-    assert record["mae"] == np.abs(predicted - fold.y_test).mean()
+    assert record["mae"] == np.abs(predicted - tested.y).mean()
     assert (record["cp_train"], record["cp_test"]) == (len(within), len(across))
     assert record["nmi_test"] == sum(y[a] < y[b] for a, b in across) / (len(train) * len(test))
     assert record["clashes_train"] == sum(y[a] < y[b] for a, b in within)

@@ -15,14 +15,13 @@ from lm3l import InputError
 from lm3l.io.dates import date_text
 from lm3l.io.scales import proposed_order
 from lm3l.io.writing import write_file
-from lm3l.preprocessing.building import build_schema
 from lm3l.preprocessing.dataset import prepare
 from lm3l.preprocessing.names import row_names
 from lm3l.preprocessing.sources import Source
 from lm3l.study.opening import load_study
 from lm3l.study.study import Study
 from lm3l.study.writing import study_bytes
-from tests.preprocessing.helpers import dataset_of, read, saved, workbook, zipped
+from tests.preprocessing.helpers import dataset_of, plain_schema, read, saved, workbook, zipped
 
 FRAME = pd.DataFrame({"pay": [1.234, 20, 7.5], "debt": [3, 4, 5], "grade": ["low", "high", "low"]})
 CSV = FRAME.to_csv(index=False).encode()
@@ -191,9 +190,9 @@ def test_a_saved_index_names_the_rows_even_in_a_reopened_study(index_name):
     frame = FRAME.rename(columns={"grade": "view"}).set_axis(pd.Index([4, 9, 4], name=index_name))
     source = Source("t", frame.to_parquet())
     table = source.read()
-    schema = build_schema(table, "view")[0]
+    schema = plain_schema(table, "view")[0]
     assert schema.monotone == ["pay", "debt"]
-    assert build_schema(table, None, criteria=["pay"], auto=True)[0].target == "view"
+    assert plain_schema(table, None, criteria=["pay"], auto=True)[0].target == "view"
     reopened = load_study(study_bytes(Study(source, table, schema))).table
     assert row_names(table, np.array([1])) == row_names(reopened, np.array([1])) == ["9"]
 
@@ -205,7 +204,7 @@ def test_keel_declares_its_target_and_its_inputs():
         "1, 1, 1, 1\n2, 2, 2, 2\n1, 1, 3, 1\n"
     )
     for choices in ({}, {"auto": True, "criteria": ["a", "b"]}):
-        dataset = prepare(table, build_schema(table, None, **choices)[0])
+        dataset = prepare(table, plain_schema(table, None, **choices)[0])
         assert (dataset.target, [f.name for f in dataset.features]) == ("quality", ["a", "b"])
 
 

@@ -6,7 +6,7 @@ import pytest
 from lm3l.io.dates import date_text
 from lm3l.io.scales import known_order, proposed_order
 from lm3l.io.table import Kind
-from lm3l.preprocessing.encoding import level_places
+from lm3l.preprocessing.encoding import level_indices
 from tests import parsers
 from tests.preprocessing.helpers import column_of, read
 
@@ -135,8 +135,8 @@ def test_a_scale_is_a_column_of_levels_even_if_most_are_numbers(order):
 def test_a_band_is_one_level_whatever_its_dash():
     column = column_of("5-9", "1–4", "5–9", "5-9", "10+")
     assert proposed_order(column) == ("1–4", "5-9", "10+")
-    assert level_places(column, ("1-4", "5—9", "10+")).tolist() == [1, 0, 1, 1, 2]
-    assert level_places(column, ("1-4", "5–9", "5-9", "10+")).tolist() == [2, 0, 1, 2, 3]
+    assert level_indices(column, ("1-4", "5—9", "10+")).tolist() == [1, 0, 1, 1, 2]
+    assert level_indices(column, ("1-4", "5–9", "5-9", "10+")).tolist() == [2, 0, 1, 2, 3]
 
 
 def test_plain_letters_have_an_order_only_as_grades():

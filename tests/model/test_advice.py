@@ -10,6 +10,7 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 from benchmarks.advice import DIRECTIONS, against_exhaustive, is_sound, small_grid
 from lm3l import (
     LM3L,
+    Grader,
     InputError,
     MedianKNN,
     MonotoneBoosting,
@@ -18,10 +19,9 @@ from lm3l import (
     load_table,
 )
 from lm3l.model.advice import Limit, Way, advice_for, limit_of, room_of
-from lm3l.model.grader import ModelChoice, fit_model
 from lm3l.present.prediction_sentences import dead_end_sentence, search_caveat
 from tests.raw_tables import raw_table
-from tests.study.helpers import study_of
+from tests.study.helpers import model_of, study_of
 
 X, Y = small_grid(100, 150)
 SIGNS = list(DIRECTIONS.values())
@@ -167,13 +167,11 @@ def lender():
         np.random.default_rng(0).integers(0, 50, (300, 3)), columns=["age", "income", "savings"]
     )
     frame["grade"] = np.digitize(frame @ [2, 1, 1], [60, 95])
-    return fit_model(
-        study_of(frame.to_csv(index=False)).dataset, ModelChoice("precedents", blend=0), None
-    )
+    return model_of(study_of(frame.to_csv(index=False)), blend=0)
 
 
 def test_age_is_fixed_until_it_is_freed_and_a_dead_end_names_its_cause(lender):
-    case, (age, income, _) = np.array([10.0, 5, 5]), lender.dataset.features
+    case, (age, income, _) = np.array([10.0, 5, 5]), lender.graded_.features
     assert (limit_of(age, {}), limit_of(income, {})) == (FIXED, Limit())
     assert all(0 not in option.changed for option in advice_for(lender, case, 2, {}).options)
     assert advice_for(lender, case, 2, {"age": Limit()}).options[0].changed == [0]
@@ -182,14 +180,14 @@ def test_age_is_fixed_until_it_is_freed_and_a_dead_end_names_its_cause(lender):
             lender, case, 2, {"age": Limit(high="12"), "income": limit, "savings": Limit(Way.UP)}
         )
         assert (advice.options, advice.is_proof, advice.obstacles) == ([], True, (1,))
-    assert "is the limit on `income`" in dead_end_sentence(lender.dataset, case, advice, 2)
+    assert "is the limit on `income`" in dead_end_sentence(lender.graded_, case, advice, 2)
     assert search_caveat(lender, advice) == ""
     with pytest.raises(InputError, match="`lots` is no clear limit for `income`"):
         advice_for(lender, case, 2, {"income": Limit(high="lots")})
 
 
 def test_a_vote_proves_nothing(lender):
-    vote = fit_model(lender.dataset, ModelChoice("median"), np.eye(3))
+    vote = Grader(None, "euclidean", "median").fit_graded(lender.graded_)
     advice = advice_for(vote, np.zeros(3), 2, {"income": FIXED})
     assert not advice.is_proof and "not a proof" in search_caveat(vote, advice)
 
@@ -198,7 +196,7 @@ def test_the_room_is_that_of_a_walk_down_each_feature(lender):
     case, walked = np.array([30.0, 25, 25]), {}
     for at in range(3):
         for value in range(int(case[at]), -1, -1):
-            if lender.predict(np.where(np.arange(3) == at, value, case))[0] < 2:
+            if lender.grade(np.where(np.arange(3) == at, value, case))[0][0] < 2:
                 walked.setdefault(at, value)
     found = {at: option.values[at] for option in room_of(lender, case, -1) for at in option.changed}
     assert found == walked != {}

@@ -5,18 +5,18 @@ import pytest
 
 from lm3l import InputError
 from lm3l.io.table import ReadOptions
-from lm3l.model.grader import ModelChoice, fit_model
-from lm3l.model.scoring import read_cases, score_cases
+from lm3l.model.scoring import score_file
+from lm3l.preprocessing.cases import cases_in_file
 from lm3l.preprocessing.sources import Source
 from tests.preprocessing.helpers import workbook
-from tests.study.helpers import study_of
+from tests.study.helpers import model_of, study_of
 
 
 def cases_of(graded, content, **options):
     rows = "".join(f"{cell},{n * 7},{n}\n" for n, cell in enumerate(graded))
     dataset = study_of("x,y,grade\n" + rows).dataset
     data = content.encode() if isinstance(content, str) else content
-    return read_cases(Source("new", data, ReadOptions(**options)), dataset)
+    return cases_in_file(Source("new", data, ReadOptions(**options)), dataset.encoder)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,10 @@ def test_the_header_is_found_by_the_features_names():
 )
 def test_the_cells_of_a_lone_feature_are_not_split(name, graded, content, values):
     dataset = study_of(f'"{name}",grade\n{graded[0]},0\n{graded[1]},1\n').dataset
-    assert read_cases(Source("new", content.encode()), dataset).values[:, 0].tolist() == values
+    assert (
+        cases_in_file(Source("new", content.encode()), dataset.encoder).values[:, 0].tolist()
+        == values
+    )
 
 
 def test_the_wrong_sheet_is_named_with_the_others():
@@ -86,7 +89,8 @@ def test_the_wrong_sheet_is_named_with_the_others():
 
 
 def test_grades_from_an_earlier_scoring_are_pointed_out():
-    dataset = study_of("x,grade\n5,0\n9,1\n").dataset
-    cases = read_cases(Source("new", b"x,predicted\n7,0\n"), dataset)
-    scored = score_cases(fit_model(dataset, ModelChoice(), None), cases)
+    study = study_of("x,grade\n5,0\n9,1\n")
+    dataset = study.dataset
+    cases = cases_in_file(Source("new", b"x,predicted\n7,0\n"), dataset.encoder)
+    scored = score_file(model_of(study, "median"), cases)
     assert "new grades are in `predicted (2)`" in scored.summary

@@ -5,14 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lm3l.evaluation.validation import CONSTANT, MODEL, validate
+from lm3l import PrecedentClassifier
+from lm3l.evaluation.validation import CONSTANT, MODEL, validate_model
 from lm3l.model.advice import Limit, Way
 from lm3l.model.explaining import pulls
-from lm3l.model.grader import ModelChoice
-from lm3l.model.held_out import class_ranges, true_surprises
+from lm3l.model.ranges import Ranges, true_scores
 from lm3l.model.scoring import drifts
 from lm3l.preprocessing.folds import make_fold, split_dataset
-from lm3l.preprocessing.schema import Folding, Role
+from lm3l.preprocessing.schema import CV, Role
 from lm3l.reports.model_report import model_report_html
 from lm3l.study.opening import load_study
 from lm3l.study.writing import study_bytes
@@ -22,31 +22,31 @@ from tests.study.helpers import study_of
 from tests.test_cli import run
 
 __all__ = ["run"]
-QUICK_MODEL = ModelChoice("precedents", blend=0)
+QUICK_MODEL = {"blend": 0}
 
 
 @pytest.fixture(scope="module")
 def study():
     study = study_of(raw_table(400, trends=4, noise=1).to_csv(index=False), auto=True)
     study.set_schema(study.schema.with_roles({"age": Role.FREE, "noise_0": Role.FREE}))
-    study.model_choice = QUICK_MODEL
-    study.ready_to_score()
+    study.classifier_parameters = QUICK_MODEL
+    study.fit_model().calibrated_ranges()
     return study
 
 
 @pytest.fixture(scope="module")
 def found(study):
-    return validate(study.recipe)
+    return validate_model(study.fit_model())
 
 
 def test_the_scores_are_those_of_a_literal_loop_over_the_folds(study, found):
     misses, constant, right = [], [], []
     for split in split_dataset(study.dataset):
-        fold = make_fold(study.dataset, *split)
-        model = QUICK_MODEL.unfitted(fold.trends).fit(fold.X_train, fold.y_train)
-        answers = list(zip(fold.y_test, model.predict(fold.X_test), strict=True))
+        train, test = make_fold(study.dataset, *split)
+        model = PrecedentClassifier(train.trends, blend=0).fit(train.X, train.y)
+        answers = list(zip(test.y, model.predict(test.X), strict=True))
         misses += [abs(true - said) for true, said in answers]
-        constant += list(np.abs(fold.y_test - sorted(fold.y_train)[(len(fold.y_train) - 1) // 2]))
+        constant += list(np.abs(test.y - sorted(train.y)[(len(train.y) - 1) // 2]))
         right += [
             (1 + np.sign((a - b) * (c - d))) / 2
             for (a, c), (b, d) in combinations(answers, 2)
@@ -75,8 +75,8 @@ def test_segments_calibration_and_importance(found):
 
 
 def test_intervals_widen_when_rows_come_in_groups():
-    study = study_on(firms(), Folding("firm"))
-    found = validate(study.recipe)
+    study = study_on(firms())
+    found = validate_model(study.fit_model())
     mae, misses = found.scores[MODEL]["mae"], np.abs(found.predictions[MODEL] - found.true)
     assert mae.high - mae.low > 1.5 * 3.92 * misses.std() / np.sqrt(len(misses))
 
@@ -90,37 +90,37 @@ def test_ranges_hold_their_rate_however_wrong_the_probabilities(rate, sharpness)
     said = (truth / truth.max(axis=1, keepdims=True)) ** sharpness
     said /= said.sum(axis=1, keepdims=True)
     ranks = (said.cumsum(axis=1) < 0.5).sum(axis=1)
-    held_out = true_surprises(ranks, said, true)[:4_000]
-    low, high = class_ranges(ranks[4_000:], said[4_000:], held_out, rate)
+    held_out = true_scores(ranks, said, true)[:4_000]
+    low, high = Ranges(held_out).ends(ranks[4_000:], said[4_000:], rate)
     assert ((low <= true[4_000:]) & (true[4_000:] <= high)).mean() == pytest.approx(rate, abs=0.03)
     assert ((low <= ranks[4_000:]) & (ranks[4_000:] <= high)).all()
 
 
 def test_too_few_held_out_rows_give_every_class():
-    verdict = np.array([1]), np.array([[0.0, 1, 0]])
-    assert class_ranges(*verdict, np.zeros(8), 0.9) == (0, 2)
-    assert class_ranges(*verdict, np.zeros(9), 0.9) == (1, 1)
+    answer = np.array([1]), np.array([[0.0, 1, 0]])
+    assert Ranges(np.zeros(8)).ends(*answer, 0.9) == (0, 2)
+    assert Ranges(np.zeros(9)).ends(*answer, 0.9) == (1, 1)
 
 
 def test_ranges_hold_out_a_recurring_name_unasked():
-    assert study_on(firms()).ready_to_score().folding == Folding("firm")
+    assert study_on(firms()).fit_model().calibrated_ranges().cv == CV("group", "firm")
 
 
 def test_a_study_keeps_its_ranges_rate_limits_and_folds():
-    study = study_on(firms(), Folding("day", is_time=True))
+    study = study_on(firms(), CV("time", "day"))
     study.range_rate, study.limits = 0.8, {"a": Limit(Way.UP, high="0.9")}
-    surprises = study.ready_to_score().surprises
+    scores = study.fit_model().calibrated_ranges().scores
     again = load_study(study_bytes(study))
-    assert np.array_equal(again.current_ranges.surprises, surprises)
+    assert np.array_equal(again.current_model.ranges_.scores, scores)
     assert (again.range_rate, again.limits, again.schema) == (0.8, study.limits, study.schema)
 
 
 def test_a_pull_is_the_loss_from_a_typical_value(study):
-    model, cases = study.model, study.dataset.values[:4]
+    model, cases = study.current_model, study.dataset.values[:4]
     for case, pull in zip(cases, pulls(model, cases), strict=True):
-        for at, typical in enumerate(model.dataset.encoder.fills):
+        for at, typical in enumerate(model.graded_.encoder.fills):
             other = np.where(np.arange(len(case)) == at, typical, case)
-            means = model.probabilities(np.array([case, other])) @ np.arange(5)
+            means = model.grade(np.array([case, other]))[1] @ np.arange(5)
             assert pull[at] == pytest.approx(means[0] - means[1])
 
 
@@ -159,15 +159,15 @@ def test_predict_scores_gaps_and_new_levels_with_ranges_reasons_and_drift(study,
 def test_the_command_names_the_model_that_fit_stores(run, tmp_path):
     table, saved, report = tmp_path / "firms.csv", tmp_path / "s.lm3l", tmp_path / "r.html"
     firms().to_csv(table, index=False)
-    flags = ["--target", "grade", "--classifier", "median", "--epochs", 2]
+    flags = ["--target", "grade", "--classifier", "median", "--epochs", 2, "--no-auto"]
     flags += [word for name in ("firm", "job", "day") for word in ("--ignore", name)]
-    _, out, said = run("validate", table, *flags, "--json")
+    _, out, said = run("validate", table, *flags, "--random-folds", "--json")
     at_random = json.loads(out)
-    assert "Give --group firm." in said and "Give --time day." in said
+    assert "Leave out --random-folds." in said and "Give --time day." in said
     assert {"mae", "accuracy", "within_one", "c_index", "baseline_mae"} <= at_random.keys()
     assert at_random["fingerprint"] in run("fit", table, *flags, "--out", saved)[2]
-    by_firm = json.loads(run("validate", saved, "--group", "firm", "--json", "--out", report)[1])
-    assert by_firm["mae"] > at_random["mae"]
+    by_firm = json.loads(run("validate", saved, "--json", "--out", report)[1])
+    assert by_firm["mae"] > at_random["mae"] and by_firm["group"] == "firm"
     assert all(
         at_random[name] in report.read_text("utf-8") for name in ("fingerprint", "data_digest")
     )
@@ -185,6 +185,6 @@ def test_the_report_keeps_users_text_as_text_even_on_a_tiny_table():
     tag = "<img src=x onerror=alert(1)>"
     frame = pd.DataFrame({tag: range(8), "kind": [tag, "b"] * 4, "grade": [0, 0, 0, 1, 0, 1, 1, 2]})
     study = study_of(frame.to_csv(index=False))
-    study.model_choice = QUICK_MODEL
-    page = model_report_html(study, study.fit_model(), validate(study.recipe))
+    study.classifier_parameters = QUICK_MODEL
+    page = model_report_html(validate_model(study.fit_model()), 0.9, study.source)
     assert tag not in page and "&lt;img src=x" in page and "too few to judge" in page

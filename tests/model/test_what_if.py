@@ -5,12 +5,12 @@ from lm3l import InputError
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.model.advice import advice_for
 from lm3l.model.explaining import Answer, answer, profile
-from lm3l.model.grader import ModelChoice, fit_model
-from lm3l.model.scoring import read_cases, score_cases
+from lm3l.model.scoring import score_file
+from lm3l.preprocessing.cases import cases_in_file
 from lm3l.preprocessing.sources import Source
 from lm3l.present.prediction_sentences import interval_sentence
 from lm3l.study.study import Study
-from tests.study.helpers import study_of
+from tests.study.helpers import model_of, study_of
 
 GRADED = "pay,home,cover,grade\n" + "".join(
     f"${pay},{home},{cover},{'high' if pay > 40 else 'low'}\n"
@@ -21,11 +21,13 @@ GRADED = "pay,home,cover,grade\n" + "".join(
 
 @pytest.fixture(scope="module")
 def model():
-    return fit_model(study_of(GRADED).dataset, ModelChoice(), None)
+    return model_of(study_of(GRADED), "median")
 
 
 def scored(model, content):
-    return score_cases(model, read_cases(Source("new.csv", content.encode()), model.dataset))
+    return score_file(
+        model, cases_in_file(Source("new.csv", content.encode()), model.graded_.encoder)
+    )
 
 
 def test_new_cases_match_by_name_and_every_row_stays(model):
@@ -74,7 +76,7 @@ def test_a_missing_column_is_named(model):
 def test_the_smallest_change_is_the_first_value_that_works(model):
     case = np.array([10.0, 0, 0])
     (option,) = advice_for(model, case, 1, {}).options
-    one_by_one = model.predict(np.array([[pay, 0, 0] for pay in range(81)]))
+    one_by_one = model.grade(np.array([[pay, 0, 0] for pay in range(81)]))[0]
     assert (option.changed, option.values[0], option.rank) == ([0], one_by_one.argmax(), 1)
 
 
@@ -87,15 +89,14 @@ def test_the_interval_comes_from_the_rows_below_and_above(model):
 @pytest.mark.parametrize("name", CLASSIFIERS)
 def test_dips_are_flagged_and_monotone_models_have_none(name):
     study = Study.of_sample("machine_cpu")
-    choice = ModelChoice(name)
-    fitted = fit_model(study.dataset, choice, None)
+    fitted = model_of(study, name, n_trees=20)
     dips = 0
     for case in study.dataset.values[:40]:
         for feature, direction in ((0, -1), (2, 1)):
             found = profile(fitted, case, feature)
             assert (found.ranks[found.dips] < found.ranks[found.dips - direction]).all()
             dips += len(found.dips)
-    assert (dips > 0) == choice.entry.uses_map == (fitted.check_monotonicity().falls > 0)
+    assert (dips > 0) == fitted.entry_.uses_map == (fitted.check_monotonicity().falls > 0)
 
 
 @pytest.mark.parametrize(
@@ -104,4 +105,4 @@ def test_dips_are_flagged_and_monotone_models_have_none(name):
 )
 def test_a_prediction_outside_the_order_says_which_way(model, rank, allowed, ending):
     given = Answer(rank, np.eye(2)[rank], allowed, allowed, ())
-    assert interval_sentence(model.dataset, given).endswith(ending)
+    assert interval_sentence(model.graded_, given).endswith(ending)

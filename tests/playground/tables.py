@@ -35,6 +35,6 @@ def awkward_csv(n_rows):
 
 def awkward_dataset(n_rows, only=None):
     table = Source("awkward.csv", awkward_csv(n_rows)).read()
-    schema = outline_schema(table, table.names[-1])[0]
+    schema = outline_schema(table, table.names[-1], auto=False, drop_gaps=True)[0]
     roles = {name: role if only in (None, name) else Role.IGNORE for name, role in ROLES.items()}
     return prepare(table, replace(schema, target="grade", roles=dict(schema.roles) | roles))

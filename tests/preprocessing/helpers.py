@@ -20,9 +20,17 @@ def column_of(*cells, separator=",", **options):
     return read("\n".join([f"x{separator}grade", *rows]), header_row=1, **options)["x"]
 
 
+def plain_schema(table, target, *stated, **choices):
+    """With no proposals and no gaps, unless asked, as most tables here are a few rows long."""
+    keeps_gaps = choices.keys() & {"auto", "keep_gaps", "fill_gaps"}
+    return build_schema(
+        table, target, *stated, **{"auto": False, "drop_gaps": not keeps_gaps} | choices
+    )
+
+
 def dataset_of(content, **choices):
     table = read(content)
-    return prepare(table, build_schema(table, "grade", **choices)[0])
+    return prepare(table, plain_schema(table, "grade", **choices)[0])
 
 
 def workbook(**sheets):

@@ -9,13 +9,15 @@ import pytest
 
 from lm3l import InputError, count_pairs
 from lm3l.io.writing import csv_bytes, write_file
-from lm3l.preprocessing.building import build_schema
 from lm3l.preprocessing.names import row_names
 from lm3l.preprocessing.schema import Role
 from lm3l.preprocessing.sources import samples
 from tests.conftest import ROOT, sample_dataset
-from tests.preprocessing.helpers import dataset_of, read
+from tests.preprocessing.helpers import dataset_of, plain_schema, read
 
+# The raw sample states no roles, so these are its proposals.
+HEART = {"age": 1, "sex": 0, "dataset": 0, "cp": 0, "trestbps": 1, "chol": -1, "fbs": 1}
+HEART |= {"restecg": 0, "thalch": -1, "exang": 1, "oldpeak": 1, "slope": 0, "ca": 1, "thal": 0}
 GAPPY = "size,home,cover,grade\n1,rent,low,1\n,own,high,2\n9,,,3\n2,rent,high,1\n5,own,low,\n"
 
 
@@ -24,7 +26,7 @@ def test_all_the_samples_load_with_their_roles_and_credits():
     assert len(samples()) == 15
     for name, sample in samples().items():
         directions = {f.name: f.direction for f in sample_dataset(name).features}
-        assert directions == sample.directions or name == "heart"
+        assert directions == (sample.directions or HEART)
         assert sample.credit in credits
 
 
@@ -74,7 +76,7 @@ def test_levels_can_order_numbers_mixed_cells_and_gap_spellings():
 def test_identifiers_are_ignored_and_name_the_rows():
     rows = "".join(f"{n},C{n},{n + 1},{1000 + 7 * n},{n % 2}\n" for n in range(12))
     table = read(",client,years,income,grade\n" + rows)
-    schema, notices = build_schema(table, "GRADE ")
+    schema, notices = plain_schema(table, "GRADE ")
     assert list(schema.roles.values())[:4] == [Role.IGNORE, Role.IGNORE, Role.DIRECT, Role.DIRECT]
     assert "Ignored as row numbers or identifiers: `column 1`, `client`." in notices
     assert row_names(table, np.array([3])) == ["C3"]
@@ -107,6 +109,7 @@ def test_identifiers_are_ignored_and_name_the_rows():
         (GAPPY, {"criteria": ["home"]}, "order of `rent`, `own`"),
         (GAPPY, {"missing": [("sise", ["9"])]}, "did you mean `size`"),
         (GAPPY, {"keep_gaps": True, "fill_gaps": True}, "both kept and filled"),
+        (GAPPY, {"drop_gaps": True, "fill_gaps": True}, "both filled and dropped"),
         (GAPPY, {"scaling": "log"}, "`range` or `rank`"),
         (GAPPY, {"most_levels": 0}, "most_levels must be a whole number of 1 or more"),
     ],

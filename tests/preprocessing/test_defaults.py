@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from lm3l import InputError
-from lm3l.preprocessing.building import build_schema
 from lm3l.preprocessing.schema import Role
-from tests.preprocessing.helpers import dataset_of, read
+from tests.preprocessing.helpers import dataset_of, plain_schema, read
 
 
 def table_text(**columns):
@@ -51,10 +50,10 @@ def test_no_answer_is_a_gap_on_a_scale_and_a_category_elsewhere():
             grade=[1, 2, 1, 2],
         )
     )
-    schema, notices = build_schema(table, "grade")
+    schema, notices = plain_schema(table, "grade")
     assert list(schema.missing) == schema.monotone == ["pay", "years", "agency"]
     assert "In `agency`, `NR` was read as a gap." in notices
-    assert "agency" not in build_schema(table, "grade", [("agency", Role.FREE)])[0].missing
+    assert "agency" not in plain_schema(table, "grade", [("agency", Role.FREE)])[0].missing
 
 
 def test_numbers_that_are_only_names_are_ignored_unless_marked():
@@ -65,8 +64,8 @@ def test_numbers_that_are_only_names_are_ignored_unless_marked():
     quantities |= {"month": ["01", "02", "11", "02"]}
     columns = dict.fromkeys(names, codes) | {"area": ["01002", *codes[1:]]} | quantities
     table = read(table_text(**columns, grade=[1, 2, 1, 2]))
-    assert build_schema(table, "grade")[0].monotone == list(quantities)
-    assert "ZIP" in build_schema(table, "grade", [("ZIP", Role.DIRECT)])[0].monotone
+    assert plain_schema(table, "grade")[0].monotone == list(quantities)
+    assert "ZIP" in plain_schema(table, "grade", [("ZIP", Role.DIRECT)])[0].monotone
 
 
 def test_rare_remarks_drop_no_row():

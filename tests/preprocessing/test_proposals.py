@@ -36,7 +36,7 @@ def test_the_notices_name_leaks_codes_and_names(raw):
 
     assert about("firm") == about("remark") == about("firm")[:1]
     assert all("set aside as a leak" in about(name)[-1] for name in ("notch", "rate"))
-    assert any("--missing tenure=-9" in notice for notice in about("tenure"))
+    assert any("missing={'tenure': ['-9']}" in notice for notice in about("tenure"))
     assert raw.values["tenure"].notna().all()  # A code is only ever offered.
     assert any("scaled by rank" in notice for notice in about("income"))
 
@@ -106,9 +106,9 @@ def test_a_merely_strong_column_stays_with_a_warning():
 
 def test_names_are_no_reason_to_refuse_even_without_proposals():
     frame = raw_table().drop(columns="joint_income")
-    table = load_table(frame, target="grade", levels={"grade": GRADES})
+    table = load_table(frame, target="grade", levels={"grade": GRADES}, auto=False)
     assert table.roles["firm"] == "ignored"
-    kept = load_table(frame, target="grade", levels={"grade": GRADES}, free=["firm"])
+    kept = load_table(frame, target="grade", levels={"grade": GRADES}, auto=False, free=["firm"])
     assert "firm = (other)" in kept.X
     assert (kept.X.filter(like="firm = ").sum(axis=1) == 1).all()
 
@@ -156,9 +156,9 @@ def test_a_fold_proposes_from_its_training_rows_alone():
     frame = raw_table()
     dataset = dataset_of(frame.to_csv(index=False), auto=True)
     train, test = split_rows(dataset.y)[0]
-    fold, alone = make_fold(dataset, train, test), load_table(frame.iloc[train], auto=True)
+    fold, alone = make_fold(dataset, train, test)[0], load_table(frame.iloc[train], auto=True)
     assert fold.directions.tolist() == alone.directions
-    assert np.allclose(np.sort(fold.X_train, axis=1), np.sort(alone.X, axis=1))
+    assert np.allclose(np.sort(fold.X, axis=1), np.sort(alone.X, axis=1))
 
 
 def test_criteria_found_in_noise_do_not_hold_on_held_out_rows():

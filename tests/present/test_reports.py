@@ -113,7 +113,17 @@ def test_reproduce_takes_a_table_of_ones_own(tmp_path, monkeypatch):
     assert [len(grid) for grid in PAPER_GRIDS.values()] == [7, 18, 19, 50]
     ends = {field: (grid[0], grid[-1]) for field, grid in PAPER_GRIDS.items()}
     monkeypatch.setattr("lm3l.reports.paper.PAPER_GRIDS", ends)  # The benchmark runs them whole.
-    flags = ["--target", "rating", "--inverse", "debt", "--ignore", "city", "--out", str(tmp_path)]
+    flags = [
+        "--target",
+        "rating",
+        "--inverse",
+        "debt",
+        "--ignore",
+        "city",
+        "--no-auto",
+        "--out",
+        str(tmp_path),
+    ]
     assert main(["reproduce", str(INPUTS / "clean.csv"), *flags]) == 0
     assert "correlated t-test" in (tmp_path / "figures.html").read_text(encoding="utf-8")
     sweeps = pd.read_csv(io.BytesIO((tmp_path / "sweeps.csv").read_bytes()))

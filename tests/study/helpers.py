@@ -1,12 +1,21 @@
-from lm3l.preprocessing.building import build_schema
+from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.preprocessing.sources import Source
 from lm3l.study.study import Study
+from tests.preprocessing.helpers import plain_schema
 
 
 def study_of(content, settings=None, name="table.csv", target="grade", **choices):
     source = Source(name, content.encode() if isinstance(content, str) else content)
     table = source.read()
-    study = Study(source, table, build_schema(table, target, **choices)[0])
+    study = Study(source, table, plain_schema(table, target, **choices)[0])
     if settings:
         study.set_settings(settings)
     return study
+
+
+def model_of(study, classifier="precedents", components=None, **parameters):
+    """Fitted on the study's rows, behind the given map or none."""
+    from lm3l import Grader  # A test of the start-up imports this file.
+
+    estimator = CLASSIFIERS[classifier].make(**parameters)
+    return Grader(None, "euclidean", estimator).fit_graded(study.dataset, components)

@@ -16,7 +16,6 @@ from lm3l.evaluation.runs import count_before, fate_under, run_at_epoch
 from lm3l.evaluation.sweeps import Sweep
 from lm3l.learners.settings import Settings
 from lm3l.model.advice import Limit, Way
-from lm3l.model.grader import ModelChoice
 from lm3l.preprocessing.schema import Role
 from lm3l.present.comparison_tables import ranking_table
 from lm3l.present.history import history_table
@@ -44,7 +43,7 @@ def busy_study():
     study.set_schema(study.relabelled(audit(study.table, study.dataset).fewest_changes()))
     study.set_settings(replace(study.settings, solver="lbfgs", keep=0.8, free_learner="LFDA"))
     study.restore(study.record(run_at_epoch(study.dataset, study.fit(), 1)))
-    study.model_choice = ModelChoice("precedents", blend=0.25, n_trees=10)
+    study.classifier_parameters = {"blend": 0.25, "n_trees": 10}
     study.fit_model()
     return study
 
@@ -59,7 +58,14 @@ def test_a_reopened_study_is_the_same_without_any_fit_or_reading(study, monkeypa
     monkeypatch.delattr("lm3l.learners.lm3l.estimator.LM3L.fit")
     monkeypatch.delattr("lm3l.io.reading._read_grid")
     back = load_study(content)
-    for name in ("source", "schema", "settings", "chosen_epoch", "model_choice"):
+    for name in (
+        "source",
+        "schema",
+        "settings",
+        "chosen_epoch",
+        "classifier",
+        "classifier_parameters",
+    ):
         assert getattr(back, name) == getattr(study, name)
     assert (back.table.reading, back.table.notices) == (study.table.reading, study.table.notices)
     assert back.table.as_text().equals(study.table.as_text())
@@ -93,7 +99,11 @@ def test_the_version_1_file_opens_whole():
         4,
     )
     assert old.source.data == (INPUTS / "gaps.csv").read_bytes()
-    assert (old.model_choice.blend, old.settings.keep, old.current_run.epoch) == (0.25, 0.8, 1)
+    assert (old.classifier_parameters["blend"], old.settings.keep, old.current_run.epoch) == (
+        0.25,
+        0.8,
+        1,
+    )
     assert old.experiments["compare"].experiment.is_complete
     assert (old.dataset.y != old.dataset.given_y).any()
     for run in old.runs:  # Today's preparation must still give the counts that were stored.
@@ -113,8 +123,9 @@ def test_the_version_2_file_opens_whole():
     assert run.errors.agreements[0] > 0.7
     assert [(d.edit.action, d.edit.note) for d in schema.decisions.values()] == [("keep", "Seen")]
     assert old.experiments["tune"].experiment.is_complete
-    assert old.current_model.fingerprint == "d00847cd48ed8b16"
-    assert (schema.group, old.range_rate, len(old.current_ranges.surprises)) == ("firm", 0.8, 150)
+    assert old.current_model.fingerprint_ == "d00847cd48ed8b16"
+    assert (schema.cv.column, old.range_rate) == ("firm", 0.8)
+    assert len(old.current_model.ranges_.scores) == 150
     assert old.limits == {"income": Limit(Way.UP, high="50000")}
     assert old.experiments["compare"].experiment.records()["agreement_held_out"].notna().any()
     recounted = fate_under(old.dataset, run.components, count_before(old.dataset))
@@ -165,8 +176,8 @@ def test_a_damaged_study_is_refused(study, damage):
 
 
 def test_a_newer_or_swollen_study_is_refused(study):
-    with pytest.raises(InputError, match=r"version 3.*update lm3l"):
-        load_study(altered(study, lambda manifest: manifest.update(version=3)))
+    with pytest.raises(InputError, match=r"version 4.*update lm3l"):
+        load_study(altered(study, lambda manifest: manifest.update(version=4)))
     with pytest.raises(InputError, match="1 GB"):
         load_study(zipped(**{"study.json": [bytes(2**24)] * 65}))
 

@@ -9,10 +9,9 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from lm3l import InputError
-from lm3l._numerics.stored import Stored
 from lm3l.classifiers.boosting import Forest
 from lm3l.classifiers.registry import CLASSIFIERS
-from lm3l.model.grader import ModelChoice, restore_model
+from lm3l.model.saving import header_of, learned_arrays, restore
 from lm3l.present.prediction_sentences import model_sentence
 from lm3l.study.first import OPENING_SETTINGS
 from lm3l.study.opening import load_study, study_from
@@ -29,6 +28,7 @@ __all__ = ["run"]
 @pytest.fixture(scope="module")
 def graded():
     study = study_of(raw_table(300).to_csv(index=False), OPENING_SETTINGS, auto=True)
+    study.classifier = "median"
     study.fit()
     return study
 
@@ -36,7 +36,8 @@ def graded():
 @pytest.fixture(params=CLASSIFIERS)
 def study(graded, request):
     fresh = graded.snapshot()
-    fresh.model_choice = ModelChoice(request.param, n_trees=15, seed=3)
+    fresh.classifier = request.param
+    fresh.classifier_parameters = {"n_trees": 15, "random_state": 3}
     fresh.fit_model()
     return fresh
 
@@ -47,21 +48,24 @@ def forbid_fitting(monkeypatch):
 
 
 def test_a_reopened_model_is_the_same_with_no_fit(study, monkeypatch):
-    model, content = study.model, study_bytes(study)
+    model, content = study.current_model, study_bytes(study)
     forbid_fitting(monkeypatch)
     again = load_study(study_bytes(load_study(content))).current_model
     random = np.random.default_rng(0)
     cases = np.vstack([study.dataset.values, random.permuted(study.dataset.values, axis=0)])
-    assert np.array_equal(again.probabilities(cases), model.probabilities(cases))
-    assert np.array_equal(again.predict(cases), model.predict(cases))
-    assert again.fingerprint == model.fingerprint
+    assert all(map(np.array_equal, again.grade(cases), model.grade(cases)))
+    assert again.fingerprint_ == model.fingerprint_
     point = model.points(cases[0])[0]
-    assert np.array_equal(again.estimator.reasons(point).rows, model.estimator.reasons(point).rows)
+    assert np.array_equal(
+        again.classifier_.reasons(point).rows, model.classifier_.reasons(point).rows
+    )
 
 
-def test_an_array_of_the_wrong_shape_or_range_is_refused(study):
-    model = study.model
-    arrays, columns = model.to_arrays(), model.dataset.encoder.columns
+def test_an_array_of_the_wrong_shape_or_range_is_refused(study, monkeypatch):
+    model = study.current_model
+    arrays, header = learned_arrays(model), header_of(model)
+    # So that it is the checks of shape and range that refuse, and not the fingerprint.
+    monkeypatch.setattr("lm3l.model.saving.fingerprint", lambda _: header.fingerprint)
     for name, array in arrays.items():
         wrong = [
             np.empty(0),
@@ -70,14 +74,12 @@ def test_an_array_of_the_wrong_shape_or_range_is_refused(study):
         ]
         for replacement in [*wrong, *([array[:, 1:]] if array.ndim == 2 else [])]:
             with pytest.raises(InputError):
-                restore_model(
-                    study.dataset, model.choice, columns, Stored(arrays | {name: replacement})
-                )
+                restore(study.grader(), header, arrays | {name: replacement}, study.dataset)
 
 
 def test_a_changed_model_does_not_pass_for_the_approved_one(graded):
     study = graded.snapshot()
-    arrays = study.fit_model().to_arrays()
+    arrays = learned_arrays(study.fit_model())
     arrays["classifier.ranks"] = arrays["classifier.ranks"][::-1]
     np.savez(buffer := io.BytesIO(), **arrays)
     with pytest.raises(InputError, match="damaged"):
@@ -90,14 +92,17 @@ def test_a_model_for_earlier_choices_is_neither_current_nor_saved(graded):
     study.set_settings(replace(study.settings, epochs=3))
     assert study.current_model is None
     assert "model.npz" not in zipfile.ZipFile(io.BytesIO(study_bytes(study))).namelist()
-    assert study.fit_model().fingerprint != first.fingerprint
+    assert study.fit_model().fingerprint_ != first.fingerprint_
 
 
-def test_a_model_that_is_too_large_costs_no_study(graded, monkeypatch):
-    monkeypatch.setattr("lm3l.model.grader.MAX_UNPACKED_BYTES", 1_000)
-    study = graded.snapshot()
+def test_a_model_that_is_too_large_costs_no_study(monkeypatch):
+    study = study_of(raw_table(300).to_csv(index=False), auto=True)
+    study.classifier_parameters = {"blend": 0}
+    monkeypatch.setattr("lm3l.model.saving._MOST_STORED_BYTES", 1_000)
     assert "too large to store" in model_sentence(study.fit_model())
-    assert load_study(study_bytes(study)).fit_model().fingerprint == study.model.fingerprint
+    assert (
+        load_study(study_bytes(study)).fit_model().fingerprint_ == study.current_model.fingerprint_
+    )
 
 
 def test_flat_trees_give_scikit_learns_log_odds_to_the_bit():
@@ -115,6 +120,7 @@ def test_flat_trees_give_scikit_learns_log_odds_to_the_bit():
 def test_predict_fits_nothing_and_names_the_model_that_fit_stored(run, tmp_path, monkeypatch):
     saved, scored, table = tmp_path / "s.lm3l", tmp_path / "o.csv", INPUTS / "clean.csv"
     flags = ("--target", "rating", "--inverse", "debt", "--epochs", 2, "--classifier", "precedents")
+    flags += ("--no-auto",)
     assert run("fit", table, *flags)[0] == 2
     said = run("fit", table, *flags, "--out", saved)[2]
     assert (
@@ -125,10 +131,10 @@ def test_predict_fits_nothing_and_names_the_model_that_fit_stored(run, tmp_path,
     model = load_study(saved.read_bytes()).current_model
     err = run("predict", saved, table, "--out", scored, "--probabilities")[2]
     assert all(
-        f"Precedents, with the fingerprint {model.fingerprint}" in text for text in (said, err)
+        f"Precedents, with the fingerprint {model.fingerprint_}" in text for text in (said, err)
     )
     chances = pd.read_csv(scored, dtype=str).filter(like="chance of").map(float)
-    assert np.array_equal(chances, model.probabilities(model.dataset.values))
+    assert np.array_equal(chances, model.grade(model.graded_.values)[1])
 
 
 @pytest.mark.parametrize("version", ["1", "2"])
@@ -138,11 +144,11 @@ def test_a_released_study_predicts_what_it_did(run, tmp_path, version):
     expected.drop(columns=["predicted", "note"]).to_csv(tmp_path / "in.csv", index=False)
     err = run("predict", study, tmp_path / "in.csv", "--out", tmp_path / "out.csv")[2]
     assert pd.read_csv(tmp_path / "out.csv")["predicted"].equals(expected["predicted"])
-    assert ("is stored in the study" in err) == (version == "2")
+    assert ("is stored in the file" in err) == (version == "2")
 
 
 def test_format_1_with_no_classifier_takes_the_median_vote():
     with zipfile.ZipFile(VERSION_1) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     members["study.json"] = json.dumps(json.loads(members["study.json"]) | {"model": None}).encode()
-    assert study_from(members.__getitem__).fit_model().choice.classifier == "median"
+    assert study_from(members.__getitem__).fit_model().classifier_name_ == "median"

@@ -52,7 +52,7 @@ def edit_one_column(space: Workspace) -> None:
             st.caption("The order of the classes is set beside the target.")
         elif column.kind is Kind.WORDS:
             level_order(space, column, "Levels, lowest first (if they have an order)")
-        elif column.faults and column.faults.flag == "--ignore":
+        elif column.faults and column.faults.argument == "ignore":
             # Such as 2, 3, 4, "5 or more": numbers and words that make one scale.
             level_order(space, word_column(name, column.text), "Order its cells as levels")
     with codes:

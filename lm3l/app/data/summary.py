@@ -193,12 +193,12 @@ def _ask(space: Workspace, questions: list[tuple[int, proposals.Question]]) -> N
     for place, question in questions:
         text, button = st.columns([4, 1], vertical_alignment="center")
         text.markdown(question.text)
-        if question.change:
+        if question.answer:
             button.button(
-                question.button,
+                question.answer,
                 # By its words too, so that a second click cannot answer the next question.
                 key=f"question-{place}-{hash(question.text)}",
                 on_click=space.edit,
-                args=(question.change,),
+                args=(question.apply,),
                 width="stretch",
             )

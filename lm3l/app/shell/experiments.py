@@ -1,7 +1,6 @@
 """Running an experiment from a page, with its results appearing as they finish."""
 
 import time
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -27,7 +26,6 @@ def follow(
     name: str,
     plan: AnyPlan,
     schema: Schema | None,
-    seconds: Callable[[AnyPlan], float],
 ) -> Experiment[AnyPlan] | None:
     """The experiment to show. Until `plan` is started it is the earlier one, and says so.
 
@@ -51,10 +49,10 @@ def follow(
         # visit would throw away what was asked for.
         is_asked = space.widgets.was_changed
         may_replace = is_asked or earlier is None or not trials[slot].was_asked_for
-        if may_replace and max(seconds(plan), seconds(earlier or plan)) <= QUICK_SECONDS:
+        if may_replace and max(plan.seconds, (earlier or plan).seconds) <= QUICK_SECONDS:
             start(is_asked)
         else:
-            waiting.start_button(slot, f"Run the {name}", waiting.duration(seconds(plan)), start)
+            waiting.start_button(slot, f"Run the {name}", waiting.duration(plan.seconds), start)
             if earlier is None:
                 return None
             st.warning(f"What follows is the earlier {name}, not one for the choices now made.")

@@ -1,4 +1,4 @@
-"""How the folds are made. One choice serves every page."""
+"""Choosing how the folds are made. One choice serves every page."""
 
 from functools import partial
 
@@ -8,53 +8,53 @@ from lm3l.app.shell.mirrors import mirror
 from lm3l.app.shell.workspace import Workspace
 from lm3l.core.errors import InputError
 from lm3l.preprocessing.folds import (
-    folding_text,
-    possible_foldings,
-    proposal_sentence,
-    proposed_foldings,
+    cv_of,
+    cv_text,
+    doubts,
+    grouping_of,
+    possible_cvs,
+    proposed_cvs,
 )
-from lm3l.preprocessing.schema import Folding
-
-_AT_RANDOM = Folding("")  # To a widget, None means that nothing is chosen.
+from lm3l.preprocessing.schema import AT_RANDOM, CV
 
 
-def set_folding(space: Workspace, folding: Folding) -> None:
+def set_folds(space: Workspace, cv: CV) -> None:
     space.jobs.stop_running()
     try:
-        space.study.set_folding(None if folding == _AT_RANDOM else folding)
+        space.study.set_cv(cv)
     except InputError as problem:
         st.toast(str(problem))
 
 
-def choose_folding(space: Workspace) -> None:
+def _on_offer(space: Workspace) -> list[CV]:
     dataset = space.study.dataset
-    now = dataset.schema.folding_in_use or _AT_RANDOM
-    offered = [_AT_RANDOM, *proposed_foldings(dataset), *possible_foldings(dataset), now]
+    offered = [AT_RANDOM, *proposed_cvs(dataset), *possible_cvs(dataset), cv_of(dataset)]
+    return list(dict.fromkeys(offered))
+
+
+def choose_folds(space: Workspace) -> None:
     mirror(
         st.selectbox,
         "Folds are made",
         "folding",
-        now,
-        partial(set_folding, space),
-        options=list(dict.fromkeys(offered)),
-        format_func=lambda f: folding_text(None if f == _AT_RANDOM else f, str),
+        cv_of(space.study.dataset),
+        partial(set_folds, space),
+        options=_on_offer(space),
+        format_func=partial(cv_text, quote=str),
         help="Predictions are tested on rows that the model did not learn from. By a column, rows "
         "that share it, such as one firm's, are held out together. Forward, only later rows are.",
     )
 
 
 def choose_group(space: Workspace) -> None:
-    dataset = space.study.dataset
-    now = _AT_RANDOM if dataset.schema.group is None else Folding(dataset.schema.group)
-    offered = [_AT_RANDOM, *proposed_foldings(dataset), *possible_foldings(dataset), now]
     mirror(
         st.selectbox,
         "Rows belong together by",
         "review-group",
-        now,
-        partial(set_folding, space),
-        options=[folding for folding in dict.fromkeys(offered) if not folding.is_time],
-        format_func=lambda folding: folding.column or "(nothing)",
+        grouping_of(space.study.dataset),
+        partial(set_folds, space),
+        options=[cv for cv in _on_offer(space) if cv.kind != "time"],
+        format_func=lambda cv: cv.column or ("(nothing)" if cv == AT_RANDOM else "(being copies)"),
         help="Such as a firm that is graded often. Its rows then never vouch for each other, here "
         "or in the folds of any other page.",
         width=220,
@@ -62,11 +62,9 @@ def choose_group(space: Workspace) -> None:
 
 
 def propose_folding(space: Workspace, *, with_time: bool = True) -> None:
-    """Only the first proposal, as folds are made one way at a time."""
-    dataset = space.study.dataset
-    proposed = [f for f in proposed_foldings(dataset) if with_time or not f.is_time]
-    if dataset.schema.folding_in_use is None and proposed:
+    """Warn where the folds may flatter, and offer the first that would not."""
+    found = doubts(space.study.dataset)
+    for cv in [cv for cv in found if with_time or cv.kind != "time"][:1]:
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.warning(proposal_sentence(proposed[0]))
-            label = f"Make the folds {folding_text(proposed[0])}"
-            st.button(label, on_click=set_folding, args=(space, proposed[0]))
+            st.warning(found[cv])
+            st.button(f"Make the folds {cv_text(cv)}", on_click=set_folds, args=(space, cv))

@@ -33,7 +33,7 @@ def launch(port: int | None) -> None:
         try:
             socket.create_server((_HOST, port)).close()
         except OSError as error:
-            raise InputError(f"Port {port} is not free; choose another.", "--port") from error
+            raise InputError(f"Port {port} is not free; choose another.", "port") from error
     Keeping.from_environment()  # A mistyped term is refused here in one sentence.
     flags = [] if port is None else ["--server.port", str(port)]
     cli.main(["run", str(APP_FOLDER / "app.py"), *flags], prog_name="streamlit")

@@ -1,21 +1,26 @@
 """Getting the run for the current settings, for any page that needs it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from functools import partial
+from typing import TYPE_CHECKING
 
 import streamlit as st
 
 from lm3l.analysis.audit import Audit, audit
-from lm3l.analysis.review import FEWEST_ROWS, Review, review, review_key, review_seconds
+from lm3l.analysis.review import FEWEST_ROWS, Review, review_dataset, review_key
 from lm3l.app.shell.waiting import result_of
 from lm3l.app.shell.workspace import Workspace
-from lm3l.evaluation.costs import classifier_seconds, testing_seconds
 from lm3l.evaluation.error_rate import cross_validated_errors
+from lm3l.evaluation.experiment import rough_seconds
 from lm3l.evaluation.runs import Path, Run, make_run, run_at_epoch
 from lm3l.fitting import costs
-from lm3l.model.grader import Model, fit_model
-from lm3l.model.held_out import Ranges, calibrate_ranges
+from lm3l.model.ranges import Ranges
 from lm3l.order.fate import Fate
+from lm3l.preprocessing.folds import FOLDS
+
+if TYPE_CHECKING:
+    from lm3l.model.grader import Grader
 
 
 def current_run(
@@ -25,7 +30,7 @@ def current_run(
     show_path: Callable[[Fate, Path], object] | None = None,
     meanwhile: Callable[[], object] = lambda: None,
 ) -> Run | None:
-    """None until it is ready, so that an earlier run is never taken for the current one.
+    """Give the run for the present settings, or else draw what leads to it.
 
     With `show_path`, as `make_run` takes it, even a slow fit starts at once.
     """
@@ -59,43 +64,35 @@ def current_run(
     return recorded
 
 
-def current_model(space: Workspace) -> Model | None:
-    """The stored one, for as long as it is for the current choices."""
+def current_model(space: Workspace) -> Grader | None:
+    """Give the model for the present choices, or else draw what leads to it."""
     study = space.study
-    if model := study.current_model:
-        return model
-    dataset, choice = study.dataset, study.model_choice
-    run = current_run(space) if choice.entry.uses_map else None
-    if choice.entry.uses_map and run is None:
-        return None
-    model = result_of(
-        "model",
-        (dataset.key, choice, run and run.key),
-        lambda: fit_model(dataset, choice, run.components if run else None),
-        doing="Fitting the model",
-        button="Fit the model",
-        seconds=classifier_seconds(dataset, choice.classifier),
-    )
-    study.model = model or study.model
-    return model
-
-
-def current_ranges(space: Workspace, model: Model) -> Ranges | None:
-    """They follow the model in the background, and are then stored with it."""
-    study, recipe = space.study, space.study.recipe
-    if study.current_ranges is None:
-        work = partial(calibrate_ranges, model, recipe)
-        study.ranges = result_of(
-            "ranges",
-            model,
-            work,
-            doing="Measuring the range",
-            button="Measure the range",
-            seconds=testing_seconds(study.dataset, model.choice.classifier, study.settings),
-            patience=0,
-            unasked=True,
+    if study.current_model is None and (not study.uses_map or current_run(space)):
+        is_done = result_of(
+            "model",
+            study.model_key,
+            study.snapshot().fit_model,
+            doing="Fitting the model",
+            button="Fit the model",
+            seconds=rough_seconds(study.dataset),
         )
-    return study.current_ranges
+        if is_done:
+            space.jobs.forget("model")  # The study has it now.
+    return study.current_model
+
+
+def current_ranges(model: Grader) -> Ranges | None:
+    """Give the model's ranges, which are measured in the background and then stay with it."""
+    return model.ranges_ or result_of(
+        "ranges",
+        model,
+        model.calibrated_ranges,
+        doing="Measuring the range",
+        button="Measure the range",
+        seconds=rough_seconds(model.graded_, FOLDS),
+        patience=0,
+        unasked=True,
+    )
 
 
 def with_errors(space: Workspace, run: Run) -> Run:
@@ -105,7 +102,7 @@ def with_errors(space: Workspace, run: Run) -> Run:
     dataset = space.study.dataset
     errors = result_of(
         "errors",
-        run.key,
+        (run.key, dataset.key),
         lambda: cross_validated_errors(dataset, run.settings, run.chosen_epoch),
         doing="Testing predictions",
         button="Measure the error",
@@ -116,7 +113,7 @@ def with_errors(space: Workspace, run: Run) -> Run:
 
 
 def review_of(space: Workspace) -> Review | None:
-    """Says so if there are too few rows."""
+    """Give the review of the table, or else draw what leads to it or why there is none."""
     dataset = space.study.dataset
     if len(dataset) < FEWEST_ROWS:
         st.caption(f"There are too few rows to judge any grade by; it takes {FEWEST_ROWS} or more.")
@@ -124,10 +121,10 @@ def review_of(space: Workspace) -> Review | None:
     return result_of(
         "review",
         review_key(dataset),
-        lambda: review(dataset),
+        lambda: review_dataset(dataset),
         doing="Reviewing the grades",
         button="Review the grades",
-        seconds=review_seconds(dataset),
+        seconds=rough_seconds(dataset),
     )
 
 

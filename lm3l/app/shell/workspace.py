@@ -19,7 +19,6 @@ from lm3l.preprocessing.evidence import Evidence, gather_evidence
 from lm3l.preprocessing.proposals import require_order, with_proposals
 from lm3l.preprocessing.schema import Schema
 from lm3l.preprocessing.sources import Source, samples
-from lm3l.study.first import OPENING_MODEL
 from lm3l.study.store import Store
 from lm3l.study.study import Study
 
@@ -126,7 +125,7 @@ class Workspace:
         )
         twin = next((k for k in known if k.source.name == source.name), None)
         same_columns = twin is not None and twin.table.names == table.names
-        schema = twin.schema if twin and same_columns else outline_schema(table, None, auto=True)[0]
+        schema = twin.schema if twin and same_columns else outline_schema(table, None)[0]
         if twin and twin.table.digest != table.digest:  # Label edits name row positions.
             schema = replace(schema, edits=())
         self._try(Draft(source, table, schema))
@@ -172,5 +171,5 @@ class Workspace:
 
 
 def _starting(study: Study) -> Study:
-    study.settings, study.model_choice = STARTING, OPENING_MODEL
+    study.settings = STARTING
     return study

@@ -22,8 +22,8 @@ _ONLY_A_MODEL = "This is what the model would predict, not proof of what would h
 
 def show_advice(question: Question) -> None:
     space, model, case = question.space, question.model, question.case.values
-    dataset, now, limits = model.dataset, question.answer.rank, space.study.limits
-    names, graded = dataset.class_names, model.estimator.classes_.tolist()
+    dataset, now, limits = space.study.dataset, question.answer.rank, space.study.limits
+    names, graded = dataset.class_names, model.classifier_.classes_.tolist()
     usual = next((rank for rank in graded if rank > now), now)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         wanted = remembered(
@@ -65,7 +65,7 @@ def _wanted_widget(dataset: Dataset) -> str:
 
 
 def _show_option(question: Question, option: Option, number: int, wanted: int) -> None:
-    dataset, case = question.model.dataset, question.case.values
+    dataset, case = question.space.study.dataset, question.case.values
     label = "Another way" if number else "The cheapest way"
     gives = quoted(dataset.class_names[option.rank])
     lines = [f"- {sentences.change_text(dataset, case, option, at)}" for at in option.changed]
@@ -87,7 +87,7 @@ def _show_option(question: Question, option: Option, number: int, wanted: int) -
 
 
 def _edit_limits(question: Question) -> None:
-    space, features = question.space, question.model.dataset.features
+    space, features = question.space, question.model.graded_.features
     rows = [
         (f.name, f.text(value), limit.way.value, limit.low, limit.high)
         for f, value in zip(features, question.case.values, strict=True)
@@ -128,7 +128,7 @@ def set_limit(space: Workspace, place: int, **parts: str) -> None:
 
 def show_room(question: Question) -> None:
     model, case, now = question.model, question.case.values, question.answer.rank
-    dataset, graded = model.dataset, model.estimator.classes_
+    dataset, graded = model.graded_, model.classifier_.classes_
     verbs = {-1: "drops a class", 1: "rises a class"}
     way = remembered(
         st.radio,
@@ -158,7 +158,7 @@ def show_room(question: Question) -> None:
         st.markdown(f"It has the least room on {name}: now {value}, it {verbs[way]} at {edge}.")
         show_table(pd.DataFrame(rows, columns=["Feature", "Now", f"It {verbs[way]} at", "To"]))
     others = "No other" if rows else "No"
-    proof = "" if model.choice.entry.always_monotone else f" {sentences.NOT_A_PROOF}"
+    proof = "" if model.is_monotone_ else f" {sentences.NOT_A_PROOF}"
     st.caption(
         f"{others} feature was found to do so by itself, within the graded rows' values.{proof}"
     )

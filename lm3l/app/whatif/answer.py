@@ -26,10 +26,10 @@ from lm3l.app.whatif.controls import Case, choose_blend
 from lm3l.core.text import counted, listed, quoted
 from lm3l.io.table import Table
 from lm3l.model.explaining import Answer, answer, profile, pulls, strongest
-from lm3l.model.grader import Model
-from lm3l.model.held_out import class_ranges
-from lm3l.model.scoring import Scored, read_cases, score_cases
+from lm3l.model.grader import Grader
+from lm3l.model.scoring import Scored, score_file
 from lm3l.plotting import whatif as plots
+from lm3l.preprocessing.cases import cases_in_file
 from lm3l.preprocessing.sources import Source
 from lm3l.present import prediction_sentences as sentences
 from lm3l.present.row_tables import reasons_table
@@ -41,7 +41,7 @@ _MOST_WARPS, _MOST_PULLS = 12, 8
 @dataclass(frozen=True, eq=False)
 class Question:
     space: Workspace
-    model: Model
+    model: Grader
     case: Case
     answer: Answer
 
@@ -64,7 +64,7 @@ def ask(space: Workspace, case: Case) -> Question | None:
 
 
 def show_answer(question: Question) -> None:
-    dataset, found, case = question.model.dataset, question.answer, question.case
+    dataset, found, case = question.space.study.dataset, question.answer, question.case
     words, chances = st.columns([6, 5], gap="medium")
     with words:
         lead, rate = st.empty(), question.space.study.range_rate
@@ -72,16 +72,15 @@ def show_answer(question: Question) -> None:
             [f"**This case is predicted to get {quoted(dataset.class_names[found.rank])}.**"],
             [],
         )
-        if ranges := current_ranges(question.space, question.model):
-            verdicts = np.array([found.rank]), found.probabilities[None]
-            low, high = class_ranges(*verdicts, ranges.surprises, rate)
+        if ranges := current_ranges(question.model):
+            low, high = ranges.ends(np.array([found.rank]), found.probabilities[None], rate)
             said.append(sentences.range_sentence(dataset, low[0], high[0], rate))
             meaning.append(sentences.ranges_meaning(ranges, rate))
         lead.info(" ".join([*said, sentences.interval_sentence(dataset, found)]))
         if found.outside:
             st.warning(f"No graded row has such a value of {listed(found.outside)}, so take care.")
         origin = sentences.origin_sentence(dataset, case.row, is_changed=case.is_changed)
-        promise = sentences.promise_sentence(question.model.choice.entry)
+        promise = sentences.promise_sentence(question.model)
         is_likeliest = found.probabilities[found.rank] == found.probabilities.max()
         why = [] if is_likeliest else [sentences.MEDIAN_MEANING]
         gaps = (
@@ -90,7 +89,7 @@ def show_answer(question: Question) -> None:
         about_the_model = [
             promise,
             sentences.model_sentence(question.model),
-            *question.model.notices,
+            *question.model.fit_notices_,
         ]
         notes(
             " ".join(part) for part in ([origin, gaps], [*meaning, *why], about_the_model) if part
@@ -104,12 +103,12 @@ def show_reasons(question: Question) -> None:
     pull = result_of("pulls", question.key, lambda: pulls(model, case[None])[0], doing="Predicting")
     if pull is not None and (shown := strongest(pull, _MOST_PULLS)):
         st.caption("The values that pull this case up or down the most. They need not add up.")
-        chart(plots.pulls_figure(model.dataset, case, pull, shown), "pulls", toolbar=False)
-    reasons = model.estimator.reasons(model.points(case)[0])
-    st.caption(sentences.reasons_sentence(reasons, model.choice.entry))
+        chart(plots.pulls_figure(model.graded_, case, pull, shown), "pulls", toolbar=False)
+    reasons = model.classifier_.reasons(model.points(case)[0])
+    st.caption(sentences.reasons_sentence(reasons, model.entry_))
     if len(reasons.rows):
-        table, rank = question.space.study.table, question.answer.rank
-        show_rows_table(reasons_table(table, model.dataset, reasons, case, rank))
+        study, rank = question.space.study, question.answer.rank
+        show_rows_table(reasons_table(study.table, study.dataset, reasons, case, rank))
     if reasons.parts:
         st.markdown("##### How much came from the blend")
         parts = {
@@ -117,13 +116,13 @@ def show_reasons(question: Question) -> None:
             for name, (share, chances) in reasons.parts.items()
         }
         parts["The answer"] = question.answer.probabilities
-        chart(plots.blend_figure(model.dataset.class_names, parts), "blend-parts", toolbar=False)
-        choose_blend(question.space, model.choice)
+        chart(plots.blend_figure(model.graded_.class_names, parts), "blend-parts", toolbar=False)
+        choose_blend(question.space, model.classifier_.get_params()["blend"])
 
 
 def show_effects(question: Question) -> None:
     model = question.model
-    figures = plots.warp_figures(model.dataset, model.estimator.effects(), question.case.values)
+    figures = plots.warp_figures(model.graded_, model.classifier_.effects(), question.case.values)
     more = f" These are the steepest {_MOST_WARPS}." if len(figures) > _MOST_WARPS else ""
     st.caption(
         "The model warps each feature into its pull toward a higher class, in log odds. A steep "
@@ -134,8 +133,8 @@ def show_effects(question: Question) -> None:
 
 def show_profile(question: Question) -> None:
     model, case = question.model, question.case.values
-    names = [feature.name for feature in model.dataset.features]
-    usual = model.dataset.schema.criteria_in_use[0]
+    names = [feature.name for feature in model.graded_.features]
+    usual = question.space.study.schema.criteria_in_use[0]
     meaning = "The other features stay as they are in this case."
     name = remembered(
         st.selectbox, "Move", "profile", usual, options=names, help=meaning, width=420
@@ -151,23 +150,23 @@ def show_profile(question: Question) -> None:
             f"The prediction falls at {counted(len(found.dips), 'place')} where {quoted(name)} "
             "improves. The precedents model never does this."
         )
-    chart(plots.profile_figure(model.dataset, case, found), "profile-figure")
+    chart(plots.profile_figure(model.graded_, case, found), "profile-figure")
 
 
 def show_check(question: Question) -> None:
     show_monotonicity(question.space, question.model)
 
 
-def show_monotonicity(space: Workspace, model: Model) -> None:
+def show_monotonicity(space: Workspace, model: Grader) -> None:
     st.caption(sentences.CHECK_MEANING)
     check = result_of("check", model, model.check_monotonicity, doing="Trying cases")
     if check is not None:
-        example = sentences.example_sentence(space.study.table, model.dataset, check)
+        example = sentences.example_sentence(space.study.dataset, check)
         (st.warning if check.falls else st.success)(
             f"**{sentences.check_sentence(check)}** {example}"
         )
         if check.example and check.example.row is None:
-            case = zip(model.dataset.features, check.example.case, strict=True)
+            case = zip(model.graded_.features, check.example.case, strict=True)
             show_table(
                 pd.DataFrame([{feature.name: feature.text(value) for feature, value in case}])
             )
@@ -180,7 +179,7 @@ _REASONS = 3
 def show_scoring(question: Question) -> None:
     space, model = question.space, question.model
     remember = partial(setattr, space.state, "new_cases")
-    names = [feature.name for feature in model.dataset.features]
+    names = [feature.name for feature in model.graded_.features]
     st.caption(f"The file needs the columns {listed(names, 12)}, in any order. Others are kept.")
     uploader("Upload new cases", "cases", lambda name, data: remember(Source(name, data)))
     source = space.state.new_cases
@@ -190,13 +189,12 @@ def show_scoring(question: Question) -> None:
     with st.container(horizontal=True):
         with_chances = remembered(st.toggle, "Add the chance of each class", "chances", False)
         with_reasons = remembered(st.toggle, "Add the top reasons", "top-reasons", False)
-    ranges, rate = space.study.current_ranges, space.study.range_rate
+    ranges, rate = model.ranges_, space.study.range_rate
 
     def work() -> tuple[Table, Scored]:
-        cases = read_cases(source, model.dataset)
-        return cases.table, score_cases(
-            model, cases, ranges, rate, with_chances=with_chances, n_reasons=_REASONS * with_reasons
-        )
+        cases = cases_in_file(source, model.graded_.encoder)
+        extras = {"with_chances": with_chances, "n_reasons": _REASONS * with_reasons}
+        return cases.table, score_file(model, cases, rate if ranges else None, **extras)
 
     doing = f"Scoring {quoted(source.name)}"
     result = result_of(

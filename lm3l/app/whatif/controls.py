@@ -1,7 +1,7 @@
 """The model, and the case to put to it."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import partial
 
@@ -14,7 +14,6 @@ from lm3l.app.shell.workspace import Workspace
 from lm3l.classifiers.registry import CLASSIFIERS, RECOMMENDED
 from lm3l.core.text import quoted
 from lm3l.io.table import Kind
-from lm3l.model.grader import ModelChoice
 from lm3l.model.search import decimals_of
 from lm3l.preprocessing.names import row_names
 from lm3l.study.store import TypedCase
@@ -36,22 +35,18 @@ class Case:
 
 def choose_model(space: Workspace) -> None:
     study = space.study
-    choice = study.model_choice
-
-    def change(field: str, value: object) -> None:
-        study.model_choice = replace(choice, **{field: value})  # type: ignore[arg-type]
-
+    entry = CLASSIFIERS[study.classifier]
     mirror(
         st.selectbox,
         "Model",
         "model",
-        choice.classifier,
-        partial(change, "classifier"),
+        study.classifier,
+        partial(setattr, study, "classifier"),
         options=sorted(CLASSIFIERS, key=lambda name: name != RECOMMENDED),
         format_func=lambda n: CLASSIFIERS[n].title + (" (recommended)" if n == RECOMMENDED else ""),
-        help=choice.entry.about,
+        help=entry.about,
     )
-    if choice.entry.relabels and not study.dataset.trends.all():
+    if entry.relabels and not study.dataset.trends.all():
         st.caption("With non-monotonic features, the median vote is a better choice than this one.")
 
 
@@ -69,13 +64,16 @@ def choose_rate(space: Workspace) -> None:
     )
 
 
-def choose_blend(space: Workspace, choice: ModelChoice) -> None:
+def choose_blend(space: Workspace, blend: float) -> None:
+    def change(new: float) -> None:
+        space.study.classifier_parameters = {**space.study.classifier_parameters, "blend": new}
+
     mirror(
         st.slider,
         "Weight of the boosted trees against the precedents",
         "blend",
-        choice.blend,
-        lambda blend: setattr(space.study, "model_choice", replace(choice, blend=blend)),
+        blend,
+        change,
         min_value=0.0,
         max_value=1.0,
         step=0.05,

@@ -45,7 +45,7 @@ def _named(separator: str) -> str:
     if len(character) != 1 or character in '"\r\n':
         raise InputError(
             f"{quoted(separator)} cannot be the separator; give one character, or the word tab.",
-            "--separator",
+            "separator",
         )
     return character
 
@@ -121,5 +121,5 @@ def _quoted_rows(text: str, separator: str, n_lines: int) -> Iterator[tuple[int,
         raise InputError(
             f"Line {line} cannot be split into cells ({error}); check its quotation marks, "
             "or choose another separator.",
-            "--separator",
+            "separator",
         ) from error

@@ -146,7 +146,7 @@ def _load(data: bytes, **arguments: Any) -> tuple[pd.DataFrame, Any]:
         raise InputError(
             "The Stata or SPSS file is damaged, or its text is in another encoding; save the "
             "table again, or give the encoding.",
-            "--encoding",
+            "encoding",
         ) from error
     return frame, about
 

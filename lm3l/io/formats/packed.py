@@ -102,7 +102,7 @@ def _chosen(tables: list[str], wanted: str | None) -> str:
     if not wanted:
         raise InputError(
             f"The zip file holds several tables, {listed(tables, 12)}; choose one as the sheet.",
-            "--sheet",
+            "sheet",
         )
     by_file_name = [name for name in tables if PurePosixPath(name).name == wanted]
     return by_file_name[0] if len(by_file_name) == 1 else named_sheet(tables, wanted)

@@ -45,7 +45,7 @@ def read_workbook(data: bytes, options: ReadOptions) -> Grid:
             "The file is not a workbook, or is damaged; save the table again as .xlsx or CSV."
         ) from error
     if not rows:
-        raise InputError(f"Sheet {quoted(name)} is empty; choose another sheet.", "--sheet")
+        raise InputError(f"Sheet {quoted(name)} is empty; choose another sheet.", "sheet")
 
     cells, stored = collect_values(rows)
     others = [other for other in book.sheet_names if other != name]

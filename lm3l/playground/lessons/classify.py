@@ -72,7 +72,8 @@ def _work_out(points: Points, scene: Scene) -> RegionsOutcome:
 
 def _seconds(points: Points, scene: Scene) -> float:
     """Estimate the time to fit one model under each of the two distances."""
-    return 2 * CLASSIFIERS[scene.classifier].cost.seconds_per_class * (len(np.unique(points.y)) - 1)
+    grows_trees = CLASSIFIERS[scene.classifier].always_monotone
+    return 2 * 0.15 * grows_trees * (len(np.unique(points.y)) - 1)
 
 
 def _shading(regions: Regions, n_classes: int) -> Trace:

@@ -1,0 +1,65 @@
+"""The dashboard's main plots of a model, for a notebook."""
+
+from typing import Any
+
+import plotly.graph_objects as go
+
+from lm3l.model.explaining import effect_of, profile, pulls, strongest
+from lm3l.model.grader import Grader
+from lm3l.plotting.agreement import frontier_figure
+from lm3l.plotting.matrix import shares_figure
+from lm3l.plotting.validation import effect_figures
+from lm3l.plotting.whatif import probabilities_figure, profile_figure, pulls_figure
+from lm3l.preprocessing.proposals import frontier_of
+
+_MOST_PULLS = 8
+
+
+def plots(model: Grader, case: Any = None) -> dict[str, go.Figure]:
+    """Draw a fitted model, or its answer for one case, as Plotly figures in the user's units.
+
+    Parameters
+    ----------
+    model : Grader
+    case : Series, dict or None, default=None
+        One raw row.
+
+    Returns
+    -------
+    dict
+        With no case: the "frontier" of criteria, unless the model was saved alone; the "shares" of
+        the distance, if it has a map; and the "effect of NAME" for each feature. With a case: its
+        "chances", its "pulls", and its "profile along NAME" for each feature.
+
+    Examples
+    --------
+    >>> from lm3l import load, plots
+    >>> "effect of weight" in plots(load("sample_data/auto_mpg.lm3l"))
+    True
+    """
+    if case is None:
+        return _of_the_model(model)
+    values, graded = model.one_case(case)[1], model.graded_
+    pull = pulls(model, values[None])[0]
+    return {
+        "chances": probabilities_figure(graded, model.grade(values)[1][0]),
+        "pulls": pulls_figure(graded, values, pull, strongest(pull, _MOST_PULLS)),
+        **{
+            f"profile along {f.name}": profile_figure(graded, values, profile(model, values, index))
+            for index, f in enumerate(graded.features)
+        },
+    }
+
+
+def _of_the_model(model: Grader) -> dict[str, go.Figure]:
+    features, figures = model.graded_.features, {}
+    if dataset := model.dataset_:
+        names, frontier = frontier_of(dataset.table, dataset.schema)
+        steps = len(model.criteria_)
+        is_on_it = set(names[:steps]) == set(model.criteria_)
+        figures["frontier"] = frontier_figure(names, frontier, steps if is_on_it else None)
+    if model.components_ is not None:
+        figures["shares"] = shares_figure(model.shares(), None, model.graded_)
+    effects = {index: effect_of(model, index) for index in range(len(features))}
+    drawn = zip(features, effect_figures(model.graded_, effects), strict=True)
+    return figures | {f"effect of {feature.name}": figure for feature, figure in drawn}

@@ -1,0 +1,211 @@
+"""The scikit-learn transformer from a raw table to numbers that can be learned from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from lm3l._numerics.arrays import Floats
+from lm3l.core.errors import InputError
+from lm3l.io.reading import read_frame
+from lm3l.io.table import Declared, Table
+from lm3l.io.writing import unused_name
+from lm3l.preprocessing.building import schema_from_arguments, stated_arguments
+from lm3l.preprocessing.cases import as_frame, cases_in_frame
+from lm3l.preprocessing.dataset import Dataset, prepare
+from lm3l.preprocessing.evidence import gather_evidence
+from lm3l.preprocessing.folds import with_folds_by
+
+
+class TableEncoder(TransformerMixin, BaseEstimator):
+    """Give each column of a raw table a role, and turn its rows into filled, scaled numbers.
+
+    Whatever you state wins, and the rest is proposed from the data. New rows are encoded with what
+    the fit learned, so one row's numbers never depend on another's.
+
+    Parameters
+    ----------
+    auto : bool, default=True
+        Propose whatever is not stated. If False, unnamed numbers are direct and all are criteria.
+    direct, inverse, free, ignore : list of str, default=()
+        The columns with each role.
+    criteria : list of str, default=()
+        The columns on which rows are compared.
+    levels, missing : dict or None, default=None
+        By column, the target included: its words, lowest first; the codes that stand for a gap.
+    bins : int or None, default=None
+        Cut a numeric target at its quantiles.
+    keep_gaps, fill_gaps, drop_gaps : bool, default=False
+        Keep rows with gaps and count recorded values only, which is the default; or count filled
+        values too; or leave those rows out of the fit.
+    scaling : {"range", "rank"} or None, default=None
+        None means as proposed, or by range.
+    most_levels : int or None, default=None
+        Pool all but this many of a category's commonest levels.
+
+    Attributes
+    ----------
+    roles_ : dict
+        "direct", "inverse", "free" or "ignored", by column.
+    criteria_ : list of str
+        The columns that make the order.
+    evidence_ : DataFrame
+        By column: its `role`, whether it is a `criterion`, the role that the data `suggests`, the
+        `reason`, and its rank `correlation` with the class.
+    notices_ : tuple of str
+        What was guessed, proposed or left out, and what is left for you to decide.
+    directions_, trends_ : ndarray
+        1, -1 or 0 for each output column: of the criteria alone, and of every monotone feature.
+    classes_ : ndarray
+        The labels, lowest first.
+
+    Examples
+    --------
+    >>> from lm3l import TableEncoder, read_table
+    >>> frame = read_table("sample_data/heart.csv")
+    >>> encoder = TableEncoder(ignore=["dataset"]).fit(frame.drop(columns="num"), frame["num"])
+    >>> encoder.roles_["id"], encoder.roles_["thalch"]
+    ('ignored', 'inverse')
+    """
+
+    def __init__(
+        self,
+        *,
+        auto: bool = True,
+        direct: Sequence[str] = (),
+        inverse: Sequence[str] = (),
+        free: Sequence[str] = (),
+        ignore: Sequence[str] = (),
+        criteria: Sequence[str] = (),
+        levels: Mapping[str, Sequence[Any]] | None = None,
+        missing: Mapping[str, Any] | None = None,
+        bins: int | None = None,
+        keep_gaps: bool = False,
+        fill_gaps: bool = False,
+        drop_gaps: bool = False,
+        scaling: str | None = None,
+        most_levels: int | None = None,
+    ) -> None:
+        self.auto = auto
+        self.direct = direct
+        self.inverse = inverse
+        self.free = free
+        self.ignore = ignore
+        self.criteria = criteria
+        self.levels = levels
+        self.missing = missing
+        self.bins = bins
+        self.keep_gaps = keep_gaps
+        self.fill_gaps = fill_gaps
+        self.drop_gaps = drop_gaps
+        self.scaling = scaling
+        self.most_levels = most_levels
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Settle the roles, fills and scales. A row with no class is left out.
+
+        `y` holds numbers, words of a known scale or an ordered Categorical. `groups` is the name of
+        a column, or a label for each row; rows of one group then stay in one fold.
+        """
+        frame = as_frame(X)
+        labels = _beside(frame, y, "y", "grade")
+        whole = frame.assign(**{labels.name: labels.array})
+        arguments = self.get_params()
+        if isinstance(labels.dtype, pd.CategoricalDtype) and labels.cat.ordered:
+            whole[labels.name] = labels.astype("str").array
+            order = {labels.name: labels.cat.categories.astype("str").tolist()}
+            arguments["levels"] = order | dict(self.levels or {})
+        if not isinstance(groups, str | None):
+            units = _beside(whole, groups, "groups", "group")
+            whole[units.name], groups = units.array, units.name
+            arguments["ignore"] = [*np.atleast_1d(self.ignore), groups]
+        table = table_of(whole)
+        target = table.names[frame.shape[1]]
+        schema, notices = schema_from_arguments(table, target, **arguments)
+        if groups is not None:
+            schema = with_folds_by(schema, table, "group", groups)
+        dataset = prepare(table, schema)
+        self.take(dataset, frame.index, [*table.notices, *notices], table.names[: frame.shape[1]])
+        if not schema.bins:  # In the caller's own type and commonest spelling.
+            by_class = labels.iloc[dataset.rows].astype(object).groupby(dataset.given_y)
+            usual = [part.value_counts().index[0] for _, part in by_class]
+            self.classes_ = pd.Index(usual).to_numpy()
+        return self
+
+    def take(
+        self, dataset: Dataset, index: pd.Index, notices: Sequence[str], inputs: Sequence[str] = ()
+    ) -> Self:
+        """Become fitted, from a table that is prepared already and the index of all its rows."""
+        schema = dataset.schema
+        names = inputs or [name for name in dataset.table.names if name != schema.target]
+        self.dataset_, self.index_ = dataset, index[dataset.rows]
+        self.feature_names_in_, self.n_features_in_ = np.array(names, object), len(names)
+        self.roles_ = {name: schema.role_words[name] for name in names}
+        self.criteria_, self.classes_ = schema.criteria_in_use, dataset.labels
+        self.directions_, self.trends_ = dataset.directions, dataset.trends
+        self.notices_ = (*notices, *dataset.notices)
+        return self
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "TableEncoder":
+        """Make the fitted encoder of a study's data set, with each of its choices stated."""
+        arguments = stated_arguments(dataset.table, dataset.schema)
+        del arguments["target"]
+        return cls(**arguments).take(dataset, pd.Index(dataset.table.lines, name="line"), ())
+
+    @property
+    def evidence_(self) -> pd.DataFrame:
+        evidence = gather_evidence(self.dataset_.table, self.dataset_.schema)
+        rows = [
+            (role, name in self.criteria_, found.suggested.word, found.reason, found.correlation)
+            for name, role in self.roles_.items()
+            for found in [evidence[name]]
+        ]
+        columns = ["role", "criterion", "suggests", "reason", "correlation"]
+        return pd.DataFrame(rows, list(self.roles_), columns).astype({"correlation": float})
+
+    def transform(self, X: Any) -> pd.DataFrame:
+        """Encode raw rows, whose columns are found by name. A gap or a new level is filled in."""
+        check_is_fitted(self)
+        frame, encoder = as_frame(X, self.feature_names_in_), self.dataset_.encoder
+        values = cases_in_frame(frame, encoder).readable_values()
+        return self.labelled(encoder.encode(values), frame.index)
+
+    def labelled(self, X: Floats, index: pd.Index) -> pd.DataFrame:
+        """Name the encoded columns. `attrs` tells `advise` which feature each one comes from."""
+        encoder = self.dataset_.encoder
+        frame = pd.DataFrame(X, index, encoder.names)
+        pairs = list(zip(encoder.columns, encoder.sources, strict=True))
+        frame.attrs["level_of"] = {c.name: source for c, source in pairs if c.levels}
+        frame.attrs["gaps_of"] = {c.name: source for c, source in pairs if c.marks_gaps}
+        return frame
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the output columns."""
+        check_is_fitted(self)
+        return np.array(self.dataset_.encoder.names, object)
+
+
+def table_of(frame: pd.DataFrame) -> Table:
+    """Read a DataFrame, with the columns that its file declared to be names or to be unused."""
+    table = read_frame(frame)
+    declared = {
+        part: tuple(name for name in frame.attrs.get(part, ()) if name in table)
+        for part in ("row_names", "unused")
+    }
+    return replace(table, reading=replace(table.reading, declared=Declared(None, **declared)))
+
+
+def _beside(frame: pd.DataFrame, cells: Any, argument: str, usual_name: str) -> pd.Series:
+    """Take one value for each row of the frame, under a name that it does not have yet."""
+    if isinstance(cells, pd.DataFrame) and cells.shape[1] == 1:
+        cells = cells.iloc[:, 0]
+    if np.shape(cells) not in ((len(frame),), (len(frame), 1)):
+        raise InputError(f"{argument} must hold one value for each of the {len(frame):,} rows.")
+    column = pd.Series(np.ravel(cells) if np.ndim(cells) == 2 else cells)
+    name = usual_name if column.name is None else str(column.name)
+    return column.rename(unused_name(name, map(str, frame.columns)))
