@@ -92,6 +92,11 @@ def with_proposals(
         named = () if proposed.criteria else schema.criteria
         roles = {n: found[n].if_criterion if n in named else found[n].suggested for n in open_roles}
         schema = replace(schema, roles={**schema.roles, **roles})
+        if not schema.monotone:  # With nothing else to go on, the class may be a plain formula.
+            leaks = [
+                n for n in open_roles if found[n].finding is Finding.LEAK and found[n].direction
+            ]
+            schema = replace(schema, roles={**schema.roles, **{n: found[n].if_used for n in leaks}})
     if proposed.criteria and schema.monotone:
         names, frontier = frontier_of(table, schema, among)
         schema = replace(schema, criteria=tuple(names[: proposed.steps or frontier.proposed]))

@@ -57,7 +57,8 @@ class Study:
         self.range_rate = USUAL_RATE
         self.limits: Mapping[str, Limit] = {}  # On advice, by feature.
         self.experiments: dict[str, Trial] = {}
-        self._models: dict[Hashable, Grader] = {}  # The last few, shared with its snapshots.
+        # The last few, by their choices and their folds. Its snapshots share them.
+        self._models: dict[tuple[Hashable, Hashable], Grader] = {}
 
     @classmethod
     def of_sample(cls, name: str) -> Study:
@@ -137,11 +138,12 @@ class Study:
 
     @property
     def current_model(self) -> Grader | None:
-        """The model for the present choices, if it has been fitted."""
-        model = self._models.get(self.model_key)
-        if model and model.dataset_ and model.dataset_.key != self.dataset.key:
-            model = self.keep(model.for_folds_of(self.dataset))
-        return model
+        """The model for the present choices, if it has been fitted under any folds."""
+        key = self.model_key
+        by_folds = {cv: model for (own, cv), model in list(self._models.items()) if own == key}
+        if by_folds and self.schema.cv_key not in by_folds:
+            return self.keep(by_folds.popitem()[1].for_folds_of(self.dataset))
+        return by_folds.get(self.schema.cv_key)
 
     def grader(self) -> Grader:
         """Make the unfitted model that the present choices describe."""
@@ -164,9 +166,7 @@ class Study:
 
     def keep(self, model: Grader) -> Grader:
         """Hold this as the model for the present choices."""
-        key = self.model_key
-        self._models.pop(key, None)
-        self._models[key] = model
+        self._models[self.model_key, self.schema.cv_key] = model
         for earlier in list(self._models)[:-_MOST_MODELS]:
             self._models.pop(earlier, None)
         return model

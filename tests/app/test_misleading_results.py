@@ -116,14 +116,14 @@ def test_a_link_to_an_upload_asks_for_the_file_and_then_restores_the_scene(dashb
 def test_each_advised_change_is_the_smallest_at_its_columns_precision(study):
     model = model_of(study, n_trees=20)
     case = study.dataset.values[study.table.lines == 12][0]
-    wanted = model.predict(case)[0] + 1
+    wanted = model.grade(case)[0][0] + 1
     options = advice_for(model, case, wanted, {}).options
     assert options
     for option in options:
         for at in option.changed:
             nearer = option.values.copy()
             nearer[at] -= np.sign(nearer[at] - case[at])
-            assert model.predict(nearer)[0] < wanted <= option.rank
+            assert model.grade(nearer)[0][0] < wanted <= option.rank
 
 
 def test_the_first_lessons_answer_is_the_best_there_is():

@@ -4,12 +4,12 @@ import json
 
 import pandas as pd
 import pytest
-from tests.raw_tables import raw_table
 
 import lm3l
 from lm3l.app.shell import waiting
 from lm3l.learners.settings import Settings
 from lm3l.study.writing import study_bytes
+from tests.raw_tables import raw_table
 from tests.test_cli import run
 
 __all__ = ["run"]

@@ -52,7 +52,7 @@ def literal_log_ratios(model, X, y, query, bandwidth):
 @settings(max_examples=20)
 @given(tables(most_rows=170))
 def test_agrees_with_the_definition(table):
-    model = PrecedentClassifier(table.directions, blend=0).fit(table.X, table.y)
+    model = PrecedentClassifier(table.directions, blend=0, scorecard=0).fit(table.X, table.y)
     tuned = model.calibration_
     for query in table.queries[::4]:
         ratios = literal_log_ratios(model, table.X, table.y, query, tuned.bandwidth)
@@ -106,7 +106,7 @@ def test_the_warps_minimise_the_penalised_loss():
 def test_the_warps_find_a_step_and_flatten_a_wrong_direction():
     X = np.random.default_rng(0).random((600, 2))
     y = (X[:, 0] > 0.5).astype(int) + (X[:, 1] < 0.5)
-    step, wrong = PrecedentClassifier(blend=0).fit(X, y).warps_
+    step, wrong = PrecedentClassifier(blend=0, scorecard=0).fit(X, y).warps_
     assert np.diff(step.heights)[2:4].sum() > 0.8 * step.heights[-1]
     assert wrong.heights.max() < 0.01
 
@@ -128,8 +128,10 @@ def test_units_do_not_matter():
 
 def test_the_explanation_adds_up_to_the_prediction():
     labels = np.array([3, 5, 7, 9])[TABLE.y]
-    model = PrecedentClassifier(TABLE.directions, blend=0.25, n_trees=10).fit(TABLE.X, labels)
-    alone = PrecedentClassifier(TABLE.directions, blend=0).fit(TABLE.X, labels)
+    model = PrecedentClassifier(TABLE.directions, blend=0.25, n_trees=10, scorecard=0).fit(
+        TABLE.X, labels
+    )
+    alone = PrecedentClassifier(TABLE.directions, blend=0, scorecard=0).fit(TABLE.X, labels)
     trees = MonotoneBoosting(TABLE.directions, n_trees=10).fit(TABLE.X, labels)
     for query in TABLE.queries:
         why = model.explain(query)

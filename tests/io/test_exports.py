@@ -15,7 +15,12 @@ EXPECTED = json.loads((EXPORTS / "expected.json").read_text(encoding="utf-8"))
 @pytest.mark.parametrize("name", EXPECTED)
 def test_exports_give_their_result(capsys, name):
     expected = EXPECTED[name]
-    assert main(["audit", str(EXPORTS / name), *expected["flags"], "--no-auto", "--json"]) == 0
+    assert (
+        main(
+            ["audit", str(EXPORTS / name), *expected["flags"], "--no-auto", "--drop-gaps", "--json"]
+        )
+        == 0
+    )
     found = json.loads(capsys.readouterr().out)
     assert all(found[field] == expected[field] for field in ("rows", "comparable", "clashing"))
 

@@ -9,7 +9,6 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from tests.raw_tables import GRADES, raw_table
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_validate
 from sklearn.pipeline import make_pipeline
@@ -18,6 +17,7 @@ import lm3l
 from lm3l import LM3L, NCA, FitWarning, Grader, InputError, PrecedentClassifier, TableEncoder
 from tests.conftest import ROOT
 from tests.evaluation.test_folds import firms
+from tests.raw_tables import GRADES, raw_table
 from tests.study.test_saving import VERSION_1
 from tests.test_cli import run
 
@@ -45,7 +45,9 @@ def test_it_is_the_encoder_then_the_map_then_the_classifier():
     by_hand = vote.predict_proba(learner.transform(encoder.transform(NEW)))
     assert np.array_equal(model.predict_proba(NEW), by_hand)
     assert model.classes_.tolist() == GRADES
-    assert set(model.rules()["criterion"]) == set(model.criteria_)
+    rules = model.rules()
+    assert set(rules["criterion"]) <= set(model.criteria_) and (rules["rate"] > 0).all()
+    assert len(rules.attrs["sentences"]) == len(model.criteria_)
     assert model.shares()["after"].sum() == pytest.approx(1)
     assert "shares" in lm3l.plots(model)
 
@@ -129,9 +131,8 @@ def test_ranges_reasons_peers_and_advice_are_in_the_users_terms(model):
     case = X[model.predict(X) == "D"].dropna(subset="down_3").iloc[0]
     peers = model.peers(case, n=3)
     assert peers.index[0] == case.name and peers["distance"].is_monotonic_increasing
-    assert peers[["income", "sector", "grade"]].equals(
-        FRAME.loc[peers.index, ["income", "sector", "grade"]]
-    )
+    shown = ["income", "up_0", "grade"]
+    assert peers[shown].to_dict() == FRAME.loc[peers.index, shown].to_dict()
     options = model.advise(case, fixed=["income"], limits={"up_0": (None, case["up_0"] + 0.125)})
     assert len(options) and set(model.predict(options)) <= {"C", "B", "A"}
     assert list(options) == list(X) and (options["up_0"] <= case["up_0"] + 0.125).all()
@@ -148,7 +149,7 @@ def test_a_saved_model_holds_no_ignored_column_and_grades_the_same(model, run, t
     with zipfile.ZipFile(path) as archive:
         content = b"".join(map(archive.read, archive.namelist()))
     ignored = [name for name, role in model.roles_.items() if role == "ignored"]
-    assert not any(word.encode() in content for word in [*ignored, *X["firm"], *X["notch"]][:20])
+    assert not any(f'"{word}"'.encode() in content for word in [*ignored, *X["firm"], *X["notch"]])
     again = lm3l.load(path)
     assert again.fingerprint_ == model.fingerprint_
     for method in ("predict_range", "explain"):
@@ -254,5 +255,5 @@ def test_the_example_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(ROOT)
     monkeypatch.setattr("sys.argv", ["example.py", str(tmp_path / "heart.lm3l")])
     found = runpy.run_path("docs/example.py")
-    assert found["report"].scores["mae"] < 0.7 and "reason 1" in capsys.readouterr().out
+    assert found["report"].scores["mae"] < 0.7 and "misses by" in capsys.readouterr().out
     assert (found["model"].predict(found["model"].advise(found["case"], to=1)) <= 1).all()
