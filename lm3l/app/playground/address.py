@@ -30,9 +30,9 @@ def current_scene(space: Workspace) -> Scene:
             space.switch_to(str(scene.sample))
     scene = kept.scene = _for_the_loaded_table(space, scene)
     address = write_scene(scene)
-    if address != kept.address:
+    if query and address != kept.address:
         kept.replaced = [*kept.replaced, (time.monotonic(), kept.address)][-_MOST_IN_FLIGHT:]
-        kept.address = address
+    kept.address = address
     if address != query:
         st.query_params.from_dict(address)
     return scene
