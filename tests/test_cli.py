@@ -14,6 +14,7 @@ from tests.conftest import INPUTS, ROOT, sample_dataset
 CPU = [ROOT / "sample_data" / "machine_cpu.csv", "--target", "Performance", "--bins", 4]
 CPU += ["--inverse", " CYCLE_time_ns", "--no-auto"]
 CLEAN = [INPUTS / "clean.csv", "--target", "rating", "--no-auto"]
+MEDIAN = ["--classifier", "median"]
 
 
 @pytest.fixture
@@ -42,7 +43,7 @@ def test_fit_prints_the_librarys_counts_as_one_object(run):
 
 def test_fit_takes_our_solver_keep_and_separate_blocks(run, tmp_path):
     flags = ["--free", "cache_kb", "--solver", "lbfgs", "--keep", 0.9, "--free-learner", "lfda"]
-    flags += ["--classifier", "median"]
+    flags += MEDIAN
     result = json.loads(run("fit", *CPU, *flags, "--json", "--out", tmp_path / "cpu.lm3l")[1])
     before = result["before"]
     assert result["consistent_kept"] >= 0.9 * (before["comparable"] - before["clashing"])
@@ -135,7 +136,7 @@ def test_fit_saves_a_study_that_predict_uses(run, tmp_path):
         data.X, data.y
     )
     for flags, ranks in (
-        (["--classifier", "median"], MedianKNN().fit(mapped, data.y).predict(mapped)),
+        (MEDIAN, MedianKNN().fit(mapped, data.y).predict(mapped)),
         (
             [],
             PrecedentClassifier(data.directions, scorecard=1 / 3)
@@ -182,7 +183,7 @@ def test_an_output_that_cannot_hold_the_result_is_refused(run, tmp_path, monkeyp
 
 def test_predict_names_the_flag_that_settles_a_cell(run, tmp_path):
     study, cases, scored = (tmp_path / name for name in ("s.lm3l", "new.csv", "scored.csv"))
-    run("fit", *CLEAN, "--ignore", "city", "--epochs", 1, "--out", study)
+    run("fit", *CLEAN, "--ignore", "city", "--epochs", 1, *MEDIAN, "--out", study)
     cases.write_text("income;debt;years\n2.500;12;3\n")
     assert "give --decimal" in run("predict", study, cases, "--out", scored)[2]
     assert "Scored 1 of 1" in run("predict", study, cases, "--out", scored, "--decimal", ",")[2]

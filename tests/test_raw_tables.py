@@ -46,6 +46,7 @@ def path(tmp_path):
 def study():
     content = raw_table().to_csv(index=False)
     study = study_of(content, OPENING_SETTINGS, auto=True, missing=[("tenure", ["-9"])])
+    study.classifier_parameters = {"blend": 0}
     study.fit()
     return study
 

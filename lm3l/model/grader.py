@@ -23,7 +23,6 @@ from lm3l.core.text import quoted
 from lm3l.fitting.rules import Rules, distance_shares
 from lm3l.fitting.training import learn_map, train
 from lm3l.io.writing import unused_name, write_file
-from lm3l.learners.lm3l.estimator import LM3L
 from lm3l.learners.settings import Settings
 from lm3l.model import saving
 from lm3l.model.advice import advice_frame
@@ -92,6 +91,8 @@ class Grader(ClassifierMixin, BaseEstimator):
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. Setting one of a default part, as a grid search does, makes that part."""
+        from lm3l.learners.lm3l.estimator import LM3L  # Scoring needs no learner.
+
         for part in {name.partition("__")[0] for name in params if "__" in name}:
             given = params.get(part, getattr(self, part, None))
             if part == "classifier":
@@ -119,7 +120,7 @@ class Grader(ClassifierMixin, BaseEstimator):
         encoder = clone(self.encoder or TableEncoder()).fit(X, y, groups)
         self.fit_graded(encoder.dataset_)
         self._encoder, self.classes_ = encoder, encoder.classes_
-        doubts = list(self.fit_notices_)
+        doubts = [said for said in self.fit_notices_ if said not in _samples(self.classifier_)]
         if encoder.dataset_.schema.bins and not encoder.bins:
             doubts.append("The target has many values, so the classes are bins of them.")
         if self.entry_.always_monotone and not self.is_monotone_:
@@ -271,8 +272,7 @@ class Grader(ClassifierMixin, BaseEstimator):
                 components = learned_map(metric, graded)
             with phase("fitting the classifier"):
                 classifier.fit(_mapped(graded.X, components), graded.y)
-        sampled = getattr(classifier, "sampled_steps_", {})
-        notices += [f"A sample of {n:,} rows served for the {step}." for step, n in sampled.items()]
+        notices += _samples(classifier)
         dataset = graded if isinstance(graded, Dataset) else None
         return self.take(graded, classifier, components, notices, dataset)
 
@@ -438,6 +438,12 @@ def learned_map(metric: Any, graded: GradedRows) -> Floats:
         learned = learner.fit(graded.X, graded.y, **gaps).components_
     components[: len(learned)], components[len(learned) :] = learned, 0  # A stored map is square.
     return components
+
+
+def _samples(classifier: OrderedClassifier) -> list[str]:
+    """Say which steps of the fit took a sample, which on a large table is no cause for warning."""
+    sampled = getattr(classifier, "sampled_steps_", {})
+    return [f"A sample of {rows:,} rows served for the {step}." for step, rows in sampled.items()]
 
 
 def _mapped(X: Floats, components: Floats | None) -> Floats:

@@ -63,6 +63,9 @@ def level_indices(column: Column, order: tuple[str, ...]) -> Floats:
         raise InputError(
             f"The order of {quoted(column.name)} lists a level twice; list each once.", "levels"
         )
+    if column.kind is Kind.WORDS and set(column.levels) == set(order):  # Matched already.
+        lookup = np.append(pd.Index(order).get_indexer(column.levels), np.nan)
+        return np.asarray(lookup[np.nan_to_num(column.values, nan=-1).astype(np.int64)])
     indices = word_column(column.name, column.text, order).values
     if column.kind is Kind.NUMBER:  # The level 2 is also 2.0 in the file.
         for place, number in enumerate(pd.to_numeric(pd.Series(order), errors="coerce")):

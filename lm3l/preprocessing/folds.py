@@ -111,10 +111,13 @@ def proposed_cvs(dataset: Dataset) -> list[CV]:
     """Find what would make random folds flatter: a recurring name or copied rows, then a date."""
     if dataset not in _proposed_cvs:
         columns = [c for c in dataset.table.columns if c.name != dataset.target and not c.faults]
-        unlike = {c.name: _unlikeness(dataset, c) for c in columns if _could_name(dataset, c)}
+        rows, has_copies = np.arange(len(dataset)), _has_copies(dataset)
+        if has_copies:  # They share every value, so with them any column would pass for a name.
+            rows = np.unique(group_units(dataset, CV("copies")), return_index=True)[1]
+        unlike = {c.name: _unlikeness(dataset, c, rows) for c in columns if _could_name(dataset, c)}
         names = sorted((name for name in unlike if unlike[name] < _ALIKE), key=unlike.__getitem__)
         found = [CV("group", name) for name in names[:1]]
-        if not found and _has_copies(dataset):
+        if has_copies and not found:
             found = [CV("copies")]
         dates = [c for c in columns if c.kind is Kind.DATE and c.distinct > 2]
         dates.sort(key=lambda column: column.gaps)
@@ -158,10 +161,10 @@ def _follows_class(dataset: Dataset, column: Column) -> bool:
     return bool(abs(ranks.corr().iloc[0, 1]) > _FOLLOWS_CLASS)
 
 
-def _unlikeness(dataset: Dataset, column: Column) -> float:
+def _unlikeness(dataset: Dataset, column: Column, rows: Integers) -> float:
     """How far apart in class the rows of one name are, against any two. 1 if that is unclear."""
     # Shuffled, as neighbours in a sorted file are alike whatever their names.
-    shuffled = np.random.default_rng(0).permutation(len(dataset))
+    shuffled = np.random.default_rng(0).permutation(rows)
     names, y = column.values[dataset.rows][shuffled], dataset.y[shuffled]
     by_name = np.argsort(names, kind="stable")
     within = np.abs(np.diff(y[by_name]))[np.diff(names[by_name]) == 0]

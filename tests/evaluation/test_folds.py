@@ -128,7 +128,8 @@ def test_other_folds_keep_the_map_and_the_model_but_not_their_errors():
 def test_copies_stay_in_one_fold_and_rows_that_only_coincide_do_not():
     frame = firms().drop_duplicates("firm")[["a", "b", "c", "grade"]]
     copied = pd.concat([frame] * 4, ignore_index=True)
-    dataset = study_of(copied.to_csv(index=False)).dataset
+    unused = copied.assign(pay=(copied["b"] * 10_000).round())
+    dataset = study_of(unused.to_csv(index=False), roles=[("pay", Role.IGNORE)]).dataset
     for train, test in split_dataset(dataset):
         assert set(train % 60).isdisjoint(test % 60)
     assert "copies together" in fold_notices(dataset)[0]

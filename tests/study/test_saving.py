@@ -133,7 +133,9 @@ def test_the_version_2_file_opens_whole():
 
 
 def altered(study, change=None, **members):
-    with zipfile.ZipFile(io.BytesIO(study_bytes(study))) as archive:
+    """Takes a study, or its bytes."""
+    content = study if isinstance(study, bytes) else study_bytes(study)
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
         parts = {name: archive.read(name) for name in archive.namelist()}
     manifest = json.loads(parts["study.json"])
     if change:
@@ -204,7 +206,7 @@ def leaves(node):
 
 
 def test_any_one_wrong_value_opens_or_is_refused(study):
-    random, outcomes = np.random.default_rng(0), set()
+    random, outcomes, content = np.random.default_rng(0), set(), study_bytes(study)
 
     def spoil(manifest):
         places = list(leaves(manifest))
@@ -214,7 +216,7 @@ def test_any_one_wrong_value_opens_or_is_refused(study):
 
     for _ in range(150):
         try:
-            outcomes.add(type(load_study(altered(study, spoil))))
+            outcomes.add(type(load_study(altered(content, spoil))))
         except InputError:
             outcomes.add(InputError)
     assert outcomes == {type(study), InputError}
