@@ -70,7 +70,7 @@ def test_the_wheel_holds_every_file_of_the_product(wheel):
 
 
 def test_fit_runs(installed, tmp_path):
-    flags = ("--target", "rating", "--inverse", "debt", "--json")
+    flags = ("--target", "rating", "--inverse", "debt", "--no-auto", "--json")
     out = run(installed / "lm3l", "fit", INPUTS / "clean.csv", *flags, cwd=tmp_path)
     assert json.loads(out)["before"]["comparable"] == 215
 

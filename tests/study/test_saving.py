@@ -16,7 +16,7 @@ from lm3l.evaluation.runs import count_before, fate_under, run_at_epoch
 from lm3l.evaluation.sweeps import Sweep
 from lm3l.learners.settings import Settings
 from lm3l.model.advice import Limit, Way
-from lm3l.preprocessing.schema import Role
+from lm3l.preprocessing.schema import CV, Role
 from lm3l.present.comparison_tables import ranking_table
 from lm3l.present.history import history_table
 from lm3l.study.opening import load_study
@@ -130,6 +130,18 @@ def test_the_version_2_file_opens_whole():
     assert old.experiments["compare"].experiment.records()["agreement_held_out"].notna().any()
     recounted = fate_under(old.dataset, run.components, count_before(old.dataset))
     assert asdict(recounted) == asdict(run.fate)
+
+
+def test_older_results_keep_their_random_folds_and_new_ones_hold_out_the_firm(monkeypatch):
+    def unstate(manifest):
+        for schema in manifest["schemas"]:
+            schema["folding"] = None
+
+    monkeypatch.setattr("lm3l.preprocessing.folds.proposed_cvs", lambda _: [CV("group", "firm")])
+    old = load_study(altered(VERSION_1.with_stem("version_2").read_bytes(), unstate))
+    assert {run.schema.cv for run in old.runs} == {CV("random")}
+    assert old.runs[-1].errors and old.current_run.errors is None
+    assert (old.schema.cv, old.current_model.fingerprint_) == (None, "d00847cd48ed8b16")
 
 
 def altered(study, change=None, **members):
