@@ -34,7 +34,7 @@ def plots(model: Grader, case: Any = None) -> dict[str, go.Figure]:
     Examples
     --------
     >>> from lm3l import load, plots
-    >>> "effect of weight" in plots(load("sample_data/auto_mpg.lm3l"))
+    >>> "effect of weight" in plots(load("sample_data/cars.lm3l"))
     True
     """
     if case is None:

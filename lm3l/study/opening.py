@@ -135,7 +135,7 @@ def load(path: str | Path) -> Grader:
     Examples
     --------
     >>> from lm3l import load
-    >>> load("sample_data/auto_mpg.lm3l").roles_["weight"]
+    >>> load("sample_data/cars.lm3l").roles_["weight"]
     'inverse'
     """
     from sklearn.base import clone
