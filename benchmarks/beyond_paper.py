@@ -4,9 +4,15 @@ from functools import partial
 
 import numpy as np
 
-from benchmarks.common import Fold, benchmark_sets, best_seconds, print_table, random_folds
+from benchmarks.common import (
+    Fold,
+    benchmark_sets,
+    best_seconds,
+    median_vote_error,
+    print_table,
+    random_folds,
+)
 from lm3l import LM3L, count_pairs
-from lm3l.evaluation.error_rate import median_vote_error
 from lm3l.order.fate import trace_pairs
 
 KEEP = 0.75

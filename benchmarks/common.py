@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from lm3l._numerics import threads
 from lm3l._numerics.arrays import Floats, Integers
+from lm3l.evaluation.scores import mean_error, predicted_in_fold
 from lm3l.preprocessing.dataset import Dataset, GradedRows
 from lm3l.preprocessing.folds import make_fold, split_rows
 from lm3l.preprocessing.sources import benchmark_names, sample_dataset
@@ -69,3 +70,7 @@ class Fold(NamedTuple):
 
 def random_folds(dataset: Dataset, most: int | None = None) -> list[Fold]:
     return [Fold(*make_fold(dataset, *split)) for split in split_rows(dataset.y)[:most]]
+
+
+def median_vote_error(fold: Fold, components: Floats) -> float:
+    return mean_error(fold.test.y, predicted_in_fold(*fold, components, "median"))

@@ -154,9 +154,11 @@ def main() -> None:
     for name, folds in benchmark_folds().items():
         shares, clashes = [], []
         for fold in folds:
-            order, y = Order.of(fold.X_train, fold.directions), fold.y_train
+            order, y = Order.of(fold.train.X, fold.train.directions), fold.train.y
             if count := len(order.list_clashes(y)):
-                found = keep_curve(fold.X_train, y, fold.directions, 0, [KEEP]).removed_share[0]
+                found = keep_curve(fold.train.X, y, fold.train.directions, 0, [KEEP]).removed_share[
+                    0
+                ]
                 shares.append((found, most_removed(order, y, KEEP)))
                 clashes.append(count)
         if clashes:

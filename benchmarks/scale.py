@@ -6,9 +6,14 @@ import warnings
 
 import numpy as np
 
-from benchmarks.common import graded_rows, print_table, random_folds, sample_dataset
+from benchmarks.common import (
+    graded_rows,
+    median_vote_error,
+    print_table,
+    random_folds,
+    sample_dataset,
+)
 from lm3l import LM3L, FitWarning
-from lm3l.evaluation.error_rate import median_vote_error
 from lm3l.learners.lm3l.loss import triplet_loss
 from lm3l.learners.lm3l.triplets import find_neighbourhoods, gather_triplets
 from lm3l.learners.settings import MOST_ANCHORS

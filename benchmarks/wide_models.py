@@ -64,7 +64,7 @@ def _measure(name: str, cells: pd.DataFrame, group: str, folder: Path) -> list[o
         words = pd.read_csv(scored, dtype=str)[["predicted", "predicted_low", "predicted_high"]]
         answers[:3, test] = words.map(whole.class_names.index).T
         model = load_study(study.read_bytes()).current_model
-        answers[3, test] = _boosted(whole, [f.name for f in model.dataset.features], train, test)
+        answers[3, test] = _boosted(whole, [f.name for f in model.graded_.features], train, test)
         check = model.check_monotonicity()  # Its real cases keep their gaps.
         trials, falls = trials + check.trials, falls + check.falls
     ours, low, high, theirs = answers
