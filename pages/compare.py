@@ -13,7 +13,7 @@ from lm3l.app.compare import (
     show_ranks,
 )
 from lm3l.app.data.counts import counts_before, warn_if_sparse
-from lm3l.app.shell.experiments import follow
+from lm3l.app.shell.experiments import follow, watch_running
 from lm3l.app.shell.folding import choose_folds, propose_folding
 from lm3l.app.shell.frame import page_heading
 from lm3l.app.shell.sessions import workspace
@@ -33,6 +33,7 @@ with st.container():
     page_heading("Compare distances and classifiers", about_the_table=on_this_table)
     if plan is None:
         st.info("Choose at least one table, one distance and one classifier in the sidebar.")
+        watch_running(space, "compare", "comparison")
         st.stop()
     if on_this_table:
         warn_if_sparse(space, counts_before(space))

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from lm3l.app.shell.experiments import follow
+from lm3l.app.shell.experiments import follow, watch_running
 from lm3l.app.shell.folding import choose_folds, propose_folding
 from lm3l.app.shell.frame import page_heading
 from lm3l.app.shell.sessions import workspace
@@ -22,6 +22,7 @@ with st.container():
     page_heading("Find settings that suit this table")
     if plan is None:
         st.info("Correct the values in the sidebar to run the sweep.")
+        watch_running(space, "tune", "sweep")
         st.stop()
     propose_folding(space)
     experiment = follow(space, "tune", "sweep", plan, space.study.schema)

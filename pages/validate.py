@@ -26,6 +26,7 @@ if found is None:
 validate.show_scores(space, found)
 tabs = {
     "Confusion and calibration": validate.show_confusion,
+    "Ranges by class": validate.show_ranges,
     "Errors by segment": validate.show_segments,
     "What it leans on": validate.show_features,
     "Can it break the order?": validate.show_order_check,

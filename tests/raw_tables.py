@@ -56,3 +56,14 @@ def with_moved_labels(ranks: np.ndarray, seed: int) -> np.ndarray:
     for row in random.choice(np.flatnonzero(is_far.any(axis=1)), round(0.03 * len(ranks)), False):
         moved[row] = random.choice(np.flatnonzero(is_far[row]))
     return moved
+
+
+def rare_ends(rows: int, seed: int) -> tuple[pd.DataFrame, pd.Series]:
+    """Cases in four classes, with one in 25 in each of the outer two. Every column counts."""
+    random = np.random.default_rng(seed)
+    income, debt, noise = random.normal(size=(3, rows)).round(3)
+    age, kind = random.uniform(-1.7, 1.7, rows).round(2), random.integers(3, size=rows)
+    merit = 1.5 * income - debt - 0.8 * (age**2 - 1) + (kind - 1) + noise
+    names = np.array(["shop", "farm", "bank"])[kind]
+    X = pd.DataFrame({"income": income, "debt": debt, "age": age, "kind": names})
+    return X, pd.Series(np.digitize(merit, [-4.1, 0, 4.1]), name="grade")

@@ -1,6 +1,9 @@
 import json
 import os
 import socket
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -187,3 +190,55 @@ def test_predict_names_the_flag_that_settles_a_cell(run, tmp_path):
     cases.write_text("income;debt;years\n2.500;12;3\n")
     assert "give --decimal" in run("predict", study, cases, "--out", scored)[2]
     assert "Scored 1 of 1" in run("predict", study, cases, "--out", scored, "--decimal", ",")[2]
+
+
+@pytest.fixture
+def stored(run, tmp_path):
+    flags = ["--classifier", "median", "--out", tmp_path / "s.lm3l"]
+    assert run("fit", INPUTS / "clean.csv", "--ignore", "city", "--epochs", 2, *flags)[0] == 0
+    return tmp_path / "s.lm3l"
+
+
+def test_a_scored_file_lines_up_with_the_cases_and_keeps_their_dialect(run, stored, tmp_path):
+    lines = ["name;income;debt;years", '"a\nb";900,5;60,25;0', ";;;", "", "c;6000,5;1,5206;14"]
+    (tmp_path / "new.csv").write_text("\n".join(lines))
+    files = stored, tmp_path / "new.csv", "--probabilities", "--out"
+    assert run("predict", *files, tmp_path / "out.csv")[0] == 0
+    scored = pd.read_csv(tmp_path / "out.csv", sep=";", decimal=",")
+    assert scored["predicted"].fillna("").tolist() == ["low", "", "", "high"]
+    assert scored["debt"][3] == 1.5206 and scored["chance of high"].dtype == float
+    assert run("predict", *files, tmp_path / "out.xlsx")[0] == 0
+    assert pd.read_excel(tmp_path / "out.xlsx")["predicted"].equals(scored["predicted"])
+    status, _, said = run("predict", *files, tmp_path / "out.sql")
+    assert (status, (tmp_path / "out.sql").exists()) == (2, False) and "does not write" in said
+
+
+def test_predict_fails_where_no_row_can_be_scored(run, stored, tmp_path):
+    (tmp_path / "new.csv").write_text("name,income,debt,years\na,,,\nb,,,\n")
+    status, _, said = run("predict", stored, tmp_path / "new.csv", "--out", tmp_path / "out.csv")
+    assert status == 2 and said.startswith("No row can be scored. On line 2, income is a gap")
+
+
+def test_review_takes_a_study_and_a_report_names_an_ignored_column_only_if_asked(
+    run, stored, tmp_path
+):
+    assert run("review", stored, "--out", tmp_path / "review.csv")[0] == 0
+    table = pd.read_csv(INPUTS / "clean.csv")
+    assert list(pd.read_csv(tmp_path / "review.csv"))[: table.shape[1]] == list(table)
+    for flags in ([], ["--by", "City"]):
+        assert run("validate", stored, "--out", tmp_path / "r.html", *flags)[0] == 0
+        assert (f">{table['city'][0]}<" in (tmp_path / "r.html").read_text("utf-8")) == bool(flags)
+
+
+def test_a_log_gets_plain_lines_and_no_bar(run, monkeypatch):
+    monkeypatch.setattr("lm3l.cli.console._DELAY", 0)
+    said = run("fit", *CLEAN)[2]
+    assert "earning the map" in said and "\r" not in said and "|" not in said
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_standard_output_is_one_sentence():
+    command = [sys.executable, "-m", "lm3l", "audit", *map(str, CLEAN), "--json"]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, cwd=ROOT)
+    assert done.returncode == 2 and done.stderr.endswith("make room for it.\n")

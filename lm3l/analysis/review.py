@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from lm3l._numerics.arrays import Flags, Floats, Integers, with_gaps
 from lm3l.core.errors import InputError
@@ -28,6 +28,7 @@ FEWEST_ROWS = 20
 _TREES = 150
 _MOST_TRAINING_CELLS, _CELL_TREES_PER_STEP = 2_000_000, 20_000_000
 _BANDS = 6
+_RULES_BY_CHANCE = 0.01  # In a whole table.
 
 
 def suspects(
@@ -110,7 +111,26 @@ def expected_ranks(
     mean_ranks = np.empty(len(X))
     for fold, predicted in run_tasks(tasks):
         mean_ranks[splits[fold][1]] = predicted
-    return mean_ranks.clip(ranks.min(), ranks.max())
+    is_ruled = follow_a_rule(X, ranks, np.arange(len(X)) if units is None else units)
+    return np.where(is_ruled, ranks, mean_ranks.clip(ranks.min(), ranks.max()))
+
+
+def follow_a_rule(X: Floats, ranks: Integers, units: Integers) -> Flags:
+    """Flag the rows at a column's end that all have one class, where chance cannot explain that.
+
+    Such a knock-out rule may cover too few rows for the models to learn it.
+    """
+    shares, is_ruled = np.bincount(ranks) / len(ranks), np.zeros(len(X), bool)
+    for values in (side * column for column in X.T for side in (1, -1)):
+        if np.isnan(values).all():
+            continue
+        rank = ranks[np.nanargmax(values)]
+        others = values[(ranks != rank) & ~np.isnan(values)]
+        beyond = values > others.max(initial=-np.inf)
+        by_chance = shares[rank] ** (len(np.unique(units[beyond])) - 1)
+        if len(others) and 2 * X.shape[1] * by_chance < _RULES_BY_CHANCE:
+            is_ruled |= beyond
+    return is_ruled
 
 
 def _predicted(
@@ -135,7 +155,7 @@ def _predicted(
     )
     # The trees cannot bin a column with no value at all.
     rows = np.where(np.isnan(X[train]).all(axis=0), 0.0, X[train])
-    with threadpool_limits(1, "openmp"):
+    with ThreadpoolController().select(user_api="openmp").limit(limits=1):
         for step in chunks(_TREES, _CELL_TREES_PER_STEP // rows.size):
             trees.set_params(max_iter=step.stop).fit(rows, ranks[train])
         boosted = trees.predict(X[test])

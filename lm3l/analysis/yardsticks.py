@@ -4,6 +4,7 @@ Pairs share rows, and rows may share a firm, so every interval comes from resamp
 """
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -13,7 +14,14 @@ import scipy
 from lm3l._numerics.arrays import Floats, Integers
 from lm3l.analysis.review import expected_ranks_in
 from lm3l.core.progress import in_steps
-from lm3l.evaluation.scores import CONFIDENCE, FEWEST_UNITS, Interval, resampled_sums, units_in
+from lm3l.evaluation.scores import (
+    CONFIDENCE,
+    FEWEST_UNITS,
+    Interval,
+    interval_of,
+    resampled_sums,
+    units_in,
+)
 from lm3l.order.order import Order
 from lm3l.preprocessing.dataset import Dataset
 from lm3l.preprocessing.folds import group_units, segments_of
@@ -44,10 +52,8 @@ def agreements(
     with np.errstate(invalid="ignore"):
         shares = agreeing / ranked
     # A draw reweighs a pair through both its rows, and these sums count only one at a time.
-    swings = 2 * np.nan_to_num(shares[1:] - shares[0])
-    ends = shares[0] + np.quantile(swings, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=0)
-    ends[:, units_in(parts, units) < FEWEST_UNITS] = np.nan
-    return [Interval(*row) for row in np.vstack([shares[0], ends.clip(0, 1)]).T.tolist()]
+    shares[1:] = 2 * shares[1:] - shares[0]
+    return list(map(partial(interval_of, most=1), shares.T, units_in(parts, units)))
 
 
 def overall_agreement(order: Order, y: Integers, units: Integers) -> Interval:

@@ -1,7 +1,5 @@
 """The Tune page: the values to sweep, and the point to take to Learn."""
 
-from dataclasses import asdict
-
 import pandas as pd
 import streamlit as st
 
@@ -82,6 +80,12 @@ def _grid(space: Workspace, field: str, is_pair: bool) -> tuple[float, ...]:
 def offer_point(space: Workspace, sweep: Sweep, summary: pd.DataFrame) -> None:
     points = {point_name(sweep, point): point for _, point in learned_points(summary).iterrows()}
 
+    # A pick belongs to its sweep. Until there is one, the choice follows the best point.
+    own = repr((sweep.grids, sweep.settings, sweep.dataset.digest))
+    if space.state.shown.get("sweep-of-point") != own:
+        space.state.shown["sweep-of-point"] = own
+        space.state.shown.pop("sweep-point", None)
+
     def described(name: str) -> str:
         point = points[name]
         pairs = (
@@ -98,6 +102,11 @@ def offer_point(space: Workspace, sweep: Sweep, summary: pd.DataFrame) -> None:
             options=list(points),
             format_func=described,
         )
-        if st.button("Use these settings", type="primary", help="Opens Learn with this point."):
-            space.tune(**asdict(sweep.settings_at(points[name])))
+        if st.button(
+            "Use these settings",
+            type="primary",
+            help="Opens Learn with the swept settings at this point.",
+        ):
+            chosen = sweep.settings_at(points[name])
+            space.tune(**{field: getattr(chosen, field) for field in sweep.grids})
             st.switch_page(page_path("learn"))

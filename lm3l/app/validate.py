@@ -38,7 +38,7 @@ def validation_of(space: Workspace) -> Validation | None:
 
 
 def show_scores(space: Workspace, found: Validation) -> None:
-    ranges = words.range_sentence(found, space.study.range_rate)
+    ranges = words.range_sentence(found, space.study.range_rate, space.study.range_by_class)
     st.info(f"**{words.headline(found)}** {words.price_sentence(found)} {ranges}")
     show_table(words.scores_table(found))
     st.caption(" ".join(words.method_sentences(found)), help=words.SCORES_MEANING)
@@ -52,6 +52,11 @@ def show_confusion(space: Workspace, found: Validation) -> None:
     with calibration:
         chart(plots.calibration_figure(found), "calibration", toolbar=False)
         st.caption(words.CALIBRATION_MEANING)
+
+
+def show_ranges(space: Workspace, found: Validation) -> None:
+    show_table(words.ranges_table(found, space.study.range_rate))
+    st.caption(words.RANGES_MEANING)
 
 
 def show_segments(space: Workspace, found: Validation) -> None:
@@ -84,7 +89,7 @@ def show_report(space: Workspace, found: Validation) -> None:
     study = space.study
     st.download_button(
         "Download the model report",
-        partial(model_report_html, found, study.range_rate, study.source),
+        partial(model_report_html, found, study.range_rate, study.source, study.range_by_class),
         f"{PurePath(study.table.name).stem}_model.html",
         "text/html",
         on_click="ignore",

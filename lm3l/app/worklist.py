@@ -193,6 +193,9 @@ def _show_rows_behind(found: Review, now: Dataset, before: Audit, row: int) -> N
 
 
 def _downloads(found: Review, now: Dataset, before: Audit, rows: Integers) -> None:
+    """Offer the rows in view, and after them every other row that has been decided."""
+    decided = found.ranked[np.isin(found.dataset.rows[found.ranked], list(now.schema.decisions))]
+    rows = np.append(rows, decided[~np.isin(decided, rows)])
     whole = partial(words.worklist, found, now, before.clashes, rows, now.table.names)
     with st.container(horizontal=True):
         st.download_button(

@@ -1,6 +1,8 @@
 """The `lm3l` command."""
 
+import errno
 import gc
+import os
 import sys
 from functools import cache
 from pkgutil import resolve_name
@@ -64,6 +66,13 @@ def main(arguments: list[str] | None = None) -> int:
         return USER_MISTAKE
     except click.ClickException as error:
         click.echo(error.format_message(), err=True)
+        return USER_MISTAKE
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        # Or Python would try the rest of the output again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        click.echo(f"The output cannot be written ({error.strerror}); make room for it.", err=True)
         return USER_MISTAKE
     except click.Abort:
         click.echo("Stopped.", err=True)

@@ -8,6 +8,7 @@ import click
 
 from lm3l.analysis.audit import audit as audit_rows
 from lm3l.cli.console import (
+    TEXT_TABLES,
     check_output,
     count_fields,
     order_fields,
@@ -39,7 +40,7 @@ _ROWS_PRINTED = 10
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def audit(file: Path, within: str | None, out: Path | None, as_json: bool, **flags: Any) -> None:
     """Find the gradings in FILE that contradict each other."""
-    check_output(out, file)
+    check_output(out, file, writes=TEXT_TABLES)
     study = open_study(file, flags)
     table, dataset = study.table, study.dataset
     needs_rows = out or within or not as_json

@@ -1,6 +1,8 @@
 """What the commands print. Only results go to standard output."""
 
 import os
+import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +17,14 @@ from lm3l.core.text import quoted
 from lm3l.order.pairs import PairCounts
 from lm3l.preprocessing.schema import Schema
 
-_NEVER_WRITTEN = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
+TEXT_TABLES = (".csv", ".tsv", ".txt")
+# Other extensions say nothing of a format, so any command may write to them.
+_FORMATS = {
+    *TEXT_TABLES[:2],
+    *(".xlsx", ".xlsm", ".xls", ".ods", ".parquet", ".json", ".sql", ".html", ".htm", ".pdf"),
+    *(".lm3l", ".docx", ".zip", ".gz", ".dta", ".sav", ".arff", ".sqlite", ".db", ".xml"),
+}
+_DELAY = 2  # Seconds of work before any progress is shown.
 _COUNT_FIELDS = (
     "comparable",
     "clashing",
@@ -37,9 +46,20 @@ def notify(notices: Iterable[str]) -> None:
 @contextmanager
 def progress_bar() -> Iterator[None]:
     """Show the progress of the work inside the block, once it has taken a moment."""
+    if not sys.stderr.isatty():  # A log gets a line for each long phase, and no bar.
+        due, told = time.monotonic() + _DELAY, set()
+
+        def tell(label: str, fraction: float) -> None:
+            if label and label not in told and time.monotonic() > due:
+                told.add(label)
+                notify([f"{label[0].upper()}{label[1:]}."])
+
+        with watching(tell):
+            yield
+        return
     layout = "{percentage:3.0f}%|{bar:24}| {elapsed} {desc}"
     with tqdm(
-        total=1.0, bar_format=layout, delay=2, mininterval=0.5, miniters=0, leave=False
+        total=1.0, bar_format=layout, delay=_DELAY, mininterval=0.5, miniters=0, leave=False
     ) as bar:
 
         def show(label: str, fraction: float) -> None:
@@ -50,25 +70,25 @@ def progress_bar() -> Iterator[None]:
             yield
 
 
-def check_output(out: Path | None, *inputs: Path, also: str = "") -> None:
-    """Refuse before the work is done, and never write over an input. `also` allows a suffix."""
+def check_output(out: Path | None, *inputs: Path, writes: Sequence[str]) -> None:
+    """Refuse an output before the work is done. `writes` has the extensions of its formats."""
     try:
-        problem = out and _problem_with(out, inputs, also)
+        problem = out and _problem_with(out, inputs, writes)
     except OSError as error:
         problem = f"cannot be written ({error.strerror})"
     if problem:
         raise InputError(f"{quoted(out)} {problem}; choose another name.", "out")
 
 
-def _problem_with(out: Path, inputs: Sequence[Path], also: str) -> str | None:
+def _problem_with(out: Path, inputs: Sequence[Path], writes: Sequence[str]) -> str | None:
     if not out.parent.is_dir() or (out.exists() and not out.is_file()):
         return "is not a file in a folder that exists"
     if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
         return "is also an input"
     if not os.access(out if out.exists() else out.parent, os.W_OK):
         return "cannot be written, for lack of permission"
-    if out.suffix.lower() in set(_NEVER_WRITTEN) - {also}:
-        return "names a format that lm3l does not write"
+    if out.suffix.lower() in _FORMATS.difference(writes):
+        return f"names a format that this command does not write; it writes {' or '.join(writes)}"
     return None
 
 

@@ -23,6 +23,7 @@ from lm3l.cli.options import (
     criteria_offer,
     flags_for,
     fold_flags,
+    is_study,
     open_study,
     table_flags,
 )
@@ -52,11 +53,12 @@ from lm3l.study.writing import study_bytes
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def fit(file: Path, out: Path | None, classifier: str | None, as_json: bool, **flags: Any) -> None:
     """Learn a map for the table in FILE, and count its pairs before and after."""
-    check_output(out, file)
+    check_output(out, file, writes=(".lm3l",))
     if classifier and not out:
         raise InputError("A classifier is fitted only to be stored; name a study file.", "out")
     study = open_study(file, flags)
-    study.set_settings(Settings(**{name: flags[name] for name in SETTINGS}))
+    if not is_study(file):
+        study.set_settings(Settings(**{name: flags[name] for name in SETTINGS}))
     study.classifier = classifier or study.classifier
     with progress_bar():
         run = study.fit()
@@ -99,6 +101,8 @@ def _store(study: Study, out: Path) -> list[str]:
         *([] if study.uses_map else [apart]),
         *model.fit_notices_,
         ranges,
+        "The study holds the whole file, with its ignored columns. To hand over the model alone, "
+        "use `lm3l export`.",
     ]
 
 

@@ -13,6 +13,7 @@ from click.core import ParameterSource
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.cli.console import notify, progress_bar
 from lm3l.core.errors import InputError, flag_for
+from lm3l.core.limits import MAX_UNPACKED_BYTES
 from lm3l.core.parameters import RANGE_RATES, SWITCH, OneOf, Setting
 from lm3l.core.text import listed, quoted
 from lm3l.io.reading import file_bytes
@@ -52,6 +53,11 @@ rate_flag = click.option(
     type=float,
     callback=_checked_rate,
     help="How often a range of classes is to hold the true one. [default: 0.9, or a study's own]",
+)
+average_flag = click.option(
+    "--on-average",
+    is_flag=True,
+    help="Narrower ranges, which hold their rate over all the cases and not in each class.",
 )
 scheduler_flag = click.option(
     "--scheduler", metavar="ADDRESS", envvar="LM3L_SCHEDULER", help="Run on this Dask cluster."
@@ -165,8 +171,23 @@ def source_of(path: Path, flags: dict[str, Any]) -> Source:
     return Source(path.name, file_bytes(path), options)
 
 
+def is_study(path: Path) -> bool:
+    return path.suffix.lower() == ".lm3l"
+
+
 def open_study(path: Path, flags: dict[str, Any]) -> Study:
-    """Read a table as the flags say. Notices wait, so that a refusal is the only line printed."""
+    """Open a saved study, or read a table as the flags say.
+
+    Notices wait, so that a refusal is the only line printed.
+    """
+    if is_study(path):
+        if given := given_flags(flags.keys() - FOLD_FLAGS):
+            raise InputError(f"A study holds its own choices, so leave out {' and '.join(given)}.")
+        from lm3l.study.opening import load_study  # An audit of a table starts without it.
+
+        study = load_study(file_bytes(path, MAX_UNPACKED_BYTES))
+        set_folds(study, flags)
+        return study
     source = source_of(path, flags)
     with progress_bar():
         table = source.read()

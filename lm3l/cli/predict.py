@@ -5,18 +5,21 @@ from typing import Any
 
 import click
 
-from lm3l.cli.console import check_output, notify, progress_bar
-from lm3l.cli.options import classifier_flag, rate_flag, reading_flags, source_of
-from lm3l.core.errors import flag_for
+from lm3l.cli.console import TEXT_TABLES, check_output, notify, progress_bar
+from lm3l.cli.options import average_flag, classifier_flag, rate_flag, reading_flags, source_of
+from lm3l.core.errors import InputError, flag_for
 from lm3l.core.limits import MAX_UNPACKED_BYTES
 from lm3l.core.progress import phase
 from lm3l.io.reading import file_bytes
-from lm3l.io.writing import csv_bytes, write_file
+from lm3l.io.writing import workbook_bytes, write_file
 from lm3l.model.grader import Grader
+from lm3l.model.saving import ModelFile
 from lm3l.model.scoring import score_file
 from lm3l.preprocessing.cases import cases_in_file
 from lm3l.present.prediction_sentences import model_sentence
+from lm3l.present.worklist import plain_numbers
 from lm3l.study.opening import load_study, stored_model
+from lm3l.study.study import Study
 
 
 @click.command()
@@ -33,6 +36,7 @@ from lm3l.study.opening import load_study, stored_model
     help="Add each grade's top reasons.",
 )
 @rate_flag
+@average_flag
 @reading_flags
 def predict(
     study_file: Path,
@@ -42,34 +46,49 @@ def predict(
     probabilities: bool,
     reasons: int,
     rate: float | None,
+    on_average: bool,
     **flags: Any,
 ) -> None:
     """Score the new cases in FILE with a study or a saved model: a grade, a note and a range."""
-    check_output(out, study_file, file)
+    check_output(out, study_file, file, writes=(*TEXT_TABLES, ".xlsx"))
     data, source = file_bytes(study_file, MAX_UNPACKED_BYTES), source_of(file, flags)
     with progress_bar():
-        model, usual_rate, was_stored = _model_in(data, classifier)
+        model, usual, was_stored = _model_in(data, classifier)
         cases = cases_in_file(source, model.graded_.encoder)
+        settling = " and ".join(map(flag_for, cases.settling_arguments))
+        hint = f"To settle the ambiguous cells, give {settling}." if settling else ""
+        if not cases.is_usable.any():
+            first = f"On line {cases.table.lines[0]}, {cases.notes[0]}."
+            raise InputError(f"No row can be scored. {first} {hint}".strip())
         with phase("scoring"):
             scored = score_file(
-                model, cases, rate or usual_rate, with_chances=probabilities, n_reasons=reasons
+                model,
+                cases,
+                rate or usual.range_rate,
+                by_class=usual.range_by_class and not on_average,
+                with_chances=probabilities,
+                n_reasons=reasons,
             )
-    write_file(out, csv_bytes(scored.frame))
+    suffix = out.suffix.lower()
+    write_file(
+        out,
+        workbook_bytes(scored.frame, "Scored", plain_numbers(cases.table))
+        if suffix == ".xlsx"
+        else scored.as_csv("\t" if suffix == ".tsv" else None),
+    )
     origin = (
         "It is stored in the file." if was_stored else "It is not in the study, so was fitted now."
     )
     notify([f"{model_sentence(model)} {origin}", *cases.table.notices, *model.fit_notices_])
-    notify(filter(None, [scored.summary, scored.drift]))
-    if settling := " and ".join(map(flag_for, cases.settling_arguments)):
-        notify([f"To settle the ambiguous cells, give {settling}."])
+    notify(filter(None, [scored.summary, scored.drift, hint]))
 
 
-def _model_in(data: bytes, classifier: str | None) -> tuple[Grader, float, bool]:
-    """Give the model, its rate, and whether it was stored. The table is opened only for a fit."""
+def _model_in(data: bytes, classifier: str | None) -> tuple[Grader, ModelFile | Study, bool]:
+    """Give the model, what holds its choice of ranges, and whether it was stored."""
     stored = stored_model(data)
     if stored and classifier in (None, stored[0].classifier_name_):
         return *stored, True
     study = load_study(data)
     study.classifier = classifier or study.classifier
     was_stored = study.current_model is not None
-    return study.fit_model(), study.range_rate, was_stored
+    return study.fit_model(), study, was_stored

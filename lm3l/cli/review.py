@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from lm3l.analysis.review import reason_sentence, review_dataset
-from lm3l.cli.console import check_output, notify, progress_bar
+from lm3l.cli.console import TEXT_TABLES, check_output, notify, progress_bar
 from lm3l.cli.options import group_flags, open_study, table_flags
 from lm3l.core.progress import phase
 from lm3l.core.text import quoted
@@ -32,7 +32,7 @@ _ROWS_PRINTED = 5
 )
 def review(file: Path, out: Path, **flags: Any) -> None:
     """List the grades in FILE that are worth a second look, and why."""
-    check_output(out, file, also=".xlsx")
+    check_output(out, file, writes=(*TEXT_TABLES, ".xlsx"))
     study = open_study(file, flags)
     if (grouping := grouping_of(study.dataset)) != AT_RANDOM:
         notify([f"Each row is judged by other rows, in folds made {cv_text(grouping)}."])

@@ -10,22 +10,19 @@ import click
 from lm3l.classifiers.registry import RECOMMENDED
 from lm3l.cli.console import check_output, notify, print_table, progress_bar
 from lm3l.cli.options import (
-    FOLD_FLAGS,
+    average_flag,
     classifier_flag,
     flags_for,
     fold_flags,
     given_flags,
+    is_study,
     open_study,
     propose_folds,
     rate_flag,
     scheduler_flag,
-    set_folds,
     table_flags,
 )
-from lm3l.core.errors import InputError
-from lm3l.core.limits import MAX_UNPACKED_BYTES
 from lm3l.evaluation.validation import CONSTANT, MODEL, UNCONSTRAINED, Validation, validate_model
-from lm3l.io.reading import file_bytes
 from lm3l.io.writing import write_file
 from lm3l.learners.settings import SETTINGS, Settings
 from lm3l.model.grader import Grader
@@ -33,7 +30,6 @@ from lm3l.preprocessing.folds import cv_of
 from lm3l.present import validation as words
 from lm3l.present.prediction_sentences import model_sentence
 from lm3l.reports.model_report import data_digest, model_report_html
-from lm3l.study.opening import load_study
 from lm3l.study.study import Study
 
 
@@ -44,6 +40,10 @@ from lm3l.study.study import Study
 @classifier_flag(f"[default: {RECOMMENDED}, or a study's own]")
 @flags_for(SETTINGS)
 @rate_flag
+@average_flag
+@click.option(
+    "--by", multiple=True, metavar="COL", help="Add the errors by this column to the report."
+)
 @scheduler_flag
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="REPORT.html", help="Write the model report."
@@ -53,20 +53,27 @@ def validate(
     file: Path,
     classifier: str | None,
     rate: float | None,
+    on_average: bool,
+    by: tuple[str, ...],
     scheduler: str | None,
     out: Path | None,
     as_json: bool,
     **flags: Any,
 ) -> None:
     """Test a model on rows that it has not seen. FILE is a table, or a study in .lm3l."""
-    check_output(out, file)
-    study = _saved(file, flags) if file.suffix.lower() == ".lm3l" else _new(file, flags)
+    check_output(out, file, writes=(".html", ".htm"))
+    study = open_study(file, flags)
+    if not is_study(file):
+        study.settings = Settings(**{name: flags[name] for name in SETTINGS})
     study.classifier = classifier or study.classifier
     study.range_rate = rate or study.range_rate
+    study.range_by_class &= not on_average
+    segments = [study.table[name].name for name in by]
+    rate, by_class = study.range_rate, study.range_by_class
     with progress_bar():
         model = study.fit_model()
         found = validate_model(model, scheduler)
-        report = model_report_html(found, study.range_rate, study.source) if out else ""
+        report = model_report_html(found, rate, study.source, by_class, segments) if out else ""
     if out:
         write_file(out, report.encode())
     notify([model_sentence(model), *model.fit_notices_, *words.method_sentences(found)])
@@ -81,23 +88,9 @@ def validate(
     sentences = (
         words.headline(found),
         words.price_sentence(found),
-        words.range_sentence(found, study.range_rate),
+        words.range_sentence(found, rate, by_class),
     )
     click.echo("\n".join(["", *sentences]))
-
-
-def _new(file: Path, flags: dict[str, Any]) -> Study:
-    study = open_study(file, flags)
-    study.settings = Settings(**{name: flags[name] for name in SETTINGS})
-    return study
-
-
-def _saved(file: Path, flags: dict[str, Any]) -> Study:
-    if given := given_flags(flags.keys() - FOLD_FLAGS):
-        raise InputError(f"A study holds its own choices, so leave out {' and '.join(given)}.")
-    study = load_study(file_bytes(file, MAX_UNPACKED_BYTES))
-    set_folds(study, flags)
-    return study
 
 
 def _as_json(study: Study, model: Grader, found: Validation) -> dict[str, Any]:
@@ -109,13 +102,20 @@ def _as_json(study: Study, model: Grader, found: Validation) -> dict[str, Any]:
         ends = {name: [known(score.low), known(score.high)] for name, score in own.items()}
         return {name: known(score.value) for name, score in own.items()} | {"intervals": ends}
 
-    held, width = found.ranges(study.range_rate)
+    choice, names = (study.range_rate, study.range_by_class), found.dataset.class_names
+    held, width = found.ranges(*choice)
+    in_classes = {names[rank]: own.value for rank, own in found.ranges_in_classes(*choice).items()}
     cv = cv_of(found.dataset)
     return scores(MODEL) | {
         "baseline_mae": found.scores[CONSTANT]["mae"].value,
         "constant": scores(CONSTANT),
         "unconstrained": scores(UNCONSTRAINED),
-        "ranges": {"rate": study.range_rate, "held": held.value, "mean_width": width},
+        "ranges": {
+            "rate": study.range_rate,
+            "held": held.value,
+            "mean_width": width,
+            "held_by_class": in_classes,
+        },
         "rows": len(found.rows),
         "target": study.schema.target,
         "classes": found.dataset.class_names,

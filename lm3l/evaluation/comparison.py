@@ -8,11 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lm3l._numerics.arrays import Floats, Integers, apply_map
+from lm3l._numerics.arrays import Floats, Integers, apply_map, sample_rows
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.core.errors import InputError
 from lm3l.core.progress import in_steps, quietly
@@ -73,6 +74,9 @@ def fit_distance(name: str, rows: GradedRows, settings: Settings) -> Fitted:
     return training.maps[training.best_epoch], training.notices
 
 
+_ROWS_TO_COMPILE = 60
+_compiled: set[tuple[str, str, int]] = set()
+_compiling = Lock()
 PAPER_CLASSIFIERS = tuple(name for name, entry in CLASSIFIERS.items() if entry.in_paper)
 MEASURES = (
     *("mae", "c_index", "fit_seconds", "false_pairs", "consistent_before", "consistent_kept"),
@@ -126,6 +130,7 @@ def _evaluate(
     records: list[Record] = [
         {"table": table, "distance": distance, "classifier": c} | blank for c in classifiers
     ]
+    _compile_for(distance, train, settings)
     started = time.perf_counter()
     try:
         components, notices = fit_distance(distance, train, settings)
@@ -157,6 +162,17 @@ def _evaluate(
             record |= prediction_scores(test, predicted)
             record |= _pairs_across(both, train, predicted, fate.after)
     return records
+
+
+def _compile_for(distance: str, train: GradedRows, settings: Settings) -> None:
+    """Fit once on a few rows, so that no timed fit waits for the compiler."""
+    with _compiling:
+        if (key := (distance, settings.solver, train.X.shape[1])) not in _compiled:
+            rows = sample_rows(train.y, _ROWS_TO_COMPILE, 0)
+            few = replace(train, X=train.X[rows], y=train.y[rows], gaps=None)
+            with suppress(InputError), quietly():
+                fit_distance(distance, few, replace(settings, epochs=2))
+            _compiled.add(key)
 
 
 def _or_nan(share: float | None) -> float:

@@ -87,6 +87,7 @@ def _untied_pairs(ranks: Integers) -> int:
 CONFIDENCE = 0.95
 FEWEST_UNITS = 10
 _DRAWS, _MOST_UNITS = 400, 5_000
+_NEXT_TO_NOTHING = 1e-12
 
 
 class Interval(NamedTuple):
@@ -112,12 +113,29 @@ def resampled_sums(
     return np.array([weights @ total for total in totals])
 
 
-def interval_of(draws: Floats) -> Interval:
-    """From a figure in each draw, where draw 0 is the table itself."""
-    redrawn = draws[1:][np.isfinite(draws[1:])]
-    shares = (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2
-    ends = np.quantile(redrawn, shares).tolist() if len(redrawn) else (np.nan, np.nan)
-    return Interval(float(draws[0]), *ends)
+def interval_of(
+    draws: Floats, n_units: int, most: float = np.inf, least: float = 0.0, rows: float = np.inf
+) -> Interval:
+    """Give a figure's interval, from its value in each draw; draw 0 is the table itself.
+
+    The draws give its variance, and Student's t widens that for few units. Near a bound the
+    variance shrinks with the figure, as in Wilson's interval, so no interval lacks a width. A
+    share is never taken as surer than this many independent `rows` would make it.
+    """
+    value, redrawn = float(draws[0]), draws[1:][np.isfinite(draws[1:])]
+    if n_units < FEWEST_UNITS or len(redrawn) == 0:
+        return Interval(value, np.nan, np.nan)
+    t = float(scipy.special.stdtrit(n_units - 1, (1 + CONFIDENCE) / 2))
+    variance = redrawn.var() * n_units / (n_units - 1)
+    if least == -np.inf:
+        reach = max(t * np.sqrt(variance), t**2 / n_units * (variance == 0))
+        return Interval(value, value - reach, value + reach)
+    # The ends solve (value - end)² = pull · end · (1 - end / most).
+    usual = value * (1 - value / most)
+    pull = t**2 * (max(variance / usual, 1 / rows) if usual > _NEXT_TO_NOTHING else 1 / n_units)
+    middle, root = value + pull / 2, np.sqrt(pull * max(usual, 0) + pull**2 / 4)
+    low, high = ((middle + side * root) / (1 + pull / most) for side in (-1, 1))
+    return Interval(value, float(np.clip(low, 0, value)), float(np.clip(high, value, most)))
 
 
 def units_in(parts: Integers, units: Integers) -> Integers:

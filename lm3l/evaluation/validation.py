@@ -7,12 +7,11 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from lm3l._numerics.arrays import Floats, Integers, sample_rows
 from lm3l.core.progress import in_steps, phase
 from lm3l.evaluation.scores import (
-    FEWEST_UNITS,
     Interval,
     interval_of,
     mean_error,
@@ -22,7 +21,7 @@ from lm3l.evaluation.scores import (
 from lm3l.model.explaining import effect_of
 from lm3l.model.grader import Grader
 from lm3l.model.parallel import results_of
-from lm3l.model.ranges import Ranges, true_scores
+from lm3l.model.ranges import Answers, Ranges, answers_for, true_scores
 from lm3l.preprocessing.dataset import Dataset, GradedRows
 from lm3l.preprocessing.folds import Split, fold_tasks, group_units, segments_of, split_dataset
 
@@ -43,12 +42,17 @@ class Validation:
     rows: Integers  # Of the data set.
     folds: Integers
     predictions: dict[str, Integers]  # By rival.
-    probabilities: Floats
+    answers: tuple[Answers, ...]  # The model's own, by fold.
     importance: pd.DataFrame  # By fold and feature: the MAE that shuffling the feature adds.
 
     @property
     def true(self) -> Integers:
         return self.dataset.y[self.rows]
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        sizes = np.bincount(self.folds)
+        return np.vstack([a.probabilities[:n] for a, n in zip(self.answers, sizes, strict=True)])
 
     @cached_property
     def units(self) -> Integers:
@@ -63,7 +67,7 @@ class Validation:
     def price(self) -> Interval:
         """The model's MAE less the unconstrained one's, on the same draws."""
         own, other = (np.abs(self.predictions[r] - self.true) for r in (MODEL, UNCONSTRAINED))
-        return self.means(own - other)[0]
+        return self.means(own - other, least=-np.inf)[0]
 
     def effects(self) -> dict[int, tuple[Floats, Floats]]:
         """Trace the mean class along each of the most important features, by its index."""
@@ -71,15 +75,20 @@ class Validation:
         shown = by_importance[:_MOST_EFFECTS].tolist()
         return dict(zip(shown, in_steps(partial(effect_of, self.model), shown), strict=True))
 
-    def means(self, values: np.ndarray, parts: Integers | None = None) -> list[Interval]:
+    def means(
+        self, values: np.ndarray, parts: Integers | None = None, least: float = 0.0
+    ) -> list[Interval]:
+        """Average the values in each part of the rows. Flags give shares."""
         parts = np.zeros(len(values), np.int64) if parts is None else parts
         totals, rows = resampled_sums([values, np.ones(len(values))], self.units, parts)
         with np.errstate(invalid="ignore"):
-            found = map(interval_of, (totals / rows).T)
-        is_few = units_in(parts, self.units) < FEWEST_UNITS
+            draws = (totals / rows).T
+        sizes = zip(draws, units_in(parts, self.units), rows[0], strict=True)
         return [
-            i._replace(low=np.nan, high=np.nan) if few else i
-            for i, few in zip(found, is_few, strict=True)
+            interval_of(own, n_units, most=1, rows=n)
+            if values.dtype == bool
+            else interval_of(own, n_units, least=least)
+            for own, n_units, n in sizes
         ]
 
     def confusion(self) -> Integers:
@@ -105,30 +114,41 @@ class Validation:
         bands = cells.mean().assign(rows=cells.size()).reset_index()
         return bands[bands["rows"] >= _FEWEST_IN_A_BIN]
 
-    def ranges(self, rate: float) -> tuple[Interval, float]:
-        """Test the ranges on each fold from the others: how often they hold, and their width."""
-        predicted = self.predictions[MODEL]
-        scores = true_scores(predicted, self.probabilities, self.true)
-        ends = np.empty((2, len(predicted)), np.int64)
-        for fold in np.unique(self.folds):
-            own = self.folds == fold
-            ends[:, own] = Ranges(scores[~own]).ends(predicted[own], self.probabilities[own], rate)
-        holds = (ends[0] <= self.true) & (self.true <= ends[1])
-        return self.means(holds)[0], float((ends[1] - ends[0] + 1).mean())
+    def range_ends(self, rate: float, by_class: bool = True) -> Integers:
+        """Give the low and the high end of each row's range, as measured on the other folds."""
+        scores = true_scores(self.predictions[MODEL], self.probabilities, self.true)
+        others = (self.folds != fold for fold in range(len(self.answers)))
+        return np.hstack(
+            [
+                Ranges(scores[rest], self.true[rest]).ends(answers, rate, by_class)
+                for rest, answers in zip(others, self.answers, strict=True)
+            ]
+        )
+
+    def ranges(self, rate: float, by_class: bool = True) -> tuple[Interval, float]:
+        """Measure how often the ranges hold, and their mean width."""
+        low, high = self.range_ends(rate, by_class)
+        holds = (low <= self.true) & (self.true <= high)
+        return self.means(holds)[0], float((high - low + 1).mean())
+
+    def ranges_in_classes(self, rate: float, by_class: bool = True) -> dict[int, Interval]:
+        """Measure how often the ranges hold in each true class, by its rank."""
+        low, high = self.range_ends(rate, by_class)
+        ranks, parts = np.unique(self.true, return_inverse=True)
+        held = self.means((low <= self.true) & (self.true <= high), parts)
+        return dict(zip(ranks.tolist(), held, strict=True))
 
     def by_segment(self, column: str) -> list[tuple[str, int, Interval, Interval]]:
         """Each one's name, rows, MAE, and lean: the classes by which it is predicted too high."""
         parts, names = segments_of(self.dataset.table[column], self.dataset.rows[self.rows])
         misses = self.predictions[MODEL] - self.true
-        errors, leans = self.means(np.abs(misses), parts), self.means(misses, parts)
+        errors, leans = self.means(np.abs(misses), parts), self.means(misses, parts, -np.inf)
         return list(zip(names, np.bincount(parts).tolist(), errors, leans, strict=True))
 
     def _scores_of(self, predicted: Integers) -> dict[str, Interval]:
         misses = np.abs(predicted - self.true)
         means = [self.means(values)[0] for values in (misses, misses == 0, misses <= 1)]
-        order = self._c_index(predicted)
-        order = order._replace(low=np.nan, high=np.nan) if np.isnan(means[0].low) else order
-        return dict(zip(SCORES, [*means, order], strict=True))
+        return dict(zip(SCORES, [*means, self._c_index(predicted)], strict=True))
 
     def _c_index(self, predicted: Integers) -> Interval:
         """Find the C-index over the pairs within a fold, where one model gave both answers."""
@@ -145,7 +165,7 @@ class Validation:
             right = right + (table * (lower.cumsum(axis=2) - lower / 2)).sum(axis=(1, 2))
             pairs = pairs + (table.sum(axis=2) * lower.sum(axis=2)).sum(axis=1)
         with np.errstate(invalid="ignore"):
-            return interval_of(right / pairs)
+            return interval_of(right / pairs, len(np.unique(self.units)), most=1)
 
 
 def validate_model(
@@ -160,7 +180,7 @@ def validate_model(
     ]
     with phase("testing"):
         found = results_of(fold_tasks(dataset, partial(_in_fold, model), used), scheduler)
-    predictions, probabilities, importance = zip(*found, strict=True)
+    predictions, answers, importance = zip(*found, strict=True)
     tests, names = [test for _, test in used], [feature.name for feature in dataset.features]
     return Validation(
         model,
@@ -169,19 +189,20 @@ def validate_model(
         np.concatenate(tests),
         np.repeat(np.arange(len(tests)), list(map(len, tests))),
         {rival: np.concatenate([p[rival] for p in predictions]) for rival in predictions[0]},
-        np.vstack(probabilities),
+        answers,
         pd.DataFrame(list(importance), columns=names).fillna(0.0),  # A fold may do without one.
     )
 
 
 def _in_fold(
     model: Grader, train: GradedRows, test: GradedRows
-) -> tuple[dict[str, Integers], Floats, dict[str, float]]:
+) -> tuple[dict[str, Integers], Answers, dict[str, float]]:
     fitted = model.in_fold(train)
-    predicted, probabilities = fitted.grade(test.values)
+    answers = answers_for(fitted, test.values)
+    predicted = answers.ranks[: len(test)]
     median = int(np.quantile(train.y, 0.5, method="lower"))
     rivals = {CONSTANT: np.full(len(test), median), UNCONSTRAINED: _unconstrained(train, test)}
-    return {MODEL: predicted} | rivals, probabilities, _importance(fitted, test, predicted)
+    return {MODEL: predicted} | rivals, answers, _importance(fitted, test, predicted)
 
 
 def _unconstrained(train: GradedRows, test: GradedRows) -> Integers:
@@ -189,7 +210,7 @@ def _unconstrained(train: GradedRows, test: GradedRows) -> Integers:
     used = sample_rows(train.y, _MOST_BOOSTED_CELLS // train.X.shape[1], 0)
     rows, classes = train.recorded()[used], train.y[used]
     rows = np.where(np.isnan(rows).all(axis=0), 0.0, rows)  # It cannot bin an empty column.
-    with threadpool_limits(1, "openmp"):
+    with ThreadpoolController().select(user_api="openmp").limit(limits=1):
         trees = HistGradientBoostingRegressor(random_state=0).fit(rows, classes)
         expected = trees.predict(test.recorded())
     return np.asarray(expected.round().clip(classes.min(), classes.max()), np.int64)

@@ -25,11 +25,11 @@ _LONGEST_DRAFT_NAME = 50  # In characters of up to four bytes, where a name may 
 _NARROWEST, _WIDEST, _ROWS_MEASURED = 9, 70, 200
 
 
-def csv_bytes(frame: pd.DataFrame) -> bytes:
+def csv_bytes(frame: pd.DataFrame, separator: str = ",", decimal: str = ".") -> bytes:
     """CSV that Excel opens as UTF-8, in which no text can run as a formula."""
     safe = pd.concat([_defused(column) for _, column in frame.items()], axis=1)
     safe.columns = pd.Index(_defused(pd.Series(frame.columns, dtype="str")))
-    text = safe.to_csv(index=False, lineterminator="\r\n")
+    text = safe.to_csv(sep=separator, decimal=decimal, index=False, lineterminator="\r\n")
     return text.encode("ascii" if text.isascii() else "utf-8-sig")
 
 

@@ -34,17 +34,11 @@ from lm3l.preprocessing.names import name_words
 if TYPE_CHECKING:
     from lm3l.model.grader import Grader
 
-_NOT_TO_BE_CHANGED = {
-    "age",
-    "birth",
-    "born",
-    "dob",
-    "ethnicity",
-    "gender",
-    "nationality",
-    "race",
-    "religion",
-    "sex",
+# Categories are fixed anyway. These words are for what comes as a number, or with two levels.
+_NOT_TO_BE_CHOSEN = {
+    *("age", "birth", "born", "dob", "ethnicity", "gender", "nationality", "race", "religion"),
+    *("sex", "male", "female", "agency", "hospital", "clinic", "site", "sector", "industry"),
+    *("country", "state", "region", "city", "origin", "latitude", "longitude"),
 }
 
 
@@ -79,11 +73,16 @@ class Limit:
         return replace(span, low=low, high=high)
 
 
+def cannot_be_chosen(name: str, *, is_category: bool) -> bool:
+    """Tell whether a feature says what a case is, as its sector or its age does."""
+    return is_category or not _NOT_TO_BE_CHOSEN.isdisjoint(name_words(name))
+
+
 def limit_of(feature: Feature, stated: Mapping[str, Limit]) -> Limit:
-    """Give a feature's limit. Unless one is stated, a date, an age or a sex is fixed."""
-    words = name_words(feature.name)
-    is_given = feature.kind is Kind.DATE or not _NOT_TO_BE_CHANGED.isdisjoint(words)
-    return stated.get(feature.name, Limit(Way.FIXED) if is_given else Limit())
+    """Give a feature's limit. Unless one is stated, dates and what cannot be chosen are fixed."""
+    is_given = cannot_be_chosen(feature.name, is_category=feature.is_category)
+    is_fixed = is_given or feature.kind is Kind.DATE
+    return stated.get(feature.name, Limit(Way.FIXED) if is_fixed else Limit())
 
 
 def _value(feature: Feature, text: str) -> float | None:
@@ -96,11 +95,11 @@ def _value(feature: Feature, text: str) -> float | None:
     else:
         value = read_as(feature.kind, feature.name, cell, ReadOptions()).values[0]
     if np.isnan(value):
-        example = feature.text(0 if feature.levels else 1)
-        raise InputError(
-            f"{quoted(text)} is no clear limit for {quoted(feature.name)}; write it like "
-            f"{quoted(example)}."
-        )
+        mend = {
+            Kind.NUMBER: "write a number, such as 1500 or 0.25",
+            Kind.DATE: "write a date, such as 2024-03-31",
+        }.get(feature.kind, f"write one of {listed(feature.levels)}")
+        raise InputError(f"{quoted(text)} is no clear limit for {quoted(feature.name)}; {mend}.")
     return float(value)
 
 

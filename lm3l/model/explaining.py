@@ -10,6 +10,7 @@ import numpy as np
 from lm3l._numerics.arrays import Floats, Integers, with_gaps
 from lm3l.core.progress import in_steps, phase
 from lm3l.io.table import Kind
+from lm3l.model.ranges import Answers, answers_for
 from lm3l.model.search import decimals_of, varied
 from lm3l.order.order import class_intervals
 from lm3l.preprocessing.dataset import GradedRows
@@ -29,6 +30,7 @@ class Answer:
     lowest: int  # The highest class among graded rows that are no better than the case.
     highest: int  # The lowest class among graded rows that are no worse.
     outside: tuple[str, ...]  # Features on which the case lies beyond every graded row.
+    with_gaps_filled: Answers  # What its range rests on.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +55,9 @@ def answer(model: Grader, case: Floats) -> Answer:
     outside = [
         f.name for f, out in zip(graded.features, beyond, strict=True) if out and not f.is_category
     ]
-    ranks, probabilities = model.grade(case)
-    return Answer(int(ranks[0]), probabilities[0], int(low[0]), int(high[0]), tuple(outside))
+    found = answers_for(model, case[None])
+    rank, ends = int(found.ranks[0]), (int(low[0]), int(high[0]))
+    return Answer(rank, found.probabilities[0], *ends, tuple(outside), found)
 
 
 def profile(model: Grader, case: Floats, feature: int) -> Profile:

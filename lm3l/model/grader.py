@@ -26,7 +26,7 @@ from lm3l.io.writing import unused_name, write_file
 from lm3l.learners.settings import Settings
 from lm3l.model import saving
 from lm3l.model.advice import advice_frame
-from lm3l.model.ranges import MOST_TRAINING_ROWS, USUAL_RATE, Ranges, calibrate_ranges
+from lm3l.model.ranges import MOST_TRAINING_ROWS, USUAL_RATE, Ranges, answers_for, calibrate_ranges
 from lm3l.model.scoring import score_cases
 from lm3l.preprocessing.cases import Cases, as_frame, cases_in_frame
 from lm3l.preprocessing.dataset import Dataset, GradedRows
@@ -137,14 +137,19 @@ class Grader(ClassifierMixin, BaseEstimator):
         """Give the probability of each class, in the order of `classes_`."""
         return self.grade(self._cases(X)[1].readable_values())[1]
 
-    def predict_range(self, X: Any, rate: float = USUAL_RATE) -> pd.DataFrame:
+    def predict_range(
+        self, X: Any, rate: float = USUAL_RATE, *, by_class: bool = True
+    ) -> pd.DataFrame:
         """Give the `low` and `high` ends of a range that holds the true class at this rate.
 
+        The rate holds within each true class. Without `by_class` the ranges are narrower, and hold
+        it only on average. A case with a gap gets a range that covers what it might have been.
         The first call measures the ranges, by fitting again in each fold.
         """
         RANGE_RATES.check("rate", rate)
         frame, cases = self._cases(X)
-        low, high = self.calibrated_ranges().ends(*self.grade(cases.readable_values()), rate)
+        answers = answers_for(self, cases.readable_values())
+        low, high = self.calibrated_ranges().ends(answers, rate, by_class)
         return pd.DataFrame({"low": self.classes_[low], "high": self.classes_[high]}, frame.index)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -175,11 +180,11 @@ class Grader(ClassifierMixin, BaseEstimator):
         limits: Mapping[Any, Any] | None = None,
         n: int = 3,
     ) -> pd.DataFrame:
-        """Give up to `n` of the cheapest ways to the class `to`, by default the next one up.
+        """Give up to `n` of the cheapest ways to the class `to`, by default the next better one.
 
-        Each is a row with the case's columns. `limits` gives (low, high) by column. Dates, age and
-        sex are fixed unless they have a limit, which may be (None, None). With no way, `attrs` has
-        the `obstacles`, and says whether that `is_proof`.
+        Each is a row with the case's columns. `limits` gives (low, high) by column. What a case
+        cannot choose, such as a category, a date or an age, is fixed unless it has a limit, which
+        may be (None, None). With no way, `attrs` has the `obstacles`, and whether that `is_proof`.
         """
         return advice_frame(self, case, to, fixed, limits or {}, n)
 

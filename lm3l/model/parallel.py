@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
 
+from lm3l import __version__
 from lm3l._numerics.threads import core_count
 from lm3l.core.errors import InputError
 from lm3l.core.estimators import load_estimators
@@ -18,7 +19,7 @@ from lm3l.core.text import quoted
 
 Result = TypeVar("Result")
 
-_CONNECT_SECONDS, _POLL_SECONDS = 3, 0.05
+_CONNECT_SECONDS, _POLL_SECONDS, _WORKERLESS_SECONDS = 3, 0.05, 30
 
 
 class ClusterError(InputError):
@@ -70,7 +71,14 @@ def _on_a_cluster(
         from distributed import KilledWorker
 
         left = {client.submit(task, pure=False): place for place, task in enumerate(tasks)}
+        had_workers = time.monotonic()
         while left:
+            if _has_workers(client):
+                had_workers = time.monotonic()
+            elif time.monotonic() - had_workers > _WORKERLESS_SECONDS:
+                raise ClusterError(
+                    f"The cluster at {quoted(address)} lost every worker; start one."
+                )
             report(1 - len(left) / len(tasks))
             finished = [future for future in left if future.done()]
             for future in finished:
@@ -85,6 +93,25 @@ def _on_a_cluster(
                     ) from error
                 yield left.pop(future), result
             time.sleep(0 if finished else _POLL_SECONDS)
+
+
+def _has_workers(client: Any) -> bool:
+    try:
+        return bool(client.nthreads())
+    except (OSError, CancelledError):  # Its futures then tell of the lost scheduler.
+        return True
+
+
+def _release_there() -> Callable[[], str | None]:
+    """Make a function that finds lm3l's version, and that a machine without lm3l can unpickle."""
+
+    def release() -> str | None:
+        try:
+            return str(__import__("lm3l").__version__)
+        except ImportError:
+            return None
+
+    return release
 
 
 def _connect(address: str) -> Any:
@@ -110,4 +137,12 @@ def _connect(address: str) -> Any:
         raise ClusterError(
             f"The scheduler at {quoted(address)} has no workers; start one."
         ) from error
+    releases = {client.run_on_scheduler(_release_there()), *client.run(_release_there()).values()}
+    if releases != {__version__}:
+        client.close()
+        others = " or ".join(sorted(found or "none" for found in releases - {__version__}))
+        raise ClusterError(
+            f"The scheduler at {quoted(address)} and each of its workers need lm3l {__version__}, "
+            f"but some have {others}; install it there."
+        )
     return client

@@ -19,7 +19,7 @@ from lm3l.classifiers.base import OrderedClassifier, ThresholdClassifier
 from lm3l.core.errors import InputError
 from lm3l.core.parameters import COUNT
 from lm3l.core.text import listed, quoted
-from lm3l.model.advice import rank_of
+from lm3l.model.advice import cannot_be_chosen, rank_of
 from lm3l.model.grader import Grader
 from lm3l.model.search import FeatureRange, Goal, cheapest_ways, varied
 
@@ -103,7 +103,8 @@ def advise(
     """The cheapest different sets of changes that bring a case to a wanted class.
 
     Every option has been predicted, and none of its changes can be dropped. Changes keep to whole
-    numbers and levels, and to the values seen in training. A gap is never filled in.
+    numbers and levels, and to the usual values in training. A gap is never filled in. What a case
+    cannot choose, such as a category or an age, is fixed unless it has a limit.
 
     Parameters
     ----------
@@ -175,6 +176,13 @@ def advise(
         return classifier.predictions(through(len(steps) - 1, points))
 
     ranges = _with_directions(coding, steps, through)
+    limited = {coding.feature_of(name) for name in limits or {}}
+    ranges = [
+        span.fixed()
+        if at not in limited and cannot_be_chosen(coding.features[at], is_category=span.is_category)
+        else span
+        for at, span in enumerate(ranges)
+    ]
     ranges = _constrained(
         ranges, coding, [fixed] if isinstance(fixed, str) else fixed, limits or {}
     )
@@ -238,8 +246,8 @@ def _constrained(
         )
         if not all(isinstance(end, Real) and end == end for end in ends) or ends != sorted(ends):
             raise InputError(f"The limit on {quoted(name)} must be two numbers, (low, high).")
-        if ranges[at].is_category:
-            raise InputError(f"{quoted(name)} is a category, which can be fixed but not limited.")
+        if ranges[at].is_category and ends:
+            raise InputError(f"{quoted(name)} is a category, so its only limit is (None, None).")
         ranges[at] = ranges[at].within(*pair)
     for at in map(coding.feature_of, fixed):
         ranges[at] = ranges[at].fixed()

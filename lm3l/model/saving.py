@@ -63,6 +63,7 @@ class ModelFile(msgspec.Struct):
     fitted: SavedModel | None = None
     ranges: CV | None = None  # The folds that they were measured in.
     range_rate: float = USUAL_RATE
+    range_by_class: bool = True
 
 
 def fingerprint(model: Grader) -> str:
@@ -163,7 +164,7 @@ def model_bytes(model: Grader) -> bytes:
         {
             HEADER: json_bytes(header),
             ARRAYS: arrays_bytes(model),
-            SCORES: array_bytes(ranges.scores),
+            SCORES: ranges_bytes(ranges),
         }
     )
 
@@ -198,8 +199,17 @@ def restore(
     return model
 
 
-def restored_ranges(scores: np.ndarray, cv: CV) -> Ranges:
-    Stored({}).require(
-        scores.dtype == np.float64 and scores.ndim == 1 and np.isfinite(scores).all()
+def ranges_bytes(ranges: Ranges) -> bytes:
+    """Pack the scores, over their true classes where those are known."""
+    return array_bytes(
+        np.array(ranges.scores if ranges.true is None else [ranges.scores, ranges.true])
     )
-    return Ranges(scores, cv)
+
+
+def restored_ranges(array: np.ndarray, cv: CV, n_classes: int) -> Ranges:
+    stored = Stored({})
+    stored.require(array.dtype == np.float64 and np.isfinite(array).all())
+    if array.ndim == 1:
+        return Ranges(array, None, cv)
+    stored.require(array.shape[:-1] == (2,) and np.isin(array[1], np.arange(n_classes)).all())
+    return Ranges(array[0], array[1].astype(np.int64), cv)

@@ -11,8 +11,10 @@ import scipy
 
 from lm3l._numerics.arrays import Floats
 from lm3l.core.text import counted, quoted
-from lm3l.io.writing import unused_name
+from lm3l.io.table import Table
+from lm3l.io.writing import csv_bytes, unused_name
 from lm3l.model.explaining import reason_texts
+from lm3l.model.ranges import answers_for
 from lm3l.preprocessing.cases import Cases
 from lm3l.preprocessing.dataset import GradedRows
 from lm3l.preprocessing.encoding import Feature
@@ -21,13 +23,28 @@ if TYPE_CHECKING:
     from lm3l.model.grader import Grader
 
 _MOST_NAMED = 12
+_WRITTEN_SEPARATORS = (",", ";", "\t", "|")
+GAP_MEANING = (
+    "A missing value counts as a typical one, or as it did in the graded rows that lack it too, "
+    "where those are common. The range covers the grades that its usual values would give."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
+    """A file of cases with their grades. Its rows line up with the file's own."""
+
+    table: Table
     frame: pd.DataFrame
     summary: str
     drift: str  # A notice, or empty.
+
+    def as_csv(self, separator: str | None = None) -> bytes:
+        """Write it with the file's own separator and decimal mark."""
+        own = self.table.reading.separator
+        decimal = self.table.reading.decimal or "."
+        usual = own if own in _WRITTEN_SEPARATORS else ";" if decimal == "," else ","
+        return csv_bytes(self.frame, separator or usual, decimal)
 
 
 @dataclass(frozen=True)
@@ -42,6 +59,7 @@ def score_cases(
     cases: Cases,
     rate: float | None = None,
     *,
+    by_class: bool = True,
     with_chances: bool = False,
     n_reasons: int = 0,
 ) -> pd.DataFrame:
@@ -51,13 +69,17 @@ def score_cases(
     """
     usable = cases.is_usable
     names, values = np.array(model.graded_.class_names, object), cases.values[usable]
-    ranks, chances = model.grade(values)
+    answers = answers_for(model, values) if rate else None
+    own = slice(len(values))
+    ranks, chances = (
+        (answers.ranks[own], answers.probabilities[own]) if answers else model.grade(values)
+    )
     columns: dict[str, Any] = {"predicted": names[ranks], "note": ""}
-    if rate:
-        low, high = model.calibrated_ranges().ends(ranks, chances, rate)
+    if rate and answers:
+        low, high = model.calibrated_ranges().ends(answers, rate, by_class)
         columns |= {"predicted_low": names[low], "predicted_high": names[high]}
     if with_chances:
-        columns |= {f"chance of {name}": own for name, own in zip(names, chances.T, strict=True)}
+        columns |= {f"chance of {name}": p for name, p in zip(names, chances.T, strict=True)}
     reasons = reason_texts(model, values, n_reasons).T
     columns |= {f"reason {number}": texts for number, texts in enumerate(reasons, 1)}
     frame = pd.DataFrame(columns, np.flatnonzero(usable)).reindex(range(len(usable)))
@@ -77,7 +99,7 @@ def score_file(model: Grader, cases: Cases, rate: float | None = None, **extras:
         frame[named[name]] = column
     sentences = [f"Scored {usable.sum():,} of {counted(len(usable), 'row')}."]
     if gappy := int(np.isnan(cases.values[usable]).any(axis=1).sum()):
-        sentences.append(f"In {gappy:,} of them a typical value stands in for a missing one.")
+        sentences.append(f"In {gappy:,} of them a value is missing. {GAP_MEANING}")
     if outside := int((cases.is_outside & usable).sum()):
         sentences.append(f"In {outside:,} of them a value is outside the graded rows' range.")
     if any(cases.notes):
@@ -90,7 +112,25 @@ def score_file(model: Grader, cases: Cases, rate: float | None = None, **extras:
             f"`{named['predicted_low']}` to `{named['predicted_high']}`."
         )
     drift = _drift_notice(drifts(model.graded_, cases.values[usable]))
-    return Scored(frame, " ".join(sentences), drift)
+    return Scored(
+        cases.table, _lined_up(frame, cases.table, named["note"]), " ".join(sentences), drift
+    )
+
+
+def _lined_up(frame: pd.DataFrame, table: Table, note: str) -> pd.DataFrame:
+    """Put back a row for each line that held no case, so that none after it shifts."""
+    header = table.reading.header_row
+    if header is None or table.lines[-1] - header == len(table):
+        return frame
+    # In a text file, a quoted cell can run over several lines.
+    breaks = sum(column.text.str.count("\n").to_numpy() for column in table.columns)
+    breaks *= table.reading.separator is not None
+    rows = table.lines - header - 1 - (np.cumsum(breaks) - breaks)
+    if (np.diff(rows) < 1).any():
+        return frame
+    spread = frame.set_axis(rows).reindex(range(rows[-1] + 1))
+    words = dict.fromkeys(frame.select_dtypes(exclude="number"), "")
+    return spread.fillna(words | {note: "Not scored: the line holds no case."})
 
 
 def _drift_notice(found: list[Drift]) -> str:
@@ -122,7 +162,7 @@ def drifts(dataset: GradedRows, cases: Floats) -> list[Drift]:
             tests["another mix"] = _mix(*known)
         elif min(map(len, known)) >= _FEWEST_CASES:
             test = scipy.stats.ks_2samp(*known, method="asymp")
-            tests["higher" if test.statistic_sign > 0 else "lower"] = test.statistic, test.pvalue
+            tests[_how_moved(*known)] = test.statistic, test.pvalue
         clear = [
             Drift(feature, how, float(shift))
             for how, (shift, chance) in tests.items()
@@ -132,16 +172,25 @@ def drifts(dataset: GradedRows, cases: Floats) -> list[Drift]:
     return sorted(found, key=lambda drift: -drift.shift)
 
 
+def _how_moved(graded: Floats, new: Floats) -> str:
+    """Say which way a feature has moved, from how its lower and upper halves each have."""
+    ranks = np.sort(graded).searchsorted(new) + np.sort(graded).searchsorted(new, "right")
+    low, high = np.quantile(ranks / (2 * len(graded)), [0.2, 0.8]) - [0.2, 0.8]
+    if low * high < 0 and min(abs(low), abs(high)) > max(abs(low), abs(high)) / 3:
+        return "more spread" if high > 0 else "less spread"
+    return "higher" if ranks.mean() > len(graded) else "lower"
+
+
 def _mix(graded: np.ndarray, new: np.ndarray) -> tuple[float, float]:
-    """How far two mixes of levels are apart, and the chance of that by luck."""
+    """Measure how far two mixes of levels are apart, and the chance of that by luck.
+
+    Each level gets an exact test, as a chi-square would take three rows of a rare one for proof.
+    """
     if min(len(graded), len(new)) < _FEWEST_CASES:
         return 0.0, 1.0
     levels = np.unique(np.append(graded, new), return_inverse=True)[1]
-    counts = np.array(
-        [np.bincount(p, minlength=levels.max() + 1) for p in np.split(levels, [len(graded)])]
-    )
-    shift = np.abs(counts[0] / len(graded) - counts[1] / len(new)).sum() / 2
-    # The test would take two or three rows of a rare level for proof.
-    is_rare = counts.sum(axis=0) * min(len(graded), len(new)) < 5 * len(levels)
-    pooled = np.column_stack([counts[:, ~is_rare], counts[:, is_rare].sum(axis=1)])
-    return shift, scipy.stats.chi2_contingency(pooled[:, pooled.any(axis=0)]).pvalue
+    both = np.bincount(levels)
+    own = np.bincount(levels[len(graded) :], minlength=len(both))
+    shift = np.abs((both - own) / len(graded) - own / len(new)).sum() / 2
+    law = scipy.stats.hypergeom(len(levels), both, len(new))
+    return shift, 2 * len(both) * np.minimum(law.cdf(own), law.sf(own - 1)).min()

@@ -20,7 +20,7 @@ Predict = Callable[[Floats], tuple[Integers, Floats]]  # Class ranks and probabi
 CHARGE = 0.1  # For touching a feature at all. Crossing all of its rows costs 1 more.
 _ANOTHER_LEVEL = 0.5
 _POWERS, _MOST_LEVELS = 10.0 ** np.arange(7), 12
-_LONGEST_MENU, _ROWS_A_CHOICE = 5, 20
+_LONGEST_MENU, _ROWS_A_CHOICE, _HANDFUL = 5, 20, 9
 _DENSER_NEARBY, _FAR = 1.5, 1e3
 
 
@@ -31,6 +31,16 @@ def decimals_of(known: Floats) -> int | None:
     misses = np.abs(scaled - scaled.round()) - 1e-15 * np.abs(scaled)
     fits = misses.max(axis=1) <= noise * _POWERS
     return int(fits.argmax()) if fits.any() else None
+
+
+def _are_usual(values: Floats, known: Floats) -> Flags:
+    """Flag the values inside Tukey's far fences, or among the middle nine tenths of the rows."""
+    least, low, high, most = np.quantile(known / 8, [0.05, 0.25, 0.75, 0.95], method="nearest")
+    reach = 3 * (high - low)
+    margin = 1e-9 * (most - least)  # For the rounding of `values`.
+    return (values / 8 >= min(least, low - reach) - margin) & (
+        values / 8 <= max(most, high + reach) + margin
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +64,17 @@ class FeatureRange:
         seen, counts = np.unique(
             known if decimals is None else known.round(decimals), return_counts=True
         )
-        ranks = (counts.cumsum() - counts / 2) / len(known)
+        handful = min(_HANDFUL, len(known) // _ROWS_A_CHOICE)
+        if is_category and (counts > handful).any():
+            seen, counts = seen[counts > handful], counts[counts > handful]
+        ranks = (counts.cumsum() - counts / 2) / counts.sum()
         is_levels = len(seen) <= min(_MOST_LEVELS, len(known) // 2)
         if decimals == 0:  # Only if they are few, common and apart, as are 36 and 60 months.
             is_few = len(seen) <= min(_LONGEST_MENU, len(known) // _ROWS_A_CHOICE)
             is_levels = is_few and bool((np.diff(seen) > 1).all())
         decimals = None if is_category or is_levels else decimals
-        return cls(seen, ranks, direction, is_category, decimals, seen[0], seen[-1])
+        usual = seen if is_category else seen[_are_usual(seen, known)]
+        return cls(seen, ranks, direction, is_category, decimals, usual[0], usual[-1])
 
     def within(self, low: float | None, high: float | None) -> "FeatureRange":
         """Set new ends, which may lie past the values that were seen. None leaves one as it is."""

@@ -56,29 +56,6 @@ def standing(edits: Iterable[LabelEdit], target: str) -> dict[int, Decision]:
     return {row: decision for row, decision in last.items() if decision.edit.action != Action.UNDO}
 
 
-def edits_back_to(
-    earlier: Iterable[LabelEdit], later: Iterable[LabelEdit], target: str, note: str
-) -> list[LabelEdit]:
-    """What to add to `later` for the labels of `earlier`, so that no decision is erased."""
-    wanted, present = (
-        {
-            row: (decision.edit.action, decision.donor)
-            for row, decision in standing(edits, target).items()
-            if decision.edit.action != Action.KEEP
-        }
-        for edits in (earlier, later)
-    )
-    steps: dict[Action, dict[int, int]] = {}
-    for row in sorted(wanted.keys() | present.keys()):
-        if wanted.get(row) != present.get(row):
-            action, donor = wanted.get(row, (Action.UNDO, row))
-            steps.setdefault(action, {})[row] = donor
-    return [
-        LabelEdit(target, tuple(rows), tuple(rows.values()), action, note, now())
-        for action, rows in steps.items()
-    ]
-
-
 DEFAULT_BINS = 5
 
 

@@ -89,13 +89,14 @@ def range_sentence(dataset: GradedRows, low: int, high: int, rate: float) -> str
     return f"Its {rate * 100:g}% range is {span}."
 
 
-def ranges_meaning(ranges: Ranges, rate: float) -> str:
+def ranges_meaning(ranges: Ranges, rate: float, by_class: bool = True) -> str:
     rows = len(ranges.scores)
     if rows + 1 < 1 / (1 - rate):
         return f"With {counted(rows, 'held-out row')}, no narrower range can be vouched for."
+    where = "in each true class" if by_class and ranges.true is not None else "on average"
     return (
-        f"Such a range holds the true class for {rate * 100:g}% of cases like the graded rows, as "
-        f"measured on {rows:,} rows in folds made {cv_text(ranges.cv)}."
+        f"Such a range holds the true class for {rate * 100:g}% of cases like the graded rows, "
+        f"{where}, as measured on {rows:,} rows in folds made {cv_text(ranges.cv)}."
     )
 
 
@@ -124,7 +125,9 @@ def dead_end_sentence(dataset: GradedRows, case: Floats, advice: Advice, wanted:
         barred = listed([features[at].name for at in advice.obstacles], 12)
         sentences.append(f"What stands in the way is {limits} {barred}.")
     else:
-        sentences.append("The model does not give it within the graded rows' values, limits or no.")
+        sentences.append(
+            "The model does not give it within the graded rows' usual values, limits or no."
+        )
     if gaps := [f.name for f, value in zip(features, case, strict=True) if np.isnan(value)]:
         sentences.append(f"Advice leaves the gaps in {listed(gaps)} alone; a value there may help.")
     return " ".join(sentences)

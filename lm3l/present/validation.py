@@ -34,6 +34,10 @@ IMPORTANCE_MEANING = (
     "Features that repeat each other share it. An effect is the mean class if every row had that "
     "value. Both describe the model, and neither shows a cause."
 )
+RANGES_MEANING = (
+    "Ranges by class hold their rate within each true class; classes of under 20 rows share that "
+    "with their neighbours. Ranges on average are narrower, and can fail the rare classes."
+)
 SEGMENTS_MEANING = "A lean above 0 means that the model predicts that segment too high."
 
 
@@ -57,12 +61,23 @@ def price_sentence(found: Validation) -> str:
     return f"{verdict}: against unconstrained boosting, its MAE differs by {gap}."
 
 
-def range_sentence(found: Validation, rate: float) -> str:
-    held, width = found.ranges(rate)
+def range_sentence(found: Validation, rate: float, by_class: bool = True) -> str:
+    held, width = found.ranges(rate, by_class)
     return (
         f"Its {rate * 100:g}% ranges hold the true class for {interval_text(held, percent)} of "
         f"these rows, and are {width:.2f} classes wide on average."
     )
+
+
+def ranges_table(found: Validation, rate: float) -> pd.DataFrame:
+    """Show how often each kind of range holds in each true class."""
+    own, average = (found.ranges_in_classes(rate, by_class) for by_class in (True, False))
+    sizes, names = np.bincount(found.true), found.dataset.class_names
+    rows = [
+        (names[rank], sizes[rank], *(interval_text(held[rank], percent) for held in (own, average)))
+        for rank in own
+    ]
+    return pd.DataFrame(rows, columns=["True class", "Rows", "Held, by class", "Held, on average"])
 
 
 def method_sentences(found: Validation) -> list[str]:

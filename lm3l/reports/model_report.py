@@ -1,6 +1,7 @@
 """A model's validation for a notebook, and as one page for whoever must approve it."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
@@ -102,9 +103,11 @@ class ModelReport:
         ]
         return pd.DataFrame(rows, columns=[column, "rows", "mae", "lean"]).set_index(column)
 
-    def to_html(self, path: str | Path | None = None, rate: float = USUAL_RATE) -> str:
+    def to_html(
+        self, path: str | Path | None = None, rate: float = USUAL_RATE, segments: Sequence[str] = ()
+    ) -> str:
         """Give the model report as one offline page, and write it to `path` if there is one."""
-        page = model_report_html(self.found, RANGE_RATES.check("rate", rate))
+        page = model_report_html(self.found, RANGE_RATES.check("rate", rate), segments=segments)
         if path is not None:
             write_file(path, page.encode())
         return page
@@ -175,8 +178,17 @@ def _given_splits(dataset: Dataset, cv: Any, X: pd.DataFrame, groups: Any) -> li
     ]
 
 
-def model_report_html(found: Validation, rate: float, source: Source | None = None) -> str:
-    """Write the report as one page. With the table's `source`, it names the file and its digest."""
+def model_report_html(
+    found: Validation,
+    rate: float,
+    source: Source | None = None,
+    by_class: bool = True,
+    segments: Sequence[str] = (),
+) -> str:
+    """Write the report as one page. With the table's `source`, it names the file and its digest.
+
+    Errors are broken down by the columns in use, and by `segments`, which may name ignored ones.
+    """
     model, dataset, entry = found.model, found.dataset, found.model.entry_
     with phase("tracing each feature's effect"):
         effects = found.effects()
@@ -187,14 +199,18 @@ def model_report_html(found: Validation, rate: float, source: Source | None = No
     segmentings = [
         name for name in segment_columns(dataset) if dataset.schema.roles[name] is not Role.IGNORE
     ][:_MOST_SEGMENTINGS]
+    segmentings = list(dict.fromkeys([*(dataset.table[n].name for n in segments), *segmentings]))
     sections = [
         Section(
             "On unseen rows",
-            [words.price_sentence(found), words.range_sentence(found, rate), *cautions],
+            [words.price_sentence(found), words.range_sentence(found, rate, by_class), *cautions],
             [words.scores_table(found)],
             lead=words.headline(found),
         ),
         Section("How it was measured", [*words.method_sentences(found), words.SCORES_MEANING]),
+        Section(
+            "The ranges in each class", [words.RANGES_MEANING], [words.ranges_table(found, rate)]
+        ),
         _identity(found, source),
         Section(
             "Confusion and calibration",

@@ -147,8 +147,8 @@ def load(path: str | Path) -> Grader:
     return model.set_params(encoder=clone(model.encoder_))
 
 
-def stored_model(data: bytes) -> tuple[Grader, float] | None:
-    """Open just the model and its rate, without the table, if the file has it with its ranges."""
+def stored_model(data: bytes) -> tuple[Grader, ModelFile] | None:
+    """Open just the model and its header, without the table, if the file has it with its ranges."""
     archive = _archive(data)
     names = archive.namelist()
     if SCORES not in names:
@@ -170,7 +170,7 @@ def _archive(data: bytes) -> zipfile.ZipFile:
     return archive
 
 
-def _model_from(read: Callable[[str], bytes], header: str) -> tuple[Grader, float]:
+def _model_from(read: Callable[[str], bytes], header: str) -> tuple[Grader, ModelFile]:
     from lm3l.model.grader import NOT_SAVED, Grader  # The first page fits nothing.
 
     with _as_damage(*_UNREADABLE):
@@ -181,8 +181,8 @@ def _model_from(read: Callable[[str], bytes], header: str) -> tuple[Grader, floa
         if not (saved.fitted and saved.ranges and saved.range_rate in RANGE_RATES):
             raise InputError("The file lacks its model.")
         model = restore(Grader(NOT_SAVED, None, saved.fitted.classifier), saved.fitted, arrays)
-        model.ranges_ = restored_ranges(scores, saved.ranges)
-    return model, saved.range_rate
+        model.ranges_ = restored_ranges(scores, saved.ranges, len(model.classes_))
+    return model, saved
 
 
 def study_from(read: Callable[[str], bytes]) -> Study:
@@ -306,8 +306,9 @@ def _study(members: _Members) -> Study:
         )
         model = study.keep(restore(study.grader(), fitted, members.model, study.dataset))
         if saved.ranges:
-            model.ranges_ = restored_ranges(members.scores, saved.ranges)
+            model.ranges_ = restored_ranges(members.scores, saved.ranges, len(model.classes_))
     _require(saved.range_rate in RANGE_RATES)
+    study.range_by_class = saved.range_by_class
     study.range_rate, study.limits = saved.range_rate, saved.limits
     return study
 

@@ -6,6 +6,7 @@ shows when it is read.
 """
 
 import hashlib
+import json
 import secrets
 import shutil
 import sqlite3
@@ -23,8 +24,9 @@ import numpy as np
 
 from lm3l.core.errors import InputError
 from lm3l.core.text import quoted
+from lm3l.preprocessing.encoding import Feature
 from lm3l.study.keeping import Keeping
-from lm3l.study.manifest import SOURCE, TABLE
+from lm3l.study.manifest import MANIFEST, SOURCE, TABLE
 from lm3l.study.old_folders import old_promise, read_old_entry
 from lm3l.study.opening import Damaged, study_from
 from lm3l.study.study import Study
@@ -61,7 +63,22 @@ class TypedCase:
     """What was typed over a row's values, by the feature's index."""
 
     row: str = ""  # A digest of the table, its features and the row that they belong to.
-    values: dict[int, float] = field(default_factory=dict)
+    values: dict[int, float | None] = field(default_factory=dict)  # None is a gap.
+    position: int = -1  # Of that row in the table.
+    features: tuple[Feature, ...] = ()
+
+    def under(self, features: tuple[Feature, ...]) -> dict[int, float | None]:
+        """Give the values by their index among other features, leaving out any that are gone."""
+        indices = {feature.name: index for index, feature in enumerate(features)}
+        moved: dict[int, float | None] = {}
+        for old, value in ((self.features[at], value) for at, value in self.values.items()):
+            new = features[indices[old.name]] if old.name in indices else None
+            if new and value is not None and old.levels != new.levels:
+                if (word := old.text(value)) in new.levels:
+                    moved[indices[old.name]] = float(new.levels.index(word))
+            elif new:
+                moved[indices[old.name]] = value
+        return moved
 
 
 class _Contents(msgspec.Struct):
@@ -206,6 +223,19 @@ class Store:
         work.unchanged = _json(_Contents(members, contents.case))
         work.digests = [(owner, digest) for owner, digest in digests if digest in whole]
         return work, msgspec.json.decode(shown)
+
+    def columns_of(self, entry: str) -> tuple[list[str], str]:
+        """Read an entry's column names and its target, without opening its table."""
+        query = """
+            SELECT CAST(content AS TEXT) FROM members JOIN entries ON entry = id
+            WHERE id = ? AND digest = json_extract(CAST(contents AS TEXT), ?)
+        """
+        with _transaction(self.path) as db, suppress(ValueError, LookupError, TypeError):
+            row = db.execute(query, (entry, f'$.members."{MANIFEST}"')).fetchone()
+            manifest = json.loads(row[0])
+            names = [column["name"] for column in manifest["table"]["columns"]]
+            return names, manifest["schemas"][manifest["schema"]]["target"]
+        raise Damaged("That kept work is damaged.")
 
     def rename(self, entry: str, title: str) -> None:
         with self._writing() as db:

@@ -24,7 +24,7 @@ from lm3l.model.ranges import USUAL_RATE
 from lm3l.order.fate import Fate
 from lm3l.preprocessing.dataset import Dataset, prepare
 from lm3l.preprocessing.folds import split_dataset
-from lm3l.preprocessing.schema import CV, Action, LabelEdit, Schema, edits_back_to, now
+from lm3l.preprocessing.schema import CV, Action, LabelEdit, Schema, now
 from lm3l.preprocessing.sources import Source, load_sample, samples
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Study:
         self.runs: list[Run] = []
         self.classifier = RECOMMENDED
         self.classifier_parameters: Mapping[str, float] = {}  # Those that differ from its defaults.
-        self.range_rate = USUAL_RATE
+        self.range_rate, self.range_by_class = USUAL_RATE, True
         self.limits: Mapping[str, Limit] = {}  # On advice, by feature.
         self.experiments: dict[str, Trial] = {}
         # The last few, by their choices and their folds. Its snapshots share them.
@@ -100,10 +100,9 @@ class Study:
         return self.decided(self.dataset.rows[changed], Action.CHANGE, ranks[changed], note)
 
     def restore(self, run: Run) -> None:
-        edits, note = self.schema.edits, f"Restored run {run.number}"
-        back = edits_back_to(run.schema.edits, edits, run.schema.target, note)
-        self.set_schema(replace(run.schema, edits=(*edits, *back)))
-        self.settings, self.chosen_epoch = run.settings, run.chosen_epoch
+        """Take the run's settings. Roles, folds and decisions on rows stay as they are now."""
+        self.settings = run.settings
+        self.chosen_epoch = run.chosen_epoch if run.digest == self.dataset.digest else None
 
     def runs_with_current_settings(self) -> list[Run]:
         """List the runs that share the current training, and differ in the epoch."""

@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from lm3l import __version__
+from lm3l.core.errors import InputError
+from lm3l.core.limits import MAX_UNPACKED_BYTES
 from lm3l.evaluation.runs import Run
 from lm3l.fitting.training import Training
 from lm3l.io.table import Table
@@ -24,6 +26,7 @@ from lm3l.model.saving import (
     header_of,
     is_storable,
     json_bytes,
+    ranges_bytes,
     zipped,
 )
 from lm3l.preprocessing.schema import Schema
@@ -96,18 +99,17 @@ def study_members(study: Study) -> dict[str, Member]:
         fitted=header_of(model) if model else None,
         ranges=ranges.cv if ranges else None,
         range_rate=study.range_rate,
+        range_by_class=study.range_by_class,
         limits=dict(study.limits),
     )
     text = json_bytes(manifest)
     return {
         MANIFEST: Member(manifest, lambda: text),
-        TABLE: Member(
-            study.table, lambda: _cells(study.table).to_parquet(compression="zstd", index=False)
-        ),
+        TABLE: Member(study.table, partial(_table_bytes, study.table)),
         SOURCE: Member(study.source, lambda: study.source.data),
         **{MAPS.format(at): Member(t, partial(_maps_bytes, t)) for at, t in enumerate(trainings)},
         **({ARRAYS: Member(model.classifier_, partial(arrays_bytes, model))} if model else {}),
-        **({SCORES: Member(ranges, partial(array_bytes, ranges.scores))} if ranges else {}),
+        **({SCORES: Member(ranges, partial(ranges_bytes, ranges))} if ranges else {}),
     }
 
 
@@ -115,11 +117,14 @@ def _maps_bytes(training: Training) -> bytes:
     return array_bytes(np.stack([*training.maps.values()]))
 
 
-def _cells(table: Table) -> pd.DataFrame:
+def _table_bytes(table: Table) -> bytes:
+    """Pack each cell's text and value. What would be too large to open again is refused."""
     cells: dict[str, Any] = {"line": table.lines}
     for place, column in enumerate(table.columns):
         cells |= {f"text {place}": column.text.array, f"value {place}": column.values}
-    return pd.DataFrame(cells)
+    if sum(column.nbytes for column in cells.values()) // 2 > MAX_UNPACKED_BYTES:
+        raise InputError("The table is too large to be saved in a study; use a part of it.")
+    return bytes(pd.DataFrame(cells).to_parquet(compression="zstd", index=False))
 
 
 def _saved_comparison(trial: Trial, schemas: list[Schema]) -> SavedComparison:

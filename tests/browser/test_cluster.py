@@ -2,6 +2,7 @@
 
 import os
 import socket
+import time
 from functools import partial
 
 import numpy as np
@@ -12,7 +13,7 @@ from distributed import LocalCluster
 from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.sweeps import Sweep
 from lm3l.evaluation.validation import validate_model
-from lm3l.model.parallel import run_tasks
+from lm3l.model.parallel import ClusterError, run_tasks
 from lm3l.study.study import Study
 from tests.app.conftest import Dashboard, papers_workspace, patient_pages
 
@@ -66,3 +67,17 @@ def test_a_cluster_that_is_gone_is_named_and_can_be_tried_again(patient_pages, m
         dashboard = Dashboard(papers_workspace()).go_to("tune")
     assert "No Dask scheduler answers" in dashboard.errors[0]
     assert "Carry on" in [button.label for button in dashboard.app.button]
+
+
+def test_a_cluster_with_another_release_or_no_worker_left_is_named(cluster, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ClusterError, match=r"need lm3l 9\.9, but"):
+        patch.setattr("lm3l.model.parallel.__version__", "9.9")
+        list(run_tasks([int], cluster.scheduler_address))
+    monkeypatch.setattr("lm3l.model.parallel._WORKERLESS_SECONDS", 0.2)
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **options) as shrinking:
+        results = run_tasks([partial(time.sleep, 0.5)] * 20, shrinking.scheduler_address)
+        next(results)
+        shrinking.scale(0)
+        with pytest.raises(ClusterError, match="lost every worker"):
+            list(results)

@@ -9,7 +9,6 @@ from lm3l import PrecedentClassifier
 from lm3l.evaluation.validation import CONSTANT, MODEL, validate_model
 from lm3l.model.advice import Limit, Way
 from lm3l.model.explaining import pulls
-from lm3l.model.ranges import Ranges, true_scores
 from lm3l.model.scoring import drifts
 from lm3l.preprocessing.folds import make_fold, split_dataset
 from lm3l.preprocessing.schema import CV, Role
@@ -79,27 +78,6 @@ def test_intervals_widen_when_rows_come_in_groups():
     found = validate_model(study.fit_model())
     mae, misses = found.scores[MODEL]["mae"], np.abs(found.predictions[MODEL] - found.true)
     assert mae.high - mae.low > 1.5 * 3.92 * misses.std() / np.sqrt(len(misses))
-
-
-@pytest.mark.parametrize("rate", [0.6, 0.9, 0.97])
-@pytest.mark.parametrize("sharpness", [0.3, 1, 4, 60])
-def test_ranges_hold_their_rate_however_wrong_the_probabilities(rate, sharpness):
-    random = np.random.default_rng(0)
-    truth = random.dirichlet(np.ones(6), 8_000)
-    true = (truth.cumsum(axis=1) < random.random((8_000, 1))).sum(axis=1)
-    said = (truth / truth.max(axis=1, keepdims=True)) ** sharpness
-    said /= said.sum(axis=1, keepdims=True)
-    ranks = (said.cumsum(axis=1) < 0.5).sum(axis=1)
-    held_out = true_scores(ranks, said, true)[:4_000]
-    low, high = Ranges(held_out).ends(ranks[4_000:], said[4_000:], rate)
-    assert ((low <= true[4_000:]) & (true[4_000:] <= high)).mean() == pytest.approx(rate, abs=0.03)
-    assert ((low <= ranks[4_000:]) & (ranks[4_000:] <= high)).all()
-
-
-def test_too_few_held_out_rows_give_every_class():
-    answer = np.array([1]), np.array([[0.0, 1, 0]])
-    assert Ranges(np.zeros(8)).ends(*answer, 0.9) == (0, 2)
-    assert Ranges(np.zeros(9)).ends(*answer, 0.9) == (1, 1)
 
 
 def test_ranges_hold_out_a_recurring_name_unasked():

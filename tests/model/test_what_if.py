@@ -104,5 +104,5 @@ def test_dips_are_flagged_and_monotone_models_have_none(name):
     [(0, 1, "row that is no better."), (1, 0, "row that is no worse."), (1, 1, "only `high`.")],
 )
 def test_a_prediction_outside_the_order_says_which_way(model, rank, allowed, ending):
-    given = Answer(rank, np.eye(2)[rank], allowed, allowed, ())
+    given = Answer(rank, np.eye(2)[rank], allowed, allowed, (), None)
     assert interval_sentence(model.graded_, given).endswith(ending)

@@ -7,7 +7,6 @@ from lm3l.analysis.views import view_rows
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.runs import run_at_epoch
 from lm3l.learners.settings import Settings
-from lm3l.preprocessing.schema import Role
 from lm3l.present import wording
 from lm3l.present.verdict import Tone, judge
 from lm3l.study.study import Study, with_adjusted_scores
@@ -50,7 +49,6 @@ def test_history_finds_and_restores_runs_without_refitting():
     first = study.fit()
     early = study.record(run_at_epoch(study.dataset, first, 0))
     assert early.fate.after == first.fate.before
-    study.set_schema(study.schema.with_roles({"cache_kb": Role.FREE}))
     study.set_settings(replace(study.settings, margin=1.0))
     assert study.current_run is None
     for run in (early, first):

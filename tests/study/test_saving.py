@@ -2,6 +2,7 @@ import io
 import json
 import zipfile
 from dataclasses import asdict, replace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.runs import count_before, fate_under, run_at_epoch
 from lm3l.evaluation.sweeps import Sweep
+from lm3l.io.formats.frames import load_parquet
 from lm3l.learners.settings import Settings
 from lm3l.model.advice import Limit, Way
 from lm3l.preprocessing.schema import CV, Role
@@ -232,3 +234,20 @@ def test_any_one_wrong_value_opens_or_is_refused(study):
         except InputError:
             outcomes.add(InputError)
     assert outcomes == {type(study), InputError}
+
+
+def test_a_table_that_would_be_too_large_to_open_again_is_not_saved(monkeypatch):
+    study, outcomes = study_of("a,grade\n" + "1.00000001,0\n2.00000002,1\n" * 20_000), set()
+    for limit in range(550_000, 1_300_000, 150_000):
+        monkeypatch.setattr("lm3l.study.writing.MAX_UNPACKED_BYTES", limit)
+        try:
+            content = study_bytes(study)
+        except InputError as refusal:
+            outcomes.add("too large to be saved" in str(refusal))
+        else:
+            cells = zipfile.ZipFile(io.BytesIO(content)).read("table.parquet")
+            with monkeypatch.context() as patch:
+                patch.setattr("lm3l.io.formats.frames.check_unpacked_bytes", sizes := Mock())
+                outcomes.add(len(load_parquet(cells, columns_per_cell=2)))
+            assert max(call.args[0] for call in sizes.call_args_list) <= limit
+    assert outcomes == {True, 40_000}

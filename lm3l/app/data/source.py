@@ -47,8 +47,13 @@ def choose_table(space: Workspace) -> None:
         )
     with st.container():
         recent_work(space)
+    digest, carried = space.messages.carried
     if space.state.unread:
         _read(space, space.state.unread)
+    elif carried and digest == space.draft.table.digest:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.info(carried)
+            st.button("Propose afresh", on_click=space.propose_afresh)
 
 
 def show_reading(space: Workspace) -> None:

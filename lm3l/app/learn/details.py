@@ -128,7 +128,7 @@ def show_history(space: Workspace) -> None:
                 on_click=_restore,
                 args=(space, runs[number]),
                 disabled=runs[number] is space.study.current_run,
-                help="Brings back its settings, its roles and its map, with no new fit.",
+                help="Brings back its settings. Roles, folds and decisions stay as they are now.",
             )
             pair.append(runs[number])
     if pair[0] is not pair[1]:
@@ -136,5 +136,5 @@ def show_history(space: Workspace) -> None:
 
 
 def _restore(space: Workspace, run: Run) -> None:
+    space.jobs.stop_running()
     space.study.restore(run)
-    space.open(space.study)

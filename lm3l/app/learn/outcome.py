@@ -244,5 +244,5 @@ def take_point(space: Workspace, kind: str, value: Any) -> None:
     elif kind == "epoch" and (run := study.current_run):
         study.chosen_epoch = None if value == run.training.best_epoch else int(value)
     elif kind == "run" and (run := next((r for r in study.runs if r.number == value), None)):
-        space.tune(**asdict(run.settings))
-        study.chosen_epoch = run.chosen_epoch
+        space.jobs.stop_running()
+        study.restore(run)

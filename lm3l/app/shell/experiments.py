@@ -1,6 +1,7 @@
 """Running an experiment from a page, with its results appearing as they finish."""
 
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from lm3l.fitting.costs import QUICK_SECONDS
 from lm3l.model.parallel import ClusterError, hosts_scheduler
 from lm3l.preprocessing.folds import split_dataset
 from lm3l.preprocessing.schema import Schema
+from lm3l.present.history import settings_sentence
 from lm3l.study.study import Trial
 
 _REDRAW_SECONDS = 1.5
@@ -32,6 +34,9 @@ def follow(
     An experiment runs on while its page is closed, and is replaced only by another.
     """
     trials = space.study.experiments
+    if schema is None and (elsewhere := _benchmark_run(space, slot, plan)):
+        _watch(space, slot, elsewhere, name)
+        return elsewhere.experiment if elsewhere.experiment.finished_groups else None
     if schema is not None:
         try:
             split_dataset(space.study.dataset)
@@ -40,8 +45,10 @@ def follow(
             return None
 
     def start(was_asked_for: bool = True) -> None:
+        if slot in trials:
+            space.jobs.forget(_job_slot(slot, trials[slot]))
         trials[slot] = Trial(Experiment(plan), schema, was_asked_for)
-        _carry_on(space, slot, trials[slot].experiment)
+        _carry_on(space, slot, trials[slot])
 
     earlier = trials[slot].experiment.plan if slot in trials else None
     if earlier is None or earlier.key != plan.key:
@@ -57,22 +64,51 @@ def follow(
                 return None
             st.warning(f"What follows is the earlier {name}, not one for the choices now made.")
     experiment = trials[slot].experiment
-    _watch(space, slot, experiment, name)
+    _watch(space, slot, trials[slot], name)
     return experiment if experiment.finished_groups else None
 
 
-def _carry_on(space: Workspace, slot: str, experiment: Experiment[Any]) -> None:
-    space.jobs.forget(slot)
-    save = partial(space.shelf.save_again, space.state.work)
-    space.jobs.start(
-        slot, experiment, partial(experiment.run, hosts_scheduler(), save), Lane.LONG, lasting=True
-    )
+def watch_running(space: Workspace, slot: str, name: str) -> None:
+    """Keep an experiment's progress and Stop in view while the choices make no plan."""
+    if trial := space.study.experiments.get(slot):
+        _watch(space, slot, trial, name)
 
 
-def _watch(space: Workspace, slot: str, experiment: Experiment[Any], name: str) -> None:
+def _benchmark_run(space: Workspace, slot: str, plan: Any) -> Trial | None:
+    """Find a run of this plan on the benchmark sets under another open table.
+
+    Each table has its own settings, so the run is shown with those that it was started with.
+    """
+    if (own := space.study.experiments.get(slot)) and own.schema is None:
+        return None
+    for work in reversed(space.state.shelf.values()):
+        trial = work.study.experiments.get(slot)
+        if trial and trial.schema is None:
+            theirs = trial.experiment.plan
+            if replace(theirs, settings=plan.settings).key == plan.key:
+                st.caption(f"LM3L runs here with {settings_sentence(theirs.settings)}.")
+                return trial
+    return None
+
+
+def _job_slot(slot: str, trial: Trial) -> str:
+    """Name the job's place. A table's own experiment does not stop one on the benchmark sets."""
+    return slot if trial.schema else f"{slot}-benchmarks"
+
+
+def _carry_on(space: Workspace, slot: str, trial: Trial) -> None:
+    experiment, works = trial.experiment, space.state.shelf.values()
+    work = next((w for w in works if w.study.experiments.get(slot) is trial), space.state.work)
+    run = partial(experiment.run, hosts_scheduler(), partial(space.shelf.save_again, work))
+    space.jobs.forget(_job_slot(slot, trial))
+    space.jobs.start(_job_slot(slot, trial), experiment, run, Lane.LONG, lasting=True)
+
+
+def _watch(space: Workspace, slot: str, trial: Trial, name: str) -> None:
+    experiment = trial.experiment
     if experiment.is_complete:
         return
-    job = space.jobs.find(slot, experiment)
+    job = space.jobs.find(_job_slot(slot, trial), experiment)
     if job is None or job.is_stopped or waiting.ends_within(job, 0):
         try:
             if job and not job.is_stopped:
@@ -80,7 +116,7 @@ def _watch(space: Workspace, slot: str, experiment: Experiment[Any], name: str) 
                 return
         except ClusterError as problem:
             st.error(str(problem))
-        carry_on = partial(_carry_on, space, slot, experiment)
+        carry_on = partial(_carry_on, space, slot, trial)
         waiting.start_button(f"{slot}-again", "Carry on", "Stopped before the end.", carry_on)
     else:
         drawn, drawn_at = len(experiment.finished_groups), time.monotonic()

@@ -10,8 +10,10 @@ from lm3l.app.shell.state import State, choices_for, choices_in
 from lm3l.core.errors import InputError
 from lm3l.core.estimators import load_estimators
 from lm3l.core.text import quoted
+from lm3l.io.table import Table
 from lm3l.io.writing import unused_name
 from lm3l.preprocessing.sources import FIRST_SAMPLE, samples
+from lm3l.study.carrying import are_alike
 from lm3l.study.first import first_study
 from lm3l.study.store import Entry, Overtaken, Store, Work
 from lm3l.study.study import Study
@@ -103,6 +105,15 @@ class Shelf:
         """Find the entry in which a sample was last used."""
         entries = self.entries() if name in samples() else []
         return next((entry.id for entry in entries if entry.name == name), None)
+
+    def kept_like(self, table: Table) -> Study | None:
+        """Find the latest kept upload with like columns. Work that fails to open is passed over."""
+        for entry in (entry for entry in self.entries() if entry.name not in samples()):
+            with suppress(InputError):
+                if self.store and are_alike(*self.store.columns_of(entry.id), table):
+                    load_estimators()
+                    return self.store.load(entry.id)[0].study
+        return None
 
     def gather(self) -> None:
         with self._as_notice("Your earlier work is safe, but could not be brought over yet."):

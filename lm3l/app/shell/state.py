@@ -56,6 +56,7 @@ def choices_in(work: Work) -> tuple[object, ...]:
         study.classifier,
         study.classifier_parameters,
         study.range_rate,
+        study.range_by_class,
         study.limits,
         typed,
         asked_for,

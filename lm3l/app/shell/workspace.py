@@ -10,6 +10,7 @@ from lm3l.app.shell.jobs import JobBoard
 from lm3l.app.shell.shelf import Shelf
 from lm3l.app.shell.state import Draft, choices_for
 from lm3l.core.errors import InputError
+from lm3l.core.text import counted, quoted
 from lm3l.evaluation.responses import STARTING
 from lm3l.evaluation.runs import Path
 from lm3l.io.table import Table
@@ -19,6 +20,7 @@ from lm3l.preprocessing.evidence import Evidence, gather_evidence
 from lm3l.preprocessing.proposals import require_order, with_proposals
 from lm3l.preprocessing.schema import Schema
 from lm3l.preprocessing.sources import Source, samples
+from lm3l.study.carrying import are_alike, carried_schema, edits_by_line
 from lm3l.study.store import Store
 from lm3l.study.study import Study
 
@@ -41,6 +43,7 @@ class Messages:
 
     grid_refusal: str = ""
     opened_study: str = ""
+    carried: tuple[str, str] = ("", "")  # A table's digest, and what it took from earlier work.
     roles_outcome: tuple[str, bool, str] | None = None  # Table digest, success and sentence.
 
 
@@ -116,19 +119,41 @@ class Workspace:
         self.state.unread = Source(f"{name} (uploaded)" if name in samples() else name, data)
 
     def accept(self, source: Source, table: Table) -> None:
-        """Take a file that has been read. A new version of a known table keeps its roles."""
+        """Take a file that has been read, with the roles of earlier work on like columns."""
         self.state.unread = None
         self.widgets.handlers.clear()
-        known: tuple[Draft | Study, ...] = (
-            self.draft,
-            *(w.study for w in self.state.shelf.values()),
-        )
-        twin = next((k for k in known if k.source.name == source.name), None)
-        same_columns = twin is not None and twin.table.names == table.names
-        schema = twin.schema if twin and same_columns else outline_schema(table, None)[0]
-        if twin and twin.table.digest != table.digest:  # Label edits name row positions.
-            schema = replace(schema, edits=())
+        earlier = self._most_like(table)
+        if earlier is None:
+            self._try(Draft(source, table, outline_schema(table, None)[0]))
+            return
+        is_same_file = earlier.source.data == source.data
+        schema, notices = carried_schema(earlier.table, earlier.schema, table)
+        decisions = len(earlier.schema.decisions)
+        if is_same_file and earlier.table.reading.sheet == table.reading.sheet:
+            schema = replace(schema, edits=edits_by_line(earlier.schema, earlier.table, table))
+        else:
+            notices.insert(0, f"The target and roles are those of {quoted(earlier.source.name)}.")
+        if decisions > len(schema.decisions):
+            notices.append(
+                f"The {counted(decisions, 'decision')} on its rows stay with that table, under "
+                "Recent work."
+            )
+        self.messages.carried = table.digest, " ".join(notices)
         self._try(Draft(source, table, schema))
+
+    def _most_like(self, table: Table) -> Draft | Study | None:
+        """Find the latest upload whose target and most columns this table has too."""
+        works = reversed(self.state.shelf.values())
+        known: list[Draft | Study] = [self.draft, *(work.study for work in works)]
+        for earlier in (upload for upload in known if upload.source.name not in samples()):
+            if are_alike(earlier.table.names, earlier.schema.target, table):
+                return earlier
+        return self.shelf.kept_like(table)
+
+    def propose_afresh(self) -> None:
+        """Drop the roles that were carried over from earlier work."""
+        self.messages.carried = "", ""
+        self.edit(lambda now: replace(outline_schema(self.draft.table, None)[0], edits=now.edits))
 
     def edit(self, change: Callable[[Schema], Schema]) -> None:
         self._try(replace(self.draft, schema=change(self.draft.schema)))
@@ -166,6 +191,8 @@ class Workspace:
         self.jobs.stop_running()
         if self.study is not earlier:
             self.widgets.handlers.clear()
+            for typed in ("worklist-search", "decision-note", "feature-search"):
+                self.state.shown.pop(typed, None)
         if self.study.source.name != earlier.source.name:
             self.state.new_cases = None  # They have the other table's columns.
 

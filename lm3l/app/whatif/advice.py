@@ -113,8 +113,8 @@ def _edit_limits(question: Question) -> None:
         placeholder="",
     )
     st.caption(
-        "Without a limit, a change stays within the graded rows' values. The study keeps these. "
-        "Dates, and features named like age or sex, start out fixed."
+        "Without a limit, a change stays within the graded rows' usual values. The study keeps "
+        "these. Categories, dates, and features named like age or sex start out fixed."
     )
 
 
@@ -159,6 +159,4 @@ def show_room(question: Question) -> None:
         show_table(pd.DataFrame(rows, columns=["Feature", "Now", f"It {verbs[way]} at", "To"]))
     others = "No other" if rows else "No"
     proof = "" if model.is_monotone_ else f" {sentences.NOT_A_PROOF}"
-    st.caption(
-        f"{others} feature was found to do so by itself, within the graded rows' values.{proof}"
-    )
+    st.caption(f"{others} feature was found to do so by itself, within its usual values.{proof}")

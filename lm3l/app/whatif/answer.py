@@ -4,7 +4,6 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -15,7 +14,6 @@ from lm3l.app.shell.waiting import result_of
 from lm3l.app.shell.widgets import (
     chart,
     charts_in_rows,
-    download_csv,
     notes,
     show_rows_table,
     show_table,
@@ -24,10 +22,9 @@ from lm3l.app.shell.widgets import (
 from lm3l.app.shell.workspace import Workspace
 from lm3l.app.whatif.controls import Case, choose_blend
 from lm3l.core.text import counted, listed, quoted
-from lm3l.io.table import Table
 from lm3l.model.explaining import Answer, answer, profile, pulls, strongest
 from lm3l.model.grader import Grader
-from lm3l.model.scoring import Scored, score_file
+from lm3l.model.scoring import GAP_MEANING, Scored, score_file
 from lm3l.plotting import whatif as plots
 from lm3l.preprocessing.cases import cases_in_file
 from lm3l.preprocessing.sources import Source
@@ -73,9 +70,10 @@ def show_answer(question: Question) -> None:
             [],
         )
         if ranges := current_ranges(question.model):
-            low, high = ranges.ends(np.array([found.rank]), found.probabilities[None], rate)
+            by_class = question.space.study.range_by_class
+            low, high = ranges.ends(found.with_gaps_filled, rate, by_class)
             said.append(sentences.range_sentence(dataset, low[0], high[0], rate))
-            meaning.append(sentences.ranges_meaning(ranges, rate))
+            meaning.append(sentences.ranges_meaning(ranges, rate, by_class))
         lead.info(" ".join([*said, sentences.interval_sentence(dataset, found)]))
         if found.outside:
             st.warning(f"No graded row has such a value of {listed(found.outside)}, so take care.")
@@ -83,9 +81,7 @@ def show_answer(question: Question) -> None:
         promise = sentences.promise_sentence(question.model)
         is_likeliest = found.probabilities[found.rank] == found.probabilities.max()
         why = [] if is_likeliest else [sentences.MEDIAN_MEANING]
-        gaps = (
-            f"The case lacks {listed(case.gaps)}, so typical values stand in." if case.gaps else ""
-        )
+        gaps = f"The case lacks {listed(case.gaps)}. {GAP_MEANING}" if case.gaps else ""
         about_the_model = [
             promise,
             sentences.model_sentence(question.model),
@@ -189,29 +185,31 @@ def show_scoring(question: Question) -> None:
     with st.container(horizontal=True):
         with_chances = remembered(st.toggle, "Add the chance of each class", "chances", False)
         with_reasons = remembered(st.toggle, "Add the top reasons", "top-reasons", False)
-    ranges, rate = model.ranges_, space.study.range_rate
+    ranges, rate, by_class = model.ranges_, space.study.range_rate, space.study.range_by_class
 
-    def work() -> tuple[Table, Scored]:
+    def work() -> Scored:
         cases = cases_in_file(source, model.graded_.encoder)
         extras = {"with_chances": with_chances, "n_reasons": _REASONS * with_reasons}
-        return cases.table, score_file(model, cases, rate if ranges else None, **extras)
+        return score_file(model, cases, rate if ranges else None, by_class=by_class, **extras)
 
     doing = f"Scoring {quoted(source.name)}"
-    result = result_of(
-        "scoring", (model, source, ranges, rate, with_chances, with_reasons), work, doing=doing
-    )
+    key = (model, source, ranges, rate, by_class, with_chances, with_reasons)
+    scored = result_of("scoring", key, work, doing=doing)
     with st.expander(f"How {quoted(source.name)} was read"):
-        reading_controls(source, result and result[0], remember)
-    if result is None:
+        reading_controls(source, scored.table if scored else None, remember)
+    if scored is None:
         return
-    table, scored = result
+    table = scored.table
     st.markdown(f"**{scored.summary}**")
     if scored.drift:
         st.warning(scored.drift)
     notes(
         [*table.notices, *([] if ranges else ["The ranges will be added once they are measured."])]
     )
-    download_csv("Download the scored cases", "scored.csv", lambda: scored.frame, type="primary")
+    label = "Download the scored cases"
+    st.download_button(
+        label, scored.as_csv, "scored.csv", "text/csv", on_click="ignore", type="primary"
+    )
     added_first = [*scored.frame.columns[len(table.columns) :], *table.names]
     show_table(scored.frame[added_first[:_PREVIEW_COLUMNS]].head(_PREVIEW_ROWS))
     is_cut = len(scored.frame) > _PREVIEW_ROWS

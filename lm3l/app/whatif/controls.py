@@ -9,16 +9,17 @@ import numpy as np
 import streamlit as st
 
 from lm3l._numerics.arrays import Floats
-from lm3l.app.shell.mirrors import mirror, remembered
+from lm3l.app.shell.mirrors import mirror
+from lm3l.app.shell.widgets import pick_row
 from lm3l.app.shell.workspace import Workspace
 from lm3l.classifiers.registry import CLASSIFIERS, RECOMMENDED
 from lm3l.core.text import quoted
 from lm3l.io.table import Kind
 from lm3l.model.search import decimals_of
-from lm3l.preprocessing.names import row_names
+from lm3l.preprocessing.dataset import Dataset
+from lm3l.present.validation import RANGES_MEANING
 from lm3l.study.store import TypedCase
 
-_MOST_ROWS_LISTED = 5_000
 _FIRST_DAY = date(1970, 1, 1)
 _LARGEST = 1e15
 _A_GAP = "a gap"
@@ -30,7 +31,7 @@ class Case:
     row: int  # Of the data set, which the case started from.
     values: Floats
     is_changed: bool
-    gaps: list[str]  # Features that the row lacks, and nobody has typed.
+    gaps: list[str]  # The features that have no value.
 
 
 def choose_model(space: Workspace) -> None:
@@ -62,6 +63,14 @@ def choose_rate(space: Workspace) -> None:
         format_func=lambda rate: f"{rate * 100:g}% of the time",
         help="Each case gets a range of classes as well as one class. A higher rate widens it.",
     )
+    mirror(
+        st.toggle,
+        "In each class",
+        "range-by-class",
+        study.range_by_class,
+        partial(setattr, study, "range_by_class"),
+        help=RANGES_MEANING,
+    )
 
 
 def choose_blend(space: Workspace, blend: float) -> None:
@@ -84,14 +93,16 @@ def choose_blend(space: Workspace, blend: float) -> None:
 
 def edit_case(space: Workspace) -> Case:
     dataset = space.study.dataset
-    row = _starting_row(space)
+    row = pick_row(space, "Start from", "start", partial(_middling_row, dataset))
     start = dataset.values[row]
     facts = (space.study.table.digest, dataset.features, int(dataset.rows[row]))
     whose = hashlib.sha256(repr(facts).encode()).hexdigest()
-    if space.state.work.case.row != whose:
-        space.state.work.case = TypedCase(whose)
-    changes = space.state.work.case.values
-    values = np.array([changes.get(place, value) for place, value in enumerate(start)])
+    typed, position = space.state.work.case, int(dataset.rows[row])
+    # A change of roles gives the same row other features, and what was typed stays with them.
+    moved = typed.under(dataset.features) if typed.position == position else {}
+    changes = typed.values if typed.row == whose else moved
+    space.state.work.case = TypedCase(whose, changes, position, dataset.features)
+    values = np.array([changes.get(place, value) for place, value in enumerate(start)], float)
     for place in np.argsort([not f.is_criterion for f in dataset.features], kind="stable").tolist():
         _feature_input(space, place, float(values[place]), partial(changes.__setitem__, place))
     gaps = [f.name for f, value in zip(dataset.features, values, strict=True) if np.isnan(value)]
@@ -102,22 +113,8 @@ def edit_case(space: Workspace) -> Case:
     return Case(row, values, is_changed, gaps)
 
 
-def _starting_row(space: Workspace) -> int:
-    table, dataset = space.study.table, space.study.dataset
-    lines, key = table.lines[dataset.rows], f"start-{table.digest[:8]}"
-    middling = int(lines[np.argmax(dataset.y == np.quantile(dataset.y, 0.4, method="lower"))])
-    first = space.state.shown.setdefault(f"{key}-first", middling)
-    meaning = "A graded row to begin with; then type over any of its values."
-    if len(dataset) > _MOST_ROWS_LISTED:
-        bounds = {"min_value": int(table.lines[0]), "max_value": int(table.lines[-1])}
-        line = remembered(st.number_input, "Start from line", key, first, help=meaning, **bounds)
-    else:
-        names = dict(zip(lines.tolist(), row_names(table, dataset.rows), strict=True))
-        options = {"options": list(names), "format_func": names.get, "help": meaning}
-        line = remembered(
-            st.selectbox, "Start from", key, first if first in names else middling, **options
-        )
-    return min(int(np.searchsorted(lines, line)), len(lines) - 1)
+def _middling_row(dataset: Dataset) -> int:
+    return int(np.argmax(dataset.y == np.quantile(dataset.y, 0.4, method="lower")))
 
 
 def _feature_input(space: Workspace, place: int, value: float, report: partial[None]) -> None:
@@ -132,16 +129,16 @@ def _feature_input(space: Workspace, place: int, value: float, report: partial[N
     key = f"case-{place}-{hash((feature, space.study.table.digest))}"
     is_gap = bool(np.isnan(value))
     if feature.kind is Kind.WORDS:
-        options = {"options": range(len(feature.levels)), "format_func": feature.levels.__getitem__}
+        words = [*feature.levels, f"({_A_GAP})"]
         mirror(
             st.selectbox,
             label,
             key,
-            None if is_gap else int(value),
-            lambda level: level is None or report(level),
+            len(feature.levels) if is_gap else int(value),
+            lambda level: report(level if level < len(feature.levels) else None),
+            options=range(len(words)),
+            format_func=words.__getitem__,
             help=f"{role}.",
-            placeholder=_A_GAP,
-            **options,
         )
     elif feature.kind is Kind.DATE:
         mirror(
@@ -149,16 +146,19 @@ def _feature_input(space: Workspace, place: int, value: float, report: partial[N
             label,
             key,
             None if is_gap else _FIRST_DAY + timedelta(days=value),
-            lambda day: day and report((day - _FIRST_DAY).days),
+            lambda day: report((day - _FIRST_DAY).days if day else None),
+            value=None,  # Only a field that starts empty can be cleared.
             min_value=date.min,
             max_value=date.max,
             help=meaning,
         )
     else:
         decimals = decimals_of(np.nan_to_num(dataset.values[:2_000, place]))
+        known = dataset.values[:2_000, place]
+        # From the bulk of the column, as its tails can be a million times as wide.
+        bulk = np.ptp(np.nanquantile(np.append(known, low), [0.1, 0.9]) / 2) or high / 2 - low / 2
         step = max(
-            0 if decimals is None else 10.0**-decimals,
-            10 ** np.floor(np.log10((high / 2 - low / 2) / 10 or 1)),
+            0 if decimals is None else 10.0**-decimals, 10 ** np.floor(np.log10(bulk / 5 or 1))
         )
         reach = _LARGEST * max(1.0, abs(low) / _LARGEST, abs(high) / _LARGEST)
         mirror(
@@ -166,9 +166,10 @@ def _feature_input(space: Workspace, place: int, value: float, report: partial[N
             label,
             key,
             None if is_gap else value,
-            lambda number: number is None or report(float(np.clip(number, -reach, reach))),
+            lambda number: report(number and float(np.clip(number, -reach, reach))),
+            value=None,
             step=float(step),
-            format="%.12g",
+            format="%.12g" if decimals is not None else "%.4g",
             placeholder=_A_GAP,
             help=meaning,
         )

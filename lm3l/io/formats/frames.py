@@ -81,7 +81,7 @@ def load_parquet(data: bytes, columns_per_cell: int = 1) -> pa.Table:
     metadata = pq.read_metadata(pa.BufferReader(data))
     check_size(metadata.num_rows, metadata.num_columns // columns_per_cell)
     groups = (metadata.row_group(group) for group in range(metadata.num_row_groups))
-    check_unpacked_bytes(sum(group.total_byte_size for group in groups))
+    check_unpacked_bytes(sum(group.total_byte_size for group in groups) // columns_per_cell)
     # One long text that every row repeats is tiny on disk, so measure before spelling it out.
     schema = metadata.schema.to_arrow_schema()
     texts = [field.name for field in schema if _is_text(field.type)]
@@ -94,6 +94,7 @@ def load_parquet(data: bytes, columns_per_cell: int = 1) -> pa.Table:
             for chunk in column.chunks
             if pa.types.is_dictionary(chunk.type) and _is_text(chunk.type.value_type)
         )
+        // columns_per_cell
     )
     return table
 

@@ -1,0 +1,144 @@
+"""Choices and decisions outlast what has nothing to do with them, and never pass to other rows."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from lm3l.app import worklist
+from lm3l.app.shell.workspace import Workspace
+from lm3l.preprocessing.schema import CV, Action, Role
+from lm3l.study.keeping import Keeping
+from lm3l.study.store import Store
+from tests.app.conftest import Dashboard
+from tests.raw_tables import rare_ends
+
+
+def month(seed, **more):
+    X, _ = rare_ends(60, seed)
+    days = [f"{1 + n % 12:02}/{1 + n // 12:02}/2024" for n in range(60)]
+    grades = pd.qcut(X["income"] - X["debt"], 3, labels=["low", "medium", "high"])
+    band = (X["income"] > 0).astype(int) + (X["income"] > 1)
+    return X.assign(day=days, band=band, grade=grades, **more).to_csv(index=False)
+
+
+def decide(dashboard, rows):
+    space = dashboard.space
+    space.edit(
+        lambda _: space.study.decided(np.array(rows), Action.CHANGE, np.zeros(len(rows), int))
+    )
+    return dashboard.run()
+
+
+@pytest.fixture
+def march(dashboard):
+    return decide(dashboard.go_to("data").upload("march.csv", month(0)), [3, 4])
+
+
+def test_restoring_a_run_brings_back_its_settings_alone(dashboard):
+    study = dashboard.go_to("data").upload("march.csv", month(0)).go_to("learn").space.study
+    first = study.settings
+    decide(dashboard, [3, 4]).set("select_slider", "margin", 2).space.study.set_cv(
+        CV("group", "kind")
+    )
+    schema = study.schema
+    dashboard.tab("learn-tab", "History").set("selectbox", "history-0", 1).press("Restore run 1")
+    assert (study.settings, study.schema) == (first, schema)
+
+
+def test_decisions_stay_when_the_file_is_read_another_way(march):
+    decisions = march.space.study.schema.decisions
+    for day_first in (True, False):
+        study = march.set("selectbox", "reading-day_first", day_first).space.study
+        assert (study.table.reading.day_first, study.schema.decisions) == (day_first, decisions)
+
+
+def test_decisions_follow_their_lines_when_the_rows_shift(dashboard):
+    header = "income,debt,grade\n"
+    rows = "".join(f"{n},{n * 7 % 10},{n // 10}\n" for n in range(30))
+    decide(
+        dashboard.go_to("data").upload_plain("t.csv", header + rows[:18] + header + rows[18:]), [25]
+    )
+    line = dashboard.space.study.table.lines[25]
+    study = dashboard.set("number_input", "reading-header_row", 5).space.study
+    assert len(study.table) == 27
+    assert study.table.lines[list(study.schema.decisions)].tolist() == [line]
+
+
+@pytest.mark.parametrize("after_a_restart", [False, True])
+def test_next_months_file_takes_the_roles_and_says_where_the_decisions_are(
+    patient_pages, tmp_path, after_a_restart
+):
+    store = Store(Keeping(tmp_path), "visitor")
+    tab = Dashboard(Workspace(store)).go_to("data").upload("march.csv", month(0))
+    decide(
+        tab.set("selectbox", "target", "band").mark("debt", "inverse").mark("age", "ignore"), [3]
+    )
+    tab.set("selectbox", "table", "esl").space.shelf.settle()
+    if after_a_restart:
+        tab = Dashboard(Workspace(store)).go_to("data")
+    schema = tab.upload("april.csv", month(1, extra=range(60))).space.study.schema
+    assert (schema.target, schema.roles["debt"], schema.edits) == ("band", Role.INVERSE, ())
+    assert "roles are those of `march.csv`" in tab.text and "`extra`" in tab.text
+    assert "1 decision" in tab.text and "Recent work" in tab.text
+    assert tab.press("Propose afresh").space.study.schema.target == "grade"
+    tab.space.shelf.settle()
+
+
+def test_the_worklists_downloads_hold_every_decision_whatever_is_in_view(march, monkeypatch):
+    offered = {}
+    monkeypatch.setattr(
+        worklist, "download_csv", lambda _, name, make: offered.update({name: make})
+    )
+    march.go_to("clashes").set("selectbox", "worklist-view", "all")
+    march.set("text_input", "worklist-search", "12/05/2024")
+    assert offered["worklist.csv"]()["Decision"].tolist() == ["", "Changed", "Changed"]
+
+
+def test_a_search_and_a_note_do_not_follow_to_another_table(march):
+    march.go_to("clashes").set("selectbox", "worklist-view", "all")
+    march.set("text_input", "decision-note", "Ask").set("text_input", "worklist-search", "shop")
+    march.go_to("data").upload("april.csv", month(1)).go_to("clashes")
+    boxes = ("worklist-search", "decision-note")
+    assert [march.control("text_input", name).value for name in boxes] == ["", ""]
+
+
+def test_a_typed_case_outlasts_a_change_of_role_and_a_cleared_field_is_a_gap(march):
+    def field(name):
+        return next(box for box in march.app.number_input if name in box.label)
+
+    march.space.study.classifier = "median"
+    march.go_to("what_if")
+    field("income").set_value(1.25)
+    field("debt").set_value(None)
+    assert "The case lacks `debt`" in march.run().text
+    march.go_to("data").mark("age", "direct").mark("income", "non-monotonic").go_to("what_if")
+    assert (field("income").value, field("debt").value) == (1.25, None)
+
+
+def test_a_sweep_changes_only_its_own_settings_and_a_pick_stays_with_its_sweep(
+    dashboard, idle_experiments
+):
+    dashboard.space.tune(epochs=2)
+    dashboard.go_to("tune").set("text_area", "grid-eta0", "1e-4, 1e-3").press("Run the sweep")
+    assert dashboard.control("selectbox", "sweep-point").index == 0
+    dashboard.control("selectbox", "sweep-point").select_index(1)
+    dashboard.run().set("text_area", "grid-eta0", "1e-4, 1e-3, 1e-5").press("Run the sweep")
+    assert dashboard.control("selectbox", "sweep-point").index == 0
+    dashboard.space.tune(n_neighbors=10, seed=3)
+    before = dashboard.space.study.settings
+    after = dashboard.run().press("Use these settings").space.study.settings
+    assert after == replace(before, eta0=after.eta0) != before
+    del dashboard.space.study.experiments["tune"].experiment._results[0, 0]
+    dashboard.space.jobs.forget("tune")
+    dashboard.go_to("tune").set("text_area", "grid-eta0", "1e-4, oops")
+    assert dashboard.errors and "Carry on" in [button.label for button in dashboard.app.button]
+
+
+def test_a_comparison_on_the_benchmark_sets_shows_under_any_table(dashboard, idle_experiments):
+    choices = {"compare-distances": ["Euclidean"], "compare-classifiers": ["median"]}
+    dashboard.space.state.shown |= choices | {"on-benchmarks": True, "compare-tables": ["esl"]}
+    lead = dashboard.go_to("compare").press("Run the comparison").app.info[0].value
+    dashboard.go_to("data").set("selectbox", "table", "balance")
+    assert dashboard.go_to("compare").app.info[0].value == lead
