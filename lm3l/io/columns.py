@@ -1,7 +1,7 @@
 """Deciding whether each column holds numbers, dates or words, and reading it so."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -50,7 +50,8 @@ def type_columns(grid: Grid, layout: Layout) -> Typed:
         report(0.8 * done / len(layout.names))
         text = layout.body[place]
         filled = filled_cells(text)
-        kind = kind_of(filled)
+        declared = grid.declared_levels.get(place, ())
+        kind = Kind.WORDS if are_reordered_numerals(declared) else kind_of(filled)
         if kind is Kind.NUMBER:
             stored = None if grid.stored_numbers is None else grid.stored_numbers[place]
             found = read_numbers(filled, None if stored is None else stored[filled.index])
@@ -63,11 +64,11 @@ def type_columns(grid: Grid, layout: Layout) -> Typed:
                 notices.append(f"Read {quoted(name)} as dates{dates.guesses}.")
                 day_first = dates.day_first if day_first is None else day_first
         else:
-            columns[place] = word_column(name, text, grid.declared_levels.get(place, ()))
+            columns[place] = word_column(name, text, declared)
             notices += _merged_spellings(columns[place])
 
     for place in [] if given.decimal else list(numeric):
-        if _are_choices_beside_points(numeric[place], numeric.values()):
+        if _are_pairs_of_choices(numeric[place], numeric.values(), given):
             columns[place] = word_column(layout.names[place], layout.body[place])
             del numeric[place]
     file_mark = given.decimal or _voted_mark(list(numeric.values()))
@@ -79,6 +80,11 @@ def type_columns(grid: Grid, layout: Layout) -> Typed:
         numbers = values.reindex(text.index).to_numpy()
         columns[place] = Column(name, Kind.NUMBER, text, numbers, unit=unit, faults=faults)
         notices += [] if faults else _number_notices(columns[place], readings)
+        if not given.decimal and given.separator == mark == "," and _could_be_choices(readings):
+            notices.append(
+                f"In {quoted(name)}, the comma was read as a decimal mark. If it parts several "
+                "choices, write them with a semicolon."
+            )
 
     in_order = tuple(columns[place] for place in layout.names)
     notices += [notice for column in in_order for notice in _spelled_gaps(column)]
@@ -125,12 +131,35 @@ def word_column(name: str, text: pd.Series, declared: tuple[str, ...] = ()) -> C
     return Column(name, Kind.WORDS, text, values, tuple(levels.values()), bool(declared))
 
 
-def _are_choices_beside_points(readings: Readings, columns: Iterable[Readings]) -> bool:
-    """Whether 1,3 and 2,4 stand in a file whose other columns have decimal points."""
-    if not readings.votes_for(",") or not readings.text.str.fullmatch(r"[1-9](?:,[1-9])?").all():
+def are_reordered_numerals(levels: Sequence[str]) -> bool:
+    """Tell whether declared levels are numerals in another order than that of their values."""
+    if not all(re.fullmatch(PLAIN, level) for level in levels):
         return False
-    is_rising = all(cell[0] < cell[-1] for cell in readings.text.unique() if "," in cell)
-    return is_rising and _voted_mark([other for other in columns if other is not readings]) == "."
+    return list(levels) != sorted(levels, key=float)
+
+
+def _could_be_choices(readings: Readings) -> bool:
+    boxes = r"(?:[1-9]|1\d)(?:,(?:[1-9]|1\d))?"
+    return bool(readings.votes_for(",") and readings.text.str.fullmatch(boxes).all())
+
+
+def _are_pairs_of_choices(
+    readings: Readings, columns: Iterable[Readings], reading: ReadOptions
+) -> bool:
+    """Tell whether 1,3 and 2,4 are two ticked boxes each, and not decimals."""
+    if not _could_be_choices(readings):
+        return False
+    pairs = np.array([cell.split(",") for cell in readings.text.unique() if "," in cell], int)
+    first, second = pairs.T
+    others_mark = _voted_mark([other for other in columns if other is not readings])
+    if (first == second).any() or others_mark == ",":
+        return False
+    is_rising = (first < second).all()
+    if others_mark == ".":
+        return bool(is_rising or (reading.separator == "," and (second != 5).any()))
+    # Decimals would seldom all rise, unless they are halves or lie between 1 and 2.
+    is_varied = np.ptp(second) > 0 and (np.ptp(first) > 0 or reading.separator == ",")
+    return bool(is_rising and is_varied and len(pairs) >= 3)
 
 
 def _voted_mark(columns: list[Readings]) -> str | None:

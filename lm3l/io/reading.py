@@ -18,13 +18,8 @@ from lm3l.core.text import quoted
 from lm3l.io.columns import type_columns
 from lm3l.io.formats.arff import is_arff, read_arff
 from lm3l.io.formats.delimited import read_delimited
-from lm3l.io.formats.frames import (
-    SPSS_SIGNATURES,
-    STATA_SIGNATURES,
-    frame_grid,
-    read_labelled,
-    read_parquet,
-)
+from lm3l.io.formats.frames import frame_grid, read_parquet
+from lm3l.io.formats.labelled import SPSS_SIGNATURES, STATA_SIGNATURES, read_labelled
 from lm3l.io.formats.packed import read_gzip, read_zip
 from lm3l.io.formats.records import is_json, read_json
 from lm3l.io.formats.workbook import read_workbook

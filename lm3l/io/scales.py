@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
@@ -18,6 +19,7 @@ _SCALES = (
     "very high/vhigh/highest, critical/extreme",
     "no/n/false/off/absent, yes/y/true/on/present",
     "f, t",
+    "nein/falsch/non/faux/no/não/nee, ja/wahr/oui/vrai/si/sí/sim",
     "no, maybe, yes",
     "terrible/awful, very poor/very bad, poor/bad, below average, fair, "
     "average/ok/okay/satisfactory/adequate, above average, good, very good/vgood, great, "
@@ -38,6 +40,8 @@ _SCALES = (
     "worst, worse, same, better, best",
     "fail, pass, merit, distinction",
     "rejected/denied/declined, accepted/approved",
+    "unsatisfactory/unacceptable/does not meet/far below, below/needs improvement, "
+    "partially meets, meets/fully meets, exceeds, far exceeds, outstanding/exceptional",
     "bronze, silver, gold, platinum",
     "beginner, intermediate, advanced, expert",
 )
@@ -69,6 +73,7 @@ _RANKS = [
     {name: rank for rank, step in enumerate(scale.split(", ")) for name in step.split("/")}
     for scale in _SCALES
 ]
+_SCALE_WORDS = {word for scale in _RANKS for name in scale for word in name.split()} | {"non"}
 _CREDIT_RANKS = [{name: rank for rank, name in enumerate(scale)} for scale in _CREDIT_SCALES]
 MOST_STEPS = 30
 _LETTER_GRADE = re.compile(r"(?:grade )?([a-k]) ?([-+*]?|\+\+|--|[0-9])(?:(?: - |: | \()\D+)?")
@@ -168,7 +173,16 @@ def _ranks_in(scales: Sequence[dict[str, int]], keys: list[str]) -> list[int] | 
 
 
 def _scale_ranks(levels: Sequence[str]) -> list[int] | None:
-    return _ranks_in(_RANKS, _keys(levels))
+    return _ranks_in(_RANKS, _keys(levels)) or _ranks_in(_RANKS, _without_nouns(levels))
+
+
+def _without_nouns(levels: Sequence[str]) -> list[str]:
+    """Drop what the levels say that they measure, as "risk" in "low risk" and "high risk"."""
+    spaced = [re.sub("(?<=[a-z])(?=[A-Z])", " ", level) for level in levels]
+    phrases = [re.findall(r"[^\W_]+", key) for key in _keys(spaced)]
+    uses = Counter(word for phrase in phrases for word in set(phrase))
+    nouns = {word for word, count in uses.items() if count > 1} - _SCALE_WORDS
+    return [" ".join(word for word in phrase if word not in nouns) for phrase in phrases]
 
 
 def _credit_ranks(levels: Sequence[str]) -> list[int] | None:

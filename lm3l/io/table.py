@@ -17,7 +17,11 @@ from lm3l.core.text import listed, quoted
 _GAPS = frozenset(
     {"", "?", "-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "\\n", "<na>", "<null>"}
     | {"na", "n/a", "n.a.", "n.a", "nan", "nat", "null", "missing"}
-    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+# A spreadsheet's error in any language: #DIV/0!, #¿NOMBRE?, #NV, Err:502, or a cell too narrow.
+_CELL_ERROR = (
+    r"#(?:[^\s\d]\S*[!?]|##+|(?:n|н)[/.]?(?:a|d|v|b|д)\.?|n/d\w*|yok|puuttuu|saknas|hiányzik|i/t)"
+    r"|(?:err|fehler): ?5\d\d"
 )
 # Among words these are real levels, such as a cover of "None".
 _GAPS_AMONG_NUMBERS = _GAPS | {"none", "unknown", "not available"}
@@ -31,14 +35,23 @@ _NOT_RATED = frozenset(
         for done in ("rated", "graded", "scored", "ranked", "assessed", "evaluated")
     }
 )
-_NO_ANSWERS = (
-    _NOT_RATED
-    | {"withdrawn", "unknown", "not known", "don t know", "dont know", "do not know", "dk"}
-    | {"i don t know", "not sure", "unsure", "no opinion", "no answer", "no response", "refused"}
-    | {"prefer not to say", "prefer not to answer", "i prefer not to say", "rather not say"}
-    | {"decline to answer", "declined to answer", "not stated", "not answered", "not disclosed"}
-    | {"undisclosed", "not applicable", "not available", "not reported", "n a", "missing"}
+_NO_ANSWER = re.compile(
+    r"(?:i |would |i would |i d )?(?:no|not|non|don t|dont|do not|does not|doesn t|did not|didn t"
+    r"|can t|cant|cannot|can not|could not|couldn t|unable to|hard to|difficult to|prefer not to"
+    r"|rather not|(?:do not|don t) (?:want|wish) to|(?:decline|refuse)d? to)(?: yet| be)? "
+    r"(?:known?|sure|say|tell|answer(?:ed)?|respon(?:se|d|ded)|opinion|choose|decide|judge"
+    r"|ascertained|appl(?:y|icable)|available|reported|recorded|stated?|disclosed?|specified"
+    r"|asked|given|provided|collected|determined|measured|tested|remember|recall|rate|assess"
+    r"|data|information|comment|idea|in universe)(?: .*)?"
+    r"|withdrawn|unknown|dk(?: na| ref\w*)?|n a|unsure|refus(?:ed|al)(?: .*)?|missing(?: .*)?"
+    r"|(?:legitimate |valid )?skip(?:ped)?(?: on web)?|inap(?:plicable)?|iap|tbd|pending"
+    r"|un(?:disclosed|specified|answered|determined|available|reported|recorded)"
+    r"|weiss nicht|keine angabe|k a|unbekannt|ne sait pas|nsp|sans réponse|inconnu|no sabe.*"
+    r"|no contesta|ns nc|desconocido|não sabe|non so|weet niet|onbekend"
 )
+_YES = ("yes", "y", "true", "t", "on", "1", "1.0", "ja", "wahr", "oui", "vrai", "si", "sí", "sim")
+_NO = ("no", "n", "false", "f", "off", "0", "0.0", "nein", "falsch", "non", "faux", "não", "nee")
+_TRUTHS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
 
 
 def folded(text: str) -> str:
@@ -182,7 +195,10 @@ class Table:
 
 
 def is_gap(text: pd.Series, *, among_numbers: bool = False) -> pd.Series:
-    return text.str.lower().isin(_GAPS_AMONG_NUMBERS if among_numbers else _GAPS)
+    lower = text.str.lower()
+    gaps = lower.isin(_GAPS_AMONG_NUMBERS if among_numbers else _GAPS)
+    may_be_errors = lower.str.startswith(("#", "err:", "fehler:")).any()
+    return gaps | lower.str.fullmatch(_CELL_ERROR) if may_be_errors else gaps
 
 
 def filled_cells(text: pd.Series) -> pd.Series:
@@ -191,13 +207,18 @@ def filled_cells(text: pd.Series) -> pd.Series:
     return text[~gaps] if gaps.any() else text
 
 
+def truth_of(word: str) -> float:
+    """Give 1 for any usual spelling of yes, 0 for one of no, and else NaN."""
+    return _TRUTHS.get(level_key(word), np.nan)
+
+
 def is_not_rated(level: str) -> bool:
     return _words(level) in _NOT_RATED
 
 
 def is_no_answer(level: str) -> bool:
     """Whether a word says that a case has no place on its scale, as in "9 - Don't know"."""
-    return _words(level) in _NO_ANSWERS
+    return is_not_rated(level) or _NO_ANSWER.fullmatch(_words(level)) is not None
 
 
 def _words(level: str) -> str:

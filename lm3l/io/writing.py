@@ -13,13 +13,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from lm3l.core.errors import InputError
+from lm3l.core.errors import InputError, give_notices
 from lm3l.core.progress import report
 from lm3l.core.text import quoted
 from lm3l.io.table import folded
 
 _FORMULA_START = r"\s*[-=+@]|[\t\r]"
-_SIGNED_NUMBER = r"[-+][$€£]?[.,]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)? ?[%$€£]?"
+# A phone number has a plus and spaces, or several points. A spreadsheet would work it out.
+_SIGNED_NUMBER = (
+    r"(?:[-+][$€£]?(?:\d*[.,]?\d+|\d+\.|\d{1,3}(?:[,']\d{2,3})+(?:\.\d+)?)"
+    r"|-[$€£]?\d{1,3}(?:[. ]\d{3})+(?:[.,]\d+)?)(?:[eE][-+]?\d+)? ?[%$€£]?"
+)
+_LONGEST_CELL = 32_767  # Excel's limit.
 
 _LONGEST_DRAFT_NAME = 50  # In characters of up to four bytes, where a name may have 255 bytes.
 _NARROWEST, _WIDEST, _ROWS_MEASURED = 9, 70, 200
@@ -88,6 +93,13 @@ def _sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
+def _within_a_cell(text: str) -> str:
+    if len(text) <= _LONGEST_CELL:
+        return text
+    mark = f"[Cut from {len(text):,} characters, which is more than a cell holds.] "
+    return (mark + text)[:_LONGEST_CELL]
+
+
 def workbook_bytes(frame: pd.DataFrame, sheet_name: str, numeric: Container[str] = ()) -> bytes:
     """Write a table as a formatted Excel workbook, in which no text can run as a formula.
 
@@ -107,16 +119,19 @@ def workbook_bytes(frame: pd.DataFrame, sheet_name: str, numeric: Container[str]
             )
             look = book.add_format({"text_wrap": longest > _WIDEST, "valign": "top"})
             sheet.set_column(place, place, min(max(longest + 1, _NARROWEST), _WIDEST), look)
-            sheet.write_string(0, place, name, heading)
+            sheet.write_string(0, place, _within_a_cell(name), heading)
             is_numeric = name in numeric or pd.api.types.is_numeric_dtype(cells)
             numbers = pd.to_numeric(texts if is_numeric else texts.str[:0], errors="coerce")
+            if (texts.str.len() > _LONGEST_CELL).any():
+                cut = f"Some text in {quoted(name)} is too long for a workbook, and was cut"
+                give_notices([f"{cut} at {_LONGEST_CELL:,} characters; a CSV file holds it all."])
             for row, (text, number) in enumerate(
                 zip(texts.tolist(), numbers.tolist(), strict=True), 1
             ):
                 if math.isfinite(number):
                     sheet.write_number(row, place, number)
                 elif text:
-                    sheet.write_string(row, place, text)
+                    sheet.write_string(row, place, _within_a_cell(text))
         sheet.freeze_panes(1, 1)
         sheet.autofilter(0, 0, len(frame), frame.shape[1] - 1)
     return buffer.getvalue()

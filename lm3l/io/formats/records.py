@@ -1,4 +1,4 @@
-"""JSON: a list of records, one record to a line, or the columns that pandas writes."""
+"""JSON: a list of records, one record to a line, records by their names, or whole columns."""
 
 import json
 import re
@@ -68,12 +68,34 @@ def _records_in(document: Any) -> list[Any]:
     lists = [part for part in parts if isinstance(part, list) and part]
     if wrapped := [part for part in lists if isinstance(part[0], dict)]:
         return max(wrapped, key=len)
+    if _is_keyed_by_case(document):
+        key = "id" if all("id" not in part for part in parts) else ""
+        return [{key: name} | part for name, part in document.items()]
     names, rows = document.get("columns"), document.get("data")
     if not (isinstance(names, list) and isinstance(rows, list)):
         names, rows = list(document), _rows_of(parts)
     if not all(isinstance(row, list | tuple) and len(row) == len(names) for row in rows):
         raise InputError(_NO_RECORDS)
     return [dict(zip(map(str, names), row, strict=True)) for row in rows]
+
+
+def _is_keyed_by_case(document: dict[str, Any]) -> bool:
+    """Tell {case: {column: value}} from pandas' {column: {case: value}}."""
+    parts = list(document.values())
+    if not parts or not all(isinstance(part, dict) for part in parts):
+        return False
+    inner = list(dict.fromkeys(key for part in parts for key in part))
+    if sum(map(len, parts)) <= len(parts) * len(inner) / 2:  # The groups of one nested record.
+        return False
+
+    def signs_of_cases(names: list[str], cells: list[list[Any]]) -> tuple[bool, bool, int]:
+        """Cases are numbered, hold both words and numbers, and outnumber the columns."""
+        kinds = ({isinstance(cell, str) for cell in own if cell is not None} for own in cells)
+        return all(map(str.isdigit, names)), all(len(kind) > 1 for kind in kinds), len(names)
+
+    by_inner = [[part.get(key) for part in parts] for key in inner]
+    by_outer = [list(part.values()) for part in parts]
+    return signs_of_cases(list(document), by_outer) > signs_of_cases(inner, by_inner)
 
 
 def _rows_of(parts: list[Any]) -> list[Any]:

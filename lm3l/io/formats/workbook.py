@@ -3,7 +3,9 @@
 import io
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 from xml.parsers import expat
 
@@ -25,6 +27,9 @@ _PIECE_BYTES, _OVERLAP = 2**22, 200
 _ADDRESS = re.compile(rb"""\sr=["']([A-Za-z]{1,7})(\d{1,10})["']""")
 # A cell with only a colour or a border, which the library passes over.
 _EMPTY_CELL = re.compile(rb"""<c(?: \w{1,9}="\w{0,20}"){1,5} ?(?:/>|></c>)""")
+_FORMULA = re.compile(
+    rb'<c r="([A-Z]{1,3})(\d{1,7})"([^<>]*)><f[^<>]*>(?:[^<]*</f>)?(?:<v>([^<]*))?'
+)
 
 
 def read_workbook(data: bytes, options: ReadOptions) -> Grid:
@@ -38,6 +43,7 @@ def read_workbook(data: bytes, options: ReadOptions) -> Grid:
         name = named_sheet(book.sheet_names, wanted) if wanted else _likeliest_sheet(book)
         sheet = book.get_sheet_by_name(name)
         rows = _rows_of(sheet)
+        unworked = _formulas_without_values(data, book.sheet_names.index(name))
     except PasswordError as error:
         raise InputError("The workbook has a password; save a copy without one.") from error
     except (CalamineError, *DAMAGED_ARCHIVE) as error:
@@ -47,6 +53,7 @@ def read_workbook(data: bytes, options: ReadOptions) -> Grid:
     if not rows:
         raise InputError(f"Sheet {quoted(name)} is empty; choose another sheet.", "sheet")
 
+    notices = _blank_formulas(rows, unworked, (sheet.start or (0, 0))[1])
     cells, stored = collect_values(rows)
     others = [other for other in book.sheet_names if other != name]
     notice = f"Read sheet {quoted(name)}; the workbook also has {listed(others)}."
@@ -55,7 +62,7 @@ def read_workbook(data: bytes, options: ReadOptions) -> Grid:
         ReadOptions(name, options.header_row, None, options.decimal, None, options.day_first),
         stored_numbers=stored,
         sheets=tuple(book.sheet_names),
-        notices=(notice,) if others and not options.sheet else (),
+        notices=(notice, *notices) if others and not options.sheet else notices,
     )
 
 
@@ -71,6 +78,45 @@ def _rows_of(sheet: CalamineSheet) -> dict[int, list[Any]]:
                     break
                 rows[line][place] = cells[place]
     return rows
+
+
+def _formulas_without_values(data: bytes, place: int) -> list[tuple[bytes, bytes]]:
+    """Find the letters and line of each formula that a program wrote and no spreadsheet ran."""
+    if not data.startswith(b"PK"):
+        return []
+    with zipfile.ZipFile(io.BytesIO(data)) as archive, suppress(KeyError, IndexError):
+        book = archive.read("xl/workbook.xml")
+        link = re.findall(rb'<sheet [^>]*?:id=("[^"]*")', book)[place]
+        links = re.findall(rb"<Relationship [^>]*>", archive.read("xl/_rels/workbook.xml.rels"))
+        tag = b"".join(tag for tag in links if b"Id=" + link in tag)
+        path = re.findall(rb'Target="(?:/xl/)?([^"]*)"', tag)[0]
+        found = _FORMULA.findall(archive.read(f"xl/{path.decode(errors='replace')}"))
+        # Some programs store a 0 for every formula, and ask for them all to be worked out.
+        are_stand_ins = b'fullCalcOnLoad="1"' in book and all(f[3] in (b"", b"0") for f in found)
+        return [
+            (letters, line)
+            for letters, line, attributes, value in found
+            if (are_stand_ins if value else b't="str"' not in attributes)
+        ]
+    return []
+
+
+def _blank_formulas(
+    rows: dict[int, list[Any]], unworked: list[tuple[bytes, bytes]], left: int
+) -> tuple[str, ...]:
+    """Make gaps of a few formulas with no value, and refuse a column that is mostly such."""
+    if not unworked:
+        return ()
+    remedy = "open the workbook in a spreadsheet and save it, which works them out"
+    letters, count = Counter(letters for letters, _ in unworked).most_common(1)[0]
+    if 2 * count >= len(rows):
+        raise InputError(f"The formulas in column {letters.decode()} have no values; {remedy}.")
+    for letters, line in unworked:
+        cells, place = rows.get(int(line), []), _column_number(letters) - 1 - left
+        if 0 <= place < len(cells):
+            cells[place] = ""
+    addresses = listed([b"".join(address).decode() for address in unworked], 3)
+    return (f"The formulas in {addresses} have no values, so they are gaps; {remedy}.",)
 
 
 def _likeliest_sheet(book: CalamineWorkbook) -> str:
