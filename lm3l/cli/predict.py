@@ -51,9 +51,9 @@ def predict(
 ) -> None:
     """Score the new cases in FILE with a study or a saved model: a grade, a note and a range."""
     check_output(out, study_file, file, writes=(*TEXT_TABLES, ".xlsx"))
-    data, source = file_bytes(study_file, MAX_UNPACKED_BYTES), source_of(file, flags)
+    source = source_of(file, flags)
     with progress_bar():
-        model, usual, was_stored = _model_in(data, classifier)
+        model, usual, origin = model_in(study_file, classifier)
         cases = cases_in_file(source, model.graded_.encoder)
         settling = " and ".join(map(flag_for, cases.settling_arguments))
         hint = f"To settle the ambiguous cells, give {settling}." if settling else ""
@@ -76,19 +76,19 @@ def predict(
         if suffix == ".xlsx"
         else scored.as_csv("\t" if suffix == ".tsv" else None),
     )
-    origin = (
-        "It is stored in the file." if was_stored else "It is not in the study, so was fitted now."
-    )
-    notify([f"{model_sentence(model)} {origin}", *cases.table.notices, *model.fit_notices_])
+    notify([origin, *cases.table.notices, *model.fit_notices_])
     notify(filter(None, [scored.summary, scored.drift, hint]))
 
 
-def _model_in(data: bytes, classifier: str | None) -> tuple[Grader, ModelFile | Study, bool]:
-    """Give the model, what holds its choice of ranges, and whether it was stored."""
-    stored = stored_model(data)
+def model_in(file: Path, classifier: str | None) -> tuple[Grader, ModelFile | Study, str]:
+    """Give the model, what holds its choice of ranges, and a sentence on where it comes from."""
+    data = file_bytes(file, MAX_UNPACKED_BYTES)
+    stored, origin = stored_model(data), "It is stored in the file."
     if stored and classifier in (None, stored[0].classifier_name_):
-        return *stored, True
+        return *stored, f"{model_sentence(stored[0])} {origin}"
     study = load_study(data)
     study.classifier = classifier or study.classifier
-    was_stored = study.current_model is not None
-    return study.fit_model(), study, was_stored
+    if study.current_model is None:
+        origin = "It is not in the study, so was fitted now."
+    model = study.fit_model()
+    return model, study, f"{model_sentence(model)} {origin}"

@@ -156,10 +156,12 @@ def zipped(members: Mapping[str, bytes]) -> bytes:
     return buffer.getvalue()
 
 
-def model_bytes(model: Grader) -> bytes:
+def model_bytes(model: Grader, rate: float = USUAL_RATE, by_class: bool = True) -> bytes:
     """Pack the model alone, with its ranges. Even the name of a firm's column stays out."""
     ranges = model.calibrated_ranges()
-    header = ModelFile(MODEL_FORMAT, VERSION, __version__, header_of(model), CV(ranges.cv.kind))
+    header = ModelFile(
+        MODEL_FORMAT, VERSION, __version__, header_of(model), CV(ranges.cv.kind), rate, by_class
+    )
     return zipped(
         {
             HEADER: json_bytes(header),
