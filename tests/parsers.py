@@ -13,6 +13,7 @@ from lm3l.io.table import Kind
 from lm3l.playground.links import read_scene, write_scene
 from lm3l.playground.scene import Scene
 from lm3l.preprocessing.building import build_schema
+from lm3l.preprocessing.schema import Role
 from lm3l.preprocessing.sources import Source
 from lm3l.study.manifest import MANIFEST
 from lm3l.study.opening import study_from
@@ -76,7 +77,7 @@ def link(text):
 def study_members():
     source = Source("t.csv", b"x,pet,grade\n1,cat,low\n2,dog,high\nl3,cat,low\n4,dog,NR\n")
     table = source.read()
-    schema = build_schema(table, "grade", missing=[("x", ["l3"])])[0]
+    schema = build_schema(table, "grade", [("x", Role.DIRECT)], missing=[("x", ["l3"])])[0]
     with zipfile.ZipFile(io.BytesIO(study_bytes(Study(source, table, schema)))) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
 

@@ -22,7 +22,8 @@ from lm3l.order.inputs import Directions, checked_table
 from lm3l.order.pairs import count_ranked
 from lm3l.preprocessing.dataset import Dataset, prepare
 from lm3l.preprocessing.encoding import Feature
-from lm3l.preprocessing.folds import group_units, split_groups, units_of
+from lm3l.preprocessing.folds import group_units, split_groups
+from lm3l.preprocessing.recurring import units_of
 
 FEWEST_ROWS = 20
 _TREES = 150

@@ -121,7 +121,12 @@ _SCHEMA_FLAGS = [
         metavar="COL=LOWEST,...,HIGHEST",
         help="The order of a worded column.",
     ),
-    click.option("--missing", multiple=True, metavar="COL=A,B", help="Codes that stand for a gap."),
+    click.option(
+        "--missing",
+        multiple=True,
+        metavar="COL=A,B",
+        help="Codes that stand for a gap. COL= says that there are none.",
+    ),
     click.option("--drop-gaps", is_flag=True, help="Leave out every row with a gap in a feature."),
     flags_for(OPTIONS, with_defaults=False),
 ]
@@ -270,7 +275,11 @@ def _plain_flags(table: Table, schema: Schema, flags: dict[str, Any]) -> list[st
     reading = ("sheet", "header_row", "separator", "decimal", "encoding", "dates")
     arguments |= {name: flags[name] for name in reading if flags[name] is not None}
     del arguments["auto"]
-    words = ["--no-auto"]
+    return ["--no-auto", *_flag_words(arguments)]
+
+
+def _flag_words(arguments: Mapping[str, Any]) -> list[str]:
+    words = []
     for name, value in arguments.items():
         flag = flag_for(name)
         if isinstance(value, dict):
@@ -286,16 +295,14 @@ def _column_and_words(table: Table, text: str, flag: str) -> tuple[str, list[str
     cut = next((place for place in cuts if text[:place] in table), cuts[0] if cuts else len(text))
     cells = next(csv.reader([" ".join(text[cut + 1 :].split())], skipinitialspace=True), [])
     words = [word.strip() for word in cells if word.strip()]
-    if not words:
+    if not words and not (cuts and flag == "--missing"):
         what, form = ("order", "lowest,...,highest") if flag == "--levels" else ("code", "a,b")
         raise InputError(f"{quoted(text)} gives no {what}; write it as COLUMN={form}.", flag[2:])
     return text[:cut], words
 
 
 def _as_flag(question: Question) -> str:
-    if question.role:
-        return shlex.join([flag_for(question.role.argument), question.column])
-    return shlex.join(["--missing", levels_text(question.column, list(question.codes))])
+    return shlex.join(_flag_words(question.arguments))
 
 
 def levels_text(name: str, words: list[str]) -> str:

@@ -214,7 +214,8 @@ def advice_frame(
     COUNT.check("n", most)
     row, values = model.one_case(case)
     encoder, now = model.graded_.encoder, int(model.grade(values)[0][0])
-    wanted = now + 1 if to is None else rank_of(to, model.classes_)
+    better = now - 1 if model.graded_.low_is_good else now + 1
+    wanted = better if to is None else rank_of(to, model.classes_)
     rules = {name: _limit_from(name, pair) for name, pair in limits.items()}
     rules |= dict.fromkeys([fixed] if isinstance(fixed, str) else fixed, Limit(Way.FIXED))
     own_names = {folded(str(name)): name for name in row.columns}
@@ -222,7 +223,7 @@ def advice_frame(
         raise InputError(f"The case has no {listed(unknown)}; check the name.")
     in_use = {folded(feature.name): feature.name for feature in encoder.features}
     stated = {in_use.get(folded(str(name)), ""): rule for name, rule in rules.items()}
-    is_there = wanted in (now, len(model.classes_))
+    is_there = wanted in (-1, now, len(model.classes_))
     found = (
         Advice([], now, (), True) if is_there else advice_for(model, values, wanted, stated, most)
     )

@@ -109,14 +109,14 @@ def answers_for(model: Grader, values: Floats) -> Answers:
     usual = {at: _usual_values(graded, at) for at in lacking.tolist()}
     is_monotone = np.array([feature.direction != 0 for feature in graded.features])
     turns = np.ones(len(values), np.int64)
-    for at in lacking[~is_monotone[lacking]]:
+    for at in lacking[~is_monotone[lacking]].tolist():
         turns[gaps[:, at]] = turns[gaps[:, at]].clip(min=len(usual[at]))
     ends = 1 + np.asarray(gaps[:, is_monotone].any(axis=1))
     tries = ends * turns * gaps.any(axis=1)
     cases = np.repeat(np.arange(len(values)), tries)
     number = np.arange(len(cases)) - np.repeat(tries.cumsum() - tries, tries)
     filled = values[cases]
-    for at in lacking:
+    for at in usual:
         choice = number % 2 if is_monotone[at] else number // ends[cases] % len(usual[at])
         filled[:, at] = np.where(gaps[cases, at], usual[at][choice], filled[:, at])
     is_common = np.zeros(len(is_monotone), bool)

@@ -52,6 +52,7 @@ class SavedModel(msgspec.Struct):
     has_map: bool
     notices: tuple[str, ...]
     fingerprint: str
+    low_is_good: bool = False
 
 
 class ModelFile(msgspec.Struct):
@@ -119,6 +120,7 @@ def describe(graded: GradedRows, **rest: Any) -> SavedModel:
         "reading": encoder.reading,
         "target": graded.target,
         "class_names": graded.class_names,
+        "low_is_good": graded.low_is_good,
     }
     return SavedModel(**own | rest)
 
@@ -187,7 +189,16 @@ def restore(
     values = dataset.values if dataset else arrays.get("graded.values", np.empty(0))
     stored.require(values.shape == (len(y), len(saved.features)) and values.dtype == np.float64)
     X, gaps = encoder.encode(values), encoder.gaps(values)
-    graded = GradedRows(values, X, y, gaps, encoder, saved.target, saved.class_names)
+    graded = GradedRows(
+        values,
+        X,
+        y,
+        gaps,
+        encoder,
+        saved.target,
+        saved.class_names,
+        low_is_good=(dataset or saved).low_is_good,
+    )
     stored.require(all(isinstance(v, str) == (k == "variant") for k, v in saved.parameters.items()))
     parameters: dict[str, Any] = {**saved.parameters, "directions": encoder.trends}
     classifier = CLASSIFIERS[saved.classifier].make(**parameters)

@@ -1,7 +1,7 @@
 """From the choices that a user states to a whole schema, and back to choices that can be saved."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum
 from typing import Any
@@ -14,7 +14,7 @@ from lm3l.core.parameters import SWITCH
 from lm3l.core.text import listed, quoted
 from lm3l.io.scales import letter_order, proposed_order
 from lm3l.io.table import Column, Kind, Table
-from lm3l.preprocessing.codes import unanswered_codes, with_codes_as_gaps
+from lm3l.preprocessing.codes import plain_gaps, unanswered_codes, with_codes_as_gaps
 from lm3l.preprocessing.encoding import USUAL_MOST_LEVELS, Scaling
 from lm3l.preprocessing.evidence import gather_evidence
 from lm3l.preprocessing.names import holds_codes, holds_names, holds_remarks, is_identifier
@@ -24,11 +24,10 @@ from lm3l.preprocessing.proposals import (
     code_sentences,
     describe_proposals,
     require_order,
-    target_candidates,
     with_proposals,
-    with_target,
 )
 from lm3l.preprocessing.schema import OPTIONS, Proposed, Role, Schema
+from lm3l.preprocessing.target import require_classes, target_candidates, with_target
 
 Lists = Iterable[tuple[str, Sequence[str]]]
 Orders = dict[str, tuple[str, ...]]
@@ -49,6 +48,8 @@ def build_schema(
     schema, notices = outline_schema(table, target, roles, levels, **choices)
     if not schema.proposed:
         return schema, notices
+    if target is None:
+        require_classes(table, schema)
     evidence = gather_evidence(table, schema)
     schema = with_proposals(table, schema, evidence=evidence)
     require_order(schema, evidence)
@@ -88,6 +89,7 @@ def outline_schema(
     drop_gaps: bool = False,
     criteria: Sequence[str] = (),
     missing: Lists = (),
+    low_is_good: bool | None = None,
     **options: Any,
 ) -> tuple[Schema, list[str]]:
     """Make a schema of what the user stated. A new table's defaults are set here and nowhere else.
@@ -99,7 +101,7 @@ def outline_schema(
     codes: dict[str, tuple[str, ...]] = {}
     for given, more in missing:
         codes[table[given].name] = tuple(dict.fromkeys([*codes.get(table[given].name, ()), *more]))
-    table = with_codes_as_gaps(table, codes)
+    table, said_of = with_codes_as_gaps(table, codes), list(codes)
     if target is None and not auto and not table.declared.target:
         raise InputError("No target is named; say which column holds the classes.", "target")
     stated = _stated_roles(table, roles)
@@ -114,6 +116,10 @@ def outline_schema(
     unanswered = _unanswered(table, target, orders, stated)
     codes |= {name: (*codes.get(name, ()), *words) for name, words in unanswered.items()}
     table = with_codes_as_gaps(table, unanswered)
+    if auto:
+        plain = _plain_gaps(table, {*orders, *said_of}, stated)
+        codes |= {name: (*codes.get(name, ()), *words) for name, words in plain.items()}
+        table = with_codes_as_gaps(table, plain)
     notices = code_sentences(unanswered) + _complete_orders(table, target, orders, stated)
     defaults = _default_roles(table, target, orders, stated)
     all_roles = {name: stated.get(name, role) for name, (role, _) in defaults.items()}
@@ -124,6 +130,7 @@ def outline_schema(
         {name: order for name, order in orders.items() if order},
         criteria=named,
         missing={name: listed_codes for name, listed_codes in codes.items() if listed_codes},
+        low_is_good=None if low_is_good is None else bool(low_is_good),
         **options,
     )
     unstated = tuple(name for name in table.names if name not in stated)
@@ -160,7 +167,8 @@ def stated_arguments(table: Table, schema: Schema) -> dict[str, Any]:
         },
     }
     arguments["drop_gaps"] = schema.gap_handling == "dropped"
-    return {"auto": False} | {name: value for name, value in arguments.items() if value}
+    good = {} if schema.low_is_good is None else {"low_is_good": schema.low_is_good}
+    return {"auto": False} | good | {name: value for name, value in arguments.items() if value}
 
 
 def _stated_options(given: Mapping[str, Any], auto: bool, drop_gaps: bool) -> dict[str, Any]:
@@ -222,6 +230,22 @@ def _unanswered(
         if stated.get(c.name, Role.DIRECT).direction
     }
     return {name: words for name, words in found.items() if words}
+
+
+def _plain_gaps(
+    table: Table, settled: Container[str], stated: Mapping[str, Role]
+) -> dict[str, list[str]]:
+    """Find stray cells and plain codes, but not where the user gave levels or codes, even none."""
+    found = {
+        column.name: plain_gaps(table, column)
+        for column in table.columns
+        if column.name not in settled and stated.get(column.name) is not Role.IGNORE
+    }
+    return {
+        name: words
+        for name, words in found.items()
+        if words and not (holds_codes(table[name]) or is_identifier(table, table[name]))
+    }
 
 
 def _complete_orders(
@@ -296,6 +320,7 @@ class _SavedRoles(msgspec.Struct, forbid_unknown_fields=True):
     drop_gaps: bool = False
     scaling: Scaling = Scaling.RANGE
     most_levels: int | None = None
+    low_is_good: bool | None = None
 
 
 def roles_bytes(table: Table, schema: Schema) -> bytes:
@@ -325,6 +350,7 @@ def apply_roles(table: Table, content: bytes) -> tuple[Schema, list[str]]:
         drop_gaps=not (saved.keep_gaps or saved.fill_gaps),
         criteria=[name for name in saved.criteria if name in table],
         missing=[(name, codes) for name, codes in saved.missing.items() if name in table],
+        low_is_good=saved.low_is_good,
         **{name: getattr(saved, name) for name in OPTIONS},
     )[0]
     stated = {table[name].name for name in named if name in table}

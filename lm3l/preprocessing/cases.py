@@ -1,6 +1,6 @@
 """Reading new cases, from a file or a DataFrame, in the units and levels of the graded rows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ from lm3l.io.columns import read_as, word_column
 from lm3l.io.dates import EITHER_ORDER
 from lm3l.io.numbers import COULD_BE_THOUSANDS, EITHER_MARK, unit_keys
 from lm3l.io.reading import read_table
-from lm3l.io.table import Column, Kind, ReadOptions, Table, folded
+from lm3l.io.table import Column, Kind, ReadOptions, Table, folded, truth_of
 from lm3l.preprocessing.codes import with_codes_as_gaps
 from lm3l.preprocessing.encoding import Encoder, Feature, level_indices
 from lm3l.preprocessing.sources import Source
@@ -157,10 +157,13 @@ def _values_of(
     reasons = np.full(len(column.values), "", object)
     if feature.kind is Kind.WORDS:
         values = level_indices(column, feature.levels).copy()
+        values = _as_yes_or_no(column, values, feature.levels)
         unseen = values >= len(feature.levels)
         reasons[unseen], values[unseen] = _UNSEEN, np.nan
         return values, reasons
 
+    if feature.kind is Kind.NUMBER and largest_graded == 1:  # A flag of 0 and 1 may come as words.
+        column = _with_truths_as_numbers(column)
     if column.kind is not feature.kind:  # In a few rows, one typo can outvote the rest.
         column = read_as(feature.kind, column.name, column.text, reading)
     values = column.values.copy()
@@ -183,3 +186,25 @@ def _values_of(
     elif (unit, graded_unit) == ("", "%") and is_file and (np.abs(values[known]) <= 1).all():
         refuse(known & (values != 0), _FRACTION_OR_PERCENT)
     return values, reasons
+
+
+def _as_yes_or_no(column: Column, places: Floats, levels: Sequence[str]) -> Floats:
+    """Match any usual spelling of yes or no to the graded rows' own, if those are the levels."""
+    truths = [truth_of(level) for level in levels]
+    unseen = places >= len(levels)
+    if not unseen.any() or truths.count(0) != 1 or truths.count(1) != 1:
+        return places
+    cells = column.text[unseen]
+    said = cells.map({cell: truth_of(cell) for cell in cells.unique()})
+    places[unseen] = said.map({0: truths.index(0), 1: truths.index(1)}).fillna(len(levels))
+    return places
+
+
+def _with_truths_as_numbers(column: Column) -> Column:
+    if column.kind is Kind.NUMBER and not column.faults:
+        return column
+    truths = {cell: truth_of(cell) for cell in column.text.unique()}
+    text = column.text.replace(
+        {cell: f"{truth:.0f}" for cell, truth in truths.items() if truth >= 0}
+    )
+    return column if text.equals(column.text) else word_column(column.name, text)

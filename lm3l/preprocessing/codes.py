@@ -3,12 +3,14 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from lm3l._numerics.arrays import Flags
 from lm3l.io.columns import kind_of, read_as, word_column
+from lm3l.io.numbers import CURRENCY
 from lm3l.io.scales import carries_numbers, letter_order, proposed_order
 from lm3l.io.table import (
     Column,
@@ -20,10 +22,17 @@ from lm3l.io.table import (
     is_not_rated,
     level_key,
 )
-from lm3l.preprocessing.encoding import number_text
+from lm3l.preprocessing.encoding import USUAL_MOST_LEVELS, number_text
+from lm3l.preprocessing.names import name_words
 
 _USUAL_CODE = re.compile(r"0|-[178]|-?9+(\.9+)?|-?9+[78]")
-_FEWEST_CELLS = 3
+_FEWEST_CELLS, _MOST_WORDS = 3, 1_000
+_FULL_END, _RARE, _MOST_STRAYS = 0.03, 0.05, 0.3  # Shares of the rows.
+_AMOUNTS = re.compile(
+    r"\b(?:debt|loan|mortgage|balance|amount|pay|paid|arrear|late|bonus|income|salar|wage|saving"
+    r"|deposit|credit|cost|fee|price|rent|spen[dt]|sale|revenue|claim|loss|tax|dividend|discount"
+    r"|hour|count|number|total|area|size)"
+)
 
 
 def with_codes_as_gaps(table: Table, missing: Mapping[str, Sequence[str]]) -> Table:
@@ -62,16 +71,18 @@ def _blanked(column: Column, codes: Sequence[str], reading: ReadOptions) -> Colu
     return word_column(column.name, text, tuple(declared) if column.has_declared_order else ())
 
 
-def suspicious_codes(column: Column) -> dict[str, int]:
-    """Usual codes for "unknown" that recur far from the column's other values, with their cells."""
+class Code(NamedTuple):
+    cells: int
+    is_plain: bool  # No honest column would hold it.
+
+
+def suspicious_codes(column: Column) -> dict[str, Code]:
+    """Find the usual codes for "unknown" that lie far from the column's other values."""
     if column.kind is not Kind.NUMBER:
         return {}
     values, counts = np.unique(column.values[~np.isnan(column.values)], return_counts=True)
-    spikes = [
-        at
-        for at in np.flatnonzero(counts >= _FEWEST_CELLS).tolist()
-        if not 3 <= at < len(values) - 3 and _USUAL_CODE.fullmatch(number_text(values[at]))
-    ]
+    ends = sorted({*range(len(values))[:4], *range(len(values))[-4:]})
+    spikes = [at for at in ends if _USUAL_CODE.fullmatch(number_text(values[at]))]
     found = {}
     for at in spikes:
         code = values[at]
@@ -79,7 +90,7 @@ def suspicious_codes(column: Column) -> dict[str, int]:
         family = [
             other
             for other in spikes
-            if other == at or (abs(code) > 1 and abs(values[other] - code) <= 2)
+            if other == at or (abs(code) > 1 and _is_kin(values[other], code))
         ]
         rest, sizes = np.delete(values, family), np.delete(counts, family)
         if len(rest) < 2 or (code == 0 and counts[at] > sizes.sum()):  # A usual 0 is a real 0.
@@ -87,13 +98,56 @@ def suspicious_codes(column: Column) -> dict[str, int]:
         distance = max(rest[0] - code, code - rest[-1])
         low, high = np.quantile(rest, [0.25, 0.75], weights=sizes, method="inverted_cdf")
         is_apart = distance > max((high - low) / 2, 2 * np.median(np.diff(rest)))
-        is_lone_negative = code < 0 <= rest[0] and (code < -2 or len(rest) > 20)
-        if is_apart or is_lone_negative:
-            found[number_text(code)] = int(counts[at])
+        is_lone_negative = code < 0 <= rest[0] and (code < -2 or len(rest) > (2 if rest[0] else 20))
+        if not (is_apart or is_lone_negative):
+            continue
+        recurs, span = counts[family].sum() >= _FEWEST_CELLS, np.ptp(rest)
+        if code == 0:  # Like a cholesterol, the rest gathers far above it.
+            is_plain = len(rest) > 20 and rest[0] > 0 and low > (2 if recurs else 4) * (high - low)
+            is_plain = is_plain and not _may_be_nothing(column)
+        elif is_lone_negative:  # A -1 may be the thin end of the values.
+            is_plain = code < -2 or (recurs and (rest[0] >= 1 or counts[at] > 2 * sizes[0]))
+        elif (rest % 10 == 9).mean() > 0.5:  # Prices.
+            is_plain = False
+        elif sizes[-1 if code > 0 else 0] >= _FULL_END * sizes.sum():  # A scale, with no tail.
+            is_plain = recurs or abs(code) > 9
+        else:
+            is_plain = distance > (1 if recurs else 3) * span or (
+                recurs and distance > high - low and counts[at] > 3 * np.median(sizes)
+            )
+        if is_plain or counts[at] >= _FEWEST_CELLS:
+            found[number_text(code)] = Code(int(counts[at]), bool(is_plain))
     return found
 
 
-_MOST_WORDS = 1_000
+def _is_kin(other: float, code: float) -> bool:
+    return abs(other - code) <= 2 or (other * code > 0 and min(abs(other), abs(code)) >= 9)
+
+
+def _may_be_nothing(column: Column) -> bool:
+    """Tell an amount, of which a case can truly have none."""
+    return bool(
+        re.search(CURRENCY, column.unit) or _AMOUNTS.search(" ".join(name_words(column.name)))
+    )
+
+
+def stray_cells(column: Column) -> list[str]:
+    """List what a few cells hold that is no number or date, where all the others are."""
+    if not column.faults or column.faults.argument != "ignore":
+        return []
+    cells = column.text[list(column.faults.lines)]
+    # Beside a few numbers, a common word may be a step of the scale, as "more" is.
+    may_be_a_level = column.distinct <= USUAL_MOST_LEVELS and cells.str.contains(r"\w").any()
+    most = _RARE if may_be_a_level else _MOST_STRAYS
+    words: list[str] = cells.unique().tolist()
+    return words if len(cells) <= most * len(column.text) and len(words) <= _MOST_WORDS else []
+
+
+def plain_gaps(table: Table, column: Column) -> list[str]:
+    """List the stray cells and plain codes that are read as gaps unasked."""
+    strays = stray_cells(column)
+    rest = _blanked(column, strays, table.reading) if strays else column
+    return strays + [text for text, code in suspicious_codes(rest).items() if code.is_plain]
 
 
 def unanswered_codes(

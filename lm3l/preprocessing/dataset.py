@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from lm3l.preprocessing.encoding import (
     ordered_values,
     whole_if_possible,
 )
+from lm3l.preprocessing.names import is_low_good
 from lm3l.preprocessing.schema import Role, Schema
 
 
@@ -35,6 +36,7 @@ class GradedRows:
     encoder: Encoder
     target: str
     class_names: tuple[str, ...]
+    low_is_good: bool = field(default=False, kw_only=True)
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -72,7 +74,7 @@ class Dataset(GradedRows):
     def fit_key(self) -> Hashable:
         """Name it for a cache of models, which also hold the names and the codes for a gap."""
         names = self.features, self.target, self.class_names, tuple(self.encoder.missing.items())
-        return self.digest, self.table.digest, *names
+        return self.digest, self.table.digest, self.low_is_good, *names
 
     @property
     def key(self) -> Hashable:
@@ -131,6 +133,9 @@ def prepare(table: Table, schema: Schema) -> Dataset:
         encoder=encoder,
         target=target.name,
         class_names=tuple(class_names),
+        low_is_good=is_low_good(target.name, class_names, np.bincount(given_y))
+        if schema.low_is_good is None
+        else schema.low_is_good,
         rows=rows,
         donors=donors,
         notices=tuple(notices),

@@ -8,169 +8,43 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 import numpy as np
-import scipy  # Each subpackage loads when it is first used.
 
-from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.arrays import Flags, Floats, Integers
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_CLASSES
 from lm3l.core.progress import report
-from lm3l.core.text import counted
-from lm3l.io.table import Column, Table
+from lm3l.core.text import counted, listed
+from lm3l.io.table import Column, Kind, Table
 from lm3l.preprocessing.codes import with_codes_as_gaps
 from lm3l.preprocessing.dataset import feature_values, target_values, to_classes, too_few_graded
 from lm3l.preprocessing.encoding import USUAL_MOST_LEVELS
-from lm3l.preprocessing.names import LEAST_RECORDED, holds_codes, holds_names, is_identifier
+from lm3l.preprocessing.leaks import Giveaway, giveaway, joint_leaks
+from lm3l.preprocessing.names import (
+    LEAST_RECORDED,
+    holds_codes,
+    holds_names,
+    is_identifier,
+    own_columns,
+)
+from lm3l.preprocessing.recurring import (
+    are_copied,
+    equal_rows,
+    first_rows,
+    recurring_name,
+    units_by,
+)
 from lm3l.preprocessing.schema import ROLE_OF_DIRECTION, Role, Schema
-
-SIGNIFICANCE = 0.001  # |z| above 3.3.
-_WEAKEST_TREND = 0.05
-_GROUPS = 10
-_BEND_SHARE = 0.25  # Of what the groups explain, the part that no monotone curve can.
-
-
-@dataclass(frozen=True)
-class Trend:
-    correlation: float = 0.0
-    p_value: float = 1.0
-
-    @classmethod
-    def of(cls, correlation: float, spare_rows: int) -> "Trend":
-        if spare_rows < 1:
-            return cls(correlation)
-        t = abs(correlation) * np.sqrt(spare_rows / max(1 - correlation**2, 1e-12))
-        return cls(correlation, float(2 * scipy.special.stdtr(spare_rows, -t)))
-
-    @property
-    def direction(self) -> int:
-        """0 unless the trend is clear."""
-        is_clear = self.p_value <= SIGNIFICANCE and abs(self.correlation) >= _WEAKEST_TREND
-        return int(np.sign(self.correlation)) if is_clear else 0
-
-
-def midranks(values: Floats | Integers) -> Floats:
-    """From 0 to 1. Ties share their middle, and gaps stay gaps."""
-    known = ~np.isnan(values)
-    _, indices, sizes = np.unique(values[known], return_inverse=True, return_counts=True)
-    ranks = np.full(len(values), np.nan)
-    ranks[known] = ((np.cumsum(sizes) - sizes / 2) / known.sum())[indices]
-    return ranks
-
-
-def trend_alone(ranks: Floats, classes: Integers) -> Trend:
-    """Spearman's correlation, for a column with no gaps."""
-    if np.ptp(classes) == 0:
-        return Trend()
-    return Trend.of(float(np.corrcoef(ranks, midranks(classes))[0, 1]), len(ranks) - 2)
-
-
-def trends_with_others_equal(ranks: list[Floats], grades: Floats) -> list[tuple[Trend, Floats]]:
-    """By a linear fit: each column's partial trend, and the grades less the others' effects."""
-    spare_rows = len(grades) - len(ranks) - 1
-    if spare_rows < len(ranks) or not ranks:
-        return [(Trend(), grades)] * len(ranks)
-    centred = np.nan_to_num(np.stack(ranks) - 0.5)
-    inverse = np.linalg.pinv(centred @ centred.T, hermitian=True, rcond=1e-10)
-    effects = inverse @ (centred @ grades)
-    rest = grades - grades.mean() - effects @ centred
-    partial = effects / np.sqrt(effects**2 + np.diag(inverse) * (rest @ rest) + 1e-20)
-    return [
-        (Trend.of(float(correlation), spare_rows), rest + effect * column)
-        for correlation, effect, column in zip(partial, effects, centred, strict=True)
-    ]
-
-
-def groups_along(ranks: Floats) -> Integers:
-    """Each value if there are few, and else stretches of about equal size."""
-    wanted = int(np.clip(len(ranks) // 8, 2, _GROUPS))
-    groups = np.unique(ranks, return_inverse=True)[1]
-    if groups.max() < wanted:
-        return groups
-    stretches = np.unique((ranks * wanted).astype(int), return_inverse=True)[1]
-    return stretches if stretches.any() else np.minimum(groups, 1)
-
-
-def group_means(groups: Integers, grades: Floats) -> Floats:
-    return np.asarray(np.bincount(groups, grades) / np.bincount(groups))
-
-
-def bends(groups: Integers, grades: Floats) -> bool:
-    """Whether the group means stray from every monotone curve by more than chance."""
-    sizes, means = np.bincount(groups), group_means(groups, grades)
-    if len(sizes) < 3:
-        return False
-    curves = (
-        scipy.optimize.isotonic_regression(means, weights=sizes, increasing=rising).x
-        for rising in (True, False)
-    )
-    misfit = min(float(sizes @ (means - curve) ** 2) for curve in curves)
-    if misfit <= _BEND_SHARE * (sizes @ (means - grades.mean()) ** 2):
-        return False
-    noise = np.var(grades - means[groups]) * len(groups) / (len(groups) - len(sizes))
-    return bool(misfit > noise * scipy.special.chdtri(len(sizes) - 1, SIGNIFICANCE))
-
-
-def groups_differ(groups: Integers, grades: Floats) -> bool:
-    """Whether the group means differ by more than chance, by an analysis of variance."""
-    sizes, means = np.bincount(groups), group_means(groups, grades)
-    between, within = len(sizes) - 1, len(groups) - len(sizes)
-    if between < 1 or within < 1:
-        return False
-    explained = sizes @ (means - grades.mean()) ** 2 / between
-    noise = np.sum((grades - means[groups]) ** 2) / within
-    return bool(scipy.special.fdtrc(between, within, explained / max(noise, 1e-20)) < SIGNIFICANCE)
-
-
-_FEWEST_ROWS, _FEWEST_MISSES = 30, 10  # With fewer, a fair feature can be right by luck.
-_MOST_VALUES_AS_LEVELS = 500
-_LEAK_GAIN, _STRONG_GAIN = 0.88, 0.65
-_SAME_AS_THE_CLASS = 0.995
-
-
-@dataclass(frozen=True)
-class Giveaway:
-    """The best guess of the class from one column alone."""
-
-    right: float = 0.0  # The share of rows that it gets right.
-    gain: float = 0.0  # The share that it saves of the misses of a constant guess.
-    follows_from_class: bool = False  # The class decides its value, as with a coarser grade.
-
-    @property
-    def is_leak(self) -> bool:
-        return self.gain >= _LEAK_GAIN
-
-    @property
-    def is_strong(self) -> bool:
-        return self.gain >= _STRONG_GAIN or self.follows_from_class
-
-
-def giveaway(values: Floats, classes: Integers, direction: int) -> Giveaway:
-    """For a column with no gaps. With a direction, cuts along it are tried too."""
-    constant_misses = len(classes) - np.bincount(classes).max()
-    if len(classes) < _FEWEST_ROWS or constant_misses < _FEWEST_MISSES:
-        return Giveaway()
-    indices = np.unique(values, return_inverse=True)[1]
-    right, follows = 0, False
-    if indices.max() < _MOST_VALUES_AS_LEVELS:
-        cells = np.zeros((indices.max() + 1, classes.max() + 1), np.int64)
-        np.add.at(cells, (indices, classes), 1)
-        right = _right_by_others_of_level(cells)
-        guessed_from_class = cells.max(axis=0).sum() - cells.sum(axis=1).max()
-        to_guess = len(classes) - cells.sum(axis=1).max()
-        follows = to_guess >= _FEWEST_ROWS and guessed_from_class >= _SAME_AS_THE_CLASS * to_guess
-    if direction:
-        sizes = np.bincount(indices)
-        means = np.bincount(indices, classes) / sizes
-        curve = scipy.optimize.isotonic_regression(means, weights=sizes, increasing=direction > 0).x
-        right = max(right, int((curve.round()[indices] == classes).sum()))
-    gain = 1 - (len(classes) - right) / constant_misses
-    return Giveaway(right / len(classes), float(gain), bool(follows))
-
-
-def _right_by_others_of_level(cells: Integers) -> int:
-    """Rows whose class leads among the other rows of their level, so that names get none right."""
-    runner_up, top = np.sort(cells, axis=1)[:, -2:].T
-    return int(top[top - 1 > runner_up].sum())
-
+from lm3l.preprocessing.trends import (
+    SIGNIFICANCE,
+    Trend,
+    bends,
+    group_means,
+    groups_along,
+    groups_differ,
+    midranks,
+    trend_alone,
+    trends_with_others_equal,
+)
 
 MOST_ROWS = 20_000
 _OVERRULING = 2
@@ -186,6 +60,8 @@ class Finding(Enum):
     BARE = auto()  # Nearly empty, or constant.
     UNREADABLE = auto()
     UNUSED = auto()  # By the file's own word.
+    TIME = auto()
+    OURS = auto()  # Written by lm3l.
 
 
 @dataclass(frozen=True)
@@ -198,6 +74,7 @@ class Evidence:
     p_value: float = 1.0
     is_firm: bool = False  # Its trends alone and with the others held equal agree.
     giveaway: Giveaway = field(default_factory=Giveaway)
+    partners: tuple[str, ...] = ()  # All the columns that give the class away with it.
 
     @property
     def suggested(self) -> Role:
@@ -222,7 +99,10 @@ class Evidence:
 def graded_sample(
     table: Table, schema: Schema, among: Integers | None = None
 ) -> tuple[Integers, Integers]:
-    """Up to `MOST_ROWS` table positions that have a class, and their classes as in the file."""
+    """Draw up to `MOST_ROWS` table positions that have a class, with their classes in the file.
+
+    Of a row that was copied, only the first is drawn.
+    """
     target, grades = target_values(table, schema)
     rows = np.arange(len(table)) if among is None else among
     rows = rows[~np.isnan(grades[rows])]
@@ -230,27 +110,73 @@ def graded_sample(
         raise too_few_graded(schema)
     classes = to_classes(target, grades[rows], schema.bins)[0]
     sample = np.sort(np.random.default_rng(0).permutation(len(rows))[:MOST_ROWS])
-    return rows[sample], classes[sample]
+    rows, classes = rows[sample], classes[sample]
+    described = (
+        c for c in table.columns if c.name != schema.target and not is_identifier(table, c)
+    )
+    columns = [column.values[rows] for column in described]
+    if are_copied(columns, classes):
+        firsts = first_rows(equal_rows([*columns, classes], len(rows)))
+        return rows[firsts], classes[firsts]
+    return rows, classes
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """Graded rows, with the firm or the like that each belongs to, if one recurs."""
+
+    rows: Integers
+    classes: Integers
+    grades: Floats  # The classes, from 0 to 1.
+    units: Integers | None
+
+    def where(self, known: Flags) -> "_Sample":
+        units = None if self.units is None else self.units[known]
+        return _Sample(self.rows[known], self.classes[known], self.grades[known], units)
+
+    @property
+    def independent(self) -> Integers | slice:
+        return slice(None) if self.units is None else first_rows(self.units)
 
 
 def gather_evidence(
     table: Table, schema: Schema, among: Integers | None = None
 ) -> dict[str, Evidence]:
-    """By column, from the rows `among` or from all. The roles play no part."""
+    """Weigh each column on the rows `among`, or on all. The roles play no part."""
     table = with_codes_as_gaps(table, schema.missing)
     rows, classes = graded_sample(table, schema, among)
-    grades = classes / max(classes.max(), 1)
-    evidence: dict[str, Evidence] = {}
+    name = recurring_name(table, schema, rows, classes)
+    units = units_by(name, rows) if name else None
+    sample = _Sample(rows, classes, classes / max(classes.max(), 1), units)
+    evidence = dict.fromkeys(own_columns(table), Evidence(Finding.OURS, "lm3l wrote it"))
+    if name and name.kind is Kind.WORDS:
+        evidence[name.name] = Evidence(Finding.NAMES, "it names a case that recurs")
     ranks: dict[str, Floats] = {}
     for done, column in enumerate(table.columns):
         report(done / len(table.columns))
-        if column.name != schema.target:
-            evidence[column.name], ranked = _by_itself(table, column, schema, rows, classes)
+        if column.name != schema.target and column.name not in evidence:
+            evidence[column.name], ranked = _by_itself(table, column, schema, sample)
             if ranked is not None:
                 ranks[column.name] = ranked
-    held_equal = trends_with_others_equal(list(ranks.values()), grades)
-    for (name, ranked), (trend, adjusted) in zip(ranks.items(), held_equal, strict=True):
-        evidence[name] = _with_others_equal(evidence[name], ranked, grades, trend, adjusted)
+    evidence = {name: evidence[name] for name in table.names if name != schema.target}
+
+    at = sample.independent
+    numbers = {n: table[n].values[rows[at]] for n in ranks if table[n].kind is Kind.NUMBER}
+    leaks = joint_leaks(numbers, classes[at])
+    partners = tuple(name for name in numbers if any(name in leak for leak in leaks))
+    # Should they be all that there is, they need their directions.
+    for names in ([name for name in ranks if name not in partners], list(partners)):
+        held_equal = trends_with_others_equal([ranks[n] for n in names], sample.grades, units)
+        for each, (trend, adjusted) in zip(names, held_equal, strict=True):
+            evidence[each] = _with_others_equal(
+                evidence[each], ranks[each], sample, trend, adjusted
+            )
+    for each in partners:
+        others = listed([n for n in next(leak for leak in leaks if each in leak) if n != each])
+        reason = f"together with {others} it gives the class away"
+        evidence[each] = replace(
+            evidence[each], finding=Finding.LEAK, reason=reason, partners=partners
+        )
 
     # Among many columns of noise one stands out by luck, so at least one must be beyond doubt.
     p_values = [found.p_value for found in evidence.values() if found.finding is Finding.TREND]
@@ -260,9 +186,9 @@ def gather_evidence(
 
 
 def _by_itself(
-    table: Table, column: Column, schema: Schema, rows: Integers, classes: Integers
+    table: Table, column: Column, schema: Schema, sample: _Sample
 ) -> tuple[Evidence, Floats | None]:
-    """With the column's ranks, if it is an ordered one that is still in the running."""
+    """Weigh a column alone. Give its ranks too, if it is ordered and still in the running."""
     if column.name not in schema.levels and is_identifier(table, column):
         return Evidence(Finding.NAMES, "it identifies rows"), None
     if column.name not in schema.levels and holds_codes(column):
@@ -275,20 +201,25 @@ def _by_itself(
         feature, values = feature_values(column, schema.with_roles({column.name: Role.FREE}))
     except InputError as problem:
         return Evidence(Finding.UNREADABLE, str(problem)), None
-    values = values[rows]
+    values = values[sample.rows]
     known = ~np.isnan(values)
     if known.mean() < LEAST_RECORDED:
         return Evidence(Finding.BARE, f"only {counted(int(known.sum()), 'row')} have it"), None
     if np.ptp(values[known]) == 0:
         return Evidence(Finding.BARE, "it is the same in every row"), None
 
-    grades, ranks = classes[known] / max(classes.max(), 1), None
+    sample, ranks = sample.where(known), None
     if feature.is_category:
-        found = _category(values[known].astype(np.int64), grades)
+        found = _category(values[known].astype(np.int64), sample)
     else:
         ranks = midranks(values)
-        found = _ordered(ranks[known], classes[known], grades)
-    found = replace(found, giveaway=giveaway(values[known], classes[known], found.direction))
+        found = _ordered(ranks[known], sample)
+    if column.kind is Kind.DATE:
+        return replace(found, finding=Finding.TIME, reason="a date is the time axis"), None
+    at = sample.independent
+    found = replace(
+        found, giveaway=giveaway(values[known][at], sample.classes[at], found.direction)
+    )
     if feature.is_category and holds_names(column) and not _is_a_finer_grade(column, found):
         return Evidence(Finding.NAMES, "it holds names or free text"), None
     if found.giveaway.is_leak:
@@ -302,18 +233,29 @@ def _is_a_finer_grade(column: Column, found: Evidence) -> bool:
     return found.giveaway.is_leak and len(column.levels) <= MAX_CLASSES
 
 
-def _category(levels: Integers, grades: Floats) -> Evidence:
+def _category(levels: Integers, sample: _Sample) -> Evidence:
     sizes = np.bincount(levels)
     place = np.argsort(np.argsort(-sizes, kind="stable"))
     groups = np.unique(np.minimum(place, USUAL_MOST_LEVELS)[levels], return_inverse=True)[1]
-    if groups_differ(groups, grades):
+    if groups_differ(groups, sample.grades, sample.units):
         return Evidence(Finding.MATTERS, "the class differs between its categories")
+    if _has_a_rule(groups[sample.independent], sample.classes[sample.independent]):
+        return Evidence(Finding.MATTERS, "one of its categories always has the same class")
     return Evidence(Finding.NOTHING, "the class is much the same in all its categories")
 
 
-def _ordered(ranks: Floats, classes: Integers, grades: Floats) -> Evidence:
-    trend = trend_alone(ranks, classes)
-    means = tuple(group_means(groups_along(ranks), grades).tolist())
+def _has_a_rule(groups: Integers, classes: Integers) -> bool:
+    """Tell whether a level, however rare, holds a single class more often than luck would."""
+    cells = np.zeros((groups.max() + 1, classes.max() + 1))
+    np.add.at(cells, (groups, classes), 1)
+    sizes, shares = cells.sum(axis=1), cells.sum(axis=0) / len(classes)
+    by_luck = (shares ** sizes[:, None]).sum(axis=1)[cells.max(axis=1) == sizes]
+    return bool(by_luck.min(initial=1) * len(cells) < SIGNIFICANCE)
+
+
+def _ordered(ranks: Floats, sample: _Sample) -> Evidence:
+    trend = trend_alone(ranks, sample.classes, sample.units)
+    means = tuple(group_means(groups_along(ranks), sample.grades).tolist())
     found = Evidence(Finding.TREND, "", trend.direction, trend.correlation, means, trend.p_value)
     if not trend.direction:
         return _unclear(found)
@@ -321,11 +263,11 @@ def _ordered(ranks: Floats, classes: Integers, grades: Floats) -> Evidence:
 
 
 def _with_others_equal(
-    alone: Evidence, ranks: Floats, grades: Floats, trend: Trend, adjusted: Floats
+    alone: Evidence, ranks: Floats, sample: _Sample, trend: Trend, adjusted: Floats
 ) -> Evidence:
     known = ~np.isnan(ranks)
-    groups = groups_along(ranks[known])
-    if bends(groups, grades[known]) and bends(groups, adjusted[known]):
+    groups, sample = groups_along(ranks[known]), sample.where(known)
+    if all(bends(groups, grades, sample.units) for grades in (sample.grades, adjusted[known])):
         reason = "the class both rises and falls along it"
         return replace(alone, finding=Finding.MATTERS, reason=reason, direction=0, is_firm=True)
     if trend.direction in (0, alone.direction):

@@ -11,27 +11,26 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from lm3l._numerics.arrays import Floats, Integers, group_rows
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.core.errors import InputError
-from lm3l.core.limits import MAX_CLASSES
 from lm3l.core.progress import in_steps, quietly
 from lm3l.core.text import counted, listed, quoted
-from lm3l.io.columns import word_column
-from lm3l.io.scales import letter_order
 from lm3l.io.table import Column, Kind, Table
 from lm3l.order.pairs import PairCounts, count_ranked
 from lm3l.preprocessing.dataset import Dataset, GradedRows, fit_encoder, read_features
-from lm3l.preprocessing.encoding import USUAL_MOST_LEVELS, Feature, level_indices, ordered_values
-from lm3l.preprocessing.names import holds_codes
+from lm3l.preprocessing.encoding import Feature, ordered_values
 from lm3l.preprocessing.proposals import with_proposals
-from lm3l.preprocessing.schema import AT_RANDOM, CV, Role, Schema
+from lm3l.preprocessing.recurring import (
+    are_copied,
+    equal_rows,
+    first_rows,
+    recurring_name,
+    units_by,
+)
+from lm3l.preprocessing.schema import AT_RANDOM, CV, Schema
 
 MOST_SEGMENTS = 60
 _MOST_PERIODS = 24
-_MOST_ROWS_OF_A_NAME, _FEWEST_REPEATS = 50, 15
-_ALIKE, _CLEARLY = 0.85, 3.5  # Against any two rows' distance in class; in standard errors.
-_LEAST_COPIES, _SAME_CLASS = 0.02, 0.95  # Shares of the rows, and of the repeats.
-_FOLLOWS_CLASS = 0.8  # A rank correlation.
 FOLDS = 5
 
 Result = TypeVar("Result")
@@ -40,14 +39,6 @@ Split = tuple[Integers, Integers]  # Training rows, and test rows.
 # What is slow to find out about a data set, and is asked for often.
 _proposed_cvs: WeakKeyDictionary[Dataset, list[CV]] = WeakKeyDictionary()
 _fold_schemas: WeakKeyDictionary[Dataset, dict[int, Schema]] = WeakKeyDictionary()
-
-
-def units_of(labels: np.ndarray) -> Integers:
-    """Number the groups from 0. A row with no group is one by itself."""
-    units: Integers = pd.factorize(labels)[0]
-    alone = units < 0
-    units[alone] = units.max() + 1 + np.arange(alone.sum())
-    return units
 
 
 def cv_of(dataset: Dataset) -> CV:
@@ -69,16 +60,10 @@ def group_units(dataset: Dataset, cv: CV | None = None) -> Integers:
     """Number each row's group, by the data set's own grouping unless another is given."""
     cv = cv or grouping_of(dataset)
     if cv.kind == "copies":
-        return _equal_rows(dataset.values.T, len(dataset))
+        return equal_rows(dataset.values.T, len(dataset))
     if cv.kind != "group":
         return np.arange(len(dataset))
-    column = dataset.table[cv.column]
-    # As words, since a long identifier loses digits as a number.
-    return units_of(word_column(column.name, column.text).values[dataset.rows])
-
-
-def _equal_rows(columns: Iterable[np.ndarray], n_rows: int) -> Integers:
-    return group_rows(columns, np.zeros(n_rows, np.int64))
+    return units_by(dataset.table[cv.column], dataset.rows)
 
 
 def moments(dataset: Dataset, name: str) -> Floats:
@@ -111,69 +96,15 @@ def proposed_cvs(dataset: Dataset) -> list[CV]:
     """Find what would make random folds flatter: a recurring name or copied rows, then a date."""
     if dataset not in _proposed_cvs:
         columns = [c for c in dataset.table.columns if c.name != dataset.target and not c.faults]
-        rows, has_copies = np.arange(len(dataset)), _has_copies(dataset)
-        if has_copies:  # They share every value, so with them any column would pass for a name.
-            rows = np.unique(group_units(dataset, CV("copies")), return_index=True)[1]
-        unlike = {c.name: _unlikeness(dataset, c, rows) for c in columns if _could_name(dataset, c)}
-        names = sorted((name for name in unlike if unlike[name] < _ALIKE), key=unlike.__getitem__)
-        found = [CV("group", name) for name in names[:1]]
-        if has_copies and not found:
-            found = [CV("copies")]
+        has_copies = are_copied(dataset.values.T, dataset.y)
+        # Copies share every value, so with them any column would pass for a name.
+        at = first_rows(group_units(dataset, CV("copies") if has_copies else AT_RANDOM))
+        name = recurring_name(dataset.table, dataset.schema, dataset.rows[at], dataset.y[at])
+        found = [CV("group", name.name)] if name else [CV("copies")] if has_copies else []
         dates = [c for c in columns if c.kind is Kind.DATE and c.distinct > 2]
         dates.sort(key=lambda column: column.gaps)
         _proposed_cvs[dataset] = found + [CV("time", column.name) for column in dates[:1]]
     return _proposed_cvs[dataset]
-
-
-def _has_copies(dataset: Dataset) -> bool:
-    """Tell whether rows were copied, class and all, and do not merely coincide."""
-
-    def repeats(columns: Iterable[np.ndarray]) -> int:
-        return len(dataset) - 1 - int(_equal_rows(columns, len(dataset)).max())
-
-    columns = dataset.values.T
-    found = repeats(columns)
-    if found < max(_FEWEST_REPEATS, _LEAST_COPIES * len(dataset)):
-        return False
-    by_chance = repeats(np.random.default_rng(0).permuted(columns, axis=1))
-    return found > 2 * by_chance and repeats([*columns, dataset.y]) >= _SAME_CLASS * found
-
-
-def _could_name(dataset: Dataset, column: Column) -> bool:
-    is_unused = dataset.schema.roles[column.name] is Role.IGNORE
-    is_code = column.kind is Kind.NUMBER and is_unused and not (column.values % 1 > 0).any()
-    is_word = column.kind is Kind.WORDS and column.name not in dataset.schema.levels
-    fewest = max(USUAL_MOST_LEVELS, len(dataset) / _MOST_ROWS_OF_A_NAME)
-    return (is_word or is_code) and column.distinct > fewest and not _follows_class(dataset, column)
-
-
-def _follows_class(dataset: Dataset, column: Column) -> bool:
-    """Tell a finer grade or a score, whose order is that of the classes, from a name."""
-    values = column.values
-    if column.kind is Kind.WORDS:
-        if len(column.levels) > MAX_CLASSES:
-            return False
-        order = letter_order(column.levels) or tuple(sorted(column.levels))
-        values = level_indices(column, order)
-    elif holds_codes(column):
-        return False
-    ranks = pd.DataFrame({"values": values[dataset.rows], "y": dataset.y}).rank()
-    return bool(abs(ranks.corr().iloc[0, 1]) > _FOLLOWS_CLASS)
-
-
-def _unlikeness(dataset: Dataset, column: Column, rows: Integers) -> float:
-    """How far apart in class the rows of one name are, against any two. 1 if that is unclear."""
-    # Shuffled, as neighbours in a sorted file are alike whatever their names.
-    shuffled = np.random.default_rng(0).permutation(rows)
-    names, y = column.values[dataset.rows][shuffled], dataset.y[shuffled]
-    by_name = np.argsort(names, kind="stable")
-    within = np.abs(np.diff(y[by_name]))[np.diff(names[by_name]) == 0]
-    if len(within) < _FEWEST_REPEATS:
-        return 1.0
-    at_most = np.bincount(y).cumsum() / len(y)
-    anyhow = 2 * at_most @ (1 - at_most)
-    least_lead = _CLEARLY * np.sqrt((2 * y.var() - anyhow**2) / len(within))
-    return float(within.mean() / anyhow) if within.mean() < anyhow - least_lead else 1.0
 
 
 def segment_columns(dataset: Dataset) -> list[str]:

@@ -1,12 +1,13 @@
 """Columns that name rows and do not describe them."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
 from lm3l._numerics.arrays import Integers
-from lm3l.io.scales import proposed_order
-from lm3l.io.table import Column, Kind, Table
+from lm3l.io.scales import known_order, proposed_order
+from lm3l.io.table import Column, Kind, Table, folded
 from lm3l.preprocessing.encoding import USUAL_MOST_LEVELS
 
 _LONGEST_ROW_NAME = 120
@@ -25,10 +26,39 @@ _CODE_NAME = re.compile(
 _REMARK_NAME = re.compile(r"\b(?:comments?|notes?|remarks?|memo|feedback|specify)\b")
 _SMALLEST_CODE = 100  # Below it, "education code" may well be a scale.
 LEAST_RECORDED = 0.2
+_HARM = re.compile(
+    r"\b(?:risk|sever|disease|illness|sick|stage|pain|damage|harm|hazard|danger|threat|injur|toxic"
+    r"|defect|fault|default|delinquen|arrear|fraud|churn|complaint|pollut|malignan|loss|delay)"
+)
+_BAD_CLASS = re.compile(
+    r"\b(?:bad|poor|worst|terrible|fail|reject|denied|severe|critical|malignant)"
+)
+_GOOD_CLASS = re.compile(r"\b(?:good|excellent|best|pass|approved|healthy|benign|mild)")
+# What a review, its worklist and a scored file add: the columns that mark each, then the others.
+_OUR_COLUMNS = (
+    (
+        ("suspicion", "expected", "reason"),
+        "row|in the file|looks|by classes|clashes|decision|now|note|decided at",
+    ),
+    (("predicted", "note"), "predicted_low|predicted_high|chance of .+|reason|points"),
+)
 
 
 def name_words(name: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def own_columns(table: Table) -> list[str]:
+    """List the columns that lm3l itself added to a file."""
+    stems = {name: re.sub(r"[ _]\(?\d+\)?$", "", folded(name)) for name in table.names}
+    found = []
+    for marks, others in _OUR_COLUMNS:
+        if set(marks) <= set(stems.values()):
+            # Ours follow the file's own, and are numbered where it has their names already.
+            last = {stem: name for name, stem in stems.items()}
+            found += [last[mark] for mark in marks]
+            found += [name for name in table.names if re.fullmatch(others, stems[name])]
+    return found
 
 
 def holds_codes(column: Column) -> bool:
@@ -106,3 +136,24 @@ def row_names(table: Table, positions: Integers) -> list[str]:
             texts.str[:_LONGEST_ROW_NAME].tolist(), repeated.tolist(), lines, strict=True
         )
     ]
+
+
+def is_low_good(target: str, class_names: Sequence[str], sizes: Integers) -> bool:
+    """Guess whether the lowest class is the one to wish for, as with a risk or a disease."""
+    low, high = (" ".join(name_words(class_names[end])) for end in (0, -1))
+    if _BAD_CLASS.search(low) or _GOOD_CLASS.search(high):
+        return False
+    if _BAD_CLASS.search(high) or _GOOD_CLASS.search(low):
+        return True
+    if known_order(class_names) == tuple(class_names[::-1]) or _falls(class_names):
+        return False  # Whoever turned the scale round put its good end on top.
+    if _HARM.search(" ".join([*name_words(target), high])):
+        return not re.fullmatch(r"(?i)a+[-+\d]?|b+[-+\d]?", class_names[-1])  # A risk grade of AA.
+    # Most have none of it, and ever fewer have more.
+    return len(sizes) > 2 and class_names[0] == "0" and bool(sizes[0] > sizes[1] > sizes[-1])
+
+
+def _falls(class_names: Sequence[str]) -> bool:
+    return all(name.isdigit() for name in class_names) and int(class_names[0]) > int(
+        class_names[-1]
+    )

@@ -1,80 +1,27 @@
 """Proposing the parts of a schema that nobody stated, and explaining each proposal."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from lm3l._numerics.arrays import Floats, Integers
 from lm3l.core.errors import InputError
-from lm3l.core.limits import MAX_CLASSES
 from lm3l.core.text import counted, listed, quoted
+from lm3l.io.layout import line_list
 from lm3l.io.scales import letter_order, proposed_order
 from lm3l.io.table import Column, Kind, Table
 from lm3l.order.frontier import Frontier, trace_frontier
 from lm3l.order.order import Order
-from lm3l.preprocessing.codes import suspicious_codes, with_codes_as_gaps
+from lm3l.preprocessing.codes import Code, stray_cells, suspicious_codes, with_codes_as_gaps
 from lm3l.preprocessing.dataset import feature_values
 from lm3l.preprocessing.encoding import Scaling
 from lm3l.preprocessing.evidence import Evidence, Finding, gather_evidence, graded_sample
-from lm3l.preprocessing.names import holds_codes, is_identifier, name_words
-from lm3l.preprocessing.schema import DEFAULT_BINS, Role, Schema
+from lm3l.preprocessing.schema import Role, Schema
+from lm3l.preprocessing.target import FEW_CLASSES, order_by_features, target_candidates
 
-_FEW_CLASSES, _MOST_NOTCHES = 12, 25
 _SQUASHED = 0.25  # The share of its range that the middle 90% of a column's values span.
-_SURE_NAMES = {"class", "target", "label", "grade", "rating", "outcome", "decision"}
-_LIKELY_NAMES = {"y", "quality", "risk", "severity", "tier", "band", "stage", "result", "score"}
-
-
-def _last_word(column: Column) -> str:
-    return "".join(name_words(column.name)[-1:])
-
-
-def target_candidates(table: Table) -> list[str]:
-    """The columns that could hold the classes, likeliest first."""
-    usable = [
-        column
-        for column in table.columns
-        if (column.distinct > 1 or _last_word(column) in _SURE_NAMES)
-        and column.kind is not Kind.DATE
-        and len(column.levels) <= _MOST_NOTCHES
-        and not (is_identifier(table, column) or holds_codes(column))
-    ]
-
-    def likelihood(column: Column) -> float:
-        last = _last_word(column)
-        name = 3 * (last in _SURE_NAMES) + 1.5 * (last in _LIKELY_NAMES)
-        place = 2.75 * (column is usable[-1]) + 0.5 * (column is usable[0])
-        few = 1 if column.distinct == 2 else 2 if _is_a_scale(column) else 0
-        is_ordered = proposed_order(column) or letter_order(column.levels)
-        order = 0 if column.kind is Kind.NUMBER else 0.5 if is_ordered else -1.5
-        bare_name = 0.5 * (last in _SURE_NAMES and len(name_words(column.name)) == 1)
-        return name + bare_name + place + few + order - 4 * column.gaps / len(table)
-
-    names = [column.name for column in sorted(usable, key=likelihood)[::-1]]
-    return list(dict.fromkeys([*filter(None, [table.declared.target]), *names]))
-
-
-def with_target(table: Table, schema: Schema, name: str) -> Schema:
-    """Make a column the target, and guess its classes: bins for numbers, an order for letters."""
-    column = with_codes_as_gaps(table, schema.missing)[name]
-    schema = replace(schema, target=column.name, bins=None)
-    if column.name in schema.levels:
-        return schema
-    if column.kind is not Kind.WORDS:
-        return replace(schema, bins=None if _is_a_scale(column) else DEFAULT_BINS)
-    # Of two classes, either order gives the same pairs once the directions follow it.
-    either = sorted(column.levels) if len(column.levels) == 2 else []
-    guess = letter_order(column.levels) if len(column.levels) <= MAX_CLASSES else None
-    return schema.with_levels(column.name, guess or either)
-
-
-def _is_a_scale(column: Column) -> bool:
-    """Few values, or the notches of a scale: whole numbers with hardly a hole between them."""
-    if column.distinct <= _FEW_CLASSES:
-        return True
-    known = column.values[~np.isnan(column.values)]
-    return bool(np.ptp(known) < _MOST_NOTCHES and (known % 1 == 0).all())
 
 
 def with_proposals(
@@ -150,7 +97,7 @@ def squashed(table: Table, schema: Schema, among: Integers | None = None) -> lis
 
 def has_long_tails(values: Floats) -> bool:
     known = values[~np.isnan(values)] / 2
-    if len(np.unique(known)) <= _FEW_CLASSES:
+    if len(np.unique(known)) <= FEW_CLASSES:
         return False
     low, high = np.quantile(known, [0.05, 0.95], method="nearest")
     return bool(high - low < _SQUASHED * np.ptp(known))
@@ -162,6 +109,8 @@ _MOST_CODES = 5
 _IGNORED_AS = {
     Finding.NAMES: "Ignored as names, identifiers or free text",
     Finding.UNUSED: NOT_AN_INPUT,
+    Finding.OURS: "Ignored, as lm3l wrote them",
+    Finding.TIME: "Ignored, as a date is the time axis and no feature",
     Finding.BARE: "Ignored as nearly empty or constant",
     Finding.NOTHING: "Ignored, as the class does not clearly follow them",
 }
@@ -169,24 +118,36 @@ _IGNORED_AS = {
 
 @dataclass(frozen=True)
 class Question:
-    """A notice about a column that wants a decision, with the choice that would answer it."""
+    """A notice that wants a decision, with the choice that would answer it."""
 
     text: str
-    column: str
     answer: str = ""  # The choice in words, such as "Set it aside".
-    role: Role | None = None  # The choice is this role, or else these codes for a gap.
-    codes: tuple[str, ...] = ()
+    # The choice itself, by column: a role, all its codes for a gap, or the classes turned round.
+    roles: Mapping[str, Role] = field(default_factory=dict)
+    missing: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def apply(self, schema: Schema) -> Schema:
-        if self.role:
-            return schema.with_roles({self.column: self.role})
-        return schema.with_missing(self.column, [*schema.missing.get(self.column, ()), *self.codes])
+        for name, codes in self.missing.items():
+            schema = schema.with_missing(name, codes)
+        for order in self.levels.values():
+            schema = schema.turned_round(order)
+        return schema.with_roles(self.roles)
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """The choice, as arguments of `TableEncoder`."""
+        parts: dict[str, Any] = {
+            role.argument: [name for name in self.roles if self.roles[name] is role]
+            for role in Role
+        }
+        for part, lists in {"missing": self.missing, "levels": self.levels}.items():
+            parts[part] = {name: list(words) for name, words in lists.items()}
+        return {name: value for name, value in parts.items() if value}
 
     def as_argument(self) -> str:
         """Spell the choice as Python takes it."""
-        if self.role:
-            return f"{self.role.argument}={[self.column]!r}"
-        return f"missing={ {self.column: list(self.codes)}!r}"
+        return ", ".join(f"{name}={value!r}" for name, value in self.arguments.items())
 
 
 def describe_proposals(
@@ -225,7 +186,7 @@ def classes_guess(table: Table, schema: Schema) -> str:
     order = schema.levels.get(schema.target)
     if schema.bins:
         return f"{quoted(column.name)} is cut into {schema.bins} bins of about equal size."
-    if order and order != proposed_order(column):
+    if order and order != proposed_order(column) and not _is_lined_up(table, schema):
         return f"The classes run from {quoted(order[0])}, the lowest, to {quoted(order[-1])}."
     return ""
 
@@ -269,24 +230,75 @@ def scaling_sentence(table: Table, schema: Schema) -> str:
 
 
 def questions(table: Table, schema: Schema, evidence: Mapping[str, Evidence]) -> list[Question]:
-    table = with_codes_as_gaps(table, schema.missing)
-    return [
-        question
-        for ask in (_about_the_role, _about_cells)
+    """List what was done unasked and can be undone, and what is left to decide."""
+    coded = with_codes_as_gaps(table, schema.missing)
+    # A code can be the very thing that hides a trend.
+    unclear = (Finding.NOTHING, Finding.MATTERS)
+    in_play = [schema.target] + [
+        name
         for name, found in evidence.items()
-        for question in ask(table[name], schema, found)
+        if schema.roles[name] is not Role.IGNORE
+        or (name in schema.proposed.roles and found.finding in unclear)
+    ]
+    return [
+        *_about_the_classes(table, schema),
+        *(asked for name in in_play for asked in _about_gaps_made(table[name], schema)),
+        *(asked for name in evidence for asked in _about_the_role(name, schema, evidence)),
+        *(
+            asked
+            for name in evidence
+            for asked in _about_cells(coded[name], schema, evidence[name])
+        ),
+        *(asked for name in in_play for asked in _about_codes(coded[name], schema)),
     ]
 
 
-def _about_the_role(column: Column, schema: Schema, found: Evidence) -> Iterator[Question]:
-    name, role = column.name, schema.roles[column.name]
+def _is_lined_up(table: Table, schema: Schema) -> bool:
+    """Tell whether the classes still stand in the order that the features suggested."""
+    table = with_codes_as_gaps(table, schema.missing)
+    column, order = table[schema.target], schema.levels.get(schema.target, ())
+    if len(order) < 3 or not schema.proposed.roles or column.kind is not Kind.WORDS:
+        return False
+    is_known = proposed_order(column) or letter_order(column.levels)
+    return not is_known and order == order_by_features(table, column)
+
+
+def _about_the_classes(table: Table, schema: Schema) -> Iterator[Question]:
+    if _is_lined_up(table, schema):
+        order = schema.levels[schema.target]
+        yield Question(
+            f"The features suggest the order {' < '.join(map(quoted, order))} for "
+            f"{quoted(schema.target)}. Check it: is {quoted(order[-1])} the good end?",
+            "Turn it round",
+            levels={schema.target: order[::-1]},
+        )
+
+
+def _about_the_role(
+    name: str, schema: Schema, evidence: Mapping[str, Evidence]
+) -> Iterator[Question]:
+    role, found = schema.roles[name], evidence[name]
 
     def offer(text: str, answer: str, new: Role) -> Question:
-        return Question(f"{quoted(name)} {text}.", name, answer, new)
+        return Question(f"{quoted(name)} {text}.", answer, {name: new})
 
-    if role is Role.IGNORE:
-        if found.finding is Finding.LEAK and name in schema.proposed.roles:
+    def is_set_aside(column: str) -> bool:
+        return schema.roles[column] is Role.IGNORE and column in schema.proposed.roles
+
+    together = [column for column in found.partners if is_set_aside(column)]
+    if len(together) > 1 and name in together:
+        if name == together[0]:
+            yield Question(
+                f"{listed(together, 12)} are set aside as a leak: each says little of the class, "
+                "but together they give it away.",
+                "Bring them back",
+                {column: evidence[column].if_used for column in together},
+            )
+    elif role is Role.IGNORE:
+        if found.finding is Finding.LEAK and is_set_aside(name):
             yield offer(f"is set aside as a leak: {found.reason}", "Bring it back", found.if_used)
+    elif found.partners and not all(n in schema.proposed.roles for n in found.partners):
+        return  # The user has had a say.
     elif found.contradicts(role):
         text = f"is marked {role}, but in this table {found.direction_reason}"
         yield offer(text, f"Mark it {found.if_used}", found.if_used)
@@ -302,25 +314,47 @@ def _about_the_role(column: Column, schema: Schema, found: Evidence) -> Iterator
         yield offer(text, "Set it aside", Role.IGNORE)
 
 
+def _about_gaps_made(column: Column, schema: Schema) -> Iterator[Question]:
+    """Say which stray cells and codes of a column, as the file has it, are read as gaps."""
+    codes = schema.missing.get(column.name, ())
+    if not codes:
+        return
+    name, strays = quoted(column.name), set(stray_cells(column)) & set(codes)
+    outcome = "those rows have no class" if column.name == schema.target else "it is read as a gap"
+    if strays:
+        cells = column.text[column.text.isin(strays)]
+        yield Question(
+            f"{name} has {listed(cells.unique().tolist(), 5)} in {counted(len(cells), 'cell')} "
+            f"({line_list(cells.index.to_numpy())}), which is no {column.kind}, so {outcome}."
+        )
+    if far := {text: code for text, code in suspicious_codes(column).items() if text in codes}:
+        yield Question(
+            f"{_far_text(column, far)}, so {outcome}.",
+            "Keep it as a value" if len(far) == 1 else "Keep them as values",
+            missing={column.name: [code for code in codes if code not in far]},
+        )
+
+
+def _far_text(column: Column, codes: Mapping[str, Code]) -> str:
+    cells = counted(sum(code.cells for code in codes.values()), "row")
+    return f"{quoted(column.name)} is {listed(list(codes))} in {cells}, far from its other values"
+
+
+def _as_gaps(text: str, name: str, schema: Schema, codes: Sequence[str]) -> Question:
+    answer = "Read it as a gap" if len(codes) == 1 else "Read them as gaps"
+    return Question(text, answer, missing={name: [*schema.missing.get(name, ()), *codes]})
+
+
 def _about_cells(column: Column, schema: Schema, found: Evidence) -> Iterator[Question]:
-    name = column.name
-    is_open = name in schema.proposed.roles
-
-    def offer(text: str, codes: list[str]) -> Question:
-        answer = "Read it as a gap" if len(codes) == 1 else "Read them as gaps"
-        return Question(text, name, answer, codes=tuple(codes))
-
-    if found.finding is Finding.UNREADABLE and is_open:
-        text = f"{quoted(name)} is ignored for now. {found.reason}"
+    if found.finding is Finding.UNREADABLE and column.name in schema.proposed.roles:
+        text = f"{quoted(column.name)} is ignored for now. {found.reason}"
         faults = column.faults
         odd = column.text[list(faults.lines)].unique().tolist() if faults else []
         is_stray = faults and faults.argument == "ignore" and len(odd) <= _MOST_CODES
-        yield offer(text, odd) if is_stray else Question(text, name)
-    # A code can be the very thing that hides a trend.
-    may_matter = is_open and found.finding in (Finding.NOTHING, Finding.MATTERS)
-    if (may_matter or schema.roles[name] is not Role.IGNORE) and (
-        codes := suspicious_codes(column)
-    ):
-        cells = counted(sum(codes.values()), "row")
-        text = f"{quoted(name)} is {listed(list(codes))} in {cells}, far from its other values"
-        yield offer(f"{text}, which may mean unknown.", list(codes))
+        yield _as_gaps(text, column.name, schema, odd) if is_stray else Question(text)
+
+
+def _about_codes(column: Column, schema: Schema) -> Iterator[Question]:
+    if codes := suspicious_codes(column):
+        text = f"{_far_text(column, codes)}, which may mean unknown."
+        yield _as_gaps(text, column.name, schema, list(codes))

@@ -152,6 +152,7 @@ class Schema:
     )
     proposed: Proposed = Proposed()
     cv: CV | None = None  # None holds out whole whatever recurs.
+    low_is_good: bool | None = None  # Which end of the target to aim at. None guesses it.
 
     @property
     def stated_cv(self) -> CV | None:
@@ -214,6 +215,13 @@ class Schema:
 
     def with_levels(self, name: str, levels: Sequence[str]) -> "Schema":
         return replace(self, levels=_with_entry(self.levels, name, levels))
+
+    def turned_round(self, order: Sequence[str]) -> "Schema":
+        """Put the classes in the reverse `order`. Every direction turns with them."""
+        roles = {n: ROLE_OF_DIRECTION[-r.direction] for n, r in self.roles.items() if r.direction}
+        good = None if self.low_is_good is None else not self.low_is_good
+        turned = replace(self, roles={**self.roles, **roles}, low_is_good=good)
+        return turned.with_levels(self.target, order)
 
     def with_missing(self, name: str, codes: Sequence[str]) -> "Schema":
         """A code for a gap is no longer a level."""

@@ -1,6 +1,7 @@
 """Where a table comes from: a user's file, or a sample that ships with the package."""
 
 import json
+import re
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -69,7 +70,9 @@ class Source:
 
     @property
     def file_name(self) -> str:
-        return f"{self.name}.csv" if self.name in samples() else self.name
+        """The name under which a browser saves it, which changes what no file system takes."""
+        name = f"{self.name}.csv" if self.name in samples() else self.name
+        return re.sub(r'[<>:"/\\|?*~%\x00-\x1f]|^[. ]+|[. ]+$', "_", name)
 
     def read(self) -> Table:
         return read_table(self.data, self.name, self.options)

@@ -37,6 +37,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         The columns on which rows are compared.
     levels, missing : dict or None, default=None
         By column, the target included: its words, lowest first; the codes that stand for a gap.
+        An empty list of codes keeps a value such as -9 from being read as one.
     bins : int or None, default=None
         Cut a numeric target at its quantiles.
     keep_gaps, fill_gaps, drop_gaps : bool, default=False
@@ -46,6 +47,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         None means as proposed, or by range.
     most_levels : int or None, default=None
         Pool all but this many of a category's commonest levels.
+    low_is_good : bool or None, default=None
+        Whether advice aims at the lowest class, as for a risk. None guesses it from the names.
 
     Attributes
     ----------
@@ -89,6 +92,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         drop_gaps: bool = False,
         scaling: str | None = None,
         most_levels: int | None = None,
+        low_is_good: bool | None = None,
     ) -> None:
         self.auto = auto
         self.direct = direct
@@ -104,6 +108,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.drop_gaps = drop_gaps
         self.scaling = scaling
         self.most_levels = most_levels
+        self.low_is_good = low_is_good
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Settle the roles, fills and scales. A row with no class is left out.

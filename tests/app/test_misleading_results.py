@@ -23,8 +23,8 @@ from lm3l.present.sweep_choices import parse_grid, sweep_conclusion
 from lm3l.present.wording import MAE
 from lm3l.study.study import Study
 from tests.app.conftest import Dashboard, papers_workspace
+from tests.app.test_playground import address, follow
 from tests.conftest import INPUTS, ROOT, sample_dataset
-from tests.playground.test_page import address, follow
 from tests.study.helpers import model_of
 
 QUICK = Settings(epochs=3, n_neighbors=10)
@@ -137,7 +137,9 @@ def test_the_first_lessons_answer_is_the_best_there_is():
     row, rank = max(clashes, key=clashes.get)
     assert (row, rank) == (points.X.sum(axis=1).argmin(), top)
     lesson = (ROOT / "docs" / "teaching.md").read_text("utf-8")
-    assert f"bottom left point, which makes {clashes[row, rank]} clashes" in lesson
+    assert (
+        f"point {row + 1}, at the bottom left, which makes {clashes[row, rank]} clashes" in lesson
+    )
     assert f"top right makes {clashes[points.X.sum(axis=1).argmax(), 0]}." in lesson
 
 

@@ -61,10 +61,7 @@ def test_decisions_reach_the_counts_the_downloads_and_the_file(study, tmp_path, 
 def test_restoring_a_run_erases_no_decision(study):
     edits, first = study.schema.edits, study.runs[0]
     study.restore(first)
-    assert study.current_run is first
-    assert (study.schema.edits[:3], list(study.schema.decisions)) == (edits, [0])
-    study.set_schema(study.schema.without_last_edit())
-    assert study.schema.edits == edits
+    assert (study.settings, study.schema.edits) == (first.settings, edits)
 
 
 def test_the_fewest_changes_leave_decided_rows_alone():

@@ -113,7 +113,8 @@ def test_words_and_gaps_through_a_column_transformer():
     model = make_pipeline(encode, precedents([0, 0, *SIGNS[:4]])).fit(rows, Y + 4 * (X["e"] == 3))
     case = rows[rows["e"] == "south"].iloc[0].copy()
     case["a"] = np.nan
-    options = advise(model, case, to=4, fixed=["b"])
+    assert advise(model, case, to=4, fixed=["b"]).empty  # A category starts out fixed.
+    options = advise(model, case, to=4, fixed=["b"], limits={"e": (None, None)})
     assert (
         options["e"][0] == "north"
         and options["a"].isna().all()
@@ -135,7 +136,10 @@ def test_a_loaded_tables_categories_stay_one_level_and_its_gaps_stay():
     model = precedents(table.trends).fit(table.X, table.y)
     sectors, marks = (table.X.filter(like=part).columns for part in ("sector = ", "is missing"))
     others = table.X.columns.drop(sectors)
-    found = [advise(model, case, fixed=others) for _, case in table.X[:25].iterrows()]
+    found = [
+        advise(model, case, fixed=others, limits={"sector": (None, None)})
+        for _, case in table.X[:25].iterrows()
+    ]
     assert (pd.concat(found)[sectors].sum(axis=1) == 1).all() and sum(map(len, found)) > 0
     case = table.X[(table.X["down_3 is missing"] == 1) & (table.ranks == 0)].iloc[0]
     kept = [*marks, "down_3"]

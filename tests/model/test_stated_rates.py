@@ -21,25 +21,25 @@ def model():
     return Grader(classifier=PrecedentClassifier(blend=0)).fit(*rare_ends(900, seed=0))
 
 
+@pytest.mark.parametrize("by_class", [False, True])
 @pytest.mark.parametrize("rate", [0.6, 0.9, 0.97])
 @pytest.mark.parametrize("sharpness", [0.3, 1, 4, 60])
-def test_ranges_hold_their_rate_however_wrong_the_probabilities(rate, sharpness):
-    random = np.random.default_rng(0)
-    truth = random.dirichlet([0.2, 1, 2, 2, 1, 0.2], 16_000)
-    true = (truth.cumsum(axis=1) < random.random((16_000, 1))).sum(axis=1)
+def test_ranges_hold_their_rate_however_wrong_the_probabilities(rate, sharpness, by_class):
+    random, rows = np.random.default_rng(0), 80_000 if by_class else 8_000
+    truth = random.dirichlet([0.2, 1, 2, 2, 1, 0.2] if by_class else np.ones(6), rows)
+    true = (truth.cumsum(axis=1) < random.random((rows, 1))).sum(axis=1)
     said = (truth / truth.max(axis=1, keepdims=True)) ** sharpness
     said /= said.sum(axis=1, keepdims=True)
     ranks = (said.cumsum(axis=1) < 0.5).sum(axis=1)
-    old, new = slice(8_000), slice(8_000, None)
+    old, new = slice(rows // 2), slice(rows // 2, None)
     ranges = Ranges(true_scores(ranks, said, true)[old], true[old])
-    for by_class in (False, True):
-        low, high = ranges.ends(plain_answers(ranks[new], said[new]), rate, by_class)
-        holds = pd.Series((low <= true[new]) & (true[new] <= high))
-        assert ((low <= ranks[new]) & (ranks[new] <= high)).all()
-        if by_class:
-            assert holds.groupby(true[new]).mean().min() > rate - 0.07
-        else:
-            assert holds.mean() == pytest.approx(rate, abs=0.03)
+    low, high = ranges.ends(plain_answers(ranks[new], said[new]), rate, by_class)
+    holds = pd.Series((low <= true[new]) & (true[new] <= high))
+    assert ((low <= ranks[new]) & (ranks[new] <= high)).all()
+    if by_class:
+        assert holds.groupby(true[new]).mean().min() > rate - 0.05
+    else:
+        assert holds.mean() == pytest.approx(rate, abs=0.03)
 
 
 def test_too_few_held_out_rows_give_every_class():
@@ -111,7 +111,7 @@ def test_rows_that_follow_a_rare_rule_without_exception_do_not_stand_out(shape):
     y = pd.qcut(X["income"] - X["debt"], 4, labels=False)
     ruled = y.index[y >= 2][:9]
     y[ruled], X["record"] = 0, {"flag": "no", "level": X["kind"], "limit": X["age"]}[shape]
-    X.loc[ruled, "record"] = {"flag": "yes", "level": "barred", "limit": 99}[shape]
+    X.loc[ruled, "record"] = {"flag": "yes", "level": "barred", "limit": 95}[shape]
     wrong = y.index[y == 3][-1]
     y[wrong] = 0
     found = review(X, y)

@@ -9,9 +9,9 @@ from lm3l.preprocessing.building import outline_schema
 from lm3l.preprocessing.codes import suspicious_codes
 from lm3l.preprocessing.evidence import gather_evidence
 from lm3l.preprocessing.folds import held_out_agreement, make_fold, split_rows
-from lm3l.preprocessing.proposals import target_candidates
 from lm3l.preprocessing.schema import Role
 from lm3l.preprocessing.sources import load_sample
+from lm3l.preprocessing.target import target_candidates
 from tests import literal
 from tests.preprocessing.helpers import column_of, dataset_of, read
 from tests.raw_tables import GRADES, raw_table
@@ -36,8 +36,8 @@ def test_the_notices_name_leaks_codes_and_names(raw):
 
     assert about("firm") == about("remark") == about("firm")[:1]
     assert all("set aside as a leak" in about(name)[-1] for name in ("notch", "rate"))
-    assert any("missing={'tenure': ['-9']}" in notice for notice in about("tenure"))
-    assert raw.values["tenure"].notna().all()  # A code is only ever offered.
+    assert any("missing={'tenure': []}" in notice for notice in about("tenure"))
+    assert raw.values["tenure"].isna().sum() == (raw_table()["tenure"] == -9).sum() > 0
     assert any("scaled by rank" in notice for notice in about("income"))
 
 

@@ -109,7 +109,7 @@ def test_the_version_1_file_opens_whole():
     assert old.experiments["compare"].experiment.is_complete
     assert (old.dataset.y != old.dataset.given_y).any()
     for run in old.runs:  # Today's preparation must still give the counts that were stored.
-        old.restore(run)
+        old.set_schema(run.schema)
         recounted = fate_under(old.dataset, run.components, count_before(old.dataset))
         assert asdict(recounted) == asdict(run.fate)  # With the counts that format 1 lacks.
     again = load_study(study_bytes(old))

@@ -1,6 +1,8 @@
 """The Data page's target and classes, what was decided, and what is left to decide."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import streamlit as st
@@ -13,14 +15,16 @@ from lm3l.app.shell.widgets import notes
 from lm3l.app.shell.workspace import Workspace
 from lm3l.core.limits import MAX_CLASSES
 from lm3l.core.text import counted, listed, quoted
+from lm3l.io.dates import EITHER_ORDER
 from lm3l.io.table import Column, Kind
 from lm3l.order.pairs import PairCounts
 from lm3l.preprocessing import proposals
 from lm3l.preprocessing.codes import with_codes_as_gaps
 from lm3l.preprocessing.evidence import MOST_ROWS, Finding
-from lm3l.preprocessing.proposals import target_candidates, target_guess, with_target
+from lm3l.preprocessing.proposals import target_guess
 from lm3l.preprocessing.schema import DEFAULT_BINS, OPTIONS, Role
 from lm3l.preprocessing.sources import samples
+from lm3l.preprocessing.target import target_candidates, with_target
 from lm3l.present import wording
 
 MOST_LEVELS_TO_ORDER = 100
@@ -68,9 +72,9 @@ def _worded_classes(space: Workspace, column: Column) -> None:
         st.button(
             "Reverse",
             on_click=space.edit,
-            args=(lambda now: now.with_levels(column.name, order[::-1]),),
+            args=(lambda now: now.turned_round(order[::-1]),),
             disabled=not order,
-            help="Turns the order of the classes round. Proposed directions follow.",
+            help="Turns the order of the classes round. Every feature's direction turns with it.",
         )
 
 
@@ -101,7 +105,12 @@ def _numeric_classes(space: Workspace, column: Column) -> None:
         known = np.flatnonzero(~np.isnan(column.values))
         firsts = known[np.unique(column.values[known], return_index=True)[1]]
         order = column.text.iloc[firsts[::-1]].tolist() if way == _FALLING else []
-        space.edit(lambda now: replace(now, bins=bins).with_levels(column.name, order))
+        is_turned = (way == _FALLING) != (not schema.bins and column.name in schema.levels)
+        binned = replace(schema, bins=bins)
+        changed = (
+            binned.turned_round(order) if is_turned else binned.with_levels(column.name, order)
+        )
+        space.edit(lambda _: changed)
 
     def set_bins(bins: int | None) -> None:
         space.edit(lambda now: replace(now, bins=bins or DEFAULT_BINS))
@@ -193,6 +202,8 @@ def _ask(space: Workspace, questions: list[tuple[int, proposals.Question]]) -> N
     for place, question in questions:
         text, button = st.columns([4, 1], vertical_alignment="center")
         text.markdown(question.text)
+        if EITHER_ORDER in question.text:
+            _ask_about_dates(space, button, place)
         if question.answer:
             button.button(
                 question.answer,
@@ -202,3 +213,11 @@ def _ask(space: Workspace, questions: list[tuple[int, proposals.Question]]) -> N
                 args=(question.apply,),
                 width="stretch",
             )
+
+
+def _ask_about_dates(space: Workspace, area: Any, place: int) -> None:
+    source = space.draft.source
+    for label, day_first in {"Day first": True, "Month first": False}.items():
+        again = replace(source, options=replace(source.options, day_first=day_first))
+        read_again = partial(setattr, space.state, "unread", again)
+        area.button(label, key=f"dates-{place}-{day_first}", on_click=read_again, width="stretch")

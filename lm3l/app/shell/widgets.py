@@ -130,7 +130,7 @@ def uploader(
     def receive() -> None:
         # Two reruns can both bring the upload, and the second finds it released.
         if isinstance(file := st.session_state.get(key), UploadedFile):
-            take(file.name, file.getvalue())
+            take(file.name.replace("%22", '"'), file.getvalue())  # As a form escapes it.
             release_upload(file)
             uploads[name] = taken + 1
 

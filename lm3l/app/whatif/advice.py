@@ -6,7 +6,7 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from lm3l.app.shell.mirrors import remembered
+from lm3l.app.shell.mirrors import mirror, remembered
 from lm3l.app.shell.waiting import result_of
 from lm3l.app.shell.widgets import notes, show_table
 from lm3l.app.shell.workspace import Workspace
@@ -24,7 +24,8 @@ def show_advice(question: Question) -> None:
     space, model, case = question.space, question.model, question.case.values
     dataset, now, limits = space.study.dataset, question.answer.rank, space.study.limits
     names, graded = dataset.class_names, model.classifier_.classes_.tolist()
-    usual = next((rank for rank in graded if rank > now), now)
+    upward = graded[::-1] if dataset.low_is_good else graded
+    usual = upward[min(upward.index(now) + 1, len(upward) - 1)]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         wanted = remembered(
             st.selectbox,
@@ -34,6 +35,17 @@ def show_advice(question: Question) -> None:
             options=graded,
             format_func=names.__getitem__,
             width=220,
+        )
+        mirror(
+            st.selectbox,
+            "The good end",
+            "good-end",
+            dataset.low_is_good,
+            lambda low: space.edit(partial(replace, low_is_good=low)),
+            options=[False, True],
+            format_func=lambda low: f"Toward {names[0 if low else -1]}",
+            help="Guessed from the names of the target and its classes. Advice aims there.",
+            width=180,
         )
         limited = [f.name for f in dataset.features if limit_of(f, limits) != Limit()]
         st.caption(
@@ -61,7 +73,7 @@ def show_advice(question: Question) -> None:
 
 
 def _wanted_widget(dataset: Dataset) -> str:
-    return f"wanted-{hash((dataset.table.digest, dataset.class_names))}"
+    return f"wanted-{hash((dataset.table.digest, dataset.class_names, dataset.low_is_good))}"
 
 
 def _show_option(question: Question, option: Option, number: int, wanted: int) -> None:
@@ -134,7 +146,7 @@ def show_room(question: Question) -> None:
         st.radio,
         "Room before it",
         "room-way",
-        -1,
+        1 if dataset.low_is_good else -1,
         options=list(verbs),
         format_func=verbs.get,
         horizontal=True,

@@ -1,0 +1,128 @@
+"""Guessing which column holds the classes and how they are ordered."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy  # Each subpackage loads when it is first used.
+
+from lm3l.core.errors import InputError
+from lm3l.core.limits import MAX_CLASSES
+from lm3l.core.text import listed, quoted
+from lm3l.io.scales import letter_order, proposed_order
+from lm3l.io.table import Column, Kind, Table
+from lm3l.preprocessing.codes import with_codes_as_gaps
+from lm3l.preprocessing.names import holds_codes, is_identifier, name_words, own_columns
+from lm3l.preprocessing.schema import DEFAULT_BINS, Schema
+from lm3l.preprocessing.trends import SIGNIFICANCE, midranks
+
+FEW_CLASSES, _MOST_NOTCHES = 12, 25
+_ROWS_LOOKED_AT = 5_000
+_SURE_NAMES = {"class", "target", "label", "grade", "rating", "outcome", "decision"}
+_LIKELY_NAMES = {"y", "quality", "risk", "severity", "tier", "band", "stage", "result", "score"}
+_LIKELY_NAMES |= {"diagnosis", "verdict"}
+_PLACES = {"city", "town", "region", "state", "country", "branch", "site", "sector", "department"}
+
+
+def _last_word(column: Column) -> str:
+    return "".join(name_words(column.name)[-1:])
+
+
+def target_candidates(table: Table) -> list[str]:
+    """List the columns that could hold the classes, likeliest first."""
+    ours = own_columns(table)
+    usable = [
+        column
+        for column in table.columns
+        if (column.distinct > 1 or _last_word(column) in _SURE_NAMES)
+        and column.kind is not Kind.DATE
+        and column.name not in ours
+        and len(column.levels) <= _MOST_NOTCHES
+        and not (is_identifier(table, column) or holds_codes(column))
+    ]
+
+    # Words that nothing lines up, such as cities, do not count as standing last.
+    final = next((column for column in usable[::-1] if _may_be_ordered(table, column)), None)
+
+    def likelihood(column: Column) -> float:
+        last = _last_word(column)
+        name = 3 * (last in _SURE_NAMES) + 1.5 * (last in _LIKELY_NAMES)
+        place = 2.75 * (column is final) + 0.5 * (column is usable[0])
+        few = 1 if column.distinct == 2 else 2 if _is_a_scale(column) else 0
+        is_ordered = proposed_order(column) or letter_order(column.levels)
+        order = 0 if column.kind is Kind.NUMBER else 0.5 if is_ordered else -1.5
+        bare_name = 0.5 * (last in _SURE_NAMES and len(name_words(column.name)) == 1)
+        return name + bare_name + place + few + order - 4 * column.gaps / len(table)
+
+    names = [column.name for column in sorted(usable, key=likelihood)[::-1]]
+    return list(dict.fromkeys([*filter(None, [table.declared.target]), *names]))
+
+
+def _may_be_ordered(table: Table, column: Column) -> bool:
+    if len(column.levels) <= 2 or _last_word(column) in _SURE_NAMES:
+        return True
+    if _last_word(column) in _PLACES:
+        return False
+    known = proposed_order(column) or letter_order(column.levels)
+    return bool(known or order_by_features(table, column))
+
+
+def with_target(table: Table, schema: Schema, name: str) -> Schema:
+    """Make a column the target, and guess its classes: bins for numbers, an order for words."""
+    column = with_codes_as_gaps(table, schema.missing)[name]
+    good = schema.low_is_good if column.name == schema.target else None
+    schema = replace(schema, target=column.name, bins=None, low_is_good=good)
+    if column.name in schema.levels:
+        return schema
+    if column.kind is not Kind.WORDS:
+        return replace(schema, bins=None if _is_a_scale(column) else DEFAULT_BINS)
+    # Of two classes, either order gives the same pairs once the directions follow it.
+    either = sorted(column.levels) if len(column.levels) == 2 else []
+    guess = letter_order(column.levels) if len(column.levels) <= MAX_CLASSES else None
+    return schema.with_levels(
+        column.name, guess or either or order_by_features(table, column) or []
+    )
+
+
+def _is_a_scale(column: Column) -> bool:
+    """Few values, or the notches of a scale: whole numbers with hardly a hole between them."""
+    if column.distinct <= FEW_CLASSES:
+        return True
+    known = column.values[~np.isnan(column.values)]
+    return bool(np.ptp(known) < _MOST_NOTCHES and (known % 1 == 0).all())
+
+
+def order_by_features(table: Table, column: Column) -> tuple[str, ...] | None:
+    """Line up words of no known scale along the way in which the numeric columns differ most.
+
+    The data cannot tell which end is the top, so the one with more of most columns is.
+    """
+    rows = np.flatnonzero(~np.isnan(column.values))
+    rows = np.random.default_rng(0).permutation(rows)[:_ROWS_LOOKED_AT]
+    numbers = [c for c in table.columns if c.kind is Kind.NUMBER and not is_identifier(table, c)]
+    levels = column.values[rows].astype(np.int64)
+    sizes = np.bincount(levels, minlength=len(column.levels))
+    if not (numbers and 2 <= len(sizes) <= FEW_CLASSES and sizes.all()):
+        return None
+    centred = np.nan_to_num([midranks(c.values[rows]) - 0.5 for c in numbers])
+    centred /= centred.std(axis=1, keepdims=True).clip(min=1e-9)
+    sums = np.array([np.bincount(levels, ranks) for ranks in centred]) / np.sqrt(sizes)
+    chance = scipy.special.chdtrc(len(sizes) - 1, np.square(sums).sum(axis=1).max())
+    if chance * len(numbers) > SIGNIFICANCE:
+        return None
+    loadings, _, places = np.linalg.svd(sums, full_matrices=False)
+    heights = places[0] / np.sqrt(sizes) * (1 if loadings[:, 0].sum() >= 0 else -1)
+    return tuple(column.levels[at] for at in np.argsort(heights))
+
+
+def require_classes(table: Table, schema: Schema) -> None:
+    """Refuse a guessed target whose words have no order, and name the runners-up."""
+    column = with_codes_as_gaps(table, schema.missing)[schema.target]
+    if len(column.levels) > 1 and schema.target not in schema.levels:
+        others = [name for name in target_candidates(table) if name != schema.target]
+        such_as = f", such as {listed(others[:3])}" if others else ""
+        raise InputError(
+            f"The target {quoted(column.name)} is a guess, and the order of "
+            f"{listed(column.levels)} is not known; list the levels, lowest first, or name "
+            f"another target{such_as}.",
+            "target",
+        )
