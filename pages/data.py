@@ -6,7 +6,12 @@ import streamlit as st
 
 from lm3l.app.data.counts import live_counts
 from lm3l.app.data.features import choose_criteria, mark_features
-from lm3l.app.data.options import choose_options, edit_one_column, save_and_apply_roles
+from lm3l.app.data.options import (
+    choose_options,
+    edit_one_column,
+    save_and_apply_roles,
+    weigh_and_merge,
+)
 from lm3l.app.data.source import choose_table, show_reading
 from lm3l.app.data.summary import choose_target, show_notices, show_summary
 from lm3l.app.shell.sessions import workspace
@@ -37,6 +42,7 @@ open_tab(
         "Features": features,
         "Criteria": partial(choose_criteria, space),
         "Gaps and scaling": partial(choose_options, space),
+        "Weights and classes": partial(weigh_and_merge, space),
         "Saved roles": partial(save_and_apply_roles, space),
     },
 )

@@ -12,6 +12,7 @@ from lm3l.core.progress import chunks, stage
 Floats = NDArray[np.float64]
 Integers = NDArray[np.integer]
 Flags = NDArray[np.bool_]
+Weights = NDArray[Any]  # The cases that each row stands for: integers if all are whole.
 
 _MOST_VALUES = 5_000
 
@@ -107,3 +108,9 @@ def apply_map(X: Floats, matrix: Floats) -> Floats:
                 sums += weight * column
             result[start : start + size] = sums.T
     return result
+
+
+def repeated_rows(weights: Weights, size: int) -> Integers:
+    """List `size` row numbers, each as often as its share of the weights allows."""
+    ends = np.cumsum(weights) / weights.sum() * size
+    return np.repeat(np.arange(len(weights)), np.diff(np.floor(ends + 0.5), prepend=0).astype(int))

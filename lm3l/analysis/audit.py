@@ -29,7 +29,8 @@ class Audit:
     def conflicts(self) -> Integers:
         """By row: the identical rows that have another class."""
         alike = group_rows([self.y], self.twins)
-        return np.bincount(self.twins)[self.twins] - np.bincount(alike)[alike]
+        twins, same = (np.bincount(g, self.order.weights)[g] for g in (self.twins, alike))
+        return np.asarray(np.ceil(np.round(twins - same, 9)), np.int64)
 
     def ranked_rows(self) -> Integers:
         """The rows with a clash or a conflict, worst first."""
@@ -51,7 +52,7 @@ def audit(
     """Count each row's clashes. With `within`, compare only rows that share that column's value."""
     X = dataset.recorded(components)
     groups = None if within is None else _groups(table, dataset, within)
-    order = Order.of(X, dataset.directions, groups)
+    order = Order.of(X, dataset.directions, groups, dataset.weights)
     counts = count_in(order, dataset.y, X[:, dataset.directions == 0])
     clashes = order.clashes_per_row(dataset.y)
     return Audit(order, dataset.y, counts, clashes, order.twins())

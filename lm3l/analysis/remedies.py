@@ -110,7 +110,7 @@ def find_remedy(table: Table, dataset: Dataset, end: DeadEnd) -> Remedy | None:
     return None
 
 
-def _differs(comparable: int, run: Run) -> bool:
+def _differs(comparable: float, run: Run) -> bool:
     left = run.fate.after.comparable
     least = COLLAPSE_SHARE * run.fate.before.comparable
     return comparable >= least and abs(comparable - left) >= _VISIBLE_CHANGE * left

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-from lm3l._numerics.arrays import Flags, Floats, Integers, with_gaps
+from lm3l._numerics.arrays import Flags, Floats, Integers, Weights, with_gaps
 from lm3l.core.errors import InputError
 from lm3l.core.progress import chunks, in_steps, phase
 from lm3l.core.text import counted
@@ -20,7 +20,7 @@ from lm3l.io.table import Kind
 from lm3l.model.parallel import run_tasks
 from lm3l.order.inputs import Directions, checked_table
 from lm3l.order.pairs import count_ranked
-from lm3l.preprocessing.dataset import Dataset, prepare
+from lm3l.preprocessing.dataset import Dataset, prepare, rows_by_weight
 from lm3l.preprocessing.encoding import Feature
 from lm3l.preprocessing.folds import group_units, split_groups
 from lm3l.preprocessing.recurring import units_of
@@ -93,6 +93,7 @@ def expected_ranks(
     trends: Integers,
     units: Integers | None,
     random: np.random.RandomState,
+    weights: Weights | None = None,
 ) -> Floats:
     """Predict each row's class rank from other rows. The folds ignore the labels."""
     if len(X) < FEWEST_ROWS:
@@ -103,6 +104,8 @@ def expected_ranks(
     splits = split_groups(np.arange(len(X)) if units is None else units, random)
     if not splits:
         raise InputError("Every row is in one group, so none can be judged by another.", "groups")
+    if weights is not None:
+        splits = [(train[rows_by_weight(weights[train])], test) for train, test in splits]
     percentiles = pd.DataFrame(X).rank(pct=True).fillna(0.5).to_numpy()
     most = _MOST_TRAINING_CELLS // X.shape[1]
     tasks = [
@@ -343,7 +346,9 @@ def expected_ranks_in(dataset: Dataset, without: str | None = None) -> Floats:
     seen = np.array([source != without for source in encoder.sources])
     X = np.where(seen, with_gaps(dataset.X, encoder.gaps(dataset.values)), 0.0)
     units = group_units(dataset)
-    return expected_ranks(X, dataset.y, dataset.trends, units, np.random.RandomState(0))
+    return expected_ranks(
+        X, dataset.y, dataset.trends, units, np.random.RandomState(0), dataset.weights
+    )
 
 
 def reason_sentence(found: Review, row: int, quote: Callable[[str], str] = str) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.arrays import Floats, Integers, Weights
 from lm3l.analysis.review import expected_ranks_in
 from lm3l.core.progress import in_steps
 from lm3l.evaluation.scores import (
@@ -42,7 +42,7 @@ def ranked_pairs(order: Order, y: Integers) -> tuple[Integers, Integers]:
     """By row: the agreeing pairs that it is in, and those and the clashing together."""
     below, above = order.count_below(y), order.upside_down().count_below(y.max() - y)
     agreeing = below.agreeing + above.agreeing
-    return agreeing, agreeing + below.clashing + above.clashing
+    return order.weighed(agreeing), order.weighed(agreeing + below.clashing + above.clashing)
 
 
 def agreements(
@@ -73,12 +73,15 @@ def agreement_by_classes(
     return dict(zip(class_pairs, in_steps(between, class_pairs), strict=True))
 
 
-def leans(misses: Floats, units: Integers, parts: Integers) -> list[tuple[Interval, bool]]:
+def leans(
+    misses: Floats, units: Integers, parts: Integers, weights: Weights | None = None
+) -> list[tuple[Interval, bool]]:
     """Flags the clearest lean, then judges the others without it, so that it taints none.
 
     The intervals hold for all the parts at once.
     """
-    totals, rows = resampled_sums([misses, np.ones(len(misses))], units, parts)
+    shares = np.ones(len(misses)) if weights is None else weights / weights.mean()
+    totals, rows = resampled_sums([misses * shares, shares], units, parts)
     n_units = units_in(parts, units)
     tail = (1 - CONFIDENCE) / 2 / len(n_units)
     reach = -scipy.special.stdtrit(np.maximum(n_units - 1, 1), tail)
@@ -109,12 +112,14 @@ def segments(dataset: Dataset, name: str) -> list[Segment]:
     parts, names = segments_of(dataset.table[name], dataset.rows)
     units = group_units(dataset)
     misses = dataset.y - expected_ranks_in(dataset, without=name)
-    pairs = ranked_pairs(Order.of(dataset.recorded(), dataset.directions), dataset.y)
+    pairs = ranked_pairs(
+        Order.of(dataset.recorded(), dataset.directions, weights=dataset.weights), dataset.y
+    )
     facts = zip(
         names,
         np.bincount(parts).tolist(),
         agreements(pairs, units, parts),
-        leans(misses, units, parts),
+        leans(misses, units, parts, dataset.weights),
         strict=True,
     )
     return [Segment(label, rows, agreement, *lean) for label, rows, agreement, lean in facts]

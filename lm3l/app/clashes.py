@@ -219,7 +219,7 @@ def show_yardsticks(space: Workspace) -> None:
 def _show_agreement(dataset: Dataset) -> None:
     def work() -> tuple[Interval, dict[tuple[int, int], Interval]]:
         rows = (
-            Order.of(dataset.recorded(), dataset.directions),
+            Order.of(dataset.recorded(), dataset.directions, weights=dataset.weights),
             dataset.y,
             group_units(dataset),
         )

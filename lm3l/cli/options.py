@@ -21,7 +21,7 @@ from lm3l.io.scales import proposed_order
 from lm3l.io.table import ReadOptions, Table
 from lm3l.preprocessing.building import build_schema, stated_arguments
 from lm3l.preprocessing.codes import with_codes_as_gaps
-from lm3l.preprocessing.folds import doubts, with_folds_by
+from lm3l.preprocessing.folds import doubts, folds_by
 from lm3l.preprocessing.proposals import Question
 from lm3l.preprocessing.schema import AT_RANDOM, OPTIONS, Role, Schema
 from lm3l.preprocessing.sources import Source
@@ -127,6 +127,8 @@ _SCHEMA_FLAGS = [
         metavar="COL=A,B",
         help="Codes that stand for a gap. COL= says that there are none.",
     ),
+    click.option("--weight", metavar="COL", help="How many cases each row stands for."),
+    click.option("--merge", multiple=True, metavar="NEW=A,B", help="Join neighbouring classes."),
     click.option("--drop-gaps", is_flag=True, help="Leave out every row with a gap in a feature."),
     flags_for(OPTIONS, with_defaults=False),
 ]
@@ -153,7 +155,9 @@ group_flag = click.option(
     "--group", metavar="COL", help="Rows that share this, such as a firm, stay in one fold."
 )
 time_flag = click.option(
-    "--time", metavar="COL", help="Test each fold on later rows than it learns."
+    "--time",
+    metavar="COL",
+    help="Test each fold on later rows than it learns; with --group, of new groups.",
 )
 random_flag = click.option(
     "--random-folds", is_flag=True, help="Do not hold out whole a firm or a row that recurs."
@@ -229,14 +233,13 @@ def given_flags(names: Container[str]) -> list[str]:
 
 def set_folds(study: Study, flags: dict[str, Any]) -> None:
     group, time, at_random = (flags.get(name) for name in FOLD_FLAGS)
-    if (group is not None) + (time is not None) + bool(at_random) > 1:
-        raise InputError("Folds go by --group, by --time or at random; choose one.")
-    if at_random:
-        study.set_cv(AT_RANDOM)
-    elif group is not None:
-        study.set_cv(with_folds_by(study.schema, study.table, "group", group).cv)
-    elif time is not None:
-        study.set_cv(with_folds_by(study.schema, study.table, "time", time).cv)
+    by_column = group is not None or time is not None
+    if by_column and at_random:
+        raise InputError("Folds go by --group and --time, or at random; choose one.")
+    if by_column or at_random:
+        study.set_cv(
+            AT_RANDOM if at_random else folds_by(study.table, study.schema.target, group, time)
+        )
 
 
 def criteria_offer(study: Study, flags: dict[str, Any]) -> str:
@@ -260,7 +263,8 @@ def _schema_of(table: Table, flags: dict[str, Any]) -> tuple[Schema, list[str]]:
         [(name, role) for role in Role for name in flags[role.argument]],
         [_column_and_words(table, text, "--levels") for text in flags["levels"]],
         missing=[_column_and_words(table, text, "--missing") for text in flags["missing"]],
-        **{name: flags[name] for name in ("auto", "drop_gaps", "criteria", *OPTIONS)},
+        merge=[_column_and_words(table, text, "--merge") for text in flags["merge"]],
+        **{name: flags[name] for name in ("auto", "drop_gaps", "weight", "criteria", *OPTIONS)},
         spell=_as_flag,
     )
 
@@ -292,12 +296,18 @@ def _flag_words(arguments: Mapping[str, Any]) -> list[str]:
 def _column_and_words(table: Table, text: str, flag: str) -> tuple[str, list[str]]:
     """Split COL=a,b. Both sides may hold "=", and a word in quotation marks may hold a comma."""
     cuts = [place for place, character in enumerate(text) if character == "="]
+    if flag == "--merge":  # As in <=B=C,B.
+        cuts = [place for place in cuts if text[place - 1 : place] not in ("<", ">")]
     cut = next((place for place in cuts if text[:place] in table), cuts[0] if cuts else len(text))
     cells = next(csv.reader([" ".join(text[cut + 1 :].split())], skipinitialspace=True), [])
     words = [word.strip() for word in cells if word.strip()]
     if not words and not (cuts and flag == "--missing"):
-        what, form = ("order", "lowest,...,highest") if flag == "--levels" else ("code", "a,b")
-        raise InputError(f"{quoted(text)} gives no {what}; write it as COLUMN={form}.", flag[2:])
+        what, form = {
+            "--levels": ("order", "COLUMN=lowest,...,highest"),
+            "--missing": ("code", "COLUMN=a,b"),
+            "--merge": ("classes", "NEW=a,b"),
+        }[flag]
+        raise InputError(f"{quoted(text)} gives no {what}; write it as {form}.", flag[2:])
     return text[:cut], words
 
 

@@ -121,7 +121,7 @@ def _as_json(study: Study, model: Grader, found: Validation) -> dict[str, Any]:
         "classes": found.dataset.class_names,
         "confusion": found.confusion().tolist(),
         "importance": found.importance.mean().to_dict(),
-        "group": cv.column if cv.kind == "group" else None,
+        "group": cv.column if cv.kind == "group" else cv.group or None,
         "time": cv.column if cv.kind == "time" else None,
         "folds": cv.kind,
         "classifier": model.classifier_name_,

@@ -12,6 +12,8 @@ MAX_COLUMNS = 2_000
 MAX_CELLS = 100_000_000
 MAX_FEATURES = 200
 MAX_CLASSES = 100
+MAX_WEIGHTED_ROWS = 50_000  # Weighing pairs is slower than counting them.
+MAX_WEIGHT = 1_000_000_000  # In all, so that a count of pairs fits 64 bits.
 
 # What zipfile raises for a cut, corrupt, encrypted or oddly compressed archive.
 DAMAGED_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)

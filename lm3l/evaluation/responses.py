@@ -12,7 +12,7 @@ from cachetools import LRUCache
 from lm3l._numerics.arrays import Floats
 from lm3l.evaluation.runs import Run, Tally, make_run, sample_of, tally
 from lm3l.fitting.costs import fitting_seconds, run_seconds
-from lm3l.fitting.training import train
+from lm3l.fitting.training import train_on
 from lm3l.learners.settings import PAPER, SETTINGS, USUAL_KEEP, Settings
 from lm3l.order.fate import control_map
 from lm3l.order.order import MOST_ROWS_UNCOMPILED
@@ -61,7 +61,7 @@ def respond(dataset: Dataset, settings: Settings, sooner: Sequence[int] = ()) ->
         if np.array_equal(best, epoch.components):
             best_by.update({stop: (best, epoch.loss) for stop in stops if epoch.number <= stop})
 
-    first = train(dataset.X, dataset.y, dataset.directions, settings, dataset.gaps, note).losses[0]
+    first = train_on(dataset, settings, note).losses[0]
     for stop, (components, loss) in best_by.items():
         response = Response(tally(dataset, components), loss / first if first else 1.0)
         with _lock:
@@ -163,7 +163,7 @@ def suited_settings(dataset: Dataset) -> Settings:
     if untied < min(_FEWEST_PAIRS, _FEWEST_SHARE * before):
         return replace(start, keep=USUAL_KEEP)
 
-    left: dict[float, int] = {}  # The pairs at the end of each rate's path.
+    left: dict[float, float] = {}  # The pairs at the end of each rate's path.
 
     def last_good_stop(rate: float) -> int:
         last = 0
@@ -177,7 +177,7 @@ def suited_settings(dataset: Dataset) -> Settings:
             return has_fallen
 
         trial = replace(start, eta0=rate)
-        found = train(dataset.X, dataset.y, dataset.directions, trial, dataset.gaps, look)
+        found = train_on(dataset, trial, look)
         left[rate] = tally(counted, found.maps[found.best_epoch]).comparable
         # A fit may settle between two stops.
         return start.epochs if left[rate] >= _WATCHED_SHARE * untied else last

@@ -16,11 +16,11 @@ from lm3l.core.progress import in_steps, stage
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.fitting.costs import counting_seconds, fitting_seconds
 from lm3l.fitting.rules import Rules, distance_shares
-from lm3l.fitting.training import Training, train
+from lm3l.fitting.training import Training, train_on
 from lm3l.learners.settings import Settings
 from lm3l.order.fate import Fate, control_map, trace_pairs
 from lm3l.order.order import EVERY_ROW, Order
-from lm3l.order.pairs import PairCounts, count_ranked
+from lm3l.order.pairs import Count, PairCounts, count_ranked
 from lm3l.preprocessing.dataset import Dataset
 from lm3l.preprocessing.schema import Schema
 
@@ -34,8 +34,8 @@ _FITTING_PER_COUNT = 8  # Counting takes at most an eighth of a watched fit.
 class Tally(NamedTuple):
     """The two counts that Learn follows."""
 
-    comparable: int
-    clashing: int
+    comparable: Count
+    clashing: Count
 
     @classmethod
     def of(cls, counts: PairCounts) -> "Tally":
@@ -81,17 +81,17 @@ def rules_and_shares(dataset: Dataset, run: Run) -> tuple[Rules, pd.DataFrame]:
     """The run's map in the user's words."""
     encoder = dataset.encoder
     return Rules.of(run.components, encoder), distance_shares(
-        run.components, dataset.X, encoder.sources
+        run.components, dataset.expanded().X, encoder.sources
     )
 
 
 def count_before(dataset: Dataset) -> PairCounts:
-    return count_ranked(dataset.recorded(), dataset.y, dataset.directions)
+    return count_ranked(dataset.recorded(), dataset.y, dataset.directions, dataset.weights)
 
 
 def fate_under(dataset: Dataset, components: Floats, before: PairCounts) -> Fate:
     X, y, directions = dataset.recorded(), dataset.y, dataset.directions
-    return trace_pairs(X, apply_map(dataset.X, components), y, directions, before)
+    return trace_pairs(X, apply_map(dataset.X, components), y, directions, before, dataset.weights)
 
 
 def make_run(
@@ -122,7 +122,7 @@ def make_run(
             show_path(control, dict(path))
 
     with stage(2 * share, 1 - share):
-        training = train(dataset.X, dataset.y, dataset.directions, settings, dataset.gaps, count)
+        training = train_on(dataset, settings, count)
     with stage(1 - share, 1, "counting pairs"):
         fate = fate_under(dataset, training.maps[training.best_epoch], control.before)
     return Run(schema, settings, dataset.digest, training, training.best_epoch, fate, control)
@@ -138,7 +138,8 @@ def order_under(dataset: Dataset, components: Floats, rows: Any = EVERY_ROW) -> 
     criteria = dataset.directions != 0
     mapped = apply_map(dataset.X[rows][:, criteria], components[np.ix_(criteria, criteria)])
     gaps = None if dataset.gaps is None else dataset.gaps[rows][:, criteria]
-    return Order.of(with_gaps(mapped, gaps), dataset.directions[criteria])
+    weights = None if dataset.weights is None else dataset.weights[rows]
+    return Order.of(with_gaps(mapped, gaps), dataset.directions[criteria], weights=weights)
 
 
 def _map_key(dataset: Dataset, components: Floats) -> Hashable:
@@ -149,8 +150,9 @@ def _map_key(dataset: Dataset, components: Floats) -> Hashable:
 def tally(dataset: Dataset, components: Floats) -> Tally:
     """Count the comparable and the clashing pairs under a map, and nothing else."""
     with stage(0, 0):
-        below = order_under(dataset, components).count_below(dataset.y)
-    return Tally(int(below.rows.sum()), int(below.clashing.sum()))
+        order = order_under(dataset, components)
+        below = order.count_below(dataset.y)
+    return Tally(order.total(below.rows), order.total(below.clashing))
 
 
 def path_epochs(dataset: Dataset, training: Training) -> list[int]:
@@ -174,4 +176,5 @@ def sample_of(dataset: Dataset, size: int) -> Dataset:
         name: getattr(dataset, name)[rows] for name in ("values", "X", "y", "given_y", "rows")
     }
     gaps = None if dataset.gaps is None else dataset.gaps[rows]
-    return replace(dataset, **by_row, gaps=gaps, digest=f"{dataset.digest}:{size}")
+    weights = None if dataset.weights is None else dataset.weights[rows]
+    return replace(dataset, **by_row, gaps=gaps, weights=weights, digest=f"{dataset.digest}:{size}")

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import ThreadpoolController
 
-from lm3l._numerics.arrays import Floats, Integers, sample_rows
+from lm3l._numerics.arrays import Floats, Integers, Weights, sample_rows
 from lm3l.core.progress import in_steps, phase
 from lm3l.evaluation.scores import (
     Interval,
@@ -22,7 +22,7 @@ from lm3l.model.explaining import effect_of
 from lm3l.model.grader import Grader
 from lm3l.model.parallel import results_of
 from lm3l.model.ranges import Answers, Ranges, answers_for, true_scores
-from lm3l.preprocessing.dataset import Dataset, GradedRows
+from lm3l.preprocessing.dataset import Dataset, GradedRows, rows_by_weight
 from lm3l.preprocessing.folds import Split, fold_tasks, group_units, segments_of, split_dataset
 
 MODEL, CONSTANT, UNCONSTRAINED = "model", "constant", "unconstrained"
@@ -48,6 +48,11 @@ class Validation:
     @property
     def true(self) -> Integers:
         return self.dataset.y[self.rows]
+
+    @cached_property
+    def weights(self) -> Weights:
+        own = self.dataset.weights
+        return np.ones(len(self.rows), np.int64) if own is None else own[self.rows]
 
     @cached_property
     def probabilities(self) -> Floats:
@@ -80,7 +85,7 @@ class Validation:
     ) -> list[Interval]:
         """Average the values in each part of the rows. Flags give shares."""
         parts = np.zeros(len(values), np.int64) if parts is None else parts
-        totals, rows = resampled_sums([values, np.ones(len(values))], self.units, parts)
+        totals, rows = resampled_sums([values * self.weights, self.weights], self.units, parts)
         with np.errstate(invalid="ignore"):
             draws = (totals / rows).T
         sizes = zip(draws, units_in(parts, self.units), rows[0], strict=True)
@@ -94,8 +99,8 @@ class Validation:
     def confusion(self) -> Integers:
         """By true class, then predicted."""
         size = len(self.dataset.class_names)
-        cells = np.bincount(self.true * size + self.predictions[MODEL], minlength=size**2)
-        return cells.reshape(size, size)
+        cells = np.bincount(self.true * size + self.predictions[MODEL], self.weights, size**2)
+        return cells.round().astype(np.int64).reshape(size, size)
 
     def calibration(self) -> pd.DataFrame:
         """For "this class or higher": the mean chance given in each band, and how often it was."""
@@ -107,11 +112,13 @@ class Validation:
                 "band": (chances.ravel() * _CALIBRATION_BINS)
                 .astype(int)
                 .clip(max=_CALIBRATION_BINS - 1),
-                "given": chances.ravel(),
-                "found": (self.true[:, None] >= ranks).ravel(),
+                "given": (chances * self.weights[:, None]).ravel(),
+                "found": ((self.true[:, None] >= ranks) * self.weights[:, None]).ravel(),
+                "rows": self.weights.repeat(len(ranks)),
             }
-        ).groupby(["rank", "band"])
-        bands = cells.mean().assign(rows=cells.size()).reset_index()
+        )
+        bands = cells.groupby(["rank", "band"], as_index=False).sum()
+        bands[["given", "found"]] = bands[["given", "found"]].div(bands["rows"], axis=0)
         return bands[bands["rows"] >= _FEWEST_IN_A_BIN]
 
     def range_ends(self, rate: float, by_class: bool = True) -> Integers:
@@ -120,7 +127,9 @@ class Validation:
         others = (self.folds != fold for fold in range(len(self.answers)))
         return np.hstack(
             [
-                Ranges(scores[rest], self.true[rest]).ends(answers, rate, by_class)
+                Ranges.of(scores[rest], self.true[rest], self.weights[rest]).ends(
+                    answers, rate, by_class
+                )
                 for rest, answers in zip(others, self.answers, strict=True)
             ]
         )
@@ -129,7 +138,7 @@ class Validation:
         """Measure how often the ranges hold, and their mean width."""
         low, high = self.range_ends(rate, by_class)
         holds = (low <= self.true) & (self.true <= high)
-        return self.means(holds)[0], float((high - low + 1).mean())
+        return self.means(holds)[0], float(np.average(high - low + 1, weights=self.weights))
 
     def ranges_in_classes(self, rate: float, by_class: bool = True) -> dict[int, Interval]:
         """Measure how often the ranges hold in each true class, by its rank."""
@@ -155,7 +164,7 @@ class Validation:
         size = len(self.dataset.class_names)
         cells = (self.folds * size + self.true) * size + predicted
         used, parts = np.unique(cells, return_inverse=True)
-        counts = resampled_sums([np.ones(len(cells))], self.units, parts)[0]
+        counts = resampled_sums([self.weights], self.units, parts)[0]
         right = pairs = np.zeros(len(counts))
         for fold in np.unique(self.folds):
             own = used // size**2 == fold
@@ -179,7 +188,8 @@ def validate_model(
         for train, test in splits or split_dataset(dataset)
     ]
     with phase("testing"):
-        found = results_of(fold_tasks(dataset, partial(_in_fold, model), used), scheduler)
+        tasks = fold_tasks(dataset, partial(_in_fold, model), used, row_by_row=True)
+        found = results_of(tasks, scheduler)
     predictions, answers, importance = zip(*found, strict=True)
     tests, names = [test for _, test in used], [feature.name for feature in dataset.features]
     return Validation(
@@ -219,7 +229,8 @@ def _unconstrained(train: GradedRows, test: GradedRows) -> Integers:
 def _importance(model: Grader, test: GradedRows, predicted: Integers) -> dict[str, float]:
     """Find the error that is added when each feature takes the values of random training rows."""
     train, random = model.graded_, np.random.default_rng(0)
-    rows = random.permutation(len(test))[: _SHUFFLED_CELLS // len(test.features)]
+    cases = np.arange(len(test)) if test.weights is None else rows_by_weight(test.weights)
+    rows = random.permutation(cases)[: _SHUFFLED_CELLS // len(test.features)]
     donors = train.values[random.integers(len(train), size=len(rows))]
     error, added = mean_error(test.y[rows], predicted[rows]), {}
     for index, feature in enumerate(test.features):

@@ -8,7 +8,7 @@ import numpy as np
 from lm3l.fitting.training import has_blocks
 from lm3l.learners.settings import MOST_ANCHORS, Settings
 from lm3l.order.order import MOST_COLUMNS_SWEPT, MOST_ROWS_UNCOMPILED
-from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.dataset import Dataset, rows_by_weight
 from lm3l.preprocessing.evidence import MOST_ROWS
 
 QUICK_SECONDS = 3.0
@@ -18,7 +18,9 @@ _USUAL_ITERATIONS = 100
 
 def counting_seconds(dataset: Dataset) -> float:
     rows, monotone = len(dataset), int(np.count_nonzero(dataset.directions))
-    if rows <= MOST_ROWS_UNCOMPILED:
+    if dataset.weights is not None:
+        by_pair = 2e-10 * (monotone + 10)
+    elif rows <= MOST_ROWS_UNCOMPILED:
         by_pair = 2e-10 * (monotone + 1)
     else:
         by_pair = 0 if monotone <= MOST_COLUMNS_SWEPT else 5e-12
@@ -33,6 +35,7 @@ def proposing_seconds(dataset: Dataset) -> float:
 
 def fitting_seconds(dataset: Dataset, settings: Settings) -> float:
     rows, features = dataset.X.shape
+    rows = rows if dataset.weights is None else len(rows_by_weight(dataset.weights))
     k = min(settings.n_neighbors, rows - 1)
     weighing = 4e-7 + 3e-10 * k**2
     if settings.solver == "sgd":

@@ -11,6 +11,7 @@ from lm3l._numerics.arrays import Flags, Floats, Integers, sample_rows
 from lm3l.core.errors import collecting_notices
 from lm3l.learners.registry import CLASSIC_LEARNERS, refusing_as
 from lm3l.learners.settings import Settings
+from lm3l.preprocessing.dataset import GradedRows
 
 if TYPE_CHECKING:
     from lm3l.learners.lm3l.estimator import Epoch
@@ -73,6 +74,11 @@ def train(
     in_order = dict(sorted((maps | latest | {best_epoch: best}).items()))
     losses, rates, undone = zip(*series, strict=True)
     return Training(losses, rates, undone, in_order, best_epoch, (*notices,), seconds, why_nothing)
+
+
+def train_on(graded: GradedRows, settings: Settings, watch: Watcher | None = None) -> Training:
+    rows = graded.expanded()
+    return train(rows.X, rows.y, rows.directions, settings, rows.gaps, watch)
 
 
 def best_maps_by(

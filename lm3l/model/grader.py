@@ -30,6 +30,7 @@ from lm3l.model.ranges import MOST_TRAINING_ROWS, USUAL_RATE, Ranges, answers_fo
 from lm3l.model.scoring import score_cases
 from lm3l.preprocessing.cases import Cases, as_frame, cases_in_frame
 from lm3l.preprocessing.dataset import Dataset, GradedRows
+from lm3l.preprocessing.encoding import number_text
 from lm3l.preprocessing.folds import FOLDS
 from lm3l.preprocessing.schema import ROLE_OF_DIRECTION
 from lm3l.preprocessing.table_encoder import TableEncoder
@@ -106,10 +107,8 @@ class Grader(ClassifierMixin, BaseEstimator):
 
         `groups` is a column's name, or a label for each row, such as its firm. The folds behind
         the ranges then hold each group out whole; without it, they do so with what recurs.
-        Weights are refused, as no classifier here can follow them.
+        `sample_weight` is the number of cases that each row stands for.
         """
-        if sample_weight is not None and not np.all(np.asarray(sample_weight) == 1):
-            raise InputError("A Grader cannot weigh rows; leave the weights out.", "sample_weight")
         if self.encoder == NOT_SAVED:
             raise InputError(
                 "A model that was saved alone cannot be fitted again, as its file leaves out the "
@@ -117,7 +116,7 @@ class Grader(ClassifierMixin, BaseEstimator):
             )
         if not isinstance(self.encoder, TableEncoder | None):
             raise InputError("encoder must be a TableEncoder, or None for the default.")
-        encoder = clone(self.encoder or TableEncoder()).fit(X, y, groups)
+        encoder = clone(self.encoder or TableEncoder()).fit(X, y, groups, sample_weight)
         self.fit_graded(encoder.dataset_)
         self._encoder, self.classes_ = encoder, encoder.classes_
         doubts = [said for said in self.fit_notices_ if said not in _samples(self.classifier_)]
@@ -159,6 +158,10 @@ class Grader(ClassifierMixin, BaseEstimator):
             grades = pd.Series(dataset.table[dataset.target].values[dataset.rows])
             tops = grades.groupby(dataset.given_y).max().to_numpy()[:-1]
             true = self.classes_[tops.searchsorted(true)]
+        elif dataset and dataset.schema.merge:
+            new = {old: name for name, olds in dataset.schema.merge.items() for old in olds}
+            texts = (number_text(x) if isinstance(x, float) else str(x) for x in true.tolist())
+            true = np.array([new.get(text, text) for text in texts], object)
         return float(np.average(predicted == true, weights=sample_weight))
 
     def explain(self, X: Any, n: int = 3) -> pd.DataFrame:
@@ -218,7 +221,7 @@ class Grader(ClassifierMixin, BaseEstimator):
 
     def shares(self) -> pd.DataFrame:
         """Give each column's share of the distance between rows, `before` and `after` the map."""
-        return distance_shares(self._map(), self.graded_.X, self.graded_.encoder.sources)
+        return distance_shares(self._map(), self.graded_.expanded().X, self.graded_.encoder.sources)
 
     def check_monotonicity(self) -> MonotonicityCheck:
         """Improve one feature of many cases, and count how often the grade falls."""
@@ -276,7 +279,8 @@ class Grader(ClassifierMixin, BaseEstimator):
             if components is None and metric not in (None, NO_MAP):
                 components = learned_map(metric, graded)
             with phase("fitting the classifier"):
-                classifier.fit(_mapped(graded.X, components), graded.y)
+                rows = graded.expanded()
+                classifier.fit(_mapped(rows.X, components), rows.y)
         notices += _samples(classifier)
         dataset = graded if isinstance(graded, Dataset) else None
         return self.take(graded, classifier, components, notices, dataset)
@@ -434,7 +438,7 @@ def learned_map(metric: Any, graded: GradedRows) -> Floats:
     """Fit a clone of the metric on these rows, and give its map."""
     if not hasattr(metric, "get_params"):
         raise InputError(f"metric must be a metric learner, {quoted(NO_MAP)} or None.")
-    components = np.eye(graded.X.shape[1])
+    graded, components = graded.expanded(), np.eye(graded.X.shape[1])
     if np.ptp(graded.y) == 0:  # A fold with a single class teaches nothing.
         return components
     learner = _directed(metric, graded.directions)

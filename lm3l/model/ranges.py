@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lm3l._numerics.arrays import Flags, Floats, Integers, sample_rows
+from lm3l._numerics.arrays import Flags, Floats, Integers, Weights, repeated_rows, sample_rows
 from lm3l.model.parallel import results_of
 from lm3l.preprocessing.dataset import Dataset, GradedRows
 from lm3l.preprocessing.folds import cv_of, fold_tasks, split_dataset
@@ -46,6 +46,20 @@ class Ranges:
     scores: Floats
     true: Integers | None  # Those classes. Studies of format 2 do not record them.
     cv: CV = AT_RANDOM
+
+    @classmethod
+    def of(
+        cls, scores: Floats, true: Integers, weights: Weights | None, cv: CV = AT_RANDOM
+    ) -> Ranges:
+        """Sort the scores, so that a saved model tells nothing of any row, and follow the weights.
+
+        Weighted rows vouch for only as many scores as equal ones of the same precision would.
+        """
+        rows = np.lexsort((scores, true))
+        if weights is not None and len(rows):
+            effective = weights.sum() ** 2 / np.square(weights, dtype=float).sum()
+            rows = rows[repeated_rows(weights[rows], round(effective))]
+        return cls(scores[rows], true[rows], cv)
 
     def ends(
         self, answers: Answers, rate: float, by_class: bool = True
@@ -147,11 +161,12 @@ def calibrate_ranges(model: Grader, dataset: Dataset) -> Ranges:
             some = np.random.default_rng(0).permutation(test)[: 2 * _ENOUGH_ROWS]
             splits.append((train[sample_rows(y[train], MOST_TRAINING_ROWS, 0)], some))
             scored += np.bincount(y[some], minlength=len(scored))
-    found = results_of(fold_tasks(dataset, partial(_held_out_scores, model), splits))
-    true = np.concatenate([y[:0], *(y[test] for _, test in splits)])
-    scores = np.concatenate([np.empty(0), *found])
-    in_order = np.lexsort((scores, true))  # So that a saved model tells nothing of any row.
-    return Ranges(scores[in_order], true[in_order], cv)
+    found = results_of(
+        fold_tasks(dataset, partial(_held_out_scores, model), splits, row_by_row=True)
+    )
+    rows = np.concatenate([y[:0], *(test for _, test in splits)])
+    weights = None if dataset.weights is None else dataset.weights[rows]
+    return Ranges.of(np.concatenate([np.empty(0), *found]), y[rows], weights, cv)
 
 
 def _held_out_scores(model: Grader, train: GradedRows, test: GradedRows) -> Floats:

@@ -1,8 +1,10 @@
 """Which rows of one table lie at or below each row of another, as bitsets."""
 
+from typing import Any
+
 import numpy as np
 
-from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.arrays import Floats, Integers, Weights
 from lm3l.core.progress import chunks
 
 QUERIES_PER_CALL = 8192
@@ -34,19 +36,31 @@ class Block:
         return bitsets
 
 
-def count_below(tables: list[Floats], classes: Integers) -> Integers:
-    """What `bitsets.count_below` gives, from values and with nothing to compile."""
+def count_below(tables: list[Floats], classes: Integers, weights: Weights | None = None) -> Any:
+    """Count as `bitsets.count_below` does, with nothing to compile, or add up the rows' weights."""
     ranks = [np.array([np.unique(c, return_inverse=True)[1] for c in table.T]) for table in tables]
     # Of two rows in order, the lower has a smaller sum of ranks unless they are identical.
     sums = np.array([table.sum(axis=0) for table in ranks])
     keys, limits = np.vstack([*ranks, sums]).T, np.vstack([*ranks, sums - 1]).T
     upright = classes.astype(np.float64)[:, None]
-    counts = np.zeros((3, len(keys)), np.int64)
+    counts = np.zeros((3, len(keys)), np.int64 if weights is None else weights.dtype)
     for span in chunks(len(keys), block_size(len(keys))):
         below = Block(keys[span]).at_or_below(limits)
         higher, lower = (Block(key[span]).at_or_below(key - 1) for key in (-upright, upright))
-        counts += np.bitwise_count([below, below & higher, below & lower]).sum(axis=2, dtype=int)
+        found = np.array([below, below & higher, below & lower])
+        if weights is None:
+            counts += np.bitwise_count(found).sum(axis=2, dtype=int)
+        else:
+            counts += _weighed(found, weights[span])
     return counts
+
+
+def _weighed(bitsets: np.ndarray, weights: Weights) -> Any:
+    """Add up the weights of each bitset's members, eight at a time from a table of every sum."""
+    octets = bitsets.astype("<u8").view(np.uint8)
+    in_eights = np.append(weights, np.zeros(-len(weights) % 8, weights.dtype)).reshape(-1, 8)
+    sums = in_eights @ np.unpackbits(np.arange(256, dtype=np.uint8)[None], 0, bitorder="little")
+    return sum(table.take(octets[..., at]) for at, table in enumerate(sums))
 
 
 def remove_members(bitsets: np.ndarray, members: Integers) -> None:

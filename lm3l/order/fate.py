@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lm3l._numerics.arrays import Flags, Floats, Integers, group_rows, with_gaps
+from lm3l._numerics.arrays import Flags, Floats, Integers, Weights, group_rows, with_gaps
 from lm3l.core.progress import report, stage
 from lm3l.order.order import Order
-from lm3l.order.pairs import PairCounts, count_in
+from lm3l.order.pairs import Count, PairCounts, count_in
 
 FEWEST_ROWS_PROVED = 5_000  # Fewer are counted sooner than they are cleared of doubt.
 _MOST_IN_DOUBT = 0.7  # Of the rows. They are counted twice.
@@ -23,20 +23,20 @@ class Fate:
 
     before: PairCounts
     after: PairCounts
-    consistent_kept: int
-    clashes_kept: int
+    consistent_kept: Count
+    clashes_kept: Count
 
     @property
-    def consistent_lost(self) -> int:
+    def consistent_lost(self) -> Count:
         return self.before.consistent - self.consistent_kept
 
     @property
-    def clashes_removed(self) -> int:
+    def clashes_removed(self) -> Count:
         return self.before.clashing - self.clashes_kept
 
     @property
-    def new_pairs(self) -> int:
-        return self.after.comparable - self.consistent_kept - self.clashes_kept
+    def new_pairs(self) -> Count:
+        return round(self.after.comparable - self.consistent_kept - self.clashes_kept, 4)
 
     @property
     def kept_share(self) -> float | None:
@@ -50,12 +50,17 @@ class Fate:
 
 
 def trace_pairs(
-    X: Floats, mapped: Floats, classes: Integers, directions: Integers, before: PairCounts
+    X: Floats,
+    mapped: Floats,
+    classes: Integers,
+    directions: Integers,
+    before: PairCounts,
+    weights: Weights | None = None,
 ) -> Fate:
     """Follow every pair from X, whose counts are `before`, to `mapped`. X's gaps stay gaps."""
     gaps = np.isnan(X)
     mapped = with_gaps(mapped, gaps if gaps.any() else None)
-    order, free = Order.of(mapped, directions), mapped[:, directions == 0]
+    order, free = Order.of(mapped, directions, weights=weights), mapped[:, directions == 0]
     del mapped, gaps  # On the largest tables, this is the peak of a run's memory.
     with stage(0, 0.8):
         after = count_in(order, classes, free)
@@ -66,9 +71,10 @@ def trace_pairs(
 
 def count_kept(
     before: Order, after: Order, classes: Integers, counts: PairCounts | None = None
-) -> tuple[int, int]:
+) -> tuple[Count, Count]:
     """The consistent pairs and the clashes of both orders. `counts` are those of `after`."""
-    kept = clashes = 0
+    kept: Count = 0
+    clashes: Count = 0
     if len(after) >= FEWEST_ROWS_PROVED and (placed := after.placed).any():
         if not placed.all():
             before, after, classes = before.take(placed), after.take(placed), classes[placed]
@@ -79,11 +85,11 @@ def count_kept(
             before, after, classes = before.take(in_doubt), after.take(in_doubt), classes[in_doubt]
             with stage(0, 0):
                 below = after.count_below(classes)
-            kept = counts.comparable - int(below.rows.sum())
-            clashes = counts.clashing - int(below.clashing.sum())
+            kept = counts.comparable - after.total(below.rows)
+            clashes = counts.clashing - after.total(below.clashing)
     below = after.count_below(classes, before)
-    kept, clashes = kept + int(below.rows.sum()), clashes + int(below.clashing.sum())
-    return kept - clashes, clashes
+    kept, clashes = kept + after.total(below.rows), clashes + after.total(below.clashing)
+    return round(kept - clashes, 6), clashes
 
 
 def rows_in_doubt(before: Order, after: Order) -> Flags:

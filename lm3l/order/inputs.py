@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.arrays import Floats, Integers, Weights
 from lm3l.core.errors import InputError
-from lm3l.core.text import listed
+from lm3l.core.limits import MAX_WEIGHT, MAX_WEIGHTED_ROWS
+from lm3l.core.text import listed, quoted
 
 _NUMERIC_KINDS = {"integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty"}
+
+_LEAST_WEIGHT = 10
 
 Directions = Sequence[int] | Mapping[str, int] | np.ndarray | None
 
@@ -69,6 +72,27 @@ def _refuse_gaps(missing: np.ndarray) -> None:
         raise InputError(
             f"Input y contains NaN at position {missing.argmax()}; every row needs a class."
         )
+
+
+def checked_weights(given: Any, n_rows: int, name: str = "sample_weight") -> Weights:
+    """Take the number of cases that each row stands for, as integers if all are whole."""
+    cells = pd.Series(np.ravel(given))
+    if len(cells) != n_rows:
+        raise InputError(f"{name} must hold one number for each of the {n_rows:,} rows.")
+    weights = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
+    if (is_bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        raise InputError(
+            f"{name} has {quoted(cells[is_bad.argmax()])} at position {is_bad.argmax()}; a weight "
+            "must be a number, and 0 or more."
+        )
+    if n_rows > MAX_WEIGHTED_ROWS:
+        raise InputError(f"A weighted table is limited to {MAX_WEIGHTED_ROWS:,} rows; use a part.")
+    if not min(_LEAST_WEIGHT, n_rows) <= weights.sum() <= MAX_WEIGHT:
+        raise InputError(
+            f"A weight is a number of cases, and those in {name} add up to {weights.sum():,.6g}; "
+            f"scale them to a total from {_LEAST_WEIGHT} to {MAX_WEIGHT:,}."
+        )
+    return weights if (weights % 1).any() else weights.astype(np.int64)
 
 
 def resolve_directions(

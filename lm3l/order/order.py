@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lm3l._numerics.arrays import Flags, Floats, Integers, group_rows
+from lm3l._numerics.arrays import Flags, Floats, Integers, Weights, group_rows
 from lm3l.core.progress import chunks, report, stage
 from lm3l.order import dominance
 from lm3l.order.dominance import (
@@ -25,7 +25,7 @@ FEWEST_ROWS_SWEPT, MOST_COLUMNS_SWEPT = 10_000, 3
 
 
 class Below(NamedTuple):
-    """For each row, how many rows lie strictly below it."""
+    """For each row, how many rows lie strictly below it, or their weight."""
 
     rows: Integers
     clashing: Integers  # Those with a higher class.
@@ -41,9 +41,12 @@ class Order:
     """
 
     points: Floats
+    weights: Weights | None = None
 
     @classmethod
-    def of(cls, X: Any, directions: Any, within: Integers | None = None) -> "Order":
+    def of(
+        cls, X: Any, directions: Any, within: Integers | None = None, weights: Weights | None = None
+    ) -> "Order":
         """Order rows by the columns with a direction, and with `within`, inside each group."""
         signs = np.asarray(directions)
         points = np.asarray(X, np.float64)[:, signs != 0]
@@ -52,16 +55,23 @@ class Order:
             # No row is at least another in both a number and its negative unless they share it.
             points = np.column_stack([points, within, -within])
         points += 0.0  # No -0.0 is left.
-        return cls(points)
+        return cls(points, weights)
 
     def __len__(self) -> int:
         return len(self.points)
 
     def take(self, rows: Any) -> "Order":
-        return Order(self.points[rows])
+        return Order(self.points[rows], None if self.weights is None else self.weights[rows])
 
     def upside_down(self) -> "Order":
-        return Order(0.0 - self.points)
+        return Order(0.0 - self.points, self.weights)
+
+    def weighed(self, by_row: Any) -> Any:
+        """Count each row's figure as often as the row stands for a case."""
+        return by_row if self.weights is None else by_row * self.weights
+
+    def total(self, by_row: Any) -> Any:
+        return plain_count(self.weighed(by_row).sum())
 
     @cached_property
     def placed(self) -> Flags:
@@ -102,7 +112,7 @@ class Order:
         """Count the rows strictly below each row, here and also in the order `also_in`."""
         orders = [self] if also_in is None else [self, also_in]
         placed = np.logical_and.reduce([order.placed for order in orders])
-        counts = np.zeros((3, len(self)), np.int64)
+        counts = np.zeros((3, len(self)), np.int64 if self.weights is None else self.weights.dtype)
         if placed.any():
             rows = EVERY_ROW if placed.all() else placed
             counts[:, rows] = _count_placed(orders, rows, classes[rows])
@@ -113,7 +123,7 @@ class Order:
             as_higher_row = self.count_below(classes).clashing
         with stage(0.5, 1):
             as_lower_row = self.upside_down().count_below(classes.max() - classes).clashing
-        return as_higher_row + as_lower_row
+        return np.asarray(np.ceil(as_higher_row + as_lower_row), np.int64)
 
     def clashes_with(self, row: int, classes: Integers) -> Flags:
         beneath = self.above(row, EVERY_ROW) & (classes > classes[row])
@@ -125,14 +135,21 @@ class Order:
         return np.argwhere(self.matrix() & (classes[:, None] < classes))
 
 
+def plain_count(total: Any) -> Any:
+    """Give a count as Python's own integer, or where weights have fractions, as a tidy float."""
+    return round(np.asarray(total).item(), 6)
+
+
 def _are_small(orders: list[Order]) -> bool:
     cells = sum(order.points.size for order in orders)
     return len(orders[0]) <= MOST_ROWS_UNCOMPILED and cells <= _FEW_CELLS
 
 
 def _count_placed(orders: list[Order], rows: Any, classes: Integers) -> Integers:
-    if _are_small(orders):
-        return dominance.count_below([order.points[rows] for order in orders], classes)
+    weights = None if orders[0].weights is None else orders[0].weights[rows]
+    if _are_small(orders) or weights is not None:
+        counts: Integers = dominance.count_below([o.points[rows] for o in orders], classes, weights)
+        return counts
     from lm3l._numerics.sorting import without_groups
     from lm3l.order import bitsets, sweep
 

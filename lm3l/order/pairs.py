@@ -6,21 +6,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lm3l._numerics.arrays import Floats, Integers, group_rows
+from lm3l._numerics.arrays import Floats, Integers, Weights, group_rows
 from lm3l.order.inputs import (
     Directions,
     checked_table,
+    checked_weights,
 )
-from lm3l.order.order import Order
+from lm3l.order.order import Order, plain_count
 
 SPARSE_COVERAGE = 0.01
 _MOST_TALLIES = 4_000_000
 CHANCE = 0.5  # The agreement of an order that has nothing to do with the classes.
 
+Count = int | float
+
 
 @dataclass(frozen=True)
 class PairCounts:
-    """Unordered pairs of rows, each counted once.
+    """Unordered pairs of rows, each counted once. Weights with fractions give floats.
 
     Attributes
     ----------
@@ -47,23 +50,24 @@ class PairCounts:
     1
     """
 
-    rows: int
-    comparable: int
-    clashing: int
-    identical: int
-    conflicting: int
-    inseparable: int
+    rows: Count
+    comparable: Count
+    clashing: Count
+    identical: Count
+    conflicting: Count
+    inseparable: Count
     # A study of format 1 lacks these two, which are counted when it is opened.
-    unequal: int = 0
-    agreeing: int = 0
+    unequal: Count = 0
+    agreeing: Count = 0
 
     @property
-    def consistent(self) -> int:
+    def consistent(self) -> Count:
         return self.comparable - self.clashing
 
     @property
-    def pairs(self) -> int:
-        return self.rows * (self.rows - 1) // 2
+    def pairs(self) -> Count:
+        pairs: Count = _pairs_among(np.array([self.rows]))
+        return pairs
 
     @property
     def nmi(self) -> float:
@@ -92,7 +96,9 @@ class PairCounts:
         return self.coverage is not None and self.coverage < SPARSE_COVERAGE
 
 
-def count_pairs(X: ArrayLike, y: Any, directions: Directions = None) -> PairCounts:
+def count_pairs(
+    X: ArrayLike, y: Any, directions: Directions = None, *, sample_weight: Any = None
+) -> PairCounts:
     """Count the pairs of rows by how their order agrees with their classes.
 
     Parameters
@@ -103,6 +109,8 @@ def count_pairs(X: ArrayLike, y: Any, directions: Directions = None) -> PairCoun
         Numbers, or an ordered Categorical.
     directions : array-like, dict or None, default=None
         1 (direct), -1 (inverse) or 0 (free) for each column, or by name. None means all direct.
+    sample_weight : array-like of shape (n_samples,) or None, default=None
+        The number of cases that each row stands for.
 
     Returns
     -------
@@ -116,31 +124,40 @@ def count_pairs(X: ArrayLike, y: Any, directions: Directions = None) -> PairCoun
     >>> counts.comparable, counts.clashing, counts.coverage
     (3, 1, 0.6)
     """
-    return count_ranked(*checked_table(X, y, directions, only_order=True))
+    values, classes, signs = checked_table(X, y, directions, only_order=True)
+    weights = None if sample_weight is None else checked_weights(sample_weight, len(values))
+    return count_ranked(values, classes, signs, weights)
 
 
-def count_ranked(X: Floats, classes: Integers, directions: Integers) -> PairCounts:
+def count_ranked(
+    X: Floats, classes: Integers, directions: Integers, weights: Weights | None = None
+) -> PairCounts:
     """`count_pairs` for checked input and class ranks."""
-    return count_in(Order.of(X, directions), classes, X[:, directions == 0])
+    return count_in(Order.of(X, directions, weights=weights), classes, X[:, directions == 0])
 
 
 def count_in(order: Order, classes: Integers, free: Floats | None = None) -> PairCounts:
     """Count the pairs under an order. `free` holds the features that can part identical rows."""
-    below, twins = order.count_below(classes), order.twins()
+    below, twins, weights = order.count_below(classes), order.twins(), order.weights
     # Most rows of a large table have no twin, and need no more grouping.
     is_shared = np.bincount(twins) > 1
+    if weights is not None:  # A row's own copies are its twins, unless it has a gap.
+        is_shared[twins[order.placed]] = True
     rows = np.flatnonzero(is_shared.take(twins))
-    twins = is_shared.cumsum().take(twins[rows]) - 1
+    twins, own = (
+        is_shared.cumsum().take(twins[rows]) - 1,
+        None if weights is None else weights[rows],
+    )
     exact_twins = twins if free is None else group_rows(free[rows].T, twins)
     return PairCounts(
-        rows=len(order),
-        comparable=int(below.rows.sum()),
-        clashing=int(below.clashing.sum()),
-        identical=_pairs_within(twins),
-        conflicting=_pairs_across_classes(twins, classes[rows]),
-        inseparable=_pairs_across_classes(exact_twins, classes[rows]),
-        unequal=len(order) * (len(order) - 1) // 2 - _pairs_within(classes),
-        agreeing=int(below.agreeing.sum()),
+        rows=len(order) if weights is None else plain_count(weights.sum()),
+        comparable=order.total(below.rows),
+        clashing=order.total(below.clashing),
+        identical=max(0, _pairs_among(_sizes(twins, own))),
+        conflicting=_pairs_across_classes(twins, classes[rows], own),
+        inseparable=_pairs_across_classes(exact_twins, classes[rows], own),
+        unequal=_pairs_across_classes(np.zeros(len(order), np.int64), classes, weights),
+        agreeing=order.total(below.agreeing),
     )
 
 
@@ -170,13 +187,18 @@ def clashes_per_row(X: ArrayLike, y: Any, directions: Directions = None) -> Inte
     return Order.of(values, signs).clashes_per_row(classes)
 
 
-def _pairs_within(groups: Integers) -> int:
-    sizes = np.bincount(groups)
-    return int((sizes * (sizes - 1) // 2).sum())
+def _sizes(groups: Integers, weights: Weights | None) -> Weights:
+    sizes = np.bincount(groups, weights)
+    return sizes if weights is None else sizes.astype(weights.dtype)
 
 
-def _pairs_across_classes(groups: Integers, classes: Integers) -> int:
+def _pairs_among(sizes: Weights) -> Any:
+    twice = (sizes * (sizes - 1)).sum()
+    return plain_count(twice / 2 if sizes.dtype.kind == "f" else twice // 2)
+
+
+def _pairs_across_classes(groups: Integers, classes: Integers, weights: Weights | None) -> Any:
     alike: Integers = groups * (int(classes.max(initial=0)) + 1) + classes
     if alike.max(initial=0) > _MOST_TALLIES:
         alike = group_rows([classes], groups)
-    return _pairs_within(groups) - _pairs_within(alike)
+    return plain_count(_pairs_among(_sizes(groups, weights)) - _pairs_among(_sizes(alike, weights)))

@@ -109,7 +109,7 @@ def _count_within_limit(points: Floats, classes: Integers) -> int:
                 "the limit for relabelling; check the features' directions or use fewer rows."
             )
         if stride == 1:
-            return violating
+            return int(violating)
         stride //= 2
 
 

@@ -13,9 +13,9 @@ from lm3l.core.limits import MAX_CLASSES, MAX_FEATURES
 from lm3l.core.parameters import SWITCH
 from lm3l.core.text import listed, quoted
 from lm3l.io.scales import letter_order, proposed_order
-from lm3l.io.table import Column, Kind, Table
-from lm3l.preprocessing.codes import plain_gaps, unanswered_codes, with_codes_as_gaps
-from lm3l.preprocessing.encoding import USUAL_MOST_LEVELS, Scaling
+from lm3l.io.table import Column, Kind, Table, level_key
+from lm3l.preprocessing.codes import coded_cells, plain_gaps, unanswered_codes, with_codes_as_gaps
+from lm3l.preprocessing.encoding import USUAL_MOST_LEVELS, Scaling, number_text
 from lm3l.preprocessing.evidence import gather_evidence
 from lm3l.preprocessing.names import holds_codes, holds_names, holds_remarks, is_identifier
 from lm3l.preprocessing.proposals import (
@@ -63,13 +63,13 @@ def schema_from_arguments(
 ) -> tuple[Schema, list[str]]:
     """Build the schema that the arguments of `TableEncoder` describe."""
     roles = [(name, role) for role in Role for name in _texts(arguments.pop(role.argument))]
-    levels, missing = (
+    levels, missing, merge = (
         [(str(name), _texts(words)) for name, words in (arguments.pop(part) or {}).items()]
-        for part in ("levels", "missing")
+        for part in ("levels", "missing", "merge")
     )
     criteria = _texts(arguments.pop("criteria"))
     return build_schema(
-        table, target, roles, levels, missing=missing, criteria=criteria, **arguments
+        table, target, roles, levels, missing=missing, merge=merge, criteria=criteria, **arguments
     )
 
 
@@ -89,6 +89,8 @@ def outline_schema(
     drop_gaps: bool = False,
     criteria: Sequence[str] = (),
     missing: Lists = (),
+    weight: str | None = None,
+    merge: Lists = (),
     low_is_good: bool | None = None,
     **options: Any,
 ) -> tuple[Schema, list[str]]:
@@ -104,7 +106,8 @@ def outline_schema(
     table, said_of = with_codes_as_gaps(table, codes), list(codes)
     if target is None and not auto and not table.declared.target:
         raise InputError("No target is named; say which column holds the classes.", "target")
-    stated = _stated_roles(table, roles)
+    weight = None if weight is None else table[weight].name
+    stated = _stated_roles(table, [*roles, *([(weight, Role.IGNORE)] if weight else [])])
     named = tuple(dict.fromkeys(table[name].name for name in criteria))
     if target is None:
         candidates = (n for n in target_candidates(table) if n not in stated and n not in named)
@@ -130,6 +133,8 @@ def outline_schema(
         {name: order for name, order in orders.items() if order},
         criteria=named,
         missing={name: listed_codes for name, listed_codes in codes.items() if listed_codes},
+        weight=weight,
+        merge=_stated_merges(table[target], merge, options.get("bins")),
         low_is_good=None if low_is_good is None else bool(low_is_good),
         **options,
     )
@@ -160,6 +165,8 @@ def stated_arguments(table: Table, schema: Schema) -> dict[str, Any]:
             if column.name in schema.levels or proposed_order(column)
         },
         "missing": {name: list(codes) for name, codes in schema.missing.items()},
+        "weight": schema.weight,
+        "merge": {name: list(classes) for name, classes in schema.merge.items()},
         **{
             name: value.value if isinstance(value, Enum) else value
             for name, value in schema.options.items()
@@ -218,6 +225,25 @@ def _stated_orders(table: Table, levels: Lists, binned: str | None) -> Orders:
     if binned and orders.get(binned):
         raise InputError(f"{quoted(binned)} is given both bins and levels; keep one.")
     return orders
+
+
+def _stated_merges(target: Column, merge: Lists, bins: int | None) -> Orders:
+    """Spell each class to be merged as the classes are named, and refuse one that there is not."""
+    merged: Orders = {}
+    for name, classes in merge:
+        if bins:
+            raise InputError("Bins cannot be merged; use fewer of them.", "bins")
+        found = []
+        for label in classes:
+            if not (cells := coded_cells(target, [label])).any():
+                raise InputError(f"{quoted(target.name)} has no class {quoted(label)}.", "merge")
+            is_number = target.kind is Kind.NUMBER
+            found.append(number_text(target.values[cells.argmax()]) if is_number else label)
+        merged[name] = (*merged.get(name, ()), *found)
+    keys = [level_key(label) for classes in merged.values() for label in classes]
+    if len(set(keys)) < len(keys):
+        raise InputError("A class is merged twice; list each once.", "merge")
+    return merged
 
 
 def _unanswered(
@@ -320,6 +346,8 @@ class _SavedRoles(msgspec.Struct, forbid_unknown_fields=True):
     drop_gaps: bool = False
     scaling: Scaling = Scaling.RANGE
     most_levels: int | None = None
+    weight: str | None = None
+    merge: dict[str, list[str]] = {}
     low_is_good: bool | None = None
 
 
@@ -350,9 +378,11 @@ def apply_roles(table: Table, content: bytes) -> tuple[Schema, list[str]]:
         drop_gaps=not (saved.keep_gaps or saved.fill_gaps),
         criteria=[name for name in saved.criteria if name in table],
         missing=[(name, codes) for name, codes in saved.missing.items() if name in table],
+        weight=saved.weight if saved.weight and saved.weight in table else None,
         low_is_good=saved.low_is_good,
         **{name: getattr(saved, name) for name in OPTIONS},
     )[0]
+    schema = replace(schema, merge={name: tuple(old) for name, old in saved.merge.items()})
     stated = {table[name].name for name in named if name in table}
     new = [name for name in schema.feature_roles if name not in stated]
     gone = [name for name in named if name not in table]

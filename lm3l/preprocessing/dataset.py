@@ -1,18 +1,27 @@
 """A table and its schema as arrays, ready to learn from."""
 
 import hashlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from lm3l._numerics.arrays import Flags, Floats, Integers, apply_map, with_gaps
+from lm3l._numerics.arrays import (
+    Flags,
+    Floats,
+    Integers,
+    Weights,
+    apply_map,
+    repeated_rows,
+    with_gaps,
+)
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_CLASSES, MAX_FEATURES
 from lm3l.core.text import counted, listed, quoted
 from lm3l.io.layout import line_list
-from lm3l.io.table import Column, Kind, ReadOptions, Table
+from lm3l.io.table import Column, Kind, ReadOptions, Table, level_key
+from lm3l.order.inputs import checked_weights
 from lm3l.preprocessing.codes import coded_cells, with_codes_as_gaps
 from lm3l.preprocessing.encoding import (
     Encoder,
@@ -23,6 +32,9 @@ from lm3l.preprocessing.encoding import (
 )
 from lm3l.preprocessing.names import is_low_good
 from lm3l.preprocessing.schema import Role, Schema
+
+_MOST_REPEATS = 50_000
+_REPEATS_FOR_FRACTIONS = 4  # Of a row, on average, so that 1.25 differs from 1.
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +49,7 @@ class GradedRows:
     target: str
     class_names: tuple[str, ...]
     low_is_good: bool = field(default=False, kw_only=True)
+    weights: Weights | None = field(default=None, kw_only=True)
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -56,6 +69,21 @@ class GradedRows:
 
     def __len__(self) -> int:
         return len(self.y)
+
+    def expanded(self) -> "GradedRows":
+        """Give the rows as a fit takes them: each as often as its weight says."""
+        if self.weights is None:
+            return self
+        rows = rows_by_weight(self.weights)
+        gaps = None if self.gaps is None else self.gaps[rows]
+        names = self.encoder, self.target, self.class_names
+        return GradedRows(self.values[rows], self.X[rows], self.y[rows], gaps, *names)
+
+
+def rows_by_weight(weights: Weights) -> Integers:
+    """Repeat each row by its weight. Large weights and fractions are followed in proportion."""
+    least = 0 if weights.dtype.kind == "i" else _REPEATS_FOR_FRACTIONS * len(weights)
+    return repeated_rows(weights, min(max(round(weights.sum()), least), _MOST_REPEATS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +113,7 @@ class Dataset(GradedRows):
     def labels(self) -> np.ndarray:
         """The classes as the table has them: numbers where it has numbers, and else their names."""
         column = self.table[self.target]
-        if self.schema.bins or column.kind is not Kind.NUMBER or column.faults:
+        if self.schema.bins or self.schema.merge or column.kind is not Kind.NUMBER or column.faults:
             return np.array(self.class_names, object)
         return whole_if_possible(column.values[self.donors])
 
@@ -96,9 +124,13 @@ def prepare(table: Table, schema: Schema) -> Dataset:
     table = with_codes_as_gaps(table, schema.missing)
     target, grades = target_values(table, schema)
     features, values = read_features(table, schema)
+    weights = weights_of(table, schema)
     keep = _rows_to_keep(table, schema, features, values, grades, notices)
+    if weights is not None:
+        keep, weights = keep & (weights > 0), weights[keep & (weights > 0)]
+        notices += _weight_notices(schema, weights)
     values = values[keep]
-    given_y, class_names = to_classes(target, grades[keep], schema.bins)
+    given_y, class_names = to_classes(target, grades[keep], schema, weights)
     y = edited_classes(schema, grades, keep, given_y)
     if edited := int((y != given_y).sum()):
         notices.append(f"Your decisions change {counted(edited, 'label')} from the file's.")
@@ -106,7 +138,7 @@ def prepare(table: Table, schema: Schema) -> Dataset:
         notices.append(
             f"Ties in {quoted(target.name)} leave {len(class_names)} of the {schema.bins} bins."
         )
-    encoder = fit_encoder(table, schema, features, values)
+    encoder = fit_encoder(table, schema, features, values, weights)
     notices += _encoding_notices(encoder)
     rows = np.flatnonzero(keep)
     donors = rows[np.unique(given_y, return_index=True)[1]]
@@ -114,6 +146,7 @@ def prepare(table: Table, schema: Schema) -> Dataset:
         stays = ~np.isin(rows, aside)
         notices.append(f"Your decisions set {counted(int((~stays).sum()), 'row')} aside.")
         rows, values, y, given_y = rows[stays], values[stays], y[stays], given_y[stays]
+        weights = None if weights is None else weights[stays]
     if len(np.unique(y)) < 2:
         raise InputError("These decisions would leave a single class; check the features' roles.")
     gaps = encoder.gaps(values) if schema.keep_gaps and np.isnan(values).any() else None
@@ -123,7 +156,7 @@ def prepare(table: Table, schema: Schema) -> Dataset:
         schema.options,
     ]
     digest = hashlib.sha256(repr(facts).encode())
-    for array in (values, y):
+    for array in (values, y) if weights is None else (values, y, weights):
         digest.update(array.tobytes())
     return Dataset(
         values=values,
@@ -133,7 +166,7 @@ def prepare(table: Table, schema: Schema) -> Dataset:
         encoder=encoder,
         target=target.name,
         class_names=tuple(class_names),
-        low_is_good=is_low_good(target.name, class_names, np.bincount(given_y))
+        low_is_good=is_low_good(target.name, class_names, np.bincount(given_y, weights).astype(int))
         if schema.low_is_good is None
         else schema.low_is_good,
         rows=rows,
@@ -141,9 +174,40 @@ def prepare(table: Table, schema: Schema) -> Dataset:
         notices=tuple(notices),
         digest=digest.hexdigest(),
         gaps=gaps,
+        weights=weights,
         table=table,
         schema=schema,
     )
+
+
+def weights_of(table: Table, schema: Schema) -> Weights | None:
+    """Read the number of cases that each row of the table stands for."""
+    if schema.weight is None:
+        return None
+    column = table[schema.weight]
+    is_number = column.values >= 0 if column.kind is Kind.NUMBER else np.zeros(len(table), bool)
+    if not is_number.all():
+        line = table.lines[is_number.argmin()]
+        cell = quoted(column.text[line]) if column.text[line] else "a gap"
+        raise InputError(
+            f"The weight {quoted(column.name)} has {cell} on line {line}; each row needs the "
+            "number of cases that it stands for, 0 or more.",
+            "weight",
+        )
+    return checked_weights(column.values, len(table), quoted(column.name))
+
+
+def _weight_notices(schema: Schema, weights: Weights) -> list[str]:
+    if len(weights) < 2:
+        raise too_few_graded(schema)
+    size = len(rows_by_weight(weights))
+    is_exact = weights.dtype.kind == "i" and size == weights.sum()
+    fits = "" if is_exact else f" A fit takes {size:,} rows, drawn in proportion to the weights."
+    return [
+        f"Weighted by {quoted(schema.weight)}, {counted(len(weights), 'row')} stand for "
+        f"{weights.sum():,.10g} cases in the counts, fits and errors.{fits} Lists and pictures of "
+        "rows, the reasons in a review and the fewest changes take each row once."
+    ]
 
 
 def read_features(
@@ -171,8 +235,16 @@ def read_features(
 
 
 def fit_encoder(
-    table: Table, schema: Schema, features: tuple[Feature, ...], values: Floats
+    table: Table,
+    schema: Schema,
+    features: tuple[Feature, ...],
+    values: Floats,
+    weights: Weights | None,
 ) -> Encoder:
+    if weights is not None:  # Every row once at least, so that the scales reach it.
+        values = values.repeat(
+            np.bincount(rows_by_weight(weights), minlength=len(values)).clip(1), 0
+        )
     encoder = Encoder.fit(features, values, schema.scaling, schema.most_levels, schema.keep_gaps)
     missing = {f.name: schema.missing[f.name] for f in features if f.name in schema.missing}
     reading = ReadOptions(decimal=table.reading.decimal, day_first=table.reading.day_first)
@@ -286,9 +358,11 @@ def too_few_graded(schema: Schema) -> InputError:
     return InputError(f"Fewer than two rows have a {quoted(schema.target)}; choose another target.")
 
 
-def to_classes(target: Feature, values: Floats, bins: int | None) -> tuple[Integers, list[str]]:
-    """Class ranks and names, for values with no gaps."""
-    distinct = len(pd.unique(values))
+def to_classes(
+    target: Feature, values: Floats, schema: Schema, weights: Weights | None = None
+) -> tuple[Integers, list[str]]:
+    """Give class ranks and names, for values with no gaps."""
+    distinct, bins = len(pd.unique(values)), schema.bins
     if distinct == 1:
         raise InputError(
             f"Every row has the same {quoted(target.name)}, {quoted(target.text(values[0]))}; "
@@ -300,7 +374,11 @@ def to_classes(target: Feature, values: Floats, bins: int | None) -> tuple[Integ
             f"{MAX_CLASSES} classes; cut it into bins.",
             "bins",
         )
-    groups = values if bins is None else pd.qcut(values, bins, labels=False, duplicates="drop")
+    groups = values
+    if bins:
+        cases = values if weights is None else values[rows_by_weight(weights)]
+        edges = pd.qcut(cases, bins, labels=False, retbins=True, duplicates="drop")[1]
+        groups = edges[1:-1].searchsorted(values)
     ranks = np.unique(groups, return_inverse=True)[1]
     if ranks.max() == 0:
         raise InputError(
@@ -309,7 +387,26 @@ def to_classes(target: Feature, values: Floats, bins: int | None) -> tuple[Integ
             "bins",
         )
     spans = pd.Series(values).groupby(ranks).agg(["min", "max"]).to_numpy()
-    return ranks, [" to ".join(dict.fromkeys(map(target.text, span))) for span in spans]
+    names = [" to ".join(dict.fromkeys(map(target.text, span))) for span in spans]
+    return _merged(ranks, names, schema.merge) if schema.merge and not bins else (ranks, names)
+
+
+def _merged(
+    ranks: Integers, names: list[str], merge: Mapping[str, Sequence[str]]
+) -> tuple[Integers, list[str]]:
+    new_names = {level_key(old): new for new, olds in merge.items() for old in olds}
+    renamed = [new_names.get(level_key(name), name) for name in names]
+    places, distinct = pd.factorize(np.array(renamed, object))
+    if (np.diff(places) < 0).any():
+        name = renamed[int((np.diff(places) < 0).argmax()) + 1]
+        raise InputError(
+            f"{quoted(name)} joins classes that are not neighbours, in the order "
+            f"{listed(names, 25)}; add those between them.",
+            "merge",
+        )
+    if len(distinct) < 2:
+        raise InputError("Merging these classes leaves only one; keep two or more.", "merge")
+    return places[ranks], distinct.tolist()
 
 
 def edited_classes(schema: Schema, grades: Floats, keep: Flags, ranks: Integers) -> Integers:

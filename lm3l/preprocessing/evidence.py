@@ -9,14 +9,20 @@ from enum import Enum, auto
 
 import numpy as np
 
-from lm3l._numerics.arrays import Flags, Floats, Integers
+from lm3l._numerics.arrays import Flags, Floats, Integers, repeated_rows
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_CLASSES
 from lm3l.core.progress import report
 from lm3l.core.text import counted, listed
 from lm3l.io.table import Column, Kind, Table
 from lm3l.preprocessing.codes import with_codes_as_gaps
-from lm3l.preprocessing.dataset import feature_values, target_values, to_classes, too_few_graded
+from lm3l.preprocessing.dataset import (
+    feature_values,
+    target_values,
+    to_classes,
+    too_few_graded,
+    weights_of,
+)
 from lm3l.preprocessing.encoding import USUAL_MOST_LEVELS
 from lm3l.preprocessing.leaks import Giveaway, giveaway, joint_leaks
 from lm3l.preprocessing.names import (
@@ -101,18 +107,22 @@ def graded_sample(
 ) -> tuple[Integers, Integers]:
     """Draw up to `MOST_ROWS` table positions that have a class, with their classes in the file.
 
-    Of a row that was copied, only the first is drawn.
+    A weight repeats its row. Of a row that was copied, only the first is drawn.
     """
     target, grades = target_values(table, schema)
     rows = np.arange(len(table)) if among is None else among
     rows = rows[~np.isnan(grades[rows])]
+    if (weights := weights_of(table, schema)) is not None and weights[rows].any():
+        rows = rows[repeated_rows(weights[rows], min(round(weights[rows].sum()), MOST_ROWS))]
     if len(rows) < 2:
         raise too_few_graded(schema)
-    classes = to_classes(target, grades[rows], schema.bins)[0]
+    classes = to_classes(target, grades[rows], schema)[0]
     sample = np.sort(np.random.default_rng(0).permutation(len(rows))[:MOST_ROWS])
     rows, classes = rows[sample], classes[sample]
     described = (
-        c for c in table.columns if c.name != schema.target and not is_identifier(table, c)
+        c
+        for c in table.columns
+        if c.name not in (schema.target, schema.weight) and not is_identifier(table, c)
     )
     columns = [column.values[rows] for column in described]
     if are_copied(columns, classes):
@@ -149,6 +159,8 @@ def gather_evidence(
     units = units_by(name, rows) if name else None
     sample = _Sample(rows, classes, classes / max(classes.max(), 1), units)
     evidence = dict.fromkeys(own_columns(table), Evidence(Finding.OURS, "lm3l wrote it"))
+    if schema.weight:
+        evidence[schema.weight] = Evidence(Finding.UNUSED, "it holds the weights")
     if name and name.kind is Kind.WORDS:
         evidence[name.name] = Evidence(Finding.NAMES, "it names a case that recurs")
     ranks: dict[str, Floats] = {}

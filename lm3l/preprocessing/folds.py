@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from operator import call
-from typing import Literal, TypeVar
+from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
-from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.arrays import Floats, Integers, Weights
 from lm3l.core.errors import InputError
 from lm3l.core.progress import in_steps, quietly
 from lm3l.core.text import counted, listed, quoted
@@ -49,6 +49,8 @@ def cv_of(dataset: Dataset) -> CV:
 def grouping_of(dataset: Dataset) -> CV:
     """Say which rows belong together, for work that takes no account of time."""
     cv = cv_of(dataset)
+    if cv.group:
+        return CV("group", cv.group)
     return _by_what_recurs(dataset) if cv.kind == "time" else cv
 
 
@@ -89,7 +91,11 @@ def possible_cvs(dataset: Dataset) -> list[CV]:
     groups = [CV("group", c.name) for c in columns if c.distinct < len(table) - c.gaps]
     ordered = [c for c in columns if c.name in levels or not (c.faults or c.kind is Kind.WORDS)]
     ordered.sort(key=lambda column: column.kind is not Kind.DATE)
-    return groups + [CV("time", column.name) for column in ordered]
+    times = [CV("time", column.name) for column in ordered]
+    if (group := grouping_of(dataset).column) and times:
+        chosen = cv_of(dataset) if cv_of(dataset).kind == "time" else times[0]
+        times.insert(0, replace(chosen, group=group))
+    return groups + [cv for cv in times if cv.column != cv.group]
 
 
 def proposed_cvs(dataset: Dataset) -> list[CV]:
@@ -142,6 +148,8 @@ def split_dataset(dataset: Dataset, cv: CV | None = None) -> list[Split]:
     cv = cv or cv_of(dataset)
     if cv.kind == "random":
         return split_rows(dataset.y)
+    if cv.group:
+        return _split_in_time_and_groups(dataset, cv)
     splits = (
         _split_in_time(moments(dataset, cv.column))
         if cv.kind == "time"
@@ -182,6 +190,26 @@ def _split_in_time(times: Floats) -> list[Split]:
     ]
 
 
+def _split_in_time_and_groups(dataset: Dataset, cv: CV) -> list[Split]:
+    """Test each fold's groups in the last third of the time, on what the others had before it."""
+    times = moments(dataset, cv.column)
+    known = np.sort(times[~np.isnan(times)])
+    later = known[(known >= known[2 * len(known) // 3 :][:1]) & (known > known[:1])]
+    units = group_units(dataset, CV("group", cv.group))
+    splits = [
+        (train[times[train] < start], test[times[test] >= start])
+        for start in later[:1]
+        for train, test in split_groups(units, np.random.default_rng(0))
+    ]
+    if not (splits := [(train, test) for train, test in splits if len(train) and len(test)]):
+        raise InputError(
+            f"No group of {quoted(cv.group)} has rows later in {quoted(cv.column)} than another's, "
+            "so none can be tested; choose other columns.",
+            "time",
+        )
+    return splits
+
+
 def _each_left_out(fold_of: Integers) -> list[Split]:
     return [
         (np.flatnonzero(fold_of != f), np.flatnonzero(fold_of == f)) for f in np.unique(fold_of)
@@ -216,19 +244,26 @@ def fold_tasks(
     splits: Sequence[Split] | None = None,
     *,
     criteria_only: bool = False,
+    row_by_row: bool = False,
 ) -> list[Callable[[], Result]]:
     """Make one task for each fold, which does `work` on its training rows and its test rows.
 
-    Every held-out figure comes from these tasks, run in turn, on threads or on a cluster.
+    Every held-out figure comes from these tasks, run in turn, on threads or on a cluster. Weights
+    repeat the rows, unless the test rows are wanted `row_by_row`, with their weights beside them.
     """
     splits = split_dataset(dataset) if splits is None else splits
-    return [partial(_in_fold, dataset, split, work, criteria_only) for split in splits]
+    return [partial(_in_fold, dataset, split, work, criteria_only, row_by_row) for split in splits]
 
 
 def _in_fold(
-    dataset: Dataset, split: Split, work: Callable[..., Result], criteria_only: bool
+    dataset: Dataset,
+    split: Split,
+    work: Callable[..., Result],
+    criteria_only: bool,
+    row_by_row: bool,
 ) -> Result:
-    return work(*make_fold(dataset, *split, criteria_only=criteria_only))
+    train, test = make_fold(dataset, *split, criteria_only=criteria_only)
+    return work(train.expanded(), test if row_by_row else test.expanded())
 
 
 def make_fold(
@@ -241,13 +276,19 @@ def make_fold(
         names = schema.criteria_in_use if criteria_only else None
         features, values = read_features(dataset.table, schema, names)
         values = values[dataset.rows]
-    encoder = fit_encoder(dataset.table, schema, features, values[train])
+
+    def weights(rows: Integers) -> Weights | None:
+        return None if dataset.weights is None else dataset.weights[rows]
+
+    encoder = fit_encoder(dataset.table, schema, features, values[train], weights(train))
 
     def part(rows: Integers) -> GradedRows:
         own = values[rows]
         gaps = None if schema.fill_gaps else encoder.gaps(own)
         names = dataset.target, dataset.class_names
-        return GradedRows(own, encoder.encode(own), dataset.y[rows], gaps, encoder, *names)
+        return GradedRows(
+            own, encoder.encode(own), dataset.y[rows], gaps, encoder, *names, weights=weights(rows)
+        )
 
     return part(train), part(test)
 
@@ -269,14 +310,16 @@ def pooled_agreement(counts: Iterable[PairCounts]) -> float | None:
 
 
 def count_pairs_in(rows: GradedRows, components: Floats | None = None) -> PairCounts:
-    return count_ranked(rows.recorded(components), rows.y, rows.directions)
+    return count_ranked(rows.recorded(components), rows.y, rows.directions, rows.weights)
 
 
 def held_out_agreement(dataset: Dataset) -> float | None:
     """Measure agreement in each test fold, under the order that the other rows suggest."""
     if np.bincount(dataset.y).max() < 2:
         return None
-    tasks = fold_tasks(dataset, lambda _, test: count_pairs_in(test), criteria_only=True)
+    tasks = fold_tasks(
+        dataset, lambda _, test: count_pairs_in(test), criteria_only=True, row_by_row=True
+    )
     return pooled_agreement(in_steps(call, tasks))
 
 
@@ -287,7 +330,8 @@ def cv_text(cv: CV | None, quote: Callable[[str], str] = quoted) -> str:
     if cv.kind in ("random", "copies"):
         return "at random" if cv.kind == "random" else "with a row's copies together"
     column = quote(cv.column) if cv.column else cv.kind
-    return f"{'forward in' if cv.kind == 'time' else 'by'} {column}"
+    unseen = f", on a new {quote(cv.group)}" if cv.group else ""
+    return f"{'forward in' if cv.kind == 'time' else 'by'} {column}{unseen}"
 
 
 def units_text(dataset: Dataset) -> str:
@@ -320,7 +364,10 @@ def fold_notices(dataset: Dataset) -> tuple[str, ...]:
         return (f"{made}{why}.",)
     undated = int(np.isnan(moments(dataset, cv.column)).sum())
     left_out = f" With no time, {counted(undated, 'row')} took no part." if undated else ""
-    return (f"{made}. The earliest rows are only learned from.{left_out}",)
+    early = (
+        "Only the last third is tested" if cv.group else "The earliest rows are only learned from"
+    )
+    return (f"{made}. {early}.{left_out}",)
 
 
 def _rare_class_notices(dataset: Dataset) -> tuple[str, ...]:
@@ -333,12 +380,16 @@ def _rare_class_notices(dataset: Dataset) -> tuple[str, ...]:
     return (f"Some test folds lack a class that has fewer than {FOLDS} rows: {listed(rare)}.",)
 
 
-def with_folds_by(
-    schema: Schema, table: Table, kind: Literal["group", "time"], name: str
-) -> Schema:
-    """State that the folds go by this column."""
-    column = table[name].name
-    if column == schema.target:
-        argument = "groups" if kind == "group" else kind
-        raise InputError(f"{quoted(column)} is the target; choose another column.", argument)
-    return replace(schema, cv=CV(kind, column))
+def folds_by(table: Table, target: str, group: str | None = None, time: str | None = None) -> CV:
+    """Make the folds that go by a group, by a time, or by both."""
+    names = {
+        argument: None if name is None else table[name].name
+        for argument, name in {"groups": group, "time": time}.items()
+    }
+    for argument, name in names.items():
+        if name == target:
+            raise InputError(f"{quoted(name)} is the target; choose another column.", argument)
+    group, time = names.values()
+    if group == time:
+        raise InputError("The groups and the time need a column each; choose another.", "time")
+    return CV("time", time, group or "") if time else CV("group", group or "")

@@ -91,6 +91,7 @@ class LoadedTable:
     criteria : the columns of the file that make the order.
     notices : what was guessed, proposed, skipped or dropped.
     encoder : the fitted `TableEncoder`, whose `transform` encodes new rows in the same way.
+    weights : the number of cases that each row stands for, or None if no `weight` was named.
     """
 
     X: pd.DataFrame
@@ -102,6 +103,7 @@ class LoadedTable:
     criteria: list[str]
     notices: tuple[str, ...]
     encoder: "TableEncoder"
+    weights: pd.Series | None = None
 
     @property
     def ranks(self) -> Integers:
@@ -151,4 +153,5 @@ def load_table(
         encoder.criteria_,
         encoder.notices_,
         encoder,
+        None if dataset.weights is None else pd.Series(dataset.weights, encoder.index_),
     )

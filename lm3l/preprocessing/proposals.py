@@ -15,7 +15,7 @@ from lm3l.io.table import Column, Kind, Table
 from lm3l.order.frontier import Frontier, trace_frontier
 from lm3l.order.order import Order
 from lm3l.preprocessing.codes import Code, stray_cells, suspicious_codes, with_codes_as_gaps
-from lm3l.preprocessing.dataset import feature_values
+from lm3l.preprocessing.dataset import feature_values, target_values, to_classes, weights_of
 from lm3l.preprocessing.encoding import Scaling
 from lm3l.preprocessing.evidence import Evidence, Finding, gather_evidence, graded_sample
 from lm3l.preprocessing.schema import Role, Schema
@@ -106,6 +106,7 @@ def has_long_tails(values: Floats) -> bool:
 NOT_AN_INPUT = "Ignored, as the file does not list them as inputs"
 _RUNNERS_UP = 3
 _MOST_CODES = 5
+_THIN = 10
 _IGNORED_AS = {
     Finding.NAMES: "Ignored as names, identifiers or free text",
     Finding.UNUSED: NOT_AN_INPUT,
@@ -126,12 +127,15 @@ class Question:
     roles: Mapping[str, Role] = field(default_factory=dict)
     missing: Mapping[str, Sequence[str]] = field(default_factory=dict)
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    merge: Mapping[str, Sequence[str]] = field(default_factory=dict)  # By the new class's name.
 
     def apply(self, schema: Schema) -> Schema:
         for name, codes in self.missing.items():
             schema = schema.with_missing(name, codes)
         for order in self.levels.values():
             schema = schema.turned_round(order)
+        for name, classes in self.merge.items():
+            schema = schema.with_merged(name, classes)
         return schema.with_roles(self.roles)
 
     @property
@@ -141,8 +145,8 @@ class Question:
             role.argument: [name for name in self.roles if self.roles[name] is role]
             for role in Role
         }
-        for part, lists in {"missing": self.missing, "levels": self.levels}.items():
-            parts[part] = {name: list(words) for name, words in lists.items()}
+        for part in ("missing", "levels", "merge"):
+            parts[part] = {name: list(words) for name, words in getattr(self, part).items()}
         return {name: value for name, value in parts.items() if value}
 
     def as_argument(self) -> str:
@@ -250,6 +254,7 @@ def questions(table: Table, schema: Schema, evidence: Mapping[str, Evidence]) ->
             for asked in _about_cells(coded[name], schema, evidence[name])
         ),
         *(asked for name in in_play for asked in _about_codes(coded[name], schema)),
+        *(_about_thin_classes(coded, schema) if evidence else ()),
     ]
 
 
@@ -271,6 +276,30 @@ def _about_the_classes(table: Table, schema: Schema) -> Iterator[Question]:
             f"{quoted(schema.target)}. Check it: is {quoted(order[-1])} the good end?",
             "Turn it round",
             levels={schema.target: order[::-1]},
+        )
+
+
+def _about_thin_classes(table: Table, schema: Schema) -> Iterator[Question]:
+    """Offer to join the classes at either end that have too few rows to learn from."""
+    target, grades = target_values(table, schema)
+    known, weights = ~np.isnan(grades), weights_of(table, schema)
+    if schema.bins or schema.merge or known.sum() < 10 * _THIN:
+        return
+    ranks, names = to_classes(target, grades[known], schema)
+    sizes = np.bincount(ranks, None if weights is None else weights[known])
+    merge = {}
+    for way, word in ((1, "below"), (-1, "above")):
+        joined = names[::way][: int((sizes[::way].cumsum() < _THIN).sum()) + 1]
+        if len(joined) > 1:
+            merge[f"{joined[-1]} or {word}"] = joined[::way]
+    thin = [name for name, size in zip(names, sizes, strict=True) if size < _THIN]
+    joined = [name for classes in merge.values() for name in classes]
+    if merge and len(set(joined)) == len(joined) and len(names) - len(joined) + len(merge) > 1:
+        yield Question(
+            f"With under {_THIN} rows, these classes are too thin to learn: "
+            f"{listed([name for name in thin if name in joined])}.",
+            f"Merge into {' and '.join(map(quoted, merge))}",
+            merge=merge,
         )
 
 

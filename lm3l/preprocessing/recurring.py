@@ -62,7 +62,7 @@ def recurring_name(table: Table, schema: Schema, rows: Integers, y: Integers) ->
     unlike = {
         column: _unlikeness(column, rows, y)
         for column in table.columns
-        if column.name != schema.target and column.name not in schema.levels and not column.faults
+        if column.name not in (schema.target, schema.weight, *schema.levels) and not column.faults
         if column.kind is Kind.WORDS or (column.kind is Kind.NUMBER and _is_whole(column))
         if column.distinct > fewest
     }

@@ -101,11 +101,13 @@ class CV:
     """How the folds are made.
 
     By "group", rows that share a value of the column stay in one fold, and by "copies", so do rows
-    that are equal in every feature. In "time", each fold is tested on later rows than it learns.
+    that are equal in every feature. In "time", each fold is tested on later rows than it learns,
+    and with a `group`, only on groups that it has not seen.
     """
 
     kind: Literal["random", "group", "copies", "time"] = "random"
     column: str = ""
+    group: str = ""
 
 
 AT_RANDOM = CV()
@@ -152,11 +154,15 @@ class Schema:
     )
     proposed: Proposed = Proposed()
     cv: CV | None = None  # None holds out whole whatever recurs.
+    weight: str | None = None  # The column that says how many cases each row stands for.
+    merge: Mapping[str, tuple[str, ...]] = field(
+        default_factory=dict
+    )  # Classes, by their new name.
     low_is_good: bool | None = None  # Which end of the target to aim at. None guesses it.
 
     @property
     def stated_cv(self) -> CV | None:
-        return self.cv if self.cv and self.cv.column != self.target else None
+        return self.cv if self.cv and self.target not in (self.cv.column, self.cv.group) else None
 
     @property
     def cv_key(self) -> tuple[CV | None, str]:
@@ -222,6 +228,17 @@ class Schema:
         good = None if self.low_is_good is None else not self.low_is_good
         turned = replace(self, roles={**self.roles, **roles}, low_is_good=good)
         return turned.with_levels(self.target, order)
+
+    def with_weight(self, name: str | None) -> "Schema":
+        """Weigh the rows by a column, which is then no feature."""
+        schema = replace(self, weight=name)
+        return schema.with_roles({name: Role.IGNORE}).with_missing(name, ()) if name else schema
+
+    def with_merged(self, name: str, classes: Sequence[str]) -> "Schema":
+        """Join classes under a name, or with none, part them again. A merged one may be joined."""
+        parts = [part for each in classes for part in self.merge.get(each, (each,))]
+        others = {new: old for new, old in self.merge.items() if new not in classes}
+        return replace(self, merge=_with_entry(others, name, parts))
 
     def with_missing(self, name: str, codes: Sequence[str]) -> "Schema":
         """A code for a gap is no longer a level."""

@@ -14,11 +14,12 @@ from lm3l.core.errors import InputError
 from lm3l.io.reading import read_frame
 from lm3l.io.table import Declared, Table
 from lm3l.io.writing import unused_name
+from lm3l.order.inputs import checked_weights
 from lm3l.preprocessing.building import schema_from_arguments, stated_arguments
 from lm3l.preprocessing.cases import as_frame, cases_in_frame
 from lm3l.preprocessing.dataset import Dataset, prepare
 from lm3l.preprocessing.evidence import gather_evidence
-from lm3l.preprocessing.folds import with_folds_by
+from lm3l.preprocessing.folds import folds_by
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -47,6 +48,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         None means as proposed, or by range.
     most_levels : int or None, default=None
         Pool all but this many of a category's commonest levels.
+    weight : str or None, default=None
+        The column that says how many cases each row stands for.
+    merge : dict or None, default=None
+        Neighbouring classes to join, by their new name.
     low_is_good : bool or None, default=None
         Whether advice aims at the lowest class, as for a risk. None guesses it from the names.
 
@@ -92,6 +97,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         drop_gaps: bool = False,
         scaling: str | None = None,
         most_levels: int | None = None,
+        weight: str | None = None,
+        merge: Mapping[str, Sequence[Any]] | None = None,
         low_is_good: bool | None = None,
     ) -> None:
         self.auto = auto
@@ -108,13 +115,16 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.drop_gaps = drop_gaps
         self.scaling = scaling
         self.most_levels = most_levels
+        self.weight = weight
+        self.merge = merge
         self.low_is_good = low_is_good
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Settle the roles, fills and scales. A row with no class is left out.
 
         `y` holds numbers, words of a known scale or an ordered Categorical. `groups` is the name of
-        a column, or a label for each row; rows of one group then stay in one fold.
+        a column, or a label for each row; rows of one group then stay in one fold. `sample_weight`
+        is the number of cases that each row stands for.
         """
         frame = as_frame(X)
         labels = _beside(frame, y, "y", "grade")
@@ -128,14 +138,19 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             units = _beside(whole, groups, "groups", "group")
             whole[units.name], groups = units.array, units.name
             arguments["ignore"] = [*np.atleast_1d(self.ignore), groups]
+        if sample_weight is not None:
+            if self.weight is not None:
+                raise InputError("The rows have both a weight and a sample_weight; keep one.")
+            arguments["weight"] = unused_name("weight", map(str, whole.columns))
+            whole[arguments["weight"]] = checked_weights(sample_weight, len(whole))
         table = table_of(whole)
         target = table.names[frame.shape[1]]
         schema, notices = schema_from_arguments(table, target, **arguments)
         if groups is not None:
-            schema = with_folds_by(schema, table, "group", groups)
+            schema = replace(schema, cv=folds_by(table, target, groups))
         dataset = prepare(table, schema)
         self.take(dataset, frame.index, [*table.notices, *notices], table.names[: frame.shape[1]])
-        if not schema.bins:  # In the caller's own type and commonest spelling.
+        if not (schema.bins or schema.merge):  # In the caller's own type and commonest spelling.
             by_class = labels.iloc[dataset.rows].astype(object).groupby(dataset.given_y)
             usual = [part.value_counts().index[0] for _, part in by_class]
             self.classes_ = pd.Index(usual).to_numpy()

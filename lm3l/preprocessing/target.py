@@ -69,12 +69,14 @@ def _may_be_ordered(table: Table, column: Column) -> bool:
 def with_target(table: Table, schema: Schema, name: str) -> Schema:
     """Make a column the target, and guess its classes: bins for numbers, an order for words."""
     column = with_codes_as_gaps(table, schema.missing)[name]
-    good = schema.low_is_good if column.name == schema.target else None
-    schema = replace(schema, target=column.name, bins=None, low_is_good=good)
+    if column.name != schema.target:
+        weight = None if schema.weight == column.name else schema.weight
+        schema = replace(schema, low_is_good=None, merge={}, weight=weight)
+    schema = replace(schema, target=column.name, bins=None)
     if column.name in schema.levels:
         return schema
     if column.kind is not Kind.WORDS:
-        return replace(schema, bins=None if _is_a_scale(column) else DEFAULT_BINS)
+        return replace(schema, bins=None if schema.merge or _is_a_scale(column) else DEFAULT_BINS)
     # Of two classes, either order gives the same pairs once the directions follow it.
     either = sorted(column.levels) if len(column.levels) == 2 else []
     guess = letter_order(column.levels) if len(column.levels) <= MAX_CLASSES else None

@@ -43,6 +43,7 @@ def schema_texts(schema: Schema) -> dict[str, str]:
     }
     actions = [decision.edit.action for decision in schema.decisions.values()]
     codes = [f"{name}: {', '.join(codes)}" for name, codes in schema.missing.items()]
+    merged = [f"{name}: {', '.join(classes)}" for name, classes in schema.merge.items()]
     return {
         "Target": schema.target,
         **{label: names or wording.UNDEFINED for label, names in by_role.items()},
@@ -51,6 +52,8 @@ def schema_texts(schema: Schema) -> dict[str, str]:
         "Rows set aside": str(actions.count(Action.ASIDE)),
         "Folds": cv_text(schema.stated_cv, str),
         "Read as gaps": "; ".join(codes) or wording.UNDEFINED,
+        "Weight": schema.weight or wording.UNDEFINED,
+        "Merged classes": "; ".join(merged) or wording.UNDEFINED,
         **{about.label: about.text(getattr(schema, name)) for name, about in OPTIONS.items()},
     }
 

@@ -86,7 +86,7 @@ def clashes_summary(
         f"{counts.clashing:,} of {pairs}{scope} {'clashes' if counts.clashing == 1 else 'clash'}.",
         (
             "In a clash, one row is at least as good on every criterion, yet has the lower class. "
-            f"They involve {np.count_nonzero(audit.clashes):,} of the {counts.rows:,} rows; "
+            f"They involve {np.count_nonzero(audit.clashes):,} of the {len(audit.y):,} rows; "
             f"the worst, {quoted(name)}, is in {audit.clashes[worst[0]]:,}."
         ),
     )

@@ -28,10 +28,10 @@ from lm3l.preprocessing.folds import (
     Split,
     cv_of,
     doubts,
+    folds_by,
     group_units,
     grouping_of,
     segment_columns,
-    with_folds_by,
 )
 from lm3l.preprocessing.schema import AT_RANDOM, Role
 from lm3l.preprocessing.sources import Source
@@ -118,7 +118,9 @@ class ModelReport:
         return "\n".join([*sentences, *words.method_sentences(found)])
 
 
-def validate(model: Grader, X: Any, y: Any, cv: Any = None, groups: Any = None) -> ModelReport:
+def validate(
+    model: Grader, X: Any, y: Any, cv: Any = None, groups: Any = None, sample_weight: Any = None
+) -> ModelReport:
     """Test a model on rows that it has not seen, beside the median class and free boosting.
 
     Each fold makes its own proposals, scales and map. The model that you pass is left as it is.
@@ -133,7 +135,9 @@ def validate(model: Grader, X: Any, y: Any, cv: Any = None, groups: Any = None) 
         copies of a row. A number does the same in that many folds. "random" takes no such care,
         and the name of a column tests forward in that time. The others are as in scikit-learn.
     groups : str, array-like or None, default=None
-        A column's name, or a label for each row.
+        A column's name, or a label for each row. With a time too, only new groups are tested.
+    sample_weight : array-like or None, default=None
+        The number of cases that each row stands for.
 
     Returns
     -------
@@ -151,16 +155,14 @@ def validate(model: Grader, X: Any, y: Any, cv: Any = None, groups: Any = None) 
     """
     if not isinstance(model, Grader):
         raise InputError("model must be a Grader; give it your classifier and your metric.")
-    fitted = clone(model).fit(X, y, groups)
+    fitted = clone(model).fit(X, y, groups, sample_weight)
     dataset = fitted.encoder_.dataset_
     if not isinstance(cv, str):
         splits = None if cv is None else _given_splits(dataset, cv, as_frame(X), groups)
         return ModelReport(validate_model(fitted, splits=splits))
-    schema = (
-        replace(dataset.schema, cv=AT_RANDOM)
-        if cv == "random"
-        else with_folds_by(dataset.schema, dataset.table, "time", cv)
-    )
+    group = None if groups is None else grouping_of(dataset).column
+    folds = AT_RANDOM if cv == "random" else folds_by(dataset.table, dataset.target, group, cv)
+    schema = replace(dataset.schema, cv=folds)
     return ModelReport(validate_model(fitted.for_folds_of(replace(dataset, schema=schema))))
 
 

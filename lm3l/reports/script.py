@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from lm3l._numerics.arrays import Integers
 from lm3l.evaluation.runs import Run
 from lm3l.fitting.training import block_arguments, has_blocks
 from lm3l.preprocessing.building import stated_arguments
+from lm3l.preprocessing.dataset import Dataset, rows_by_weight
 from lm3l.study.study import Study
 
 _OPENING = '''"""Reproduces one run of the lm3l dashboard.
@@ -28,8 +28,9 @@ import lm3l
 '''
 _GAPS = "gaps = table.values.isna().to_numpy()  # The learner sees them filled; the counts do not."
 _CLOSING = """
-before = lm3l.count_pairs(np.where(gaps, np.nan, X), y, directions)
-after = lm3l.count_pairs(np.where(gaps, np.nan, adjusted), y, directions)
+before = lm3l.count_pairs(np.where(gaps, np.nan, X), y, directions, sample_weight=weights)
+adjusted = np.where(gaps, np.nan, learner.transform(X))
+after = lm3l.count_pairs(adjusted, y, directions, sample_weight=weights)
 for name, counts in (("Before", before), ("After", after)):
     print(f"{name}: {counts.comparable} comparable, {counts.clashing} clashing, NMI {counts.nmi}")
     print(f"  coverage {counts.coverage}, agreement {counts.agreement} (chance is 0.5)")
@@ -44,11 +45,12 @@ def script_text(study: Study, run: Run) -> str:
         "path = sys.argv[1] if len(sys.argv) > 1 else Path(__file__).parent / name",
         _call("table = lm3l.load_table", ["path"], _table_arguments(study)),
         "X, y, directions = table.X.to_numpy(), table.y.copy(), table.directions",
+        "weights = table.weights",
         _GAPS if study.schema.keep_gaps else "gaps = np.zeros(X.shape, bool)",
         *_label_edits(study),
         *_rows_set_aside(study),
         "",
-        *_fitting(run, study.dataset.directions),
+        *_fitting(run, study.dataset),
         _CLOSING,
     ]
     return "\n".join(parts)
@@ -92,11 +94,19 @@ def _rows_set_aside(study: Study) -> list[str]:
         "\n# The rows that were set aside, by line of the file.",
         f"stays = ~y.index.isin({study.table.lines[aside].tolist()})",
         "X, y, gaps = X[stays], y[stays], gaps[stays]",
+        *(["weights = weights[stays]"] if study.schema.weight else []),
     ]
 
 
-def _fitting(run: Run, directions: Integers) -> list[str]:
-    settings, epoch = run.settings, run.chosen_epoch
+def _fitting(run: Run, dataset: Dataset) -> list[str]:
+    settings, epoch, directions = run.settings, run.chosen_epoch, dataset.directions
+    fit = ["learner.fit(X, y, gaps=gaps)"]
+    if dataset.weights is not None:
+        repeats = np.bincount(rows_by_weight(dataset.weights), minlength=len(dataset))
+        fit = [
+            f"rows = np.repeat(np.arange(len(X)), {repeats.tolist()})  # By their weights.",
+            "learner.fit(X[rows], y.iloc[rows], gaps=gaps[rows])",
+        ]
     positional = ["directions"] if epoch is None else ["directions", "callback=epochs.append"]
     lines = [_call("learner = lm3l.LM3L", positional, settings.arguments)]
     chosen = "learner.components_"
@@ -107,11 +117,10 @@ def _fitting(run: Run, directions: Integers) -> list[str]:
         monotone = np.flatnonzero(directions).tolist()
         chosen += f"[{[[row] for row in monotone]}, {monotone}]"
     if epoch is None:
-        return [*lines, "adjusted = learner.fit_transform(X, y, gaps=gaps)"]
+        return [*lines, *fit]
     return [
         "epochs = []",
         *lines,
-        "learner.fit(X, y, gaps=gaps)",
+        *fit,
         f"{chosen} = epochs[{epoch}].components  # The epoch that was chosen.",
-        "adjusted = learner.transform(X)",
     ]

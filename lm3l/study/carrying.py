@@ -24,7 +24,9 @@ def carried_schema(earlier: Table, schema: Schema, table: Table) -> tuple[Schema
     if earlier.names == table.names:
         return _with_stray_cells(table, replace(schema, edits=())), []
     carried, notices = apply_roles(table, roles_bytes(earlier, schema))
-    has_folds = schema.cv is not None and (not schema.cv.column or schema.cv.column in table)
+    has_folds = schema.cv is not None and all(
+        name in table for name in (schema.cv.column, schema.cv.group) if name
+    )
     return _with_stray_cells(table, replace(carried, cv=schema.cv if has_folds else None)), notices
 
 

@@ -9,7 +9,7 @@ from lm3l.io.table import Faults, Kind, ReadOptions
 from lm3l.learners.settings import Settings
 from lm3l.model.advice import Limit
 from lm3l.model.saving import ModelFile
-from lm3l.order.pairs import PairCounts
+from lm3l.order.pairs import Count, PairCounts
 from lm3l.preprocessing.schema import Schema
 
 FORMAT = "lm3l study"
@@ -54,8 +54,8 @@ class SavedTraining(Struct):
 
 class SavedFate(Struct):
     after: PairCounts
-    consistent_kept: int
-    clashes_kept: int
+    consistent_kept: Count
+    clashes_kept: Count
 
 
 class SavedRun(Struct):

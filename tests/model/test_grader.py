@@ -229,7 +229,7 @@ def test_read_table_types_each_column(tmp_path):
 @pytest.mark.parametrize(
     ("work", "cause"),
     [
-        (lambda m: clone(m).fit(X, Y, sample_weight=np.arange(len(X))), "cannot weigh"),
+        (lambda m: clone(m).fit(X, Y, sample_weight=-np.arange(len(X))), "0 or more"),
         (lambda m: clone(m).fit(X, Y[:5]), "one value for each of the 240"),
         (lambda m: Grader(classifier="forest").fit(X, Y), "classifier must be"),
         (lambda m: Grader(classifier=PrecedentClassifier([1])).fit(X, Y), "directions of its own"),

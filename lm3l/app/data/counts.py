@@ -65,7 +65,10 @@ def show_counts(space: Workspace, counts: PairCounts | None) -> None:
     warn_if_sparse(space, counts)
     with st.container(horizontal=True, horizontal_alignment="distribute"):
         st.metric(
-            "Rows used", f"{counts.rows:,}", help="Rows that were not dropped.", width="content"
+            "Cases" if space.study.schema.weight else "Rows used",
+            f"{counts.rows:,}",
+            help="Rows that were not dropped, each by its weight if it has one.",
+            width="content",
         )
         for label, text in wording.count_texts(counts).items():
             shown = _SHORT_LABELS.get(label, label)

@@ -1,4 +1,4 @@
-"""Choices that most tables leave alone: levels, codes, gaps, scaling and saved roles."""
+"""Choices that most tables leave alone: levels, codes, gaps, scaling, weights and saved roles."""
 
 from dataclasses import replace
 from functools import partial
@@ -14,13 +14,13 @@ from lm3l.app.shell.state import Draft
 from lm3l.app.shell.widgets import uploader
 from lm3l.app.shell.workspace import Workspace
 from lm3l.core.errors import InputError
-from lm3l.core.text import quoted
+from lm3l.core.text import listed, quoted
 from lm3l.io.columns import word_column
 from lm3l.io.table import Column, Kind
 from lm3l.preprocessing.building import apply_roles, roles_bytes
 from lm3l.preprocessing.codes import suspicious_codes, with_codes_as_gaps
 from lm3l.preprocessing.dataset import feature_values
-from lm3l.preprocessing.schema import OPTIONS, Role
+from lm3l.preprocessing.schema import OPTIONS, Role, Schema
 
 _GAP_WAYS = {
     "kept": OPTIONS["keep_gaps"].about,
@@ -106,6 +106,46 @@ def choose_options(space: Workspace) -> None:
     with others:
         rest = {name: about for name, about in OPTIONS.items() if name not in _SHOWN_APART}
         setting_controls(rest, schema, partial(_set_options, space))
+
+
+def weigh_and_merge(space: Workspace) -> None:
+    table, schema = space.draft.table, space.draft.schema
+    weighing, merging = st.columns([1, 2], gap="large")
+    numbers = [c.name for c in table.columns if c.kind is Kind.NUMBER and c.name != schema.target]
+    with weighing:
+        mirror(
+            st.selectbox,
+            "Each row stands for",
+            "weight",
+            schema.weight or "",
+            lambda name: space.edit(lambda now: now.with_weight(name or None)),
+            options=["", *numbers],
+            format_func=lambda name: f"As many cases as {name} says" if name else "One case",
+            help="A weight of 3 counts as three copies of the row, which stay in one fold.",
+        )
+    with merging:
+        _merge_classes(space)
+
+
+def _merge_classes(space: Workspace) -> None:
+    schema = space.draft.schema
+    for place, (name, classes) in enumerate(schema.merge.items()):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(f"{quoted(name)} joins {listed(classes, 25)}.")
+            part = partial(Schema.with_merged, name=name, classes=())
+            st.button("Part them again", key=f"part-{place}", on_click=space.edit, args=(part,))
+    if space.state.unusable or schema.bins or len(names := space.study.dataset.class_names) < 3:
+        st.caption("Classes can be merged where there are three or more, and they are not bins.")
+        return
+    key = f"merge-{hash(names)}"
+    first, last = st.select_slider("Classes to merge", names, names[:2], key=key)
+    chosen = names[names.index(first) : names.index(last) + 1]
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        usual = f"{first} to {last}"
+        name = st.text_input("Under the name", placeholder=usual, key=f"{key}-name", width=240)
+        merge = partial(Schema.with_merged, name=name.strip() or usual, classes=chosen)
+        can_merge = 1 < len(chosen) < len(names)
+        st.button("Merge them", on_click=space.edit, args=(merge,), disabled=not can_merge)
 
 
 def _set_options(space: Workspace, **changes: Any) -> None:

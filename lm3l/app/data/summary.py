@@ -106,7 +106,7 @@ def _numeric_classes(space: Workspace, column: Column) -> None:
         firsts = known[np.unique(column.values[known], return_index=True)[1]]
         order = column.text.iloc[firsts[::-1]].tolist() if way == _FALLING else []
         is_turned = (way == _FALLING) != (not schema.bins and column.name in schema.levels)
-        binned = replace(schema, bins=bins)
+        binned = replace(schema, bins=bins, merge={} if bins else schema.merge)
         changed = (
             binned.turned_round(order) if is_turned else binned.with_levels(column.name, order)
         )

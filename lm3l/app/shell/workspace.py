@@ -74,7 +74,8 @@ class Workspace:
     def evidence_on(self, draft: Draft) -> dict[str, Evidence]:
         """By column, or empty while the target is not usable. A change of role reuses it."""
         schema = draft.schema
-        key = (draft.table.digest, schema.target, schema.bins, schema.levels, schema.missing)
+        classes = schema.target, schema.bins, schema.merge
+        key = (draft.table.digest, *classes, schema.levels, schema.missing, schema.weight)
         if self._evidence[0] != key:
             self._evidence = key, {}
             with suppress(InputError):

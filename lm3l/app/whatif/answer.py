@@ -1,7 +1,7 @@
 """The prediction for a case, the tabs that explain it, and the scoring of a file."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import pandas as pd
@@ -27,6 +27,7 @@ from lm3l.model.grader import Grader
 from lm3l.model.scoring import GAP_MEANING, Scored, score_file
 from lm3l.plotting import whatif as plots
 from lm3l.preprocessing.cases import cases_in_file
+from lm3l.preprocessing.dataset import rows_by_weight
 from lm3l.preprocessing.sources import Source
 from lm3l.present import prediction_sentences as sentences
 from lm3l.present.row_tables import reasons_table
@@ -104,6 +105,8 @@ def show_reasons(question: Question) -> None:
     st.caption(sentences.reasons_sentence(reasons, model.entry_))
     if len(reasons.rows):
         study, rank = question.space.study, question.answer.rank
+        if (weights := study.dataset.weights) is not None:
+            reasons = replace(reasons, rows=rows_by_weight(weights)[reasons.rows])
         show_rows_table(reasons_table(study.table, study.dataset, reasons, case, rank))
     if reasons.parts:
         st.markdown("##### How much came from the blend")

@@ -93,7 +93,8 @@ class KeepConstraint:
     def _kept(self, L: Floats) -> tuple[int, int]:
         """The consistent pairs and the clashes that survive the very sums of `transform`."""
         after = Order(apply_map(self._X, L[self._block]))
-        return count_kept(self._order, after, self._classes)
+        consistent, clashes = count_kept(self._order, after, self._classes)
+        return int(consistent), int(clashes)
 
     def _in_own_units(self, C: Floats) -> Floats:
         """Turn C, which is for features scaled to a span of 1, into the map for the table."""
