@@ -9,7 +9,7 @@ X, y = frame.drop(columns="num"), frame["num"]
 graded, new = X.index % 10 != 0, X.index % 10 == 0
 
 # State what you know. The other roles are proposed from the data.
-encoder = lm3l.TableEncoder(ignore=["dataset"], missing={"chol": 0})
+encoder = lm3l.TableEncoder(ignore=["dataset"])
 report = lm3l.validate(lm3l.Grader(encoder), X[graded], y[graded])
 print(report)
 
