@@ -5,6 +5,7 @@ from .classifiers.knn import MajorityKNN, MedianKNN
 from .classifiers.monotonic import MonotonicFuzzyKNN, MonotonicKNN
 from .classifiers.monotonicity import check_monotonicity
 from .classifiers.precedents import PrecedentClassifier
+from .classifiers.scorecard import Scorecard
 from .core.errors import FitWarning, InputError
 from .evaluation.bayes import bayesian_sign_test, correlated_t_test
 from .evaluation.scores import c_index
@@ -52,6 +53,7 @@ __all__ = [
     "MonotonicKNN",
     "PairCounts",
     "PrecedentClassifier",
+    "Scorecard",
     "TableEncoder",
     "advise",
     "bayesian_sign_test",

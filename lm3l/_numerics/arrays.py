@@ -80,7 +80,7 @@ def seen_values(rows: Floats) -> Floats:
     """
     if len(rows) > _MOST_VALUES:
         indices = np.linspace(0, len(rows) - 1, _MOST_VALUES).astype(np.int64)
-        rows = np.vstack([rows[indices], rows.min(axis=0), rows.max(axis=0)])
+        rows = np.vstack([rows[indices], np.fmin.reduce(rows), np.fmax.reduce(rows)])
     return np.sort(rows, axis=0)
 
 

@@ -29,7 +29,7 @@ def validation_of(space: Workspace) -> Validation | None:
     snapshot = study.snapshot()
     return result_of(
         "validation",
-        (study.model_key, study.dataset.key),
+        (study.model_key, study.card_log, study.dataset.key),
         lambda: validate_model(snapshot.fit_model(), hosts_scheduler()),
         doing="Testing the model",
         button="Test the model",

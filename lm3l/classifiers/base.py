@@ -33,6 +33,7 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
     """A classifier that works on class ranks. `classes_` holds the labels, lowest first."""
 
     classes_: np.ndarray
+    _finite: bool | str = True  # "allow-nan" where it has its own answer for a gap.
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The class of each row, as one of the labels given to `fit`."""
@@ -55,7 +56,8 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
 
     def predictions(self, queries: Floats) -> tuple[Integers, Floats]:
         """Give indices in `classes_` and the probabilities, for queries that are arrays."""
-        if queries.shape[1] != self.n_features_in_ or not np.isfinite(queries).all():
+        is_odd = ~np.isfinite(queries) if self._finite is True else np.isinf(queries)
+        if queries.shape[1] != self.n_features_in_ or is_odd.any():
             self._query_rows(queries)  # For its words. Checking costs more than a few answers.
         return self._predictions(queries)
 
@@ -96,7 +98,7 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _training_rows(self, X: ArrayLike, y: Any) -> tuple[Floats, Integers]:
-        rows = validate_data(self, X, dtype=np.float64)
+        rows = validate_data(self, X, dtype=np.float64, ensure_all_finite=self._finite)
         classes, ranks = rank_classes(y)
         check_consistent_length(rows, ranks)
         if len(classes) > MAX_CLASSES:
@@ -114,7 +116,9 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
 
     def _query_rows(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        rows: Floats = validate_data(self, X, dtype=np.float64, reset=False)
+        rows: Floats = validate_data(
+            self, X, dtype=np.float64, ensure_all_finite=self._finite, reset=False
+        )
         return rows
 
     def _one_query_row(self, x: Any) -> Floats:

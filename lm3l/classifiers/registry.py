@@ -4,13 +4,15 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from lm3l.core.estimators import build_estimator
+from lm3l.core.parameters import Number
 from lm3l.order.inputs import Directions
 
 if TYPE_CHECKING:
     from lm3l.classifiers.base import OrderedClassifier
 
-PLAINEST, RECOMMENDED = "median", "precedents"
+PLAINEST, RECOMMENDED, SCORECARD = "median", "precedents", "scorecard"
 SCORECARD_SHARE = 1 / 3  # As much as the precedents, and as the trees.
+MAX_BANDS = Number(2, whole=True, optional=True)
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class ClassifierEntry:
     always_monotone: bool = False  # Improving a monotone feature never lowers its prediction.
     uses_map: bool = True  # A map drops pairs, so behind one no classifier stays monotone.
     holds_rows: bool = True  # It keeps the training rows, encoded, to predict from.
+    takes_values: bool = False  # With no map, it gets rows in the user's units, gaps and all.
     relabels: bool = False  # It votes with classes that were adjusted to fit the order.
 
     def make(
@@ -102,6 +105,16 @@ CLASSIFIERS: dict[str, ClassifierEntry] = {
         "never gives a better case a lower class.",
         always_monotone=True,
         uses_map=False,
+    ),
+    SCORECARD: ClassifierEntry(
+        "scorecard:Scorecard",
+        title="Scorecard",
+        about="Adds up whole points for a few bands of each feature, on a card that can be read, "
+        "corrected and run as SQL, and never gives a better case a lower class.",
+        always_monotone=True,
+        uses_map=False,
+        holds_rows=False,
+        takes_values=True,
     ),
 }
 

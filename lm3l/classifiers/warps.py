@@ -20,10 +20,12 @@ def thresholds_passed(ranks: Integers, n_classes: int) -> Flags:
     return ranks[:, None] > np.arange(n_classes - 1)
 
 
-def log_loss(log_odds: Floats, passed: Flags) -> tuple[float, Floats]:
+def log_loss(
+    log_odds: Floats, passed: Flags, weights: Floats | float = 1.0
+) -> tuple[float, Floats]:
     """The loss summed over rows and thresholds, and its slope in each of the log odds."""
     losses = np.logaddexp(0, np.where(passed, -log_odds, log_odds))
-    return float(losses.sum()), expit(log_odds) - passed
+    return float((weights * losses).sum()), weights * (expit(log_odds) - passed)
 
 
 RAMPS = 6
@@ -67,7 +69,12 @@ _MOST_PIVOTS, _MOST_HALVINGS = 12, 10
 
 
 def fit_warps(
-    rows: Floats, ranks: Integers, directions: Integers, *, fine: bool
+    rows: Floats,
+    ranks: Integers,
+    directions: Integers,
+    *,
+    fine: bool,
+    sample_weight: Floats | None = None,
 ) -> tuple[list[Curve], Floats]:
     """Fit one curve a column, in log odds of a higher class, and the intercepts.
 
@@ -80,9 +87,10 @@ def fit_warps(
     ramps = Ramps.of(rows, directions, pieces)
     passed = thresholds_passed(ranks, int(ranks.max()) + 1)
     weights, intercepts = np.zeros(len(ramps.feature)), logit(passed.mean(axis=0))
+    counts = 1.0 if sample_weight is None else sample_weight[:, None]
     if len(weights) and len(intercepts):
         with one_blas_thread():
-            weights, intercepts = np.split(_fit(ramps, passed, fine), [len(weights)])
+            weights, intercepts = np.split(_fit(ramps, passed, counts, fine), [len(weights)])
     warps = ramps.curves(weights)
     # The fit was on centred ramps.
     return warps, intercepts - sum(
@@ -96,17 +104,19 @@ class Likelihood:
 
     ramps: Floats
     passed: Flags
+    counts: Floats | float = 1.0  # Each row's weight, as a column.
 
     def log_odds(self, point: Floats) -> Floats:
         weights, intercepts = np.split(point, [self.ramps.shape[1]])
         return np.asarray((self.ramps @ weights)[:, None] + intercepts)
 
     def loss(self, point: Floats, penalty: Floats) -> float:
-        return float(log_loss(self.log_odds(point), self.passed)[0] + point @ penalty @ point / 2)
+        misfit = log_loss(self.log_odds(point), self.passed, self.counts)[0]
+        return float(misfit + point @ penalty @ point / 2)
 
     def derivatives(self, point: Floats, penalty: Floats) -> tuple[Floats, Floats]:
         chances = expit(self.log_odds(point))
-        slopes, bends = chances - self.passed, chances * (1 - chances)
+        slopes, bends = self.counts * (chances - self.passed), self.counts * chances * (1 - chances)
         weighted, across = self.ramps * np.sqrt(bends.sum(axis=1))[:, None], self.ramps.T @ bends
         hessian = np.block(
             [[weighted.T @ weighted, across], [across.T, np.diag(bends.sum(axis=0))]]
@@ -115,10 +125,10 @@ class Likelihood:
         return gradient + penalty @ point, hessian + penalty
 
 
-def _fit(ramps: Ramps, passed: Flags, adapts: bool) -> Floats:
+def _fit(ramps: Ramps, passed: Flags, counts: Floats | float, adapts: bool) -> Floats:
     """Run Newton's method. If it `adapts`, each step but the last few sets the penalties anew."""
     feature, n_thresholds = ramps.feature, passed.shape[1]
-    likelihood = Likelihood(ramps.centred, passed)
+    likelihood = Likelihood(ramps.centred, passed, counts)
     sizes = np.bincount(feature)[feature]
     bends = np.diff(np.eye(len(feature)), axis=0)[feature[1:] == feature[:-1]]
     # Scaled so that a straight line costs the same however many ramps it is cut into.

@@ -1,4 +1,4 @@
-"""`lm3l export`: hand a study's model over, without its table."""
+"""`lm3l export`: hand a study's model over, as SQL, as a workbook or by itself."""
 
 from pathlib import Path
 
@@ -8,17 +8,32 @@ from lm3l.cli.console import check_output, notify, progress_bar
 from lm3l.cli.options import classifier_flag
 from lm3l.cli.predict import model_in
 from lm3l.io.writing import write_file
-from lm3l.model.saving import model_bytes
+from lm3l.model.exporting import SUFFIXES, check_format, export_bytes
 
 
 @click.command()
 @click.argument("study_file", metavar="STUDY.lm3l", type=click.Path(path_type=Path))
-@click.option("--out", required=True, type=click.Path(path_type=Path), metavar="MODEL.lm3l")
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Ends in .sql or .xlsx for a scorecard, or in .lm3l for any model alone.",
+)
+@click.option(
+    "--dialect",
+    metavar="NAME",
+    help="Such as mysql, tsql or snowflake. [default: SQLite, DuckDB and PostgreSQL alike]",
+)
 @classifier_flag("Fit this one now, in place of the model that the study stores.")
-def export(study_file: Path, out: Path, classifier: str | None) -> None:
-    """Write a study's model alone, with no source file and no ignored column."""
-    check_output(out, study_file, writes=(".lm3l",))
+def export(study_file: Path, out: Path, dialect: str | None, classifier: str | None) -> None:
+    """Write a study's model as SQL, as a workbook, or alone with no table."""
+    suffix, dialect = out.suffix.lower(), dialect and dialect.lower()
+    check_format(suffix, dialect)
+    check_output(out, study_file, writes=SUFFIXES)
     with progress_bar():
         model, usual, origin = model_in(study_file, classifier)
-        write_file(out, model_bytes(model, usual.range_rate, usual.range_by_class))
-    notify([origin])
+        write_file(
+            out, export_bytes(model, suffix, dialect, usual.range_rate, usual.range_by_class)
+        )
+    notify([origin, *model.fit_notices_])

@@ -211,11 +211,11 @@ def _in_fold(
     answers = answers_for(fitted, test.values)
     predicted = answers.ranks[: len(test)]
     median = int(np.quantile(train.y, 0.5, method="lower"))
-    rivals = {CONSTANT: np.full(len(test), median), UNCONSTRAINED: _unconstrained(train, test)}
+    rivals = {CONSTANT: np.full(len(test), median), UNCONSTRAINED: unconstrained_ranks(train, test)}
     return {MODEL: predicted} | rivals, answers, _importance(fitted, test, predicted)
 
 
-def _unconstrained(train: GradedRows, test: GradedRows) -> Integers:
+def unconstrained_ranks(train: GradedRows, test: GradedRows) -> Integers:
     """Predict with scikit-learn's default boosting on the same columns, rounded."""
     used = sample_rows(train.y, _MOST_BOOSTED_CELLS // train.X.shape[1], 0)
     rows, classes = train.recorded()[used], train.y[used]

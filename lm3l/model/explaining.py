@@ -10,6 +10,7 @@ import numpy as np
 from lm3l._numerics.arrays import Floats, Integers, with_gaps
 from lm3l.core.progress import in_steps, phase
 from lm3l.io.table import Kind
+from lm3l.model.cards import reason_codes
 from lm3l.model.ranges import Answers, answers_for
 from lm3l.model.search import decimals_of, varied
 from lm3l.order.order import class_intervals
@@ -134,7 +135,9 @@ def effect_of(model: Grader, feature: int) -> tuple[Floats, Floats]:
 
 
 def reason_texts(model: Grader, cases: Floats, most: int) -> np.ndarray:
-    """Word the strongest pulls on each case, with one column for each of `most` reasons."""
+    """Word each case's strongest pulls, or its reason codes, in a column for each of `most`."""
+    if model.card_:
+        return reason_codes(model, cases, most)
     texts = np.full((len(cases), min(most, cases.shape[1])), "", object)
     if texts.size:
         with phase("finding reasons"):

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from lm3l._numerics.arrays import Flags, Floats, Integers, apply_map
 from lm3l.classifiers.base import OrderedClassifier
+from lm3l.classifiers.card import Card
 from lm3l.classifiers.monotonicity import MonotonicityCheck, check_monotonicity
 from lm3l.classifiers.registry import CLASSIFIERS, RECOMMENDED, ClassifierEntry, name_of
 from lm3l.core.errors import InputError, collecting_notices, give_notices
@@ -22,10 +23,14 @@ from lm3l.core.progress import phase
 from lm3l.core.text import quoted
 from lm3l.fitting.rules import Rules, distance_shares
 from lm3l.fitting.training import learn_map, train
+from lm3l.io.table import Kind
 from lm3l.io.writing import unused_name, write_file
 from lm3l.learners.settings import Settings
 from lm3l.model import saving
 from lm3l.model.advice import advice_frame
+from lm3l.model.cards import card_table, cutoff_table
+from lm3l.model.editing import CardLog, corrected_alike
+from lm3l.model.exporting import export_bytes
 from lm3l.model.ranges import MOST_TRAINING_ROWS, USUAL_RATE, Ranges, answers_for, calibrate_ranges
 from lm3l.model.scoring import score_cases
 from lm3l.preprocessing.cases import Cases, as_frame, cases_in_frame
@@ -84,6 +89,7 @@ class Grader(ClassifierMixin, BaseEstimator):
 
     _encoder: TableEncoder | None  # Made when it is first asked for, as is the next.
     _fingerprint: str
+    _edited: "Grader | None"  # The last version of its scorecard, which keeps its ranges.
 
     def __init__(self, encoder: Any = None, metric: Any = None, classifier: Any = None) -> None:
         self.encoder = encoder
@@ -168,6 +174,7 @@ class Grader(ClassifierMixin, BaseEstimator):
         """Give each row's `predicted` grade, a `note` on its gaps and odd values, and `n` reasons.
 
         A reason names a feature, its value, and how far a typical value would move the grade.
+        A scorecard gives reason codes: the features that cost most points against their best band.
         """
         frame, cases = self._cases(X)
         scored = score_cases(self, cases, n_reasons=WHOLE.check("n", n))
@@ -204,6 +211,16 @@ class Grader(ClassifierMixin, BaseEstimator):
         frame[unused_name("distance", frame)] = distances[rows]
         return frame.set_axis(rows if self.dataset_ is None else self.encoder_.index_[rows])
 
+    def card(self) -> pd.DataFrame:
+        """Give a scorecard's lines: a reason `code`, a `feature`, a `band` and its `points`."""
+        check_is_fitted(self)
+        return card_table(self)
+
+    def cutoffs(self) -> pd.DataFrame:
+        """Give a scorecard's classes, the highest first, each with the `total` that gets it."""
+        check_is_fitted(self)
+        return cutoff_table(self)
+
     def rules(self) -> pd.DataFrame:
         """Give the map's trade-off rules: the `rate` of lead that a criterion needs per another's.
 
@@ -232,6 +249,11 @@ class Grader(ClassifierMixin, BaseEstimator):
         """Write the model alone, with its ranges: no source file, ignored column or pickle."""
         check_is_fitted(self)
         write_file(path, saving.model_bytes(self))
+
+    def export(self, path: str | Path, dialect: str | None = None) -> None:
+        """Write a scorecard as SQL or as a workbook, to a path that ends in .sql or .xlsx."""
+        check_is_fitted(self)
+        write_file(path, export_bytes(self, Path(path).suffix.lower(), dialect))
 
     @property
     def encoder_(self) -> TableEncoder:
@@ -272,15 +294,19 @@ class Grader(ClassifierMixin, BaseEstimator):
     def fit_graded(self, graded: GradedRows, components: Floats | None = None) -> Self:
         """Fit on prepared rows. `components` is the map, if it has been learned already."""
         classifier = _directed(_classifier_from(self.classifier), graded.trends)
-        metric = self.metric
-        if metric is None and CLASSIFIERS[name_of(classifier) or ""].uses_map:
+        metric, entry = self.metric, CLASSIFIERS[name_of(classifier) or ""]
+        if metric is None and entry.uses_map:
             metric = StudyMetric()
         with collecting_notices() as notices:
             if components is None and metric not in (None, NO_MAP):
                 components = learned_map(metric, graded)
+            cases = graded.expanded()
+            rows = _mapped(cases.X, components)
+            if entry.takes_values and components is None:
+                rows = graded.encoder.without_pooled(cases.values)
+                classifier.set_params(**_kinds_of(graded))
             with phase("fitting the classifier"):
-                rows = graded.expanded()
-                classifier.fit(_mapped(rows.X, components), rows.y)
+                classifier.fit(rows, cases.y)
         notices += _samples(classifier)
         dataset = graded if isinstance(graded, Dataset) else None
         return self.take(graded, classifier, components, notices, dataset)
@@ -303,7 +329,25 @@ class Grader(ClassifierMixin, BaseEstimator):
         }
         self.classes_ = dataset.labels if dataset else np.array(graded.class_names, object)
         self._fingerprint = ""
+        self.card_log_: CardLog | None = None
         return self._tested_on(dataset)
+
+    def with_edits(self, log: CardLog | None) -> "Grader":
+        """Give the scorecard as this log leaves it, or with None as it was fitted."""
+        if log == self.card_log_:
+            return self
+        edited = self._edited
+        if edited is None or edited.card_log_ != log:
+            edited = self._with_card(log.cards[-1] if log else CardLog.of(self).fitted)
+            edited.card_log_, self._edited = log, edited
+        return edited
+
+    def _with_card(self, card: Card) -> "Grader":
+        other = copy.copy(self)._tested_on(self.dataset_)
+        other.classifier_, other._fingerprint = copy.copy(self.classifier_), ""
+        other.classifier_.card_ = card
+        other._fold_models = self._fold_models  # They hold no edits, so need no new fits.
+        return other
 
     def for_folds_of(self, dataset: Dataset) -> "Grader":
         """Copy the model for the same rows under other folds, which need their own ranges."""
@@ -313,6 +357,7 @@ class Grader(ClassifierMixin, BaseEstimator):
         self.dataset_ = dataset
         self.ranges_: Ranges | None = None
         self._encoder = None
+        self._edited = None
         self._fold_models: dict[bytes, Grader] = {}
         return self
 
@@ -321,12 +366,19 @@ class Grader(ClassifierMixin, BaseEstimator):
         return CLASSIFIERS[self.classifier_name_]
 
     @property
+    def card_(self) -> Card | None:
+        """A scorecard's table, unless a map stands between it and the user's units."""
+        has_card = self.entry_.takes_values and self.components_ is None
+        return self.classifier_.card_ if has_card else None
+
+    @property
     def is_monotone_(self) -> bool:
         return self.entry_.always_monotone and self.components_ is None
 
     def points(self, values: Floats) -> Floats:
         """Encode and map rows of values, as the classifier takes them."""
-        return _mapped(self.graded_.encoder.encode(np.atleast_2d(values)), self.components_)
+        rows = np.atleast_2d(values)
+        return rows if self.card_ else _mapped(self.graded_.encoder.encode(rows), self.components_)
 
     def grade(self, values: Floats) -> tuple[Integers, Floats]:
         """Give the class rank and the probabilities of each row of values."""
@@ -354,7 +406,8 @@ class Grader(ClassifierMixin, BaseEstimator):
         fitted = self._fold_models.get(key) or clone(self).fit_graded(train)
         if len(train) <= MOST_TRAINING_ROWS and len(self._fold_models) < FOLDS:
             self._fold_models[key] = fitted
-        return fitted
+        log = self.card_log_
+        return fitted._with_card(corrected_alike(fitted, log)) if log else fitted
 
     def calibrated_ranges(self) -> Ranges:
         """Give what the ranges rest on, and measure it the first time."""
@@ -432,6 +485,16 @@ def _directed(estimator: Any, directions: Integers) -> Any:
     offered = {"directions": directions, "random_state": 0}
     unset = {name: value for name, value in offered.items() if own.get(name, 0) is None}
     return clone(estimator).set_params(**unset)
+
+
+def _kinds_of(graded: GradedRows) -> dict[str, list[int]]:
+    """Describe the features to a classifier that takes their values as they are."""
+    features = graded.features
+    return {
+        "directions": [feature.direction for feature in features],
+        "categories": [at for at, feature in enumerate(features) if feature.is_category],
+        "dates": [at for at, feature in enumerate(features) if feature.kind is Kind.DATE],
+    }
 
 
 def learned_map(metric: Any, graded: GradedRows) -> Floats:

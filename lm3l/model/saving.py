@@ -19,6 +19,7 @@ from lm3l.classifiers.registry import CLASSIFIERS, SCORECARD_SHARE
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_UNPACKED_BYTES
 from lm3l.io.table import ReadOptions
+from lm3l.model.editing import has_known_levels
 from lm3l.model.ranges import USUAL_RATE, Ranges
 from lm3l.preprocessing.dataset import Dataset, GradedRows
 from lm3l.preprocessing.encoding import Encoded, Encoder, Feature
@@ -200,12 +201,15 @@ def restore(
         low_is_good=(dataset or saved).low_is_good,
     )
     stored.require(all(isinstance(v, str) == (k == "variant") for k, v in saved.parameters.items()))
-    parameters: dict[str, Any] = {**saved.parameters, "directions": encoder.trends}
+    takes_values = CLASSIFIERS[saved.classifier].takes_values and not saved.has_map
+    directions = [f.direction for f in saved.features] if takes_values else encoder.trends
+    parameters: dict[str, Any] = {**saved.parameters, "directions": directions}
     classifier = CLASSIFIERS[saved.classifier].make(**parameters)
-    classifier.from_arrays(stored.part("classifier"), width)
+    classifier.from_arrays(stored.part("classifier"), len(directions))
     stored.require(classifier.classes_.max() < len(saved.class_names))
     components = stored.floats("map", width, width) if saved.has_map else None
     model.take(graded, classifier, components, saved.notices, dataset)
+    stored.require(model.card_ is None or has_known_levels(model.card_, saved.features))
     model.parameters_ = saved.parameters
     model.classes_ = np.array(saved.labels, object if isinstance(saved.labels[0], str) else None)
     stored.require(model.fingerprint_ == saved.fingerprint)

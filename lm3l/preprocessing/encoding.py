@@ -234,6 +234,14 @@ class Encoder:
     def pooled(self) -> list[str]:
         return [self.features[c.source].name for c in self.columns if len(c.levels) > 1]
 
+    def without_pooled(self, values: Floats) -> Floats:
+        """Turn the levels that are not told apart into gaps."""
+        blanked = values.copy()
+        for column in self.columns:
+            if len(column.levels) > 1:
+                blanked[np.isin(values[:, column.source], column.levels), column.source] = np.nan
+        return blanked
+
     def to_frame(self, values: Floats) -> pd.DataFrame:
         """Give rows of values as a DataFrame in the user's units, one column a feature."""
         pairs = zip(self.features, values.T, strict=True)

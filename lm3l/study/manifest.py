@@ -8,6 +8,7 @@ from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.io.table import Faults, Kind, ReadOptions
 from lm3l.learners.settings import Settings
 from lm3l.model.advice import Limit
+from lm3l.model.editing import CardLog
 from lm3l.model.saving import ModelFile
 from lm3l.order.pairs import Count, PairCounts
 from lm3l.preprocessing.schema import Schema
@@ -109,6 +110,7 @@ class Manifest(ModelFile, kw_only=True):
     comparison: SavedComparison | None
     sweep: SavedSweep | None = None
     limits: dict[str, Limit] = field(default_factory=dict)
+    card_logs: tuple[CardLog, ...] = ()
 
 
 def recast(record: Any, kind: Any, **others: Any) -> Any:

@@ -19,7 +19,7 @@ import pyarrow as pa
 
 from lm3l._numerics.arrays import Floats
 from lm3l._numerics.stored import Arrays
-from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST, SCORECARD_SHARE
+from lm3l.classifiers.registry import CLASSIFIERS, MAX_BANDS, PLAINEST, SCORECARD_SHARE
 from lm3l.core.errors import InputError
 from lm3l.core.limits import DAMAGED_ARCHIVE, MAX_UNPACKED_BYTES, TooLarge, check_unpacked_size
 from lm3l.core.parameters import COUNT, RANGE_RATES, SHARE, OneOf, settings_of
@@ -86,6 +86,7 @@ _PARAMETERS = {
     "blend": (0.5, SHARE),
     "scorecard": (SCORECARD_SHARE, SHARE),
     "n_trees": (150, COUNT),
+    "max_bands": (None, MAX_BANDS),
     "random_state": (0, SETTINGS["seed"].allowed),
 }
 _DAMAGED = "The file is not an lm3l study, or is damaged; choose another, or save it again."
@@ -299,12 +300,16 @@ def _study(members: _Members) -> Study:
     if sweep := saved.sweep:
         swept = dataset_of(sweep.schema)
         study.experiments["tune"] = Trial(_sweep(sweep, swept), swept.schema)
-    older = members.older_model
+    older, study.card_logs = members.older_model, saved.card_logs
     if fitted := _header_from_version_2(older, study) if older else saved.fitted:
         _require(
             fitted.classifier == study.classifier and (study.current_run or not fitted.has_map)
         )
-        model = study.keep(restore(study.grader(), fitted, members.model, study.dataset))
+        model = restore(study.grader(), fitted, members.model, study.dataset)
+        if model.card_ and (log := study.card_log):  # The stored card is the edited one.
+            _require(model.card_ == log.cards[-1])
+            model.card_log_ = log
+        study.keep(model)
         if saved.ranges:
             model.ranges_ = restored_ranges(members.scores, saved.ranges, len(model.classes_))
     _require(saved.range_rate in RANGE_RATES)

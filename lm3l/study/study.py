@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from lm3l._numerics.arrays import Integers, apply_map
-from lm3l.classifiers.registry import CLASSIFIERS, RECOMMENDED
+from lm3l.classifiers.registry import CLASSIFIERS, RECOMMENDED, SCORECARD
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.evaluation.experiment import Experiment
 from lm3l.evaluation.runs import Run, make_run
@@ -20,6 +20,7 @@ from lm3l.io.table import Table
 from lm3l.io.writing import unused_name
 from lm3l.learners.settings import Settings
 from lm3l.model.advice import Limit
+from lm3l.model.editing import CardLog
 from lm3l.model.ranges import USUAL_RATE
 from lm3l.order.fate import Fate
 from lm3l.preprocessing.dataset import Dataset, prepare
@@ -56,6 +57,7 @@ class Study:
         self.classifier_parameters: Mapping[str, float] = {}  # Those that differ from its defaults.
         self.range_rate, self.range_by_class = USUAL_RATE, True
         self.limits: Mapping[str, Limit] = {}  # On advice, by feature.
+        self.card_logs: tuple[CardLog, ...] = ()  # One for each set of features that was edited.
         self.experiments: dict[str, Trial] = {}
         # The last few, by their choices and their folds. Its snapshots share them.
         self._models: dict[tuple[Hashable, Hashable], Grader] = {}
@@ -129,8 +131,17 @@ class Study:
         return CLASSIFIERS[self.classifier].uses_map
 
     @property
+    def card_log(self) -> CardLog | None:
+        """The edits to the scorecard of the present features and classes, if there are any."""
+        return next((log for log in self.card_logs if log.applies_to(self.dataset)), None)
+
+    def set_card_log(self, log: CardLog) -> None:
+        others = tuple(other for other in self.card_logs if other is not self.card_log)
+        self.card_logs = (*others, log) if log.edits else others
+
+    @property
     def model_key(self) -> Hashable:
-        """Name the model that the present choices make, whatever the folds."""
+        """Name the model that the present choices make, whatever the folds and the edits."""
         run = self.current_run if self.uses_map else None
         parameters = frozenset(self.classifier_parameters.items())
         return self.dataset.fit_key, self.classifier, parameters, run and run.key
@@ -142,7 +153,10 @@ class Study:
         by_folds = {cv: model for (own, cv), model in list(self._models.items()) if own == key}
         if by_folds and self.schema.cv_key not in by_folds:
             return self.keep(by_folds.popitem()[1].for_folds_of(self.dataset))
-        return by_folds.get(self.schema.cv_key)
+        return self._edited(by_folds[self.schema.cv_key]) if by_folds else None
+
+    def _edited(self, model: Grader) -> Grader:
+        return model.with_edits(self.card_log) if self.classifier == SCORECARD else model
 
     def grader(self) -> Grader:
         """Make the unfitted model that the present choices describe."""
@@ -164,16 +178,22 @@ class Study:
         return self.keep(self.grader().fit_graded(self.dataset, run.components if run else None))
 
     def keep(self, model: Grader) -> Grader:
-        """Hold this as the model for the present choices."""
+        """Hold this as the model for the present choices, and give it with any edits."""
         self._models[self.model_key, self.schema.cv_key] = model
         for earlier in list(self._models)[:-_MOST_MODELS]:
             self._models.pop(earlier, None)
-        return model
+        return self._edited(model)
 
     def snapshot(self) -> Study:
         """Copy the study for another thread. Only models and running experiments stay shared."""
         taken = copy.copy(self)
         taken.experiments = dict(self.experiments)
+        return taken
+
+    def under(self, classifier: str) -> Study:
+        """Take a snapshot with another classifier, to set its model beside the chosen one."""
+        taken = self.snapshot()
+        taken.classifier = classifier
         return taken
 
     def fit(self) -> Run:

@@ -101,6 +101,7 @@ def study_members(study: Study) -> dict[str, Member]:
         range_rate=study.range_rate,
         range_by_class=study.range_by_class,
         limits=dict(study.limits),
+        card_logs=study.card_logs,
     )
     text = json_bytes(manifest)
     return {

@@ -8,12 +8,14 @@ from lm3l.classifiers.boosting import MonotoneBoosting
 from lm3l.classifiers.monotonicity import check_monotonicity
 from lm3l.classifiers.precedents import PrecedentClassifier
 from lm3l.classifiers.registry import CLASSIFIERS
+from lm3l.classifiers.scorecard import Scorecard
 from tests.classifiers.tables import noisy_table, tables
 
 MODELS = {
     "precedents alone": lambda directions: PrecedentClassifier(directions, blend=0),
     "blend": lambda directions: PrecedentClassifier(directions, blend=0.3, n_trees=8),
     "scorecard": lambda directions: PrecedentClassifier(directions, blend=0, scorecard=0.4),
+    "card": Scorecard,
     "trees": lambda directions: MonotoneBoosting(directions, n_trees=8, learning_rate=0.5),
 }
 

@@ -58,6 +58,7 @@ def choices_in(work: Work) -> tuple[object, ...]:
         study.range_rate,
         study.range_by_class,
         study.limits,
+        study.card_logs,
         typed,
         asked_for,
     )

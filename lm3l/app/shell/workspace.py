@@ -182,6 +182,8 @@ class Workspace:
                 study.set_schema(draft.schema)
             else:
                 study = _starting(Study(draft.source, draft.table, draft.schema))
+                if shelved.source.data == draft.source.data:  # The same file, read another way.
+                    study.card_logs = shelved.card_logs
         except InputError as problem:
             self.state.unusable = replace(draft, problem=problem.with_traceback(None))
         else:
