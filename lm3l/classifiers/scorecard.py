@@ -32,6 +32,7 @@ _COMMON_GAPS = 0.05
 # Shares of the total's variance: what a band and a feature must add, and what banding may lose.
 _WORTH_A_BAND, _WORTH_A_FEATURE, _MOST_LOST = 0.001, 0.002, 0.1
 _LEAST_EVIDENCE = 2.0  # For a feature, in units of chi-square.
+_WORTH_A_MOVE = 6.0  # Of a cut point, in log loss.
 _MOST_FITS = 3
 _TOO_COARSE = (
     "So few bands lose much of what the features tell, as when two of them nearly cancel. Allow "
@@ -107,7 +108,11 @@ class Scorecard(ThresholdClassifier):
         categories, dates = self._columns(self.categories), self._columns(self.dates)
         if self.directions_[categories].any():
             raise InputError("A category has no order, so its direction must be 0.", "directions")
-        given = np.ones(len(rows)) if sample_weight is None else checked_weights(sample_weight, len(rows))
+        given = (
+            np.ones(len(rows))
+            if sample_weight is None
+            else checked_weights(np.asarray(sample_weight), len(rows))
+        )
         rows, ranks, weights = _distinct(rows, ranks, given.astype(float))
         present, ranks = np.unique(ranks, return_inverse=True)
         self.classes_ = self.classes_[present]
@@ -126,6 +131,7 @@ class Scorecard(ThresholdClassifier):
             bins.banded(curves[at], most, _WORTH_A_BAND * spread) if at in curves else Bands()
             for at, bins in enumerate(fine)
         )
+        bands = _sharpened(bands, fine, rows[used], ranks[used], weights[used])
         totals = Card(bands, ()).points(rows).sum(axis=1)
         lost = _variance(smooth - LOG_ODDS_A_POINT * totals[used], weights[used])
         if lost > _MOST_LOST * max(spread, 1) and self.max_bands is None:
@@ -328,6 +334,37 @@ def _strong_curves(
             break
         kept = strong
     return curves
+
+
+def _sharpened(
+    banded: tuple[Bands, ...], fine: list[FineBins], rows: Floats, ranks: Integers, weights: Floats
+) -> tuple[Bands, ...]:
+    """Move each cut to where the rows clearly put it. Smooth curves blur a sharp rule's edge."""
+    bands, totals = list(banded), Card(banded, ()).points(rows).sum(axis=1)
+    cutoffs = np.array(_cutoffs(totals, ranks, weights)) - 0.5
+    signs = np.where(thresholds_passed(ranks, len(cutoffs) + 1), -1, 1) * LOG_ODDS_A_POINT
+    for at, bins in enumerate(fine):
+        own, is_known = bands[at], ~np.isnan(rows[:, at])
+        rest = totals - own(rows[:, at])
+        leads = (rest[:, None] - cutoffs)[is_known]
+        # By band, then by cut: the loss of the rows below that cut, if they were in that band.
+        below = [
+            np.append(0, _sums(bins.bins[is_known], losses, len(bins.keys) + 1).cumsum())
+            for points in (own.points if own.cuts else ())
+            for losses in [
+                np.logaddexp(0, signs[is_known] * (leads + points)).sum(axis=1) * weights[is_known]
+            ]
+        ]
+        ends = [0, *(np.searchsorted(bins.keys, own.cuts) + 1), len(bins.keys) + 1]
+        for cut, (lower, upper) in enumerate(pairwise(below), 1):
+            costs = lower - upper
+            best = ends[cut - 1] + costs[ends[cut - 1] : ends[cut + 1] + 1].argmin()
+            ends[cut] = best if costs[best] < costs[ends[cut]] - _WORTH_A_MOVE else ends[cut]
+        if own.cuts:
+            by_bin = np.repeat(own.points, np.diff(ends)).tolist()
+            bands[at] = Bands(tuple(bins.keys.tolist()), tuple(by_bin), own.gap).merged()
+            totals = rest + bands[at](rows[:, at])
+    return tuple(bands)
 
 
 def _total(fine: list[FineBins], curves: dict[int, Floats]) -> Floats:
