@@ -87,7 +87,7 @@ def checked_weights(given: Any, n_rows: int, name: str = "sample_weight") -> Wei
         )
     if n_rows > MAX_WEIGHTED_ROWS:
         raise InputError(f"A weighted table is limited to {MAX_WEIGHTED_ROWS:,} rows; use a part.")
-    if not min(_LEAST_WEIGHT, n_rows) <= weights.sum() <= MAX_WEIGHT:
+    if not min(_LEAST_WEIGHT, np.count_nonzero(weights) or 1) <= weights.sum() <= MAX_WEIGHT:
         total = f"{weights.sum():,.6g}" if weights.any() else "zero"
         raise InputError(
             f"A weight is a number of cases, and those in {name} add up to {total}; "
