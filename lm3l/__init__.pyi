@@ -27,6 +27,7 @@ from .plotting.notebook import plots
 from .preprocessing.loading import load_table, read_table
 from .preprocessing.table_encoder import TableEncoder
 from .reports.model_report import validate
+from .reports.monitor_report import monitor
 from .study.opening import load
 
 __version__: str
@@ -64,6 +65,7 @@ __all__ = [
     "count_pairs",
     "load",
     "load_table",
+    "monitor",
     "plots",
     "positive_negative_pairs",
     "read_table",

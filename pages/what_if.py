@@ -9,7 +9,6 @@ from lm3l.app.shell.sessions import workspace
 from lm3l.app.shell.widgets import open_tab
 from lm3l.app.whatif import answer
 from lm3l.app.whatif.advice import show_advice, show_room
-from lm3l.app.whatif.answer import show_scoring
 from lm3l.app.whatif.controls import choose_model, choose_rate, edit_case
 
 space = workspace()
@@ -32,6 +31,5 @@ tabs = {
     "Move one feature": answer.show_profile,
     **({"What each feature does": answer.show_effects} if has_effects else {}),
     "Can it break the order?": answer.show_check,
-    "Score a file": show_scoring,
 }
 open_tab("what-if-tab", {label: partial(show, question) for label, show in tabs.items()})

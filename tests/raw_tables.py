@@ -67,3 +67,20 @@ def rare_ends(rows: int, seed: int) -> tuple[pd.DataFrame, pd.Series]:
     names = np.array(["shop", "farm", "bank"])[kind]
     X = pd.DataFrame({"income": income, "debt": debt, "age": age, "kind": names})
     return X, pd.Series(np.digitize(merit, [-4.1, 0, 4.1]), name="grade")
+
+
+def firm_years(firms: int, years: int, seed: int = 0) -> pd.DataFrame:
+    """Firms graded D to A each year from 2020. Most of what the figures miss stays with a firm."""
+    random = np.random.default_rng(seed)
+    own = random.normal(size=(3, firms, 1)) + 0.15 * random.normal(size=(3, firms, years))
+    income, debt, hidden = own.reshape(3, -1)
+    return pd.DataFrame(
+        {
+            "firm": np.repeat([f"Firm {n}" for n in range(firms)], years),
+            "day": [f"{2020 + year}-06-30" for year in range(years)] * firms,
+            "sector": random.choice(["retail", "energy", "mining"], firms).repeat(years),
+            "income": (5_000 + 1_000 * income).round(),
+            "debt": (40 + 10 * debt).round(1),
+            "grade": np.array(list("DCBA"))[np.digitize(income - debt + 0.6 * hidden, [-1, 0, 1])],
+        }
+    )

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from decimal import ROUND_FLOOR, Decimal
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-from lm3l._numerics.arrays import Flags, Floats, Integers, Weights, with_gaps
+from lm3l._numerics.arrays import Flags, Floats, Integers, Weights, group_rows, with_gaps
 from lm3l.core.errors import InputError
 from lm3l.core.progress import chunks, in_steps, phase
 from lm3l.core.text import counted
@@ -23,7 +23,7 @@ from lm3l.order.pairs import count_ranked
 from lm3l.preprocessing.dataset import Dataset, prepare, rows_by_weight
 from lm3l.preprocessing.encoding import Feature
 from lm3l.preprocessing.folds import group_units, split_groups
-from lm3l.preprocessing.recurring import units_of
+from lm3l.preprocessing.recurring import first_rows, units_of
 
 FEWEST_ROWS = 20
 _TREES = 150
@@ -293,6 +293,7 @@ def _best_few(meets: np.ndarray, follows: np.ndarray) -> list[int]:
 NO_RULE = "No short rule explains it; only many features together point to another class."
 _SIGNS = {1: "at least", -1: "at most", 0: "equal to"}
 MOST_EXPLAINED = 500
+_HELD_DISCOUNT = 0.25  # A grade that was given five times counts for two thirds.
 _CLEAR_SUSPICION = 3.5  # With normal noise, one row in two hundred passes this.
 
 
@@ -313,6 +314,28 @@ class Review:
     @property
     def ranked(self) -> Integers:
         return np.argsort(-self.suspicion, kind="stable")
+
+    @cached_property
+    def firms(self) -> Integers:
+        """Each row's firm, or whatever else recurs. With nothing, each row is its own."""
+        return group_units(self.dataset)
+
+    @cached_property
+    def times_held(self) -> Integers:
+        """By row: how many of its firm's rows have its grade, itself included."""
+        alike = group_rows([self.dataset.y], self.firms)
+        return np.asarray(np.bincount(alike)[alike])
+
+    @cached_property
+    def items(self) -> Integers:
+        """List one row for each firm that stands out, the strongest case first.
+
+        A grade that a firm has held again and again was looked at each time, so it counts for less.
+        """
+        weight = self.suspicion / self.times_held**_HELD_DISCOUNT
+        rows = np.argsort(-weight, kind="stable")
+        rows = rows[self.stands_out[rows]]
+        return np.asarray(rows[first_rows(self.firms[rows])])
 
 
 def review_key(dataset: Dataset) -> Hashable:
@@ -359,7 +382,7 @@ def reason_sentence(found: Review, row: int, quote: Callable[[str], str] = str) 
     conditions = []
     for condition in rule.conditions:
         feature = dataset.features[condition.feature]
-        limit = f"{feature.text(condition.value)} {feature.unit}".strip()
+        limit = feature.worded(condition.value)
         sign = _SIGNS[0 if len(feature.levels) == 2 else condition.side]  # Not "at most No".
         conditions.append(f"{quote(feature.name)} {sign} {quote(limit)}")
     theirs, own = (quote(dataset.class_names[rank]) for rank in (rule.rank, dataset.y[row]))

@@ -1,6 +1,7 @@
 """The Clashes page's list of suspects, and the decisions on them."""
 
 from functools import partial
+from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
@@ -8,19 +9,21 @@ import streamlit as st
 
 from lm3l._numerics.arrays import Integers
 from lm3l.analysis.audit import Audit
+from lm3l.analysis.decisions import read_decisions
 from lm3l.analysis.review import Review, peers_of, reason_sentence, review_key
 from lm3l.app.shell.folding import choose_group, propose_folding
 from lm3l.app.shell.mirrors import remembered
 from lm3l.app.shell.runs import review_of
-from lm3l.app.shell.widgets import download_csv, rows_that_fit, show_rows_table
+from lm3l.app.shell.widgets import download_csv, notes, rows_that_fit, show_rows_table, uploader
 from lm3l.app.shell.workspace import Workspace
+from lm3l.core.errors import InputError
 from lm3l.core.text import counted, quoted
-from lm3l.io.writing import workbook_bytes
 from lm3l.preprocessing.dataset import Dataset
 from lm3l.preprocessing.names import row_names
 from lm3l.preprocessing.schema import Action
 from lm3l.present import worklist as words
 from lm3l.present.row_tables import partners_table, rows_table
+from lm3l.reports.review_workbook import review_workbook
 
 _MOST_PEERS, _REASON_HEIGHT = 100, 50
 _VIEWS = {
@@ -41,6 +44,7 @@ def show_worklist(space: Workspace, before: Audit) -> None:
     now = space.study.dataset
     st.info(f"**{words.review_headline(found)}** {words.MEANING}")
     propose_folding(space, with_time=False)
+    _show_what_was_read(space)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         rows = _matching(space, found)
         others = [name for name in now.table.names if name != now.target]
@@ -55,10 +59,13 @@ def show_worklist(space: Workspace, before: Audit) -> None:
         choose_group(space)
     if len(rows) == 0:
         st.caption("No row matches. Show every row to see them all by suspicion.")
+        _hand_over(space, found, before, rows)
         return
     actions, shown = st.container(gap="xsmall"), rows[: rows_that_fit(now)]
     frame = words.worklist(found, now, before.clashes, shown, columns)
-    frame = frame[[*frame.columns[:9], *columns, *frame.columns[9:12]]]
+    frame = frame[
+        [*frame.columns[: -len(columns) - 3], *columns, *frame.columns[-len(columns) - 3 :][:3]]
+    ]
     # A new key clears the ticks, which must never pass to other rows.
     key = f"worklist-{hash((review_key(now), shown.tobytes(), now.schema.edits))}"
     height = min(500, 38 + 33 * len(shown))
@@ -78,7 +85,7 @@ def show_worklist(space: Workspace, before: Audit) -> None:
             f"These are the first {len(shown):,} of {len(rows):,}; the downloads have them all."
         )
     _show_rows_behind(found, now, before, row)
-    _downloads(found, now, before, rows)
+    _hand_over(space, found, before, rows)
 
 
 def _matching(space: Workspace, found: Review) -> Integers:
@@ -105,13 +112,18 @@ def _matching(space: Workspace, found: Review) -> Integers:
         "decided": is_decided,
         "all": np.ones(len(dataset), bool),
     }[view]
-    rows = found.ranked[is_in_view[found.ranked]]
+    # A firm is one item, unless a search asks for more.
+    ranked = found.items if view in ("out", "open") and not wanted else found.ranked
+    rows = ranked[is_in_view[ranked]]
+    if view == "open" and not wanted:
+        is_noted = np.isin(dataset.rows, list(space.study.schema.open_notes))
+        rows = np.append(np.setdiff1d(np.flatnonzero(is_noted), rows), rows)
     if not wanted:
         return rows
     positions = dataset.rows[rows]
-    notes = [decisions[at].edit.note if at in decisions else "" for at in positions.tolist()]
+    noted = [decisions[at].edit.note if at in decisions else "" for at in positions.tolist()]
     reasons = [reason_sentence(found, row) for row in rows.tolist()]
-    texts = [pd.Series(notes, dtype="str"), pd.Series(reasons, dtype="str")]
+    texts = [pd.Series(noted, dtype="str"), pd.Series(reasons, dtype="str")]
     texts += [column.text.iloc[positions] for column in dataset.table.columns]
     return rows[
         np.any([text.str.contains(wanted, case=False, regex=False) for text in texts], axis=0)
@@ -192,16 +204,50 @@ def _show_rows_behind(found: Review, now: Dataset, before: Audit, row: int) -> N
                 )
 
 
-def _downloads(found: Review, now: Dataset, before: Audit, rows: Integers) -> None:
-    """Offer the rows in view, and after them every other row that has been decided."""
+def _hand_over(space: Workspace, found: Review, before: Audit, rows: Integers) -> None:
+    """Offer the review as a workbook, take its decisions back, and offer the list in view."""
+    now, study = space.study.dataset, space.study
     decided = found.ranked[np.isin(found.dataset.rows[found.ranked], list(now.schema.decisions))]
     rows = np.append(rows, decided[~np.isin(decided, rows)])
     whole = partial(words.worklist, found, now, before.clashes, rows, now.table.names)
-    with st.container(horizontal=True):
+    sending, taking = st.columns(2, gap="large")
+    with sending:
         st.download_button(
-            "Download this list for Excel",
-            lambda: workbook_bytes(whole(), "Worklist", words.plain_numbers(now.table)),
-            "worklist.xlsx",
+            "Download the review for Excel",
+            partial(review_workbook, study.table, found, now),
+            f"{PurePath(study.source.file_name).stem}_review.xlsx",
             on_click="ignore",
+            help="With columns for a decision and a note, which can be read back here.",
         )
-        download_csv("Download it as CSV", "worklist.csv", whole)
+        download_csv("Download this list as CSV", "worklist.csv", whole)
+    with taking:
+        meaning = "From a review of this table, or of last period's. Cases are matched by name."
+        uploader(
+            "Read decisions from a workbook", "decisions", partial(_read_back, space), help=meaning
+        )
+
+
+def _read_back(space: Workspace, name: str, data: bytes) -> None:
+    study = space.study
+    try:
+        outcome = read_decisions(study.table, study.dataset, data)
+    except InputError as problem:
+        space.messages.decisions_read = study.table.digest, True, [str(problem)]
+        return
+    space.discard_draft()
+    space.edit(lambda _: outcome.schema)
+    space.messages.decisions_read = study.table.digest, bool(outcome.left), outcome.sentences
+
+
+def _show_what_was_read(space: Workspace) -> None:
+    digest, needs_care, sentences = space.messages.decisions_read
+    if digest != space.study.table.digest:
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        (st.warning if needs_care else st.success)(sentences[0])
+        st.button(
+            "Dismiss", on_click=setattr, args=(space.messages, "decisions_read", ("", False, []))
+        )
+    if sentences[1:]:
+        with st.expander("Which ones"):
+            notes(sentences[1:])

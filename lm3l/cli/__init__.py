@@ -19,7 +19,7 @@ class _Commands(click.Group):
     """Loads a command only when it is asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return ["audit", "export", "fit", "predict", "reproduce", "review", "validate"]
+        return ["audit", "export", "fit", "monitor", "predict", "reproduce", "review", "validate"]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return _load(cmd_name) if cmd_name in self.list_commands(ctx) else None

@@ -21,6 +21,7 @@ from lm3l.cli.console import (
 from lm3l.cli.options import (
     classifier_flag,
     criteria_offer,
+    decision_flags,
     flags_for,
     fold_flags,
     is_study,
@@ -45,6 +46,7 @@ from lm3l.study.writing import study_bytes
 @click.argument("file", type=click.Path(path_type=Path))
 @table_flags
 @fold_flags
+@decision_flags
 @flags_for(SETTINGS)
 @classifier_flag(f"The one that --out fits and stores. [default: {RECOMMENDED}]")
 @click.option(

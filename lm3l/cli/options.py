@@ -10,6 +10,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from lm3l.analysis.decisions import read_decisions
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.cli.console import notify, progress_bar
 from lm3l.core.errors import InputError, flag_for
@@ -58,6 +59,18 @@ average_flag = click.option(
     "--on-average",
     is_flag=True,
     help="Narrower ranges, which hold their rate over all the cases and not in each class.",
+)
+id_flag = click.option("--id", metavar="COL", help="The column by which a case is found again.")
+decision_flags = all_of(
+    [
+        click.option(
+            "--decisions",
+            type=click.Path(path_type=Path),
+            metavar="EARLIER.xlsx",
+            help="Apply the decisions typed in a review of this table, or of an earlier one.",
+        ),
+        id_flag,
+    ]
 )
 scheduler_flag = click.option(
     "--scheduler", metavar="ADDRESS", envvar="LM3L_SCHEDULER", help="Run on this Dask cluster."
@@ -190,12 +203,13 @@ def open_study(path: Path, flags: dict[str, Any]) -> Study:
     Notices wait, so that a refusal is the only line printed.
     """
     if is_study(path):
-        if given := given_flags(flags.keys() - FOLD_FLAGS):
+        if given := given_flags(flags.keys() - {*FOLD_FLAGS, "decisions", "id"}):
             raise InputError(f"A study holds its own choices, so leave out {' and '.join(given)}.")
         from lm3l.study.opening import load_study  # An audit of a table starts without it.
 
         study = load_study(file_bytes(path, MAX_UNPACKED_BYTES))
         set_folds(study, flags)
+        _take_decisions(study, flags)
         return study
     source = source_of(path, flags)
     with progress_bar():
@@ -203,10 +217,22 @@ def open_study(path: Path, flags: dict[str, Any]) -> Study:
         schema, notices = _schema_of(table, flags)
     study = Study(source, table, schema)
     set_folds(study, flags)
+    _take_decisions(study, flags)
     notify([*table.notices, *notices, *study.dataset.notices])
     if flags["auto"]:
         notify(["These flags repeat the choices:", shlex.join(_plain_flags(table, schema, flags))])
     return study
+
+
+def _take_decisions(study: Study, flags: dict[str, Any]) -> None:
+    if flags.get("decisions"):
+        found = read_decisions(
+            study.table, study.dataset, file_bytes(flags["decisions"]), flags["id"]
+        )
+        study.set_schema(found.schema)
+        notify(found.sentences)
+    elif flags.get("id"):
+        raise InputError("--id serves to match decisions; give their file too.", "decisions")
 
 
 def propose_folds(study: Study) -> None:

@@ -11,13 +11,14 @@ from lm3l.core.errors import InputError, flag_for
 from lm3l.core.limits import MAX_UNPACKED_BYTES
 from lm3l.core.progress import phase
 from lm3l.io.reading import file_bytes
-from lm3l.io.writing import workbook_bytes, write_file
+from lm3l.io.writing import Sheet, workbook_bytes, write_file
 from lm3l.model.grader import Grader
 from lm3l.model.saving import ModelFile
 from lm3l.model.scoring import score_file
-from lm3l.preprocessing.cases import cases_in_file
+from lm3l.preprocessing.cases import Cases, cases_in_file
+from lm3l.preprocessing.sources import Source
 from lm3l.present.prediction_sentences import model_sentence
-from lm3l.present.worklist import plain_numbers
+from lm3l.study.manifest import FORMAT
 from lm3l.study.opening import load_study, stored_model
 from lm3l.study.study import Study
 
@@ -54,12 +55,7 @@ def predict(
     source = source_of(file, flags)
     with progress_bar():
         model, usual, origin = model_in(study_file, classifier)
-        cases = cases_in_file(source, model.graded_.encoder)
-        settling = " and ".join(map(flag_for, cases.settling_arguments))
-        hint = f"To settle the ambiguous cells, give {settling}." if settling else ""
-        if not cases.is_usable.any():
-            first = f"On line {cases.table.lines[0]}, {cases.notes[0]}."
-            raise InputError(f"No row can be scored. {first} {hint}".strip())
+        cases, hint = usable_cases(source, model)
         with phase("scoring"):
             scored = score_file(
                 model,
@@ -72,7 +68,7 @@ def predict(
     suffix = out.suffix.lower()
     write_file(
         out,
-        workbook_bytes(scored.frame, "Scored", plain_numbers(cases.table))
+        workbook_bytes(Sheet("Scored", scored.frame, cases.table))
         if suffix == ".xlsx"
         else scored.as_csv("\t" if suffix == ".tsv" else None),
     )
@@ -80,11 +76,28 @@ def predict(
     notify(filter(None, [scored.summary, scored.drift, hint]))
 
 
-def model_in(file: Path, classifier: str | None) -> tuple[Grader, ModelFile | Study, str]:
+def usable_cases(source: Source, model: Grader) -> tuple[Cases, str]:
+    """Read the cases, with a hint on any ambiguous cells. Refuse a file with none to score."""
+    cases = cases_in_file(source, model.graded_.encoder)
+    settling = " and ".join(map(flag_for, cases.settling_arguments))
+    hint = f"To settle the ambiguous cells, give {settling}." if settling else ""
+    if not cases.is_usable.any():
+        first = f"On line {cases.table.lines[0]}, {cases.notes[0]}."
+        raise InputError(f"No row can be scored. {first} {hint}".strip())
+    return cases, hint
+
+
+def model_in(
+    file: Path, classifier: str | None, *, with_table: bool = False
+) -> tuple[Grader, ModelFile | Study, str]:
     """Give the model, what holds its choice of ranges, and a sentence on where it comes from."""
     data = file_bytes(file, MAX_UNPACKED_BYTES)
     stored, origin = stored_model(data), "It is stored in the file."
-    if stored and classifier in (None, stored[0].classifier_name_):
+    if (
+        stored
+        and not (with_table and stored[1].format == FORMAT)
+        and classifier in (None, stored[0].classifier_name_)
+    ):
         return *stored, f"{model_sentence(stored[0])} {origin}"
     study = load_study(data)
     study.classifier = classifier or study.classifier

@@ -12,6 +12,7 @@ from lm3l.cli.console import check_output, notify, print_table, progress_bar
 from lm3l.cli.options import (
     average_flag,
     classifier_flag,
+    decision_flags,
     flags_for,
     fold_flags,
     given_flags,
@@ -37,6 +38,7 @@ from lm3l.study.study import Study
 @click.argument("file", type=click.Path(path_type=Path))
 @table_flags
 @fold_flags
+@decision_flags
 @classifier_flag(f"[default: {RECOMMENDED}, or a study's own]")
 @flags_for(SETTINGS)
 @rate_flag

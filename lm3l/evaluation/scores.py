@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.arrays import Floats, Integers, Weights
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.core.errors import InputError
 from lm3l.core.text import quoted
@@ -136,6 +136,27 @@ def interval_of(
     middle, root = value + pull / 2, np.sqrt(pull * max(usual, 0) + pull**2 / 4)
     low, high = ((middle + side * root) / (1 + pull / most) for side in (-1, 1))
     return Interval(value, float(np.clip(low, 0, value)), float(np.clip(high, value, most)))
+
+
+def weighted_means(
+    values: np.ndarray,
+    weights: Weights,
+    units: Integers,
+    parts: Integers | None = None,
+    least: float = 0.0,
+) -> list[Interval]:
+    """Average the values in each part of the rows, with an interval. Flags give shares."""
+    parts = np.zeros(len(values), np.int64) if parts is None else parts
+    totals, rows = resampled_sums([values * weights, weights], units, parts)
+    with np.errstate(invalid="ignore"):
+        draws = (totals / rows).T
+    sizes = zip(draws, units_in(parts, units), rows[0], strict=True)
+    return [
+        interval_of(own, n_units, most=1, rows=n)
+        if values.dtype == bool
+        else interval_of(own, n_units, least=least)
+        for own, n_units, n in sizes
+    ]
 
 
 def units_in(parts: Integers, units: Integers) -> Integers:

@@ -16,7 +16,7 @@ from lm3l.evaluation.scores import (
     interval_of,
     mean_error,
     resampled_sums,
-    units_in,
+    weighted_means,
 )
 from lm3l.model.explaining import effect_of
 from lm3l.model.grader import Grader
@@ -84,17 +84,7 @@ class Validation:
         self, values: np.ndarray, parts: Integers | None = None, least: float = 0.0
     ) -> list[Interval]:
         """Average the values in each part of the rows. Flags give shares."""
-        parts = np.zeros(len(values), np.int64) if parts is None else parts
-        totals, rows = resampled_sums([values * self.weights, self.weights], self.units, parts)
-        with np.errstate(invalid="ignore"):
-            draws = (totals / rows).T
-        sizes = zip(draws, units_in(parts, self.units), rows[0], strict=True)
-        return [
-            interval_of(own, n_units, most=1, rows=n)
-            if values.dtype == bool
-            else interval_of(own, n_units, least=least)
-            for own, n_units, n in sizes
-        ]
+        return weighted_means(values, self.weights, self.units, parts, least)
 
     def confusion(self) -> Integers:
         """By true class, then predicted."""
@@ -123,11 +113,12 @@ class Validation:
 
     def range_ends(self, rate: float, by_class: bool = True) -> Integers:
         """Give the low and the high end of each row's range, as measured on the other folds."""
-        scores = true_scores(self.predictions[MODEL], self.probabilities, self.true)
+        predicted = self.predictions[MODEL]
+        scores = true_scores(predicted, self.probabilities, self.true)
         others = (self.folds != fold for fold in range(len(self.answers)))
         return np.hstack(
             [
-                Ranges.of(scores[rest], self.true[rest], self.weights[rest]).ends(
+                Ranges.of(scores[rest], self.true[rest], predicted[rest], self.weights[rest]).ends(
                     answers, rate, by_class
                 )
                 for rest, answers in zip(others, self.answers, strict=True)

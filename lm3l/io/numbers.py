@@ -236,7 +236,7 @@ def commonest(labels: pd.Series) -> str:
 
 def settle(readings: Readings, decimal: str | None) -> tuple[pd.Series, str, Faults | None]:
     """A column's values, unit and faults. `decimal` is None if the file does not show it."""
-    values = readings.by_mark[decimal or "."]
+    values = readings.by_mark["," if decimal == "," else "."]
     is_sure = decimal is not None or not readings.is_ambiguous.any()
     is_bare = _is_blank(readings.units) and _is_blank(readings.currencies)
     if is_sure and is_bare and np.isfinite(values.to_numpy()).all():

@@ -76,6 +76,14 @@ def read_table(
     return _table_in(grid, name, digest.hexdigest(), expected)
 
 
+def read_sheets(data: bytes) -> dict[str, pd.DataFrame]:
+    """Give the bare cells of every sheet by line, with no guess at a layout. A CSV file has one."""
+    check_file_size(len(data))
+    first = _read_grid(data, GUESS, ())
+    grids = {name: _read_grid(data, ReadOptions(sheet=name), ()) for name in first.sheets}
+    return {name: grid.cells for name, grid in (grids or {"": first}).items()}
+
+
 def read_frame(frame: pd.DataFrame, options: ReadOptions = GUESS) -> Table:
     """Read a DataFrame as a table, with lines from 1. It is never cached, so it has no digest."""
     return _table_in(frame_grid(frame, options), "DataFrame", "", ())

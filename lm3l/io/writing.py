@@ -6,17 +6,19 @@ import math
 import os
 import secrets
 import shutil
-from collections.abc import Container, Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from lm3l.core.errors import InputError, give_notices
 from lm3l.core.progress import report
 from lm3l.core.text import quoted
-from lm3l.io.table import folded
+from lm3l.io.table import Kind, Table, folded
 
 _FORMULA_START = r"\s*[-=+@]|[\t\r]"
 # A phone number has a plus and spaces, or several points. A spreadsheet would work it out.
@@ -27,7 +29,8 @@ _SIGNED_NUMBER = (
 _LONGEST_CELL = 32_767  # Excel's limit.
 
 _LONGEST_DRAFT_NAME = 50  # In characters of up to four bytes, where a name may have 255 bytes.
-_NARROWEST, _WIDEST, _ROWS_MEASURED = 9, 70, 200
+_NARROWEST, _TO_FILL, _WIDEST, _ROWS_MEASURED = 9, 18, 60, 200
+_NO_AMOUNT = r"^[-+]?0[0-9]|^[0-9]{16}|[<>≤≥:]|.\+$"  # Codes, open ends and times of day.
 
 
 def csv_bytes(frame: pd.DataFrame, separator: str = ",", decimal: str = ".") -> bytes:
@@ -100,38 +103,87 @@ def _within_a_cell(text: str) -> str:
     return (mark + text)[:_LONGEST_CELL]
 
 
-def workbook_bytes(frame: pd.DataFrame, sheet_name: str, numeric: Container[str] = ()) -> bytes:
-    """Write a table as a formatted Excel workbook, in which no text can run as a formula.
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """A table for a workbook. Where its columns are those of `table`, amounts become numbers."""
 
-    In the `numeric` columns, numerals become numbers.
-    """
+    name: str
+    frame: pd.DataFrame
+    table: Table | None = None
+    above: Sequence[str] = ()  # Lines over the table, of which the first is a title.
+    to_fill: Mapping[str, Sequence[str]] = field(default_factory=dict)  # With what may be picked.
+
+
+def workbook_bytes(*sheets: Sheet) -> bytes:
+    """Write tables as a formatted Excel workbook, in which no text can run as a formula."""
     import xlsxwriter
 
     buffer = io.BytesIO()
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
-        sheet = book.add_worksheet(sheet_name)
-        heading = book.add_format({"bold": True, "bg_color": "#DCEBF8", "bottom": 1})
-        for place, (name, cells) in enumerate(frame.items()):
-            report(place / frame.shape[1])
-            texts = cells.astype("str").fillna("")
-            longest = max(
-                len(name) + 3, texts.head(_ROWS_MEASURED).str.len().max() if len(texts) else 0
-            )
-            look = book.add_format({"text_wrap": longest > _WIDEST, "valign": "top"})
-            sheet.set_column(place, place, min(max(longest + 1, _NARROWEST), _WIDEST), look)
-            sheet.write_string(0, place, _within_a_cell(name), heading)
-            is_numeric = name in numeric or pd.api.types.is_numeric_dtype(cells)
-            numbers = pd.to_numeric(texts if is_numeric else texts.str[:0], errors="coerce")
-            if (texts.str.len() > _LONGEST_CELL).any():
-                cut = f"Some text in {quoted(name)} is too long for a workbook, and was cut"
-                give_notices([f"{cut} at {_LONGEST_CELL:,} characters; a CSV file holds it all."])
-            for row, (text, number) in enumerate(
-                zip(texts.tolist(), numbers.tolist(), strict=True), 1
-            ):
-                if math.isfinite(number):
-                    sheet.write_number(row, place, number)
-                elif text:
-                    sheet.write_string(row, place, _within_a_cell(text))
-        sheet.freeze_panes(1, 1)
-        sheet.autofilter(0, 0, len(frame), frame.shape[1] - 1)
+        pages = [book.add_worksheet(sheet.name) for sheet in sheets]
+        choices = {name: words for s in sheets for name, words in s.to_fill.items() if words}
+        if choices:  # On a sheet, as a list within the rule may have only 255 characters.
+            lists = book.add_worksheet("Choices")
+            lists.hide()
+            for place, words in enumerate(choices.values()):
+                for row, word in enumerate(words):
+                    lists.write_string(row, place, word)
+        sources = {
+            name: f"=Choices!{xlsxwriter.utility.xl_range_abs(0, place, len(words) - 1, place)}"
+            for place, (name, words) in enumerate(choices.items())
+        }
+        for page, sheet in zip(pages, sheets, strict=True):
+            _write_sheet(book, page, sheet, sources)
     return buffer.getvalue()
+
+
+def _write_sheet(book: Any, page: Any, sheet: Sheet, sources: Mapping[str, str]) -> None:
+    frame, top = sheet.frame, len(sheet.above) + bool(sheet.above)
+    for row, line in enumerate(sheet.above):
+        look = book.add_format({"bold": True, "font_size": 14} if row == 0 else {})
+        page.write_string(row, 0, _within_a_cell(line), look)
+    heading = book.add_format({"bold": True, "bg_color": "#DCEBF8", "bottom": 1})
+    for place, (name, cells) in enumerate(frame.items()):
+        report(place / frame.shape[1])
+        texts = cells.astype("str").fillna("")
+        numbers, notation = _numbers_in(name, cells, sheet.table)
+        longest = max([len(name) + 3, *texts.head(_ROWS_MEASURED).str.len().tolist()])
+        style: dict[str, Any] = {
+            "text_wrap": longest > _WIDEST,
+            "valign": "top",
+            "num_format": notation,
+        }
+        if name in sheet.to_fill:
+            style |= {"bg_color": "#FFF8DC", "border": 1, "border_color": "#DDDDDD"}
+            longest = max(longest, _TO_FILL)
+        look = book.add_format(style)
+        page.set_column(place, place, min(max(longest + 1, _NARROWEST), _WIDEST))
+        page.write_string(top, place, _within_a_cell(name), heading)
+        if (texts.str.len() > _LONGEST_CELL).any():
+            cut = f"Some text in {quoted(name)} is too long for a workbook, and was cut"
+            give_notices([f"{cut} at {_LONGEST_CELL:,} characters; a CSV file holds it all."])
+        for row, (text, number) in enumerate(zip(texts.tolist(), numbers, strict=True), top + 1):
+            if math.isfinite(number):
+                page.write_number(row, place, number, look)
+            elif text:
+                page.write_string(row, place, _within_a_cell(text), look)
+            elif name in sheet.to_fill:
+                page.write_blank(row, place, None, look)
+        if name in sources and name in sheet.to_fill and len(frame):
+            rule = {"validate": "list", "source": sources[name], "show_error": False}
+            page.data_validation(top + 1, place, top + len(frame), place, rule)
+    page.freeze_panes(top + 1, 1)
+    page.autofilter(top, 0, top + len(frame), frame.shape[1] - 1)
+
+
+def _numbers_in(name: str, cells: pd.Series, table: Table | None) -> tuple[list[float], str]:
+    """Give the cells that a spreadsheet can hold as numbers with nothing lost, and their format."""
+    if pd.api.types.is_numeric_dtype(cells):
+        return cells.astype(float).tolist(), "General"
+    column = table[name] if table and name in table.names else None
+    if not column or column.kind is not Kind.NUMBER or column.text.str.contains(_NO_AMOUNT).any():
+        return [math.nan] * len(cells), "General"
+    numbers = cells.map(dict(zip(column.text.tolist(), column.values.tolist(), strict=True)))
+    unit, digits = column.unit.replace('"', ""), "#,##0.00" if (numbers % 1 > 0).any() else "#,##0"
+    notation = f'"{unit}"{digits}' if unit in set("$€£¥₹") else f'General" {unit}"'
+    return numbers.astype(float).tolist(), notation if unit else "General"

@@ -33,9 +33,8 @@ from lm3l.model.editing import CardLog, corrected_alike
 from lm3l.model.exporting import export_bytes
 from lm3l.model.ranges import MOST_TRAINING_ROWS, USUAL_RATE, Ranges, answers_for, calibrate_ranges
 from lm3l.model.scoring import score_cases
-from lm3l.preprocessing.cases import Cases, as_frame, cases_in_frame
+from lm3l.preprocessing.cases import Cases, as_frame, cases_in_frame, column_in_frame
 from lm3l.preprocessing.dataset import Dataset, GradedRows
-from lm3l.preprocessing.encoding import number_text
 from lm3l.preprocessing.folds import FOLDS
 from lm3l.preprocessing.schema import ROLE_OF_DIRECTION
 from lm3l.preprocessing.table_encoder import TableEncoder
@@ -159,16 +158,9 @@ class Grader(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the share of the rows that are graded exactly, or in the right bin."""
-        true, predicted = np.asarray(y).ravel(), self.predict(X)
-        if (dataset := self.dataset_) and dataset.schema.bins:
-            grades = pd.Series(dataset.table[dataset.target].values[dataset.rows])
-            tops = grades.groupby(dataset.given_y).max().to_numpy()[:-1]
-            true = self.classes_[tops.searchsorted(true)]
-        elif dataset and dataset.schema.merge:
-            new = {old: name for name, olds in dataset.schema.merge.items() for old in olds}
-            texts = (number_text(x) if isinstance(x, float) else str(x) for x in true.tolist())
-            true = np.array([new.get(text, text) for text in texts], object)
-        return float(np.average(predicted == true, weights=sample_weight))
+        ranks = self.grade(self._cases(X)[1].readable_values())[0]
+        true = self.graded_.ranks_of(column_in_frame("y", pd.Series(np.ravel(y))))
+        return float(np.average(ranks == true, weights=sample_weight))
 
     def explain(self, X: Any, n: int = 3) -> pd.DataFrame:
         """Give each row's `predicted` grade, a `note` on its gaps and odd values, and `n` reasons.

@@ -46,10 +46,16 @@ class Ranges:
     scores: Floats
     true: Integers | None  # Those classes. Studies of format 2 do not record them.
     cv: CV = AT_RANDOM
+    predicted: Integers | None = None  # For the same rows, to compare a later period with.
 
     @classmethod
     def of(
-        cls, scores: Floats, true: Integers, weights: Weights | None, cv: CV = AT_RANDOM
+        cls,
+        scores: Floats,
+        true: Integers,
+        predicted: Integers,
+        weights: Weights | None,
+        cv: CV = AT_RANDOM,
     ) -> Ranges:
         """Sort the scores, so that a saved model tells nothing of any row, and follow the weights.
 
@@ -59,7 +65,7 @@ class Ranges:
         if weights is not None and len(rows):
             effective = weights.sum() ** 2 / np.square(weights, dtype=float).sum()
             rows = rows[repeated_rows(weights[rows], round(effective))]
-        return cls(scores[rows], true[rows], cv)
+        return cls(scores[rows], true[rows], cv, predicted[rows])
 
     def ends(
         self, answers: Answers, rate: float, by_class: bool = True
@@ -166,8 +172,10 @@ def calibrate_ranges(model: Grader, dataset: Dataset) -> Ranges:
     )
     rows = np.concatenate([y[:0], *(test for _, test in splits)])
     weights = None if dataset.weights is None else dataset.weights[rows]
-    return Ranges.of(np.concatenate([np.empty(0), *found]), y[rows], weights, cv)
+    scores, predicted = np.hstack([np.empty((2, 0)), *found])
+    return Ranges.of(scores, y[rows], predicted.astype(np.int64), weights, cv)
 
 
 def _held_out_scores(model: Grader, train: GradedRows, test: GradedRows) -> Floats:
-    return true_scores(*model.in_fold(train).grade(test.values), test.y)
+    ranks, probabilities = model.in_fold(train).grade(test.values)
+    return np.array([true_scores(ranks, probabilities, test.y), ranks])

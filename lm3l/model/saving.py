@@ -54,6 +54,7 @@ class SavedModel(msgspec.Struct):
     notices: tuple[str, ...]
     fingerprint: str
     low_is_good: bool = False
+    merge: dict[str, tuple[str, ...]] = {}
 
 
 class ModelFile(msgspec.Struct):
@@ -122,6 +123,7 @@ def describe(graded: GradedRows, **rest: Any) -> SavedModel:
         "target": graded.target,
         "class_names": graded.class_names,
         "low_is_good": graded.low_is_good,
+        "merge": dict(graded.merge),
     }
     return SavedModel(**own | rest)
 
@@ -131,7 +133,7 @@ def arrays_bytes(model: Grader) -> bytes:
 
     Where the classifier holds no rows itself, each column is sorted alone, so none is stored.
     """
-    graded, arrays = model.graded_, learned_arrays(model)
+    graded, arrays = model.graded_.expanded(), learned_arrays(model)
     values = graded.values if model.entry_.holds_rows else np.sort(graded.values, axis=0)
     y = graded.y if model.entry_.holds_rows else np.sort(graded.y)
     buffer = io.BytesIO()
@@ -199,6 +201,8 @@ def restore(
         saved.target,
         saved.class_names,
         low_is_good=(dataset or saved).low_is_good,
+        merge=saved.merge,
+        weights=dataset.weights if dataset else None,
     )
     stored.require(all(isinstance(v, str) == (k == "variant") for k, v in saved.parameters.items()))
     takes_values = CLASSIFIERS[saved.classifier].takes_values and not saved.has_map
@@ -217,10 +221,9 @@ def restore(
 
 
 def ranges_bytes(ranges: Ranges) -> bytes:
-    """Pack the scores, over their true classes where those are known."""
-    return array_bytes(
-        np.array(ranges.scores if ranges.true is None else [ranges.scores, ranges.true])
-    )
+    """Pack the scores, over their true and predicted classes where those are known."""
+    rows = [ranges.scores, ranges.true, ranges.predicted]
+    return array_bytes(np.array(ranges.scores if ranges.true is None else rows))
 
 
 def restored_ranges(array: np.ndarray, cv: CV, n_classes: int) -> Ranges:
@@ -228,5 +231,6 @@ def restored_ranges(array: np.ndarray, cv: CV, n_classes: int) -> Ranges:
     stored.require(array.dtype == np.float64 and np.isfinite(array).all())
     if array.ndim == 1:
         return Ranges(array, None, cv)
-    stored.require(array.shape[:-1] == (2,) and np.isin(array[1], np.arange(n_classes)).all())
-    return Ranges(array[0], array[1].astype(np.int64), cv)
+    stored.require(array.shape[:-1] == (3,) and np.isin(array[1:], np.arange(n_classes)).all())
+    true, predicted = array[1:].astype(np.int64)
+    return Ranges(array[0], true, cv, predicted)

@@ -162,7 +162,7 @@ def drifts(dataset: GradedRows, cases: Floats) -> list[Drift]:
             tests["another mix"] = _mix(*known)
         elif min(map(len, known)) >= _FEWEST_CASES:
             test = scipy.stats.ks_2samp(*known, method="asymp")
-            tests[_how_moved(*known)] = test.statistic, test.pvalue
+            tests[how_moved(*known)] = test.statistic, test.pvalue
         clear = [
             Drift(feature, how, float(shift))
             for how, (shift, chance) in tests.items()
@@ -172,7 +172,7 @@ def drifts(dataset: GradedRows, cases: Floats) -> list[Drift]:
     return sorted(found, key=lambda drift: -drift.shift)
 
 
-def _how_moved(graded: Floats, new: Floats) -> str:
+def how_moved(graded: Floats, new: Floats) -> str:
     """Say which way a feature has moved, from how its lower and upper halves each have."""
     ranks = np.sort(graded).searchsorted(new) + np.sort(graded).searchsorted(new, "right")
     low, high = np.quantile(ranks / (2 * len(graded)), [0.2, 0.8]) - [0.2, 0.8]

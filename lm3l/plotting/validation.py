@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import plotly.graph_objects as go
 
-from lm3l._numerics.arrays import Floats
+from lm3l._numerics.arrays import Floats, Integers
 from lm3l.evaluation.validation import Validation
 from lm3l.plotting import style
 from lm3l.plotting.whatif import class_axis, feature_axis
@@ -15,7 +15,14 @@ _MOST_LABELLED, _MOST_LINES, _MOST_BARS = 12, 10, 20
 
 
 def confusion_figure(found: Validation) -> go.Figure:
-    counts = found.confusion()
+    titles = "Predicted", "True"
+    return class_matrix(found.dataset, found.confusion(), "Which classes are confused", titles, 400)
+
+
+def class_matrix(
+    graded: GradedRows, counts: Integers, title: str, axes: tuple[str, str], height: int
+) -> go.Figure:
+    """Draw counts by two classes, darker for a larger share of their row."""
     heatmap = go.Heatmap(
         z=counts / counts.sum(axis=1, keepdims=True).clip(min=1),
         text=[[f"{count:,}" if count else "" for count in row] for row in counts.tolist()],
@@ -25,15 +32,12 @@ def confusion_figure(found: Validation) -> go.Figure:
         showscale=False,
         texttemplate="%{text}" if len(counts) <= _MOST_LABELLED else None,
         textfont={"color": style.INK},
-        hovertemplate="%{z:.0%} of its true class<extra></extra>",
+        hovertemplate="%{z:.0%} of its row<extra></extra>",
     )
     xaxis, yaxis = (
-        class_axis(found.dataset) | {"title": {"text": title}, "showgrid": False}
-        for title in ("Predicted", "True")
+        class_axis(graded) | {"title": {"text": text}, "showgrid": False} for text in axes
     )
-    return style.styled(
-        go.Figure(heatmap), 400, "Which classes are confused", xaxis=xaxis, yaxis=yaxis
-    )
+    return style.styled(go.Figure(heatmap), height, title, xaxis=xaxis, yaxis=yaxis)
 
 
 def calibration_figure(found: Validation) -> go.Figure:

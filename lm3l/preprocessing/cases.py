@@ -1,6 +1,6 @@
 """Reading new cases, from a file or a DataFrame, in the units and levels of the graded rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -17,7 +17,7 @@ from lm3l.io.numbers import COULD_BE_THOUSANDS, EITHER_MARK, unit_keys
 from lm3l.io.reading import read_table
 from lm3l.io.table import Column, Kind, ReadOptions, Table, folded, truth_of
 from lm3l.preprocessing.codes import with_codes_as_gaps
-from lm3l.preprocessing.encoding import Encoder, Feature, level_indices
+from lm3l.preprocessing.encoding import Encoder, Feature, as_yes_or_no, level_indices
 from lm3l.preprocessing.sources import Source
 
 _FARTHEST = 1e12  # Training ranges away, past which distances lose all meaning.
@@ -63,7 +63,10 @@ def cases_in_frame(frame: pd.DataFrame, encoder: Encoder) -> Cases:
     given = {folded(str(name)): column for name, column in frame.items()}
     if missing := [f.name for f in encoder.features if folded(f.name) not in given]:
         raise InputError(f"The cases lack {listed(missing, 12)}; give a column for each.")
-    columns = tuple(_column_of(given[folded(f.name)], f) for f in encoder.features)
+    columns = tuple(
+        column_in_frame(f.name, given[folded(f.name)], is_date=f.kind is Kind.DATE)
+        for f in encoder.features
+    )
     reading = replace(encoder.reading, decimal=encoder.reading.decimal or ".")
     return _cases(Table("DataFrame", columns, reading, ""), encoder, _values_by_unit)
 
@@ -110,12 +113,13 @@ def _cases(table: Table, encoder: Encoder, read: Callable[..., tuple[Floats, np.
     return Cases(table, values, ["; ".join(row) for row in notes], is_outside, is_misread, settling)
 
 
-def _column_of(cells: pd.Series, feature: Feature) -> Column:
+def column_in_frame(name: str, cells: pd.Series, *, is_date: bool = False) -> Column:
+    """Take a DataFrame's column as numbers if it holds them, and else as words."""
     cells = cells.infer_objects().reset_index(drop=True)
     text = cells.astype("str").fillna("").str.strip()
-    if cells.dtype.kind in "iuf" and feature.kind is not Kind.DATE:
-        return Column(feature.name, Kind.NUMBER, text, cells.to_numpy(float, na_value=np.nan))
-    return word_column(feature.name, text)
+    if cells.dtype.kind in "iuf" and not is_date:
+        return Column(name, Kind.NUMBER, text, cells.to_numpy(float, na_value=np.nan))
+    return word_column(name, text)
 
 
 def _values_by_unit(
@@ -157,7 +161,7 @@ def _values_of(
     reasons = np.full(len(column.values), "", object)
     if feature.kind is Kind.WORDS:
         values = level_indices(column, feature.levels).copy()
-        values = _as_yes_or_no(column, values, feature.levels)
+        values = as_yes_or_no(column, values, feature.levels)
         unseen = values >= len(feature.levels)
         reasons[unseen], values[unseen] = _UNSEEN, np.nan
         return values, reasons
@@ -186,18 +190,6 @@ def _values_of(
     elif (unit, graded_unit) == ("", "%") and is_file and (np.abs(values[known]) <= 1).all():
         refuse(known & (values != 0), _FRACTION_OR_PERCENT)
     return values, reasons
-
-
-def _as_yes_or_no(column: Column, places: Floats, levels: Sequence[str]) -> Floats:
-    """Match any usual spelling of yes or no to the graded rows' own, if those are the levels."""
-    truths = [truth_of(level) for level in levels]
-    unseen = places >= len(levels)
-    if not unseen.any() or truths.count(0) != 1 or truths.count(1) != 1:
-        return places
-    cells = column.text[unseen]
-    said = cells.map({cell: truth_of(cell) for cell in cells.unique()})
-    places[unseen] = said.map({0: truths.index(0), 1: truths.index(1)}).fillna(len(levels))
-    return places
 
 
 def _with_truths_as_numbers(column: Column) -> Column:

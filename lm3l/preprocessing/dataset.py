@@ -1,6 +1,7 @@
 """A table and its schema as arrays, ready to learn from."""
 
 import hashlib
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -19,13 +20,17 @@ from lm3l._numerics.arrays import (
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_CLASSES, MAX_FEATURES
 from lm3l.core.text import counted, listed, quoted
+from lm3l.io.columns import read_as
 from lm3l.io.layout import line_list
 from lm3l.io.table import Column, Kind, ReadOptions, Table, level_key
 from lm3l.order.inputs import checked_weights
 from lm3l.preprocessing.codes import coded_cells, with_codes_as_gaps
 from lm3l.preprocessing.encoding import (
+    RESOLUTION,
     Encoder,
     Feature,
+    as_yes_or_no,
+    level_indices,
     missing_order,
     ordered_values,
     whole_if_possible,
@@ -33,6 +38,7 @@ from lm3l.preprocessing.encoding import (
 from lm3l.preprocessing.names import is_low_good
 from lm3l.preprocessing.schema import Role, Schema
 
+_BIN = re.compile(r"(?:(-?\d[\d.e+-]*) to )?(-?\d[\d.]*(?:e[+-]\d+)?)")
 _MOST_REPEATS = 50_000
 _REPEATS_FOR_FRACTIONS = 4  # Of a row, on average, so that 1.25 differs from 1.
 
@@ -50,6 +56,7 @@ class GradedRows:
     class_names: tuple[str, ...]
     low_is_good: bool = field(default=False, kw_only=True)
     weights: Weights | None = field(default=None, kw_only=True)
+    merge: Mapping[str, tuple[str, ...]] = field(default_factory=dict, kw_only=True)
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -69,6 +76,25 @@ class GradedRows:
 
     def __len__(self) -> int:
         return len(self.y)
+
+    def ranks_of(self, column: Column) -> Integers:
+        """Read grades as class ranks, through any bins or merging. One that is no class is -1."""
+        spans = [_BIN.fullmatch(name) for name in self.class_names]
+        if not self.merge and all(spans) and any(span[1] for span in spans if span):
+            numbers = (
+                column
+                if column.kind is Kind.NUMBER
+                else read_as(Kind.NUMBER, "", column.text, ReadOptions(decimal="."))
+            )
+            tops = np.array([float(span[2]) for span in spans if span])
+            binned = tops[:-1].searchsorted(numbers.values.round(RESOLUTION))
+            own = pd.Index(self.class_names).get_indexer(column.text)
+            return np.where((own >= 0) | np.isnan(numbers.values), own, binned)
+        ranks = {name: rank for rank, name in enumerate(self.class_names)}
+        ranks |= {old: ranks[new] for new in self.merge.keys() & ranks for old in self.merge[new]}
+        places = as_yes_or_no(column, level_indices(column, tuple(ranks)).copy(), tuple(ranks))
+        known = np.nan_to_num(places, nan=len(ranks)).clip(max=len(ranks)).astype(np.int64)
+        return np.array([*ranks.values(), -1])[known]
 
     def expanded(self) -> "GradedRows":
         """Give the rows as a fit takes them: each as often as its weight says."""
@@ -175,6 +201,7 @@ def prepare(table: Table, schema: Schema) -> Dataset:
         digest=digest.hexdigest(),
         gaps=gaps,
         weights=weights,
+        merge=schema.merge,
         table=table,
         schema=schema,
     )

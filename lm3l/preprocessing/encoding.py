@@ -14,7 +14,7 @@ from lm3l.core.limits import MAX_FEATURES
 from lm3l.core.text import listed, quoted
 from lm3l.io.columns import word_column
 from lm3l.io.dates import date_text
-from lm3l.io.table import Column, Kind, ReadOptions, level_key
+from lm3l.io.table import Column, Kind, ReadOptions, level_key, truth_of
 from lm3l.io.writing import unused_name
 
 
@@ -36,6 +36,21 @@ class Feature:
         if self.kind is Kind.WORDS:
             return self.levels[int(value)]
         return date_text(value) if self.kind is Kind.DATE else number_text(value)
+
+    def worded(self, value: float, digits: int = 12) -> str:
+        """Write a value for a sentence: with its unit, and to no more digits than needed."""
+        if self.kind is not Kind.NUMBER or np.isnan(value):
+            return self.text(value) or "a gap"
+        rounded = round(value) if abs(value) >= 10**digits else float(f"{value:.{digits}g}")
+        sign, _, rest = self.unit.partition(" ")
+        if sign and sign in "$€£¥₹":
+            amount = f"{abs(rounded):,.0f}" if rounded % 1 == 0 else f"{abs(rounded):,.2f}"
+            is_exact = round(rounded, 2) == rounded
+            number = (
+                f"{'-' * (rounded < 0)}{sign}{amount if is_exact else number_text(abs(rounded))}"
+            )
+            return f"{number} {rest}".strip()
+        return f"{number_text(rounded)}{'' if self.unit == '%' else ' '}{self.unit}".strip()
 
 
 def whole_if_possible(numbers: Floats) -> np.ndarray:
@@ -71,6 +86,18 @@ def level_indices(column: Column, order: tuple[str, ...]) -> Floats:
         for place, number in enumerate(pd.to_numeric(pd.Series(order), errors="coerce")):
             indices[column.values == number] = place
     return indices
+
+
+def as_yes_or_no(column: Column, places: Floats, levels: Sequence[str]) -> Floats:
+    """Match any usual spelling of yes or no to the graded rows' own, if those are the levels."""
+    truths = [truth_of(level) for level in levels]
+    unseen = places >= len(levels)
+    if not unseen.any() or truths.count(0) != 1 or truths.count(1) != 1:
+        return places
+    cells = column.text[unseen]
+    said = cells.map({cell: truth_of(cell) for cell in cells.unique()})
+    places[unseen] = said.map({0: truths.index(0), 1: truths.index(1)}).fillna(len(levels))
+    return places
 
 
 def ordered_values(column: Column, order: tuple[str, ...]) -> Floats:

@@ -38,7 +38,8 @@ _GOOD_CLASS = re.compile(r"\b(?:good|excellent|best|pass|approved|healthy|benign
 _OUR_COLUMNS = (
     (
         ("suspicion", "expected", "reason"),
-        "row|in the file|looks|by classes|clashes|decision|now|note|decided at",
+        "row|line|in the file|this grade|history|"
+        "looks|by classes|clashes|decision|now|note|decided at",
     ),
     (("predicted", "note"), "predicted_low|predicted_high|chance of .+|reason|points"),
 )
@@ -112,8 +113,8 @@ def holds_names(column: Column) -> bool:
     return bool(2 * common.sum() < sizes.sum())
 
 
-def row_names(table: Table, positions: Integers) -> list[str]:
-    """By the table's own identifier where it has one, and else by line in the file."""
+def naming_column(table: Table) -> Column | None:
+    """Find the column that says best which row is which."""
     # A few remarks down the side are all different too, but name nothing.
     identifiers = [c for c in table.columns if is_identifier(table, c) and 2 * c.gaps < len(table)]
     # A blank-named first column is a saved index, which says less than the line does.
@@ -122,10 +123,16 @@ def row_names(table: Table, positions: Integers) -> list[str]:
     ]
     named = [table[name] for name in table.declared.row_names if name in table] or named
     named = named or [c for c in table.columns if holds_names(c) and c.gaps == 0][:1]
+    return max(
+        named, key=lambda c: (c.distinct, _IDENTIFIER_NAME.search(c.name) is not None), default=None
+    )
+
+
+def row_names(table: Table, positions: Integers) -> list[str]:
+    """Name rows by the table's own identifier where it has one, and else by line in the file."""
     lines = [f"line {line}" for line in table.lines[positions]]
-    if not named:
+    if (column := naming_column(table)) is None:
         return lines
-    column = max(named, key=lambda c: (c.distinct, _IDENTIFIER_NAME.search(c.name) is not None))
     texts, repeated = (
         column.text.iloc[positions],
         column.text.duplicated(keep=False).iloc[positions],

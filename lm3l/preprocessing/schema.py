@@ -200,6 +200,12 @@ class Schema:
         return standing(self.edits, self.target)
 
     @property
+    def open_notes(self) -> dict[int, str]:
+        """The notes on rows that have no decision, such as why one was reopened."""
+        last = {row: edit for edit in self.edits if edit.target == self.target for row in edit.rows}
+        return {row: e.note for row, e in last.items() if e.action == Action.UNDO and e.note}
+
+    @property
     def rows_set_aside(self) -> list[int]:
         return [row for row, d in self.decisions.items() if d.edit.action == Action.ASIDE]
 
@@ -212,9 +218,8 @@ class Schema:
         return replace(self, roles={**self.roles, **roles}).proposing(roles=still_open)
 
     def with_criteria(self, names: Sequence[str]) -> "Schema":
-        """Naming a criterion settles its direction too."""
-        settled = self.with_roles({name: self.roles[name] for name in names})
-        return replace(settled, criteria=tuple(names)).proposing(criteria=False, steps=None)
+        """Name the criteria. One whose role is proposed still takes its direction from the data."""
+        return replace(self, criteria=tuple(names)).proposing(criteria=False, steps=None)
 
     def with_proposed_criteria(self, steps: int | None = None) -> "Schema":
         return self.proposing(criteria=True, steps=steps)
@@ -223,11 +228,9 @@ class Schema:
         return replace(self, levels=_with_entry(self.levels, name, levels))
 
     def turned_round(self, order: Sequence[str]) -> "Schema":
-        """Put the classes in the reverse `order`. Every direction turns with them."""
-        roles = {n: ROLE_OF_DIRECTION[-r.direction] for n, r in self.roles.items() if r.direction}
+        """Put the classes in the reverse `order`. The same class stays the good one."""
         good = None if self.low_is_good is None else not self.low_is_good
-        turned = replace(self, roles={**self.roles, **roles}, low_is_good=good)
-        return turned.with_levels(self.target, order)
+        return replace(self, low_is_good=good).with_levels(self.target, order)
 
     def with_weight(self, name: str | None) -> "Schema":
         """Weigh the rows by a column, which is then no feature."""

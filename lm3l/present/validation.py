@@ -13,7 +13,7 @@ from lm3l.preprocessing.schema import AT_RANDOM
 from lm3l.present.wording import percent
 from lm3l.present.worklist import interval_text
 
-_SCORES: dict[str, tuple[str, Callable[[float], str]]] = {
+SCORE_FORMS: dict[str, tuple[str, Callable[[float], str]]] = {
     "mae": ("MAE, in classes", "{:.3f}".format),
     "accuracy": ("Accuracy", "{:.1%}".format),
     "within_one": ("Within one class", "{:.1%}".format),
@@ -108,7 +108,7 @@ def scores_table(found: Validation) -> pd.DataFrame:
     }
     rows = [
         [label, *(interval_text(found.scores[rival][score], form) for rival in titles)]
-        for score, (label, form) in _SCORES.items()
+        for score, (label, form) in SCORE_FORMS.items()
     ]
     return pd.DataFrame(rows, columns=["", *titles.values()])
 

@@ -64,7 +64,7 @@ def test_each_count_in_a_reason_is_the_files_own(planted, run, tmp_path):
     assert len(result) == len(frame)
     assert result["suspicion"][:-1].is_monotonic_decreasing
     assert (result["reason"][:20] != NO_RULE).mean() >= 0.8
-    graded = result.dropna(subset="grade")
+    graded = result.dropna(subset="grade").replace({"tenure": {-9: np.nan}})
     ranks, checked = graded["grade"].map(GRADES.index), 0
     for row, reason in graded["reason"][graded["reason"] != NO_RULE].dropna().items():
         peers, conditions, following, grade, beyond, own = SENTENCE.fullmatch(reason).groups()

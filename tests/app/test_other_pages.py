@@ -30,7 +30,7 @@ TABS = {
         "what-if-tab",
         [
             *("Move one feature", "Reach a class", "Room to spare", "What each feature does"),
-            *("Can it break the order?", "Score a file", "Why"),
+            *("Can it break the order?", "Why"),
         ],
     ),
     "validate": ("validate-tab", ["Errors by segment", "What it leans on", "Model report"]),

@@ -71,9 +71,9 @@ def test_what_if_says_that_labels_were_changed(firms):
 
 
 def test_new_cases_do_not_follow_to_another_table(firms):
-    firms.go_to("what_if").tab("what-if-tab", "Score a file").upload("new.csv", FIRMS)
+    firms.go_to("monitor").upload("new.csv", FIRMS).tab("monitor-tab", "Scored file")
     assert any("Scored 30 of 30" in text.value for text in firms.app.markdown)
-    firms.go_to("data").set("selectbox", "table", "machine_cpu").go_to("what_if")
+    firms.go_to("data").set("selectbox", "table", "machine_cpu").go_to("monitor")
     assert firms.errors == []
     assert not firms.app.expander
 

@@ -28,6 +28,7 @@ def test_an_upload_opens_with_its_proposals_and_no_warning(raw):
 
 
 def test_each_notice_has_its_button(raw):
+    assert raw.press("Keep it as a value").space.study.schema.missing == {}
     assert raw.press("Read it as a gap").space.study.schema.missing == {"tenure": ("-9",)}
     assert grid(raw).loc["tenure", "Gaps"] > 0
     assert raw.press("Bring it back").space.study.schema.roles["notch"] is Role.FREE
@@ -35,8 +36,13 @@ def test_each_notice_has_its_button(raw):
 
 
 def test_reversing_the_classes_turns_the_proposed_roles_and_not_the_users(raw):
-    roles = raw.mark("noise_0", "direct").press("Reverse").space.study.schema.roles
-    assert (roles["up_0"], roles["noise_0"]) == (Role.INVERSE, Role.DIRECT)
+    roles = (
+        raw.mark("noise_0", "direct")
+        .mark("up_2", criterion=True)
+        .press("Reverse")
+        .space.study.schema.roles
+    )
+    assert [roles[n] for n in ("up_0", "up_2", "noise_0")] == [Role.INVERSE] * 2 + [Role.DIRECT]
 
 
 def test_criteria_are_ticked_or_slid_and_a_sparse_order_offers_the_way_back(raw):

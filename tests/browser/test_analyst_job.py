@@ -36,7 +36,7 @@ def test_the_whole_job_from_a_european_file_to_a_reopened_study(new_visitor, tmp
             visitor.page.keyboard.press("Enter")
             visitor.settle()
         assert f"predicted to get {grade}" in visitor.text
-    visitor.tab("Score a file").upload(INPUTS / "gaps.csv")
+    visitor.go_to("Next period").upload(INPUTS / "gaps.csv").tab("Scored file")
     scored = pd.read_csv(visitor.download("Download the scored cases", tmp_path))
     assert (len(scored), scored["predicted"].count()) == (40, 40)
 
@@ -54,7 +54,7 @@ def test_clicking_a_row_opens_its_clashes(visitor):
     assert heading in click_table_row(visitor.open("clashes").tab("Rows that clash"), 2).text
 
 
-def test_ticked_suspects_are_decided_on_and_handed_over(visitor, tmp_path):
+def test_ticked_suspects_are_decided_on_and_handed_over(visitor, new_visitor, tmp_path):
     def tick(*places):
         for place in places:
             grid = visitor.page.get_by_test_id("stDataFrame").first
@@ -68,11 +68,16 @@ def test_ticked_suspects_are_decided_on_and_handed_over(visitor, tmp_path):
     assert "with 2 labels changed" in visitor.settle().text
     tick(2).press("Set aside")
     tick(0).press("Reopen")
-    sheet = pd.read_excel(
-        visitor.download("for Excel", tmp_path), engine="calamine", na_filter=False
+    workbook = visitor.download("for Excel", tmp_path)
+    sheet = pd.read_excel(workbook, header=5, engine="calamine", na_filter=False)
+    changed, aside = sheet[sheet["Decision"] != ""].to_dict("records")
+    assert (changed["Decision"], changed["Note"]) == (
+        f"Change to {changed['Expected']}",
+        "=checked",
     )
-    assert sheet["Decision"][:4].tolist() == ["", "Changed", "Set aside", ""]
-    assert (sheet["Note"][1], sheet["Now"][1]) == ("=checked", sheet["Expected"][1])
+    assert aside["Decision"] == "Set aside"
+    colleague = new_visitor().open("clashes").upload(workbook)
+    assert all(words in colleague.text for words in ("Applied 2 decisions", "with 1 label changed"))
 
 
 def test_users_text_shows_as_typed_on_pages_in_plots_and_in_the_report(visitor, tmp_path):
@@ -87,8 +92,8 @@ def test_users_text_shows_as_typed_on_pages_in_plots_and_in_the_report(visitor, 
     page.on("dialog", lambda dialog: dialogs.append(dialog.message))
     text = visitor.open("data").upload(path).mark("", "Direct").text
     assert all(name in text for name in hostile.NAMES[:-1])  # The target is in an input box.
-    visitor.go_to("Learn")
-    expect(page.locator(".xtitle").first).to_have_text(hostile.NAMES[0])
+    visitor.go_to("Learn").tab("Rows")
+    expect(page.locator(".xtitle").last).to_have_text(hostile.NAMES[0])
     for title in ("Clashes", "What if", "Export"):
         assert hostile.NAMES[-1] in visitor.go_to(title).text
         assert page.locator("img[src='x'], img[src='y']").count() == 0

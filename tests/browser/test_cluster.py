@@ -74,7 +74,7 @@ def test_a_cluster_with_another_release_or_no_worker_left_is_named(cluster, monk
         patch.setattr("lm3l.model.parallel.__version__", "9.9")
         list(run_tasks([int], cluster.scheduler_address))
     monkeypatch.setattr("lm3l.model.parallel._WORKERLESS_SECONDS", 0.2)
-    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_port": 0}
+    options = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp://"}
     with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **options) as shrinking:
         results = run_tasks([partial(time.sleep, 0.5)] * 20, shrinking.scheduler_address)
         next(results)

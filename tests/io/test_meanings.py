@@ -14,7 +14,7 @@ from lm3l import FitWarning, InputError
 from lm3l.io.reading import read_frame
 from lm3l.io.scales import known_order, proposed_order
 from lm3l.io.table import Kind, is_no_answer
-from lm3l.io.writing import csv_bytes, workbook_bytes
+from lm3l.io.writing import Sheet, csv_bytes, workbook_bytes
 from tests.preprocessing.helpers import column_of, read, workbook
 
 
@@ -148,5 +148,5 @@ def test_a_phone_number_is_guarded_and_a_signed_number_is_not():
 
 def test_text_that_a_workbook_cannot_hold_is_not_cut_silently():
     with pytest.warns(FitWarning, match="`note` is too long"):
-        content = workbook_bytes(pd.DataFrame({"note": ["x" * 40_000]}), "Sheet")
+        content = workbook_bytes(Sheet("Notes", pd.DataFrame({"note": ["x" * 40_000]})))
     assert openpyxl.load_workbook(io.BytesIO(content)).active["A2"].value.startswith("[Cut from")

@@ -134,7 +134,8 @@ def _bulk_edit(space: Workspace, names: list[str]) -> None:
         return schema.proposing(roles=tuple(dict.fromkeys([*schema.proposed.roles, *names])))
 
     label = f"Mark the {counted(len(names), 'feature')} shown as…"
-    choice = st.menu_button(label, [*_ROLE_NAMES, _PROPOSED], key="bulk-role", disabled=not names)
+    key = f"bulk-role-{space.draft.table.digest[:8]}"  # So that a late click misses the next table.
+    choice = st.menu_button(label, [*_ROLE_NAMES, _PROPOSED], key=key, disabled=not names)
     if choice:
         roles = dict.fromkeys(names, _ROLE_NAMES.get(choice, Role.IGNORE))
         space.edit(leave_to_proposals if choice == _PROPOSED else lambda now: now.with_roles(roles))
@@ -182,7 +183,11 @@ def edit_features(space: Workspace, roles: Mapping[str, Role], ticks: Mapping[st
 
 
 def _with_directions(schema: Schema, names: list[str], evidence: Mapping[str, Evidence]) -> Schema:
-    lacking = [name for name in names if not schema.roles[name].direction]
+    lacking = [
+        name
+        for name in names
+        if not schema.roles[name].direction and not (evidence and name in schema.proposed.roles)
+    ]
     return schema.with_roles(
         {n: evidence[n].if_criterion if evidence else Role.DIRECT for n in lacking}
     )

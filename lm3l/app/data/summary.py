@@ -74,7 +74,7 @@ def _worded_classes(space: Workspace, column: Column) -> None:
             on_click=space.edit,
             args=(lambda now: now.turned_round(order[::-1]),),
             disabled=not order,
-            help="Turns the order of the classes round. Every feature's direction turns with it.",
+            help="Turns the order of the classes round. Proposed directions follow.",
         )
 
 

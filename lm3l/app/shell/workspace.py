@@ -1,7 +1,7 @@
 """One visitor's state with their jobs and widgets, and the changes that touch all three."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -44,6 +44,8 @@ class Messages:
     grid_refusal: str = ""
     opened_study: str = ""
     carried: tuple[str, str] = ("", "")  # A table's digest, and what it took from earlier work.
+    # A table's digest, whether some were not taken, and the sentences.
+    decisions_read: tuple[str, bool, Sequence[str]] = ("", False, ())
     roles_outcome: tuple[str, bool, str] | None = None  # Table digest, success and sentence.
 
 
@@ -137,7 +139,7 @@ class Workspace:
         if decisions > len(schema.decisions):
             notices.append(
                 f"The {counted(decisions, 'decision')} on its rows stay with that table, under "
-                "Recent work."
+                "Recent work. To carry them over, read that table's review workbook on Clashes."
             )
         self.messages.carried = table.digest, " ".join(notices)
         self._try(Draft(source, table, schema))

@@ -1,13 +1,11 @@
-"""The prediction for a case, the tabs that explain it, and the scoring of a file."""
+"""The prediction for a case, and the tabs that explain it."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import pandas as pd
 import streamlit as st
 
-from lm3l.app.data.source import reading_controls
 from lm3l.app.shell.mirrors import remembered
 from lm3l.app.shell.runs import current_model, current_ranges
 from lm3l.app.shell.waiting import result_of
@@ -17,18 +15,15 @@ from lm3l.app.shell.widgets import (
     notes,
     show_rows_table,
     show_table,
-    uploader,
 )
 from lm3l.app.shell.workspace import Workspace
 from lm3l.app.whatif.controls import Case, choose_blend
 from lm3l.core.text import counted, listed, quoted
 from lm3l.model.explaining import Answer, answer, profile, pulls, strongest
 from lm3l.model.grader import Grader
-from lm3l.model.scoring import GAP_MEANING, Scored, score_file
+from lm3l.model.scoring import GAP_MEANING
 from lm3l.plotting import whatif as plots
-from lm3l.preprocessing.cases import cases_in_file
 from lm3l.preprocessing.dataset import rows_by_weight
-from lm3l.preprocessing.sources import Source
 from lm3l.present import prediction_sentences as sentences
 from lm3l.present.row_tables import reasons_table
 from lm3l.present.wording import percent
@@ -169,52 +164,3 @@ def show_monotonicity(space: Workspace, model: Grader) -> None:
             show_table(
                 pd.DataFrame([{feature.name: feature.text(value) for feature, value in case}])
             )
-
-
-_PREVIEW_ROWS, _PREVIEW_COLUMNS = 200, 100
-_REASONS = 3
-
-
-def show_scoring(question: Question) -> None:
-    space, model = question.space, question.model
-    remember = partial(setattr, space.state, "new_cases")
-    names = [feature.name for feature in model.graded_.features]
-    st.caption(f"The file needs the columns {listed(names, 12)}, in any order. Others are kept.")
-    uploader("Upload new cases", "cases", lambda name, data: remember(Source(name, data)))
-    source = space.state.new_cases
-    if source is None:
-        return
-
-    with st.container(horizontal=True):
-        with_chances = remembered(st.toggle, "Add the chance of each class", "chances", False)
-        with_reasons = remembered(st.toggle, "Add the top reasons", "top-reasons", False)
-    ranges, rate, by_class = model.ranges_, space.study.range_rate, space.study.range_by_class
-
-    def work() -> Scored:
-        cases = cases_in_file(source, model.graded_.encoder)
-        extras = {"with_chances": with_chances, "n_reasons": _REASONS * with_reasons}
-        return score_file(model, cases, rate if ranges else None, by_class=by_class, **extras)
-
-    doing = f"Scoring {quoted(source.name)}"
-    key = (model, source, ranges, rate, by_class, with_chances, with_reasons)
-    scored = result_of("scoring", key, work, doing=doing)
-    with st.expander(f"How {quoted(source.name)} was read"):
-        reading_controls(source, scored.table if scored else None, remember)
-    if scored is None:
-        return
-    table = scored.table
-    st.markdown(f"**{scored.summary}**")
-    if scored.drift:
-        st.warning(scored.drift)
-    notes(
-        [*table.notices, *([] if ranges else ["The ranges will be added once they are measured."])]
-    )
-    label = "Download the scored cases"
-    st.download_button(
-        label, scored.as_csv, "scored.csv", "text/csv", on_click="ignore", type="primary"
-    )
-    added_first = [*scored.frame.columns[len(table.columns) :], *table.names]
-    show_table(scored.frame[added_first[:_PREVIEW_COLUMNS]].head(_PREVIEW_ROWS))
-    is_cut = len(scored.frame) > _PREVIEW_ROWS
-    more = f" These are the first {_PREVIEW_ROWS} rows." if is_cut else ""
-    st.caption(f"The added columns come first here, and last in the download.{more}")

@@ -1,0 +1,47 @@
+"""Finding a case again: the columns that say who it is, and when it was graded."""
+
+import numpy as np
+import pandas as pd
+
+from lm3l._numerics.arrays import Integers
+from lm3l.io.numbers import plain_marks
+from lm3l.io.table import Column, is_gap, level_key
+from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.folds import cv_of, grouping_of, moments, proposed_cvs
+from lm3l.preprocessing.names import naming_column
+
+
+def case_column(dataset: Dataset) -> Column | None:
+    """Give the column of the firm that recurs, or else of the table's own identifier."""
+    name = grouping_of(dataset).column
+    return dataset.table[name] if name else naming_column(dataset.table)
+
+
+def time_column(dataset: Dataset) -> Column | None:
+    cvs = (cv for cv in (cv_of(dataset), *proposed_cvs(dataset)) if cv.kind == "time")
+    return next((dataset.table[cv.column] for cv in cvs), None)
+
+
+def in_time_order(dataset: Dataset) -> Integers:
+    """List the rows from the earliest on. With no dates, the file's order stands for time."""
+    if (time := time_column(dataset)) is None:
+        return np.arange(len(dataset))
+    return np.argsort(np.nan_to_num(moments(dataset, time.name), nan=-np.inf), kind="stable")
+
+
+def counts_rows(column: Column) -> bool:
+    values = column.values
+    return not column.levels and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def cell_keys(cells: Column | pd.Series) -> np.ndarray:
+    """Spell cells so that they match whatever a spreadsheet did to them. A gap is None.
+
+    Case, spaces, leading zeros and a trailing .0 do not count.
+    """
+    text = cells.text if isinstance(cells, Column) else cells
+    places, spellings = pd.factorize(text)
+    distinct = pd.Series(spellings, dtype="str")
+    keys = pd.Series([level_key(plain_marks(cell)) for cell in distinct.tolist()], dtype="str")
+    keys = keys.str.replace(r"^0*(\d+)(?:\.0+)?$", r"\1", regex=True)
+    return np.where(is_gap(distinct), None, keys.to_numpy(object))[places]

@@ -1,0 +1,127 @@
+"""A later period in words and tables, as the page, the command and the report all show it."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from lm3l.analysis.monitoring import Monitoring, Rival
+from lm3l.analysis.stability import ACT, WATCH, Stability
+from lm3l.core.text import counted, listed, quoted
+from lm3l.present.validation import SCORE_FORMS
+from lm3l.present.wording import UNDEFINED, percent
+from lm3l.present.worklist import interval_text
+
+STABILITY_MEANING = (
+    "The population stability index (PSI) measures how far a column's values have moved from those "
+    f"of the graded rows. From {WATCH} it is worth watching, and from {ACT} acting on. A grey bar "
+    "is below that, or no longer than luck could make it."
+)
+MIGRATION_MEANING = (
+    "Each later row of a case that was graded before counts once. Rows on the diagonal kept their "
+    "class."
+)
+NO_CHANGE = "No change"
+_FORMS: dict[str, tuple[str, Callable[[float], str]]] = SCORE_FORMS | {
+    "lean": ("Graded too high by, in classes", "{:+.2f}".format),
+    "held": ("Ranges that held", percent),
+}
+
+
+def conclusion(found: Monitoring) -> str:
+    action, why = found.verdict
+    return f"{action.capitalize()}: {why}."
+
+
+def title_of(found: Monitoring, column: Stability) -> str:
+    return f"{column.name} (predicted)" if column is found.stability[0] else column.name
+
+
+def stability_sentence(found: Monitoring) -> str:
+    moved = [f"{quoted(c.name)} ({quoted(c.how)})" for c in found.stability if c.passes(WATCH)]
+    more = f" and {len(moved) - 4} more" if len(moved) > 4 else ""
+    said = (
+        f"These have shifted: {', '.join(moved[:4])}{more}."
+        if moved
+        else "No column has clearly shifted."
+    )
+    if not found.is_too_small:
+        return said
+    luck = max(column.by_luck for column in found.stability)
+    return f"{said} The file is too small to tell more: luck alone can give an index of {luck:.2f}."
+
+
+def stability_table(found: Monitoring) -> pd.DataFrame:
+    def reading(column: Stability) -> str:
+        if column.passes(WATCH):
+            return f"{'Act' if column.passes(ACT) else 'Watch'}: {column.how}"
+        return "Too few rows to tell" if column.psi >= WATCH else "Stable"
+
+    rows = [(title_of(found, column), column.psi, reading(column)) for column in found.stability]
+    return pd.DataFrame(rows, columns=["Column", "PSI", "Reading"])
+
+
+def back_test_sentence(found: Monitoring) -> str:
+    if not found.scores:
+        target = quoted(found.model.graded_.target)
+        return f"The file has no known classes in {target}, so the model's errors cannot be tested."
+    mae, held = (found.scores[name] for name in ("mae", "held"))
+    then = found.at_validation.get("mae")
+    beside = "" if then is None else f", against {then:.2f} at validation"
+    return (
+        f"On {counted(int(found.is_tested.sum()), 'later row')} the model misses by "
+        f"{mae.value:.2f} classes{beside}. Its {found.rate * 100:g}% ranges held for "
+        f"{percent(held.value)} of them."
+    )
+
+
+def back_test_table(found: Monitoring) -> pd.DataFrame:
+    def now(name: str, form: Callable[[float], str]) -> str:
+        score = found.scores[name]
+        is_bare = name == "c_index" and not np.isnan(score.value)
+        return form(score.value) if is_bare else interval_text(score, form)
+
+    then = found.at_validation
+    rows = [
+        (label, now(name, form), form(then[name]) if then else UNDEFINED)
+        for name, (label, form) in _FORMS.items()
+    ]
+    return pd.DataFrame(rows, columns=["", "Now (95% interval)", "At validation"])
+
+
+def rivals_of(found: Monitoring) -> dict[str, Rival]:
+    both = ((found.champion or "", found.against_champion), (NO_CHANGE, found.against_no_change))
+    return {name: rival for name, rival in both if rival}
+
+
+def rival_sentences(found: Monitoring) -> list[str]:
+    sentences = []
+    for name, rival in rivals_of(found).items():
+        who = (
+            quoted(name) if rival is found.against_champion else "Repeating each case's last class"
+        )
+        lead = rival.lead
+        how = (
+            "beats"
+            if lead.low > 0
+            else "loses to"
+            if lead.high < 0
+            else "is not clearly apart from"
+        )
+        sentences.append(
+            f"{who} {how} the model: it misses by {rival.mae:.2f} classes and the model by "
+            f"{rival.model_mae:.2f}, on the same {counted(rival.rows, 'row')}. The model's error "
+            f"less its own is {interval_text(lead, '{:+.2f}'.format)}."
+        )
+    return sentences
+
+
+def migration_sentence(found: Monitoring) -> str:
+    if (counts := found.migration) is None:
+        return ""
+    up, down = int(np.triu(counts, 1).sum()), int(np.tril(counts, -1).sum())
+    now = "" if found.scores else " The classes now are predicted ones."
+    return (
+        f"Of {counted(int(counts.sum()), 'row')} found again by {listed([found.id or ''])}, "
+        f"{counts.trace():,} kept their class, {up:,} rose and {down:,} fell.{now}"
+    )

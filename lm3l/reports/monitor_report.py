@@ -1,0 +1,200 @@
+"""A later period from Python, and as one offline page."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+from sklearn.utils.validation import check_is_fitted
+
+from lm3l.analysis.monitoring import Monitoring, monitor_cases
+from lm3l.analysis.stability import WATCH
+from lm3l.core.errors import InputError
+from lm3l.core.parameters import RANGE_RATES
+from lm3l.core.text import counted
+from lm3l.io.table import ReadOptions, Table, folded
+from lm3l.io.writing import write_file
+from lm3l.model.grader import Grader
+from lm3l.model.ranges import USUAL_RATE
+from lm3l.plotting import monitoring as plots
+from lm3l.preprocessing.cases import as_frame, cases_in_frame, column_in_frame
+from lm3l.present import monitoring as words
+from lm3l.present.prediction_sentences import model_sentence
+from lm3l.reports.document import Section, render
+
+_MOST_BAND_PLOTS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class MonitorReport:
+    """How a model did in a later period. A part that the rows do not allow is None."""
+
+    found: Monitoring
+
+    @property
+    def verdict(self) -> str:
+        """One of "hold", "watch" and "refit". The report's `repr` says why."""
+        return self.found.verdict[0]
+
+    @property
+    def psi(self) -> pd.Series:
+        """The stability index of each feature, and under the target's name, of the predictions."""
+        return pd.Series({column.name: column.psi for column in self.found.stability})
+
+    @property
+    def scores(self) -> pd.DataFrame | None:
+        """Each score `now`, its `low` and `high` ends, and its value `at_validation`."""
+        if not self.found.scores:
+            return None
+        frame = pd.DataFrame(self.found.scores, ["now", "low", "high"]).T
+        return frame.assign(at_validation=pd.Series(self.found.at_validation, dtype=float))
+
+    @property
+    def mae(self) -> float | None:
+        return self.found.scores["mae"].value if self.found.scores else None
+
+    @property
+    def champion_mae(self) -> float | None:
+        return rival.mae if (rival := self.found.against_champion) else None
+
+    @property
+    def previous_mae(self) -> float | None:
+        """The error of repeating each case's last class."""
+        return rival.mae if (rival := self.found.against_no_change) else None
+
+    @property
+    def migration(self) -> pd.DataFrame | None:
+        """The count of rows by their case's last class, down the side, and by their class now."""
+        counts, labels = self.found.migration, self.found.model.classes_
+        return None if counts is None else pd.DataFrame(counts, labels, labels)
+
+    @property
+    def movers(self) -> pd.DataFrame:
+        return self.found.movers()
+
+    @property
+    def plots(self) -> dict[str, go.Figure]:
+        return plots.monitoring_figures(self.found)
+
+    def to_html(self, path: str | Path | None = None) -> str:
+        """Give the report as one offline page, and write it to `path` if there is one."""
+        page = monitor_report_html(self.found, "the later rows")
+        if path is not None:
+            write_file(path, page.encode())
+        return page
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.found.notices, *summary_of(self.found)])
+
+
+def monitor(
+    model: Grader,
+    X: Any,
+    y: Any = None,
+    *,
+    id: str | None = None,
+    champion: Any = None,
+    rate: float = USUAL_RATE,
+) -> MonitorReport:
+    """Check a fitted model on the rows of a later period: did it hold, and who moved?
+
+    Parameters
+    ----------
+    model : Grader
+    X : DataFrame
+        Raw rows, as for `predict`.
+    y : array-like of shape (n_samples,) or None, default=None
+        Their true classes. Without them, you get the parts that need none.
+    id : str or None, default=None
+        The column by which a case is found again. None takes the one that names the graded rows.
+    champion : str, array-like or None, default=None
+        Other grades to compare with: a column's name, or a grade for each row.
+    rate : float, default=0.9
+        That of the ranges.
+
+    Returns
+    -------
+    MonitorReport
+        With `verdict`, `psi`, `mae`, `scores`, `champion_mae`, `previous_mae`, `migration`,
+        `movers`, `plots` and `to_html(path)`.
+
+    Examples
+    --------
+    >>> from lm3l import Grader, monitor, read_table
+    >>> cars = read_table("sample_data/auto_mpg.csv")
+    >>> X, y, is_early = cars[["weight"]], cars["mpg"] >= 25, cars["year"] < 79
+    >>> model = Grader(classifier="median").fit(X[is_early], y[is_early])
+    >>> monitor(model, X[~is_early], y[~is_early]).verdict
+    'refit'
+    """
+    if not isinstance(model, Grader):
+        raise InputError("model must be a fitted Grader.")
+    check_is_fitted(model)
+    frame, target = as_frame(X, model.feature_names_in_), model.graded_.target
+    cases = cases_in_frame(frame, model.graded_.encoder)
+    columns = {folded(str(name)): (str(name), cells) for name, cells in frame.items()}
+    if not isinstance(champion, str | None):
+        name = str(getattr(champion, "name", None) or "the champion")
+        name = f"{name} (champion)" if folded(name) == folded(target) else name
+        columns[folded(name)], champion = (name, champion), name
+    if y is not None:
+        columns[folded(target)] = target, y
+    if any(np.size(cells) != len(frame) for _, cells in columns.values()):
+        raise InputError(f"y and champion need one grade for each of the {len(frame):,} rows.")
+    read = (column_in_frame(name, pd.Series(np.ravel(cells))) for name, cells in columns.values())
+    table = Table("DataFrame", tuple(read), ReadOptions(), "")
+    rate = RANGE_RATES.check("rate", rate)
+    return MonitorReport(monitor_cases(model, cases, table, rate, id=id, champion=champion))
+
+
+def summary_of(found: Monitoring) -> list[str]:
+    """Give each part's sentence, and last the conclusion."""
+    sentences = [
+        words.stability_sentence(found),
+        words.back_test_sentence(found),
+        *words.rival_sentences(found),
+        words.migration_sentence(found),
+        words.conclusion(found),
+    ]
+    return list(filter(None, sentences))
+
+
+def monitor_report_html(found: Monitoring, name: str) -> str:
+    figures = plots.monitoring_figures(found)
+    moved = [column for column in found.stability if column.passes(WATCH)][:_MOST_BAND_PLOTS]
+    bands = [plots.bands_figure(found, column) for column in moved or found.stability[:1]]
+    parts = {
+        "stability": lambda: Section(
+            "Have the cases changed?",
+            [words.stability_sentence(found), words.STABILITY_MEANING],
+            [words.stability_table(found)],
+            [figures["stability"], *bands],
+            figures_across=2,
+        ),
+        "errors": lambda: Section(
+            "Did the model hold?",
+            [words.back_test_sentence(found)],
+            [words.back_test_table(found)],
+            [figures["errors"], figures["ranges"]],
+            figures_across=2,
+        ),
+        "rivals": lambda: Section(
+            "Did anything do better?", words.rival_sentences(found), figures=[figures["rivals"]]
+        ),
+        "migration": lambda: Section(
+            "Who moved?",
+            [words.migration_sentence(found), words.MIGRATION_MEANING],
+            [movers] if len(movers := found.movers()) else [],
+            [figures["migration"]],
+        ),
+    }
+    sections = [make() for part, make in parts.items() if part in figures]
+    notices = [*([] if found.scores else [words.back_test_sentence(found)]), *found.notices]
+    last = Section("Hold, watch or refit?", notices, lead=words.conclusion(found))
+    introduction = (
+        f"{words.conclusion(found)} This rests on {counted(len(found.rows), 'row')}. "
+        f"{model_sentence(found.model)}"
+    )
+    return render(f"How the model did on {name}", introduction, [*sections, last])

@@ -1,0 +1,64 @@
+"""The review as a workbook that can be sent, decided in, and read back."""
+
+import numpy as np
+import pandas as pd
+
+from lm3l._numerics.arrays import Integers
+from lm3l.analysis.decisions import DECISION, LINE, NOTE, choices_for, decision_cells, heading_for
+from lm3l.analysis.review import Review, reason_sentence
+from lm3l.io.table import Table
+from lm3l.io.writing import Sheet, workbook_bytes
+from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.identity import case_column, time_column
+from lm3l.present.worklist import histories, review_headline
+
+_HOW = (
+    "Models that never saw these grades expect another class. A listed grade may well be right.",
+    "Decide in the yellow cells. A decision applies to its row alone. You may sort and filter.",
+)
+
+
+def review_workbook(table: Table, found: Review, now: Dataset) -> bytes:
+    """Put the grades that stand out, and every decided row, on the first sheet; then the rest."""
+    dataset = found.dataset
+    is_decided = np.isin(dataset.rows, list(now.schema.decisions))
+    is_noted = np.isin(dataset.rows, list(now.schema.open_notes))
+    items, ranked = found.items, found.ranked
+    parts = ranked[is_noted[ranked]], items[~is_decided[items]], ranked[is_decided[ranked]]
+    first = pd.unique(np.concatenate(parts))
+    decided = f" {is_decided.sum():,} decided so far come last." if is_decided.any() else ""
+    above = [f"Review of {table.name}", review_headline(found).replace("`", "") + decided, *_HOW]
+    to_fill = {DECISION: choices_for(dataset), NOTE: []}
+    rest = _rows(table, found, now, ranked[~np.isin(ranked, first)])
+    ungraded = _own_columns(table, np.setdiff1d(np.arange(len(table)), dataset.rows))
+    return workbook_bytes(
+        Sheet("To review", _rows(table, found, now, first), table, above, to_fill),
+        Sheet(
+            "Other rows", pd.concat([rest, ungraded]) if len(ungraded) else rest, table, (), to_fill
+        ),
+    )
+
+
+def _rows(table: Table, found: Review, now: Dataset, rows: Integers) -> pd.DataFrame:
+    dataset, positions = found.dataset, found.dataset.rows[rows]
+    names, own = np.array(dataset.class_names, object), _own_columns(table, positions)
+    leading = [column.name for column in (case_column(dataset), time_column(dataset)) if column]
+    who = [heading_for(table, name) for name in dict.fromkeys(leading)] or [LINE]
+    decisions, notes = decision_cells(now, positions)
+    history = histories(found, rows)
+    facts = {
+        "In the file": names[dataset.y[rows]],
+        "Expected": names[found.expected[rows]],
+        "Reason": [reason_sentence(found, row) for row in rows.tolist()],
+        DECISION: decisions,
+        NOTE: notes,
+        **history,
+        "Suspicion": found.suspicion[rows].round(1),
+    }
+    return pd.concat([own[who], pd.DataFrame(facts, own.index), own.drop(columns=who)], axis=1)
+
+
+def _own_columns(table: Table, positions: Integers) -> pd.DataFrame:
+    frame = table.as_text().iloc[positions].rename(columns=lambda name: heading_for(table, name))
+    frame.insert(0, LINE, frame.index)
+    return frame

@@ -1,0 +1,40 @@
+"""Next period: a later file's grades, whether the model held, and who moved."""
+
+from collections.abc import Callable
+from functools import partial
+
+import streamlit as st
+
+from lm3l.analysis.monitoring import Monitoring
+from lm3l.app import monitor
+from lm3l.app.shell.frame import page_heading
+from lm3l.app.shell.runs import current_model
+from lm3l.app.shell.sessions import workspace
+from lm3l.app.shell.widgets import notes, open_tab
+from lm3l.app.whatif.controls import choose_model, choose_rate
+from lm3l.present.monitoring import conclusion, rivals_of
+
+space = workspace()
+with st.sidebar:
+    choose_model(space)
+    choose_rate(space)
+with st.container():
+    page_heading("Did the model hold on a later file?")
+    source = monitor.choose_file(space)
+    model = current_model(space) if source else None
+    found = monitor.monitoring_of(space, model, source) if model and source else None
+if found is None or source is None:
+    st.stop()
+
+boxes = {"hold": st.success, "watch": st.warning, "refit": st.error}
+boxes[found.verdict[0]](f"**{conclusion(found)}**")
+tabs: dict[str, Callable[[Monitoring], None]] = {
+    "Have the cases changed?": monitor.show_stability,
+    **({"Did it hold?": monitor.show_back_test} if found.scores else {}),
+    **({"Did anything do better?": monitor.show_rivals} if rivals_of(found) else {}),
+    **({} if found.migration is None else {"Who moved?": monitor.show_migration}),
+    "Scored file": partial(monitor.show_scored, space),
+}
+open_tab("monitor-tab", {label: partial(show, found) for label, show in tabs.items()})
+monitor.offer_report(found, source)
+notes([*found.cases.table.notices, *found.notices])
