@@ -184,6 +184,7 @@ def _numbers_in(name: str, cells: pd.Series, table: Table | None) -> tuple[list[
     if not column or column.kind is not Kind.NUMBER or column.text.str.contains(_NO_AMOUNT).any():
         return [math.nan] * len(cells), "General"
     numbers = cells.map(dict(zip(column.text.tolist(), column.values.tolist(), strict=True)))
+    numbers = numbers.astype(float)
     unit, digits = column.unit.replace('"', ""), "#,##0.00" if (numbers % 1 > 0).any() else "#,##0"
     notation = f'"{unit}"{digits}' if unit in set("$€£¥₹") else f'General" {unit}"'
-    return numbers.astype(float).tolist(), notation if unit else "General"
+    return numbers.tolist(), notation if unit else "General"

@@ -65,7 +65,9 @@ def _blanked(column: Column, codes: Sequence[str], reading: ReadOptions) -> Colu
     # With its codes gone, a column may read as something else.
     kind = kind_of(filled_cells(text))
     if kind is not Kind.WORDS:
-        return read_as(kind, column.name, text, reading)
+        read = read_as(kind, column.name, text, reading)
+        is_done = not coded_cells(read, codes).any()  # As numbers, -9.0 is the code -9.
+        return read if is_done else _blanked(read, codes, reading)
     keys = {level_key(code) for code in codes}
     declared = [level for level in column.levels if level_key(level) not in keys]
     return word_column(column.name, text, tuple(declared) if column.has_declared_order else ())

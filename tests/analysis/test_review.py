@@ -131,10 +131,11 @@ def test_the_workbook_keeps_text_as_text_and_numbers_as_numbers(run, tmp_path):
         tmp_path / "out.xlsx",
     )
     assert run("review", tmp_path / "in.csv", *flags)[0] == 0
-    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx").active
-    assert [cell.value for cell in sheet[1]][:5] == hostile.NAMES
+    sheet = openpyxl.load_workbook(tmp_path / "out.xlsx")["Other rows"]
+    columns = {cells[0].value: cells[1:] for cells in sheet.columns}
+    assert set(hostile.NAMES) < set(columns)
     assert {cell.data_type for row in sheet for cell in row} == {"s", "n"}
     assert not any(cell.hyperlink for row in sheet for cell in row)
-    assert {cell.data_type for cell in sheet["B"][1:]} == {"n"}
-    assert "{=1+1}" in [cell.value for cell in sheet["D"]]
+    assert {cell.data_type for cell in columns[hostile.NAMES[1]]} == {"n"}
+    assert "{=1+1}" in [cell.value for cell in columns[hostile.NAMES[3]]]
     assert (sheet.max_row, sheet.freeze_panes) == (46, "B2")
