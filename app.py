@@ -21,6 +21,7 @@ def main() -> None:
         st.Page(page_path("clashes"), title="Clashes"),
         st.Page(page_path("validate"), title="Validate"),
         st.Page(page_path("what_if"), title="What if"),
+        st.Page(page_path("scorecard"), title="Scorecard"),
         st.Page(page_path("monitor"), title="Next period"),
         st.Page(page_path("compare"), title="Compare"),
         st.Page(page_path("tune"), title="Tune"),

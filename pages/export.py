@@ -1,10 +1,11 @@
-"""Export: save and open a study, and take away a report or a script."""
+"""Export: save and open a study, and take away its model, a report or a script."""
 
 from functools import partial
 from pathlib import PurePath
 
 import streamlit as st
 
+from lm3l.app.exports import show_exports
 from lm3l.app.shell.frame import page_heading
 from lm3l.app.shell.runs import (
     audit_of,
@@ -29,8 +30,8 @@ from lm3l.study.writing import study_bytes
 space = workspace()
 with st.container():
     page_heading("Keep your work, or hand it over")
-saving, opening = st.columns(2, border=True)
-reporting, scripting = st.columns(2, border=True)
+saving, handing = st.columns(2, border=True)
+reporting, scripting, opening = st.columns(3, border=True)
 
 with opening:
     st.subheader("Open a study", anchor=False)
@@ -95,6 +96,13 @@ with saving:
     )
     if model:
         st.caption(model_sentence(model))
+
+with handing:
+    st.subheader("Hand over the model", anchor=False)
+    if model:
+        show_exports(space, model, stem)
+    else:
+        st.caption("These files are ready once the model is fitted.")
 
 with scripting:
     st.subheader("Python script", anchor=False)

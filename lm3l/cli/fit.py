@@ -29,14 +29,16 @@ from lm3l.cli.options import (
     table_flags,
 )
 from lm3l.core.errors import InputError
-from lm3l.core.text import quoted
+from lm3l.core.text import one_line, quoted
 from lm3l.evaluation.runs import Run, rules_and_shares
 from lm3l.fitting.rules import RULES_MEANING, Rules
 from lm3l.io.writing import write_file
 from lm3l.learners.settings import SETTINGS, Settings
+from lm3l.model.grader import Grader
 from lm3l.preprocessing.folds import held_out_agreement
 from lm3l.present import wording
 from lm3l.present.prediction_sentences import model_sentence, ranges_meaning
+from lm3l.present.scorecard import CARD_MEANING, left_out_sentence
 from lm3l.present.verdict import judge, side_notices
 from lm3l.study.study import Study
 from lm3l.study.writing import study_bytes
@@ -87,6 +89,8 @@ def fit(file: Path, out: Path | None, classifier: str | None, as_json: bool, **f
         "\n".join(["", *filter(None, [wording.agreement_sentence(before, held_out), conclusion])])
     )
     _print_map(rules, shares)
+    if out and (model := study.fit_model()).card_:
+        _print_card(model)
 
 
 def _store(study: Study, out: Path) -> list[str]:
@@ -112,6 +116,16 @@ def _print_map(rules: Rules, shares: pd.DataFrame) -> None:
     click.echo("\n".join(["", RULES_MEANING, *(f"- {rule}" for rule in rules.sentences()), ""]))
     rows = [(quoted(name), *map(wording.percent, row)) for name, *row in shares.itertuples()]
     print_table([("Share of the distance", "Before", "After"), *rows])
+
+
+def _print_card(model: Grader) -> None:
+    click.echo("\n".join(["", CARD_MEANING, *filter(None, [left_out_sentence(model)])]))
+    for (code, feature), lines in model.card().groupby(["code", "feature"], sort=False):
+        click.echo(f"\n{code} {quoted(feature)}")
+        for line in lines.itertuples():
+            click.echo(f"{line.points:>8}  {one_line(line.band)}")
+    click.echo()
+    print_table([("Class", "Total"), *model.cutoffs().map(one_line).itertuples(index=False)])
 
 
 def _as_json(run: Run) -> dict[str, Any]:

@@ -6,9 +6,14 @@ from collections.abc import Sequence
 LONGEST_QUOTE = 60
 
 
+def one_line(text: object) -> str:
+    """Users' text without the characters that would break a line or steer a terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", str(text))
+
+
 def quoted(text: object) -> str:
     """Users' text as a Markdown code span, which also reads well in a terminal."""
-    line = re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", str(text)) or " "
+    line = one_line(text) or " "
     if len(line) > LONGEST_QUOTE:
         line = line[: LONGEST_QUOTE - 1] + "…"
     longest_run = max(map(len, re.findall("`+", line)), default=0)

@@ -91,12 +91,17 @@ def method_sentences(found: Validation) -> list[str]:
     decided = (
         ["The labels are those that were decided, not all the file's."] if schema.decisions else []
     )
+    edited = (
+        "The card was edited by someone who had seen these rows, so these figures may flatter it. "
+        "Each fold's own card got the same edits."
+    )
     return [
         f"{len(found.rows):,} of {counted(len(dataset), 'row')} were tested, in {folds}{made}. "
         f"{relearned} are learned inside each fold. Intervals are {CONFIDENCE:.0%}, from "
         f"resampling {units}{too_few}.",
         *(() if found.has_given_folds else fold_notices(dataset)),
         *decided,
+        *([edited] if found.model.card_log_ else []),
     ]
 
 

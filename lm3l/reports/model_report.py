@@ -38,6 +38,7 @@ from lm3l.preprocessing.sources import Source
 from lm3l.present import prediction_sentences as sentences
 from lm3l.present import validation as words
 from lm3l.present.history import schema_texts, settings_sentence
+from lm3l.reports.card_sections import card_sections
 from lm3l.reports.document import Section, render
 
 _MOST_SEGMENTINGS = 6
@@ -214,6 +215,7 @@ def model_report_html(
             "The ranges in each class", [words.RANGES_MEANING], [words.ranges_table(found, rate)]
         ),
         _identity(found, source),
+        *card_sections(model),
         Section(
             "Confusion and calibration",
             [words.CONFUSION_MEANING, words.CALIBRATION_MEANING],

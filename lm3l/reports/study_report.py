@@ -8,6 +8,7 @@ import pandas as pd
 from lm3l.analysis.audit import Audit
 from lm3l.analysis.review import Review
 from lm3l.analysis.views import view_rows
+from lm3l.classifiers.registry import SCORECARD
 from lm3l.core.text import counted, quoted
 from lm3l.evaluation.error_rate import shares_by_fold
 from lm3l.evaluation.runs import Run, path_of, rules_and_shares
@@ -27,6 +28,7 @@ from lm3l.present.history import settings_sentence, settings_texts
 from lm3l.present.row_tables import clashes_summary, partners_table, ranked_table
 from lm3l.present.verdict import judge, side_notices
 from lm3l.present.worklist import MEANING, review_headline, worklist
+from lm3l.reports.card_sections import card_sections
 from lm3l.reports.document import Section, render
 from lm3l.study.study import Study
 
@@ -41,12 +43,14 @@ def report_html(
         "This report counts the pairs of rows that break that rule, before and after LM3L, a "
         "method that learns a distance between rows without inventing any new order."
     )
+    has_card = study.classifier == SCORECARD or study.card_log
     sections = [
         _outcome(study, run),
         _data(study),
         *([_worklist(study, found, before)] if found else []),
         *_clashes(study, before, after),
         *_map(study, run),
+        *card_sections(study.under(SCORECARD).fit_model() if has_card else None),
         *_comparison(study),
     ]
     return render(f"Report on {study.table.name}", introduction, sections)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 import streamlit as st
 
+from lm3l._numerics.arrays import Floats
 from lm3l.app.shell.mirrors import remembered
 from lm3l.app.shell.runs import current_model, current_ranges
 from lm3l.app.shell.waiting import result_of
@@ -26,6 +27,7 @@ from lm3l.plotting import whatif as plots
 from lm3l.preprocessing.dataset import rows_by_weight
 from lm3l.present import prediction_sentences as sentences
 from lm3l.present.row_tables import reasons_table
+from lm3l.present.scorecard import points_table, total_sentence
 from lm3l.present.wording import percent
 
 _MOST_WARPS, _MOST_PULLS = 12, 8
@@ -90,8 +92,17 @@ def show_answer(question: Question) -> None:
         chart(plots.probabilities_figure(dataset, found.probabilities), "chances", toolbar=False)
 
 
+def show_points(model: Grader, case: Floats) -> None:
+    """Show a case's lines of the scorecard, which are the whole of its reasons."""
+    st.markdown(total_sentence(model, case))
+    show_table(points_table(model, case), row_height=27)
+
+
 def show_reasons(question: Question) -> None:
     model, case = question.model, question.case.values
+    if model.card_:
+        show_points(model, case)
+        return
     pull = result_of("pulls", question.key, lambda: pulls(model, case[None])[0], doing="Predicting")
     if pull is not None and (shown := strongest(pull, _MOST_PULLS)):
         st.caption("The values that pull this case up or down the most. They need not add up.")

@@ -1,0 +1,51 @@
+"""The model's downloads on the Export page: SQL, a workbook, and the model alone."""
+
+from functools import partial
+
+import streamlit as st
+
+from lm3l.app.shell.mirrors import remembered
+from lm3l.app.shell.workspace import Workspace
+from lm3l.classifiers.registry import SCORECARD
+from lm3l.model.exporting import MODEL, SQL, WORKBOOK, export_bytes
+from lm3l.model.exporting.sql import DIALECTS
+from lm3l.model.grader import Grader
+
+
+def show_exports(space: Workspace, model: Grader, stem: str) -> None:
+    study = space.study
+
+    def download(label: str, suffix: str, dialect: str | None = None, ready: bool = True) -> None:
+        make = partial(export_bytes, model, suffix, dialect, study.range_rate, study.range_by_class)
+        name, kind = f"{stem}_model{suffix}", "application/octet-stream"
+        st.download_button(label, make, name, kind, on_click="ignore", disabled=not ready)
+
+    rows = "the graded rows' features and classes" if model.entry_.holds_rows else "no row"
+    st.markdown(f"The model alone holds no source file and no ignored column. It holds {rows}.")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        download("Download the model alone", MODEL, ready=model.ranges_ is not None)
+        if model.card_:
+            download("Download the workbook", WORKBOOK)
+    if model.card_ is None:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.caption(
+                f"{model.entry_.title} cannot be exported as SQL or as a workbook; the Scorecard "
+                "can."
+            )
+            if st.button("Use the Scorecard"):
+                study.classifier = SCORECARD
+                st.rerun()
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        dialect = remembered(
+            st.selectbox,
+            "SQL dialect",
+            "dialect",
+            "",
+            options=["", *DIALECTS],
+            format_func=lambda name: name or "SQLite, DuckDB and PostgreSQL",
+            label_visibility="collapsed",
+            width=280,
+        )
+        download("Download the SQL", SQL, dialect or None)
+    st.caption("The workbook grades pasted cases by formulas. The SQL selects from `cases`.")

@@ -1,0 +1,255 @@
+"""The Scorecard page: the card, what it costs, the grid that corrects it, and the log."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import date, timedelta
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from lm3l.app.shell.mirrors import mirror, remembered
+from lm3l.app.shell.waiting import result_of
+from lm3l.app.shell.widgets import chart, charts_in_rows, download_csv, notes, pick_row, show_table
+from lm3l.app.shell.workspace import Workspace
+from lm3l.app.whatif.answer import show_points
+from lm3l.classifiers.card import Card
+from lm3l.classifiers.registry import RECOMMENDED, SCORECARD
+from lm3l.core.errors import InputError
+from lm3l.core.text import counted
+from lm3l.evaluation.experiment import rough_seconds
+from lm3l.evaluation.validation import validate_model
+from lm3l.io.table import Kind
+from lm3l.model.cards import reason_code, title_of
+from lm3l.model.editing import CardLog, whole_points, with_bands, without_feature
+from lm3l.model.grader import Grader
+from lm3l.plotting import scorecard as plots
+from lm3l.preprocessing.folds import FOLDS
+from lm3l.present import scorecard as words
+from lm3l.present.prediction_sentences import model_sentence
+
+_FIRST_DAY = date(1970, 1, 1)
+_CUTOFFS = -1  # Stands among the features' places.
+_UNASKED_SECONDS, _MOST_DRAWN, _MOST_GRID_ROWS = 30, 24, 10
+_GRID: dict[str, Any] = {"hide_index": True, "row_height": 27}
+_WHOLE = st.column_config.NumberColumn(step=1, format="%d")
+
+
+def card_model(space: Workspace) -> Grader | None:
+    """Give the scorecard with its edits, whichever model the study has chosen."""
+    study = space.study.under(SCORECARD)
+    if study.current_model is None and result_of(
+        "card",
+        study.model_key,
+        study.fit_model,
+        doing="Fitting the card",
+        button="Fit the card",
+        seconds=rough_seconds(study.dataset),
+    ):
+        space.jobs.forget("card")  # The study has it now.
+    return study.current_model
+
+
+def show_cost(space: Workspace, model: Grader) -> None:
+    study, blend = space.study, space.study.under(RECOMMENDED)
+    fitted, seconds = model.with_edits(None), rough_seconds(study.dataset, 2 * FOLDS)
+    said, choice = st.columns([4, 1], vertical_alignment="center")
+    with said:
+        if sentence := result_of(
+            "card-cost",
+            (blend.model_key, study.dataset.key),
+            lambda: words.cost_sentence(validate_model(fitted), validate_model(blend.fit_model())),
+            doing="Measuring what the card costs against the blend",
+            button="Measure its cost against the blend",
+            seconds=seconds,
+            patience=0,
+            unasked=seconds < _UNASKED_SECONDS,
+        ):
+            st.info(sentence)
+    with choice:
+        mirror(
+            st.toggle,
+            "Use the card as the model",
+            "use-card",
+            study.classifier == SCORECARD,
+            lambda is_on: setattr(study, "classifier", SCORECARD if is_on else RECOMMENDED),
+            help="For Validate, What if, scored files and Export.",
+        )
+    if study.card_logs and study.card_log is None:
+        st.warning(
+            "Your edits are to a card with other features, roles or classes, so this one is as "
+            "fitted. The study keeps them, and they return when those choices do."
+        )
+
+
+def show_card(space: Workspace, model: Grader) -> None:
+    figures = plots.card_figures(model)
+    features, classes = st.columns([5, 1])
+    with classes:
+        show_table(model.cutoffs().rename(columns=str.capitalize), row_height=27)
+        st.caption(words.CARD_MEANING)
+        download_csv("Download the lines", "scorecard.csv", model.card)
+        _choose_bands(space, model)
+    with features:
+        charts_in_rows(figures[:_MOST_DRAWN], "card")
+        notes([words.left_out_sentence(model), *model.fit_notices_, model_sentence(model)])
+        with st.expander("The card as a table", expanded=len(figures) > _MOST_DRAWN):
+            show_table(model.card().rename(columns=str.capitalize))
+
+
+def _choose_bands(space: Workspace, model: Grader) -> None:
+    def change(most: int) -> None:
+        others = {k: v for k, v in space.study.classifier_parameters.items() if k != "max_bands"}
+        space.study.classifier_parameters = others | ({"max_bands": most} if most else {})
+
+    most = int(space.study.classifier_parameters.get("max_bands", 0))
+    mirror(
+        st.selectbox,
+        "Most bands a feature",
+        "max-bands",
+        most,
+        change,
+        options=sorted({0, 2, 3, 4, 5, 6, 12, 20, 40, most}),
+        format_func=lambda number: str(number or "Usual"),
+        disabled=model.card_log_ is not None,
+        help="This fits the card again, so it is off while the card has edits.",
+    )
+
+
+def show_editor(space: Workspace, model: Grader) -> None:
+    log, features = CardLog.of(model), model.graded_.features
+    card = log.cards[-1]
+    # In the fitted card's order, so that an edit does not reshuffle the list.
+    places = [*dict.fromkeys([*log.fitted.used, _CUTOFFS, *range(len(features))])]
+    titles = {at: f"{reason_code(at)} {title_of(feature)}" for at, feature in enumerate(features)}
+    titles[_CUTOFFS] = "The cut-offs"
+    grid, effect = st.columns([2, 3], gap="medium")
+    with grid:
+        at = remembered(
+            st.selectbox,
+            "What to correct",
+            "card-feature",
+            places[0],
+            options=places,
+            format_func=titles.get,
+            label_visibility="collapsed",
+        )
+        # A grid keeps its edits, which would be wrong for another feature or version.
+        key = f"card-grid-{at}-{hash(log)}"
+        drafted = _cutoff_grid(log, key) if at == _CUTOFFS else _band_grid(model, card, at, key)
+        try:
+            draft = drafted()
+        except InputError as refusal:
+            draft = card
+            st.error(str(refusal))
+        _edit_buttons(space, model, at, draft, key)
+    versions = {plots.FITTED: log.fitted}
+    versions |= {plots.PREVIOUS: log.cards[-2]} if len(log.edits) > 1 else {}
+    versions |= {plots.CURRENT: card} | ({plots.DRAFT: draft} if draft != card else {})
+    with effect:
+        figure = (
+            plots.totals_figure(model, draft)
+            if at == _CUTOFFS
+            else plots.versions_figure(model, at, versions)
+        )
+        chart(figure, "card-versions", toolbar=False)
+        show_table(words.effects_table(model, versions), row_height=27)
+        st.caption(f"Up and down are against the version above. {words.SEEN_MEANING}")
+
+
+def _cutoff_grid(log: CardLog, key: str) -> Callable[[], Card]:
+    """Draw the grid of cut-offs, and give a way to make the card that it shows."""
+    card, heading = log.cards[-1], "From a total of"
+    frame = pd.DataFrame({"Class": log.classes[:0:-1], heading: card.cutoffs[::-1]})
+    edited = st.data_editor(
+        frame, key=key, disabled=["Class"], column_config={heading: _WHOLE}, **_GRID
+    )
+    return lambda: replace(card, cutoffs=whole_points(_cells(edited[heading])[::-1]))
+
+
+def _band_grid(model: Grader, card: Card, at: int, key: str) -> Callable[[], Card]:
+    """Draw a feature's grid, and give a way to make the card that it shows."""
+    feature, bands = model.graded_.features[at], card.bands[at]
+    is_worded, is_date = feature.kind is Kind.WORDS, feature.kind is Kind.DATE
+    levels = pd.Series(bands.levels or range(len(feature.levels)), dtype=float).to_numpy()
+    if is_worded:
+        frame = pd.DataFrame({"Level": map(feature.text, levels), "Points": bands(levels)})
+    else:
+        cuts = [_FIRST_DAY + timedelta(cut) if is_date else cut for cut in bands.cuts]
+        starts = pd.Series([None, *cuts], dtype=object if is_date else float)
+        frame = pd.DataFrame({"From": starts, "Points": bands.points})
+    start_column = (
+        st.column_config.DateColumn(format="YYYY-MM-DD")
+        if is_date
+        else st.column_config.NumberColumn(format="plain")
+    )
+    edited = st.data_editor(
+        frame,
+        key=key,
+        num_rows="fixed" if is_worded else "dynamic",
+        disabled=["Level"],
+        column_config={"Points": _WHOLE, "From": start_column},
+        placeholder="",
+        height=37 + _GRID["row_height"] * min(len(frame) + (not is_worded), _MOST_GRID_ROWS),
+        **_GRID,
+    )
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        gap = st.number_input("Points for a gap", value=bands.gap, key=f"{key}-gap", width=140)
+        if not is_worded:
+            st.caption("Delete a row to merge its band into the one below. Add a row to split one.")
+
+    def drafted() -> Card:
+        starts = levels.tolist() if is_worded else _cells(edited["From"])
+        if is_date:
+            starts = [day and (pd.Timestamp(day).date() - _FIRST_DAY).days for day in starts]
+        rows = zip(starts, _cells(edited["Points"]), strict=True)
+        return with_bands(card, at, feature, [row for row in rows if row != (None, None)], gap)
+
+    return drafted
+
+
+def _cells(column: pd.Series) -> list[Any]:
+    return [None if pd.isna(cell) else cell for cell in column.tolist()]
+
+
+def _edit_buttons(space: Workspace, model: Grader, at: int, draft: Card, key: str) -> None:
+    log = CardLog.of(model)
+    card = log.cards[-1]
+    note = st.text_input(
+        "Note", key=f"{key}-note", placeholder="Why, for the log", label_visibility="collapsed"
+    )
+    with st.container(horizontal=True):
+        if st.button("Apply", type="primary", disabled=draft == card):
+            _keep(space, log.edited(draft, note))
+        if st.button("Drop the feature", disabled=at not in card.used):
+            _keep(space, log.edited(without_feature(card, at, model.graded_), note))
+        undo_button(space, log)
+
+
+def undo_button(space: Workspace, log: CardLog) -> None:
+    """Its key names the version, so that a double click undoes one edit."""
+    if st.button("Undo the last edit", key=f"undo-{hash(log)}", disabled=not log.edits):
+        _keep(space, log.undone())
+
+
+def _keep(space: Workspace, log: CardLog) -> None:
+    space.study.set_card_log(log)
+    st.rerun()
+
+
+def show_reason_codes(space: Workspace, model: Grader) -> None:
+    dataset = space.study.dataset
+    poorest = dataset.y.argmax() if dataset.low_is_good else dataset.y.argmin()
+    with st.container(width=420):
+        row = pick_row(space, "Case", "card-case", lambda: int(poorest))
+    show_points(model, dataset.values[row])
+
+
+def show_log(space: Workspace, model: Grader) -> None:
+    log = CardLog.of(model)
+    st.caption(
+        f"The card has {counted(len(log.edits), 'edit')}. The study keeps this log, and both "
+        f"reports list it. {words.SEEN_MEANING}"
+    )
+    show_table(words.log_table(model, log))
+    undo_button(space, log)

@@ -1,0 +1,110 @@
+"""A scorecard's features, and the versions of one as it is edited."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+import plotly.graph_objects as go
+
+from lm3l.classifiers.card import GAP, Bands, Card
+from lm3l.io.table import Kind
+from lm3l.model.cards import card_of, exact_text, lines_of, reason_code, title_of
+from lm3l.model.grader import Grader
+from lm3l.plotting import style
+
+FITTED, PREVIOUS, CURRENT, DRAFT = "Fitted", "Previous", "Current", "With this edit"
+_LOOKS = {
+    FITTED: {"color": style.BEFORE, "width": 6},
+    PREVIOUS: {"color": style.CONTROL, "dash": "dash"},
+    CURRENT: {"color": style.AFTER},
+    DRAFT: {"color": style.CLASH, "dash": "dot"},
+}
+_LINE_HEIGHT, _LONGEST_BAND, _TOTAL_BARS = 19, 26, 60
+
+
+def card_figures(model: Grader) -> list[go.Figure]:
+    """Draw each feature's lines as bars on one scale, the feature that matters most first."""
+    card, figures = card_of(model), []
+    every = [0, *(points for bands in card.bands for points in (*bands.points, bands.gap))]
+    room = 0.2 * np.ptp(every)
+    xaxis = {"range": [min(every) - room * (min(every) < 0), max(every) + room], "visible": False}
+    for at in card.used:
+        feature = model.graded_.features[at]
+        lines = lines_of(feature, card.bands[at])
+        bars = go.Bar(
+            x=[line.points for line in lines],
+            orientation="h",
+            marker_color=[style.AFTER] * (len(lines) - 1) + [style.BEFORE],
+            texttemplate="%{x}",
+            textposition="outside",
+            cliponaxis=False,
+            hovertext=[style.wrapped(line.text, 60) for line in lines],
+            hoverinfo="text",
+        )
+        yaxis = style.named_ticks([""] * len(lines)) | {
+            "ticktext": [style.label(line.text, _LONGEST_BAND) for line in lines],
+            "range": [len(lines) - 0.5, -0.5],
+            "showgrid": False,
+        }
+        title = f"{reason_code(at)} {style.label(title_of(feature))}"
+        height = 44 + _LINE_HEIGHT * len(lines)
+        figures.append(style.styled(go.Figure(bars), height, title, xaxis=xaxis, yaxis=yaxis))
+    return figures
+
+
+def versions_figure(model: Grader, at: int, cards: Mapping[str, Card]) -> go.Figure:
+    """Draw one feature's points in each version, over the share of the rows in each stretch."""
+    graded, versions = model.graded_, {name: card.bands[at] for name, card in cards.items()}
+    feature = graded.features[at]
+    if feature.kind is Kind.WORDS:
+        listed = {level for bands in versions.values() for level in bands.levels}
+        starts = sorted(listed or map(float, range(len(feature.levels))))
+        every = Bands((), (0,) * len(starts), 0, tuple(starts))
+    else:
+        cuts = sorted({cut for bands in versions.values() for cut in bands.cuts})
+        starts, every = [-np.inf, *cuts], Bands(tuple(cuts), (0,) * (len(cuts) + 1))
+    names = [*every.names(partial(exact_text, feature))[:-1], GAP]
+    sizes = np.bincount(every.band_of(graded.values[:, at]), graded.weights, len(names))
+    figure = go.Figure(_rows_behind(y=sizes / sizes.sum(), hovertemplate="%{y:.1%}"))
+    for name, bands in versions.items():
+        # Each band is a flat stroke. They are joined where the bands have an order.
+        x, y = [], []
+        for place, points in enumerate(bands(np.array([*starts, np.nan])).tolist()):
+            apart = [None] * (feature.is_category or place == len(starts))
+            x += [*apart, place - 0.5, place + 0.5]
+            y += [*apart, points, points]
+        figure.add_scatter(x=x, y=y, name=name, mode="lines", line=_LOOKS[name], yaxis="y2")
+    xaxis = style.named_ticks(names) | {"ticktext": [style.wrapped(name, 11) for name in names]}
+    points_axis = {
+        "title": {"text": "Points"},
+        "overlaying": "y",
+        "side": "left",
+        "tickmode": "auto",
+    }
+    yaxis = {"visible": False, "range": [0, 2.5 * sizes.max() / sizes.sum()]}
+    return style.styled(figure, 270, xaxis=xaxis, yaxis=yaxis, yaxis2=points_axis, legend=_ON_TOP)
+
+
+def totals_figure(model: Grader, card: Card) -> go.Figure:
+    """Draw the rows' totals by their true class, with the cut-offs."""
+    graded = model.graded_
+    totals = card.points(graded.values).sum(axis=1)
+    width = np.ptp(totals) // _TOTAL_BARS + 1
+    places = (totals - totals.min()) // width
+    middles = totals.min() + width * (np.arange(places.max() + 1) + 0.5) - 0.5
+    figure = go.Figure()
+    for rank, colour in enumerate(style.class_colours(len(graded.class_names))):
+        own = (graded.y == rank) * (1 if graded.weights is None else graded.weights)
+        name = style.label(graded.class_names[rank])
+        figure.add_bar(x=middles, y=np.bincount(places, own), name=name, marker_color=colour)
+    for cutoff in card.cutoffs:
+        figure.add_vline(cutoff - 0.5, line={"color": style.CLASH, "width": 2})
+    titles = {"xaxis_title": "Total points", "yaxis_title": "Rows, by true class"}
+    legend = _ON_TOP | {"traceorder": "normal"}
+    return style.styled(figure, 270, barmode="stack", bargap=0.05, legend=legend, **titles)
+
+
+_ON_TOP = {"yref": "paper", "y": 1.02}
+_rows_behind = partial(
+    go.Bar, name="Share of the rows", marker_color=style.faded(style.BEFORE, 0.2)
+)

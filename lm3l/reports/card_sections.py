@@ -1,0 +1,26 @@
+"""A scorecard and the log of its edits, as both reports show them."""
+
+from lm3l.core.text import counted
+from lm3l.model.grader import Grader
+from lm3l.present import scorecard as words
+from lm3l.present.prediction_sentences import model_sentence
+from lm3l.reports.document import Section
+
+
+def card_sections(model: Grader | None) -> list[Section]:
+    if model is None or model.card_ is None:
+        return []
+    about = [words.CARD_MEANING, words.left_out_sentence(model), model_sentence(model)]
+    tables = [table.rename(columns=str.capitalize) for table in (model.cutoffs(), model.card())]
+    sections = [Section("The scorecard", about, tables)]
+    if log := model.card_log_:
+        table = words.log_table(model, log)
+        sections.append(
+            Section(
+                "Edits to the scorecard",
+                [words.SEEN_MEANING],
+                [table],
+                lead=f"The card above has had {counted(len(log.edits), 'edit')} by hand.",
+            )
+        )
+    return sections

@@ -1,0 +1,26 @@
+"""Scorecard: a model that can be read in full, and corrected."""
+
+from functools import partial
+
+import streamlit as st
+
+from lm3l.app import scorecard
+from lm3l.app.shell.frame import page_heading
+from lm3l.app.shell.sessions import workspace
+from lm3l.app.shell.widgets import open_tab
+
+space = workspace()
+with st.container():
+    page_heading("What earns a case its grade?")
+    model = scorecard.card_model(space)
+    if model is None:
+        st.stop()
+    scorecard.show_cost(space, model)
+
+tabs = {
+    "The card": scorecard.show_card,
+    "Correct it": scorecard.show_editor,
+    "Reason codes": scorecard.show_reason_codes,
+    "Log": scorecard.show_log,
+}
+open_tab("scorecard-tab", {label: partial(show, space, model) for label, show in tabs.items()})
