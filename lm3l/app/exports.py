@@ -20,8 +20,12 @@ def show_exports(space: Workspace, model: Grader, stem: str) -> None:
         name, kind = f"{stem}_model{suffix}", "application/octet-stream"
         st.download_button(label, make, name, kind, on_click="ignore", disabled=not ready)
 
-    rows = "the graded rows' features and classes" if model.entry_.holds_rows else "no row"
-    st.markdown(f"The model alone holds no source file and no ignored column. It holds {rows}.")
+    held = (
+        "no source file and no ignored column, but it does hold the graded rows' features."
+        if model.entry_.holds_rows
+        else "no source file, no ignored column and no row."
+    )
+    st.markdown(f"The model alone, for *lm3l predict* and Python, holds {held}")
     with st.container(horizontal=True, vertical_alignment="center"):
         download("Download the model alone", MODEL, ready=model.ranges_ is not None)
         if model.card_:

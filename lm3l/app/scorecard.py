@@ -31,6 +31,7 @@ from lm3l.present.prediction_sentences import model_sentence
 _FIRST_DAY = date(1970, 1, 1)
 _CUTOFFS = -1  # Stands among the features' places.
 _UNASKED_SECONDS, _MOST_DRAWN, _MOST_GRID_ROWS = 30, 24, 10
+_LOG_ROW = 72  # In pixels: tall enough for its text to wrap.
 _GRID: dict[str, Any] = {"hide_index": True, "row_height": 27}
 _WHOLE = st.column_config.NumberColumn(step=1, format="%d")
 
@@ -196,7 +197,9 @@ def _band_grid(model: Grader, card: Card, at: int, key: str) -> Callable[[], Car
     with st.container(horizontal=True, vertical_alignment="bottom"):
         gap = st.number_input("Points for a gap", value=bands.gap, key=f"{key}-gap", width=140)
         if not is_worded:
-            st.caption("Delete a row to merge its band into the one below. Add a row to split one.")
+            st.caption(
+                "Delete a row to merge its band into the one before. Add a row to split one."
+            )
 
     def drafted() -> Card:
         starts = levels.tolist() if is_worded else _cells(edited["From"])
@@ -251,5 +254,5 @@ def show_log(space: Workspace, model: Grader) -> None:
         f"The card has {counted(len(log.edits), 'edit')}. The study keeps this log, and both "
         f"reports list it. {words.SEEN_MEANING}"
     )
-    show_table(words.log_table(model, log))
+    show_table(words.log_table(model, log), row_height=_LOG_ROW if log.edits else None)
     undo_button(space, log)

@@ -28,6 +28,7 @@ from lm3l.order.inputs import Directions, checked_weights
 
 MAX_CARD_ROWS = 20_000
 _USUAL_MOST_BANDS, _FINE_BINS, _MOST_LEVELS = 8, 40, 30
+_ROWS_OF_A_LEVEL = 10  # With fewer, luck could make it the best band, and a reason for all others.
 _COMMON_GAPS = 0.05
 # Shares of the total's variance: what a band and a feature must add, and what banding may lose.
 _WORTH_A_BAND, _WORTH_A_FEATURE, _MOST_LOST = 0.001, 0.002, 0.1
@@ -210,7 +211,8 @@ class FineBins:
         values, places = np.unique(column[is_known], return_inverse=True)
         sizes = _sums(places, weights[is_known])
         if is_category := is_category and len(values) > 0:
-            keys = values[np.sort(np.argsort(-sizes, kind="stable")[:_MOST_LEVELS])]
+            commonest = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_LEVELS])
+            keys = values[commonest[sizes[commonest] >= min(_ROWS_OF_A_LEVEL, sizes.max() / 4)]]
             bands = Bands(points=(0,) * len(keys), levels=tuple(keys))
         else:
             keys = round_cuts(values, sizes, _FINE_BINS, is_date=is_date)

@@ -99,15 +99,17 @@ def graded_names(model: Grader) -> list[str]:
 
 def cutoff_table(model: Grader) -> pd.DataFrame:
     """List each class with the totals that get it, the highest first."""
-    cutoffs = card_of(model).cutoffs
+    card = card_of(model)
+    least, most = (sum(end(*b.points, b.gap) for b in card.bands) for end in (min, max))
 
-    def totals(low: int | None, beyond: int | None) -> str:
-        if low is None or beyond is None:
-            ends = f"{low} or more" if beyond is None else f"{beyond - 1} or less"
-            return ends if cutoffs else "any"
-        return "none" if low == beyond else f"{low} to {beyond - 1}"
+    def totals(low: int, beyond: int) -> str:
+        if max(low, least) >= min(beyond, most + 1):
+            return "out of reach"
+        if low <= least:
+            return "any" if beyond > most else f"{beyond - 1} or less"
+        return f"{low} or more" if beyond > most else f"{low} to {beyond - 1}"
 
-    spans = list(map(totals, (None, *cutoffs), (*cutoffs, None)))
+    spans = list(map(totals, (least, *card.cutoffs), (*card.cutoffs, most + 1)))
     return pd.DataFrame({"class": graded_names(model)[::-1], "total": spans[::-1]})
 
 

@@ -8,18 +8,18 @@ import plotly.graph_objects as go
 
 from lm3l.classifiers.card import GAP, Bands, Card
 from lm3l.io.table import Kind
-from lm3l.model.cards import card_of, exact_text, lines_of, reason_code, title_of
+from lm3l.model.cards import Line, card_of, exact_text, lines_of, reason_code, title_of
 from lm3l.model.grader import Grader
 from lm3l.plotting import style
 
 FITTED, PREVIOUS, CURRENT, DRAFT = "Fitted", "Previous", "Current", "With this edit"
 _LOOKS = {
-    FITTED: {"color": style.BEFORE, "width": 6},
+    FITTED: {"color": style.faded(style.BEFORE, 0.5), "width": 8},
     PREVIOUS: {"color": style.CONTROL, "dash": "dash"},
     CURRENT: {"color": style.AFTER},
     DRAFT: {"color": style.CLASH, "dash": "dot"},
 }
-_LINE_HEIGHT, _LONGEST_BAND, _TOTAL_BARS = 19, 26, 60
+_LINE_HEIGHT, _LONGEST_BAND, _MOST_LEVELS_APART, _TOTAL_BARS = 19, 26, 14, 60
 
 
 def card_figures(model: Grader) -> list[go.Figure]:
@@ -31,6 +31,12 @@ def card_figures(model: Grader) -> list[go.Figure]:
     for at in card.used:
         feature = model.graded_.features[at]
         lines = lines_of(feature, card.bands[at])
+        if sum(len(line.levels) for line in lines) <= _MOST_LEVELS_APART:
+            lines = [
+                Line(text, line.points)
+                for line in lines
+                for text in [feature.levels[level] for level in line.levels] or [line.text]
+            ]
         bars = go.Bar(
             x=[line.points for line in lines],
             orientation="h",
@@ -74,7 +80,9 @@ def versions_figure(model: Grader, at: int, cards: Mapping[str, Card]) -> go.Fig
             x += [*apart, place - 0.5, place + 0.5]
             y += [*apart, points, points]
         figure.add_scatter(x=x, y=y, name=name, mode="lines", line=_LOOKS[name], yaxis="y2")
-    xaxis = style.named_ticks(names) | {"ticktext": [style.wrapped(name, 11) for name in names]}
+    xaxis = style.named_ticks(names) | {
+        "ticktext": [style.wrapped(name, max(11, 80 // len(names))) for name in names]
+    }
     points_axis = {
         "title": {"text": "Points"},
         "overlaying": "y",

@@ -49,9 +49,8 @@ def cost_sentence(card: Validation, blend: Validation) -> str:
     if cost.low > 0 or cost.high < 0:
         verdict = "costs some accuracy" if cost.low > 0 else "is the more accurate"
     return (
-        f"**The card {verdict}.** As fitted, it misses unseen rows by {errors[0]:.3f} classes on "
-        f"average, against {errors[1]:.3f} for the {blend.model.entry_.title} blend: a difference "
-        f"of {interval_text(cost, '{:+.3f}'.format)}."
+        f"**The card {verdict}.** As fitted, its MAE on unseen rows is {errors[0]:.3f}, against "
+        f"the blend's {errors[1]:.3f}: {interval_text(cost, '{:+.3f}'.format)}."
     )
 
 

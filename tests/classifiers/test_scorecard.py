@@ -67,6 +67,13 @@ def test_a_rare_gap_earns_the_points_of_the_median():
     assert bands.gap == bands(np.array([X["income"].median()]))
 
 
+def test_a_level_of_three_lucky_rows_is_not_on_the_card():
+    X, y = stepped_table(400)
+    X.loc[np.argsort(y - X["income"] / 20_000)[-3:], "sector"] = 7
+    model = Scorecard([1, -1, 0, 1], categories=["sector"]).fit(X, y)
+    assert model.card_.bands[2].levels == (0, 1, 2, 3)
+
+
 def test_a_whole_weight_is_that_many_copies():
     table = noisy_table(0, 200, [1, -1, 0], 4)
     weights = np.random.default_rng(0).integers(4, size=200)

@@ -38,6 +38,13 @@ def test_the_card_is_in_the_users_words_and_leaves_noise_out():
     ]
 
 
+def test_a_class_that_no_total_gets_is_said_to_be_out_of_reach():
+    model = awkward_model()
+    edited = model.with_edits(CardLog.of(model).edited(replace(model.card_, cutoffs=(9, 9, 5_000))))
+    totals = ["out of reach", "9 or more", "out of reach", "8 or less"]
+    assert edited.cutoffs()["total"].tolist() == totals
+
+
 def test_pooled_levels_are_not_told_apart():
     X, y = awkward_table(300)
     encoder = TableEncoder(direct=[INCOME], free=[SECTOR], most_levels=2)
