@@ -32,4 +32,6 @@ $(READY): pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "lm3l needs Python 3.11 or later; name one with PYTHON=...")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"
+	@echo Compiling, so that no first move waits for it.
+	$(BIN)/python -c 'from lm3l.study.first import fit_first_study; fit_first_study()'
 	touch $@

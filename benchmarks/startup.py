@@ -1,4 +1,4 @@
-"""From launch to the first result, with an empty compile cache."""
+"""From launch to the result: of the commands, and of the first page."""
 
 import os
 import shutil
@@ -18,6 +18,7 @@ from benchmarks.common import print_table
 from tests.browser.driver import CHROMIUM_FLAGS
 from tests.browser.server import DASHBOARD, serving
 from tests.conftest import INPUTS
+from tests.raw_tables import raw_table
 
 TURNS = 5
 LM3L = (sys.executable, "-m", "lm3l")
@@ -26,6 +27,15 @@ import plotly.graph_objects as go
 import streamlit as st
 
 st.plotly_chart(go.Figure(go.Scatter(y=[1, 3, 2])))
+"""
+PLAIN_BOOSTING = """
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.model_selection import cross_val_score
+
+table = pd.read_csv("raw.csv")
+y = table.pop("grade").astype("category").cat.codes
+cross_val_score(HistGradientBoostingRegressor(), table.select_dtypes("number"), y)
 """
 
 
@@ -50,12 +60,46 @@ def from_cold(timed: Callable[[Path], float]) -> float:
         return timed(Path(folder))
 
 
+def race(name: str, baseline: Callable[[], float], ours: Callable[[], float]) -> list[object]:
+    turns = [(baseline(), ours()) for _ in range(TURNS)]
+    theirs, mine = map(statistics.median, zip(*turns, strict=True))
+    return [name, theirs, mine, f"{mine / theirs:.2f}×"]
+
+
+def commands(folder: Path) -> list[list[object]]:
+    table = raw_table(2_000, trends=8, noise=4)
+    for name, rows in {"raw": table, "ten": table[:10], "small": table.iloc[:200, -8:]}.items():
+        rows.to_csv(folder / f"{name}.csv", index=False)
+
+    def timed(*words: str) -> Callable[[], float]:
+        return partial(command_seconds, [sys.executable, *words], folder)
+
+    lm3l, boosting = partial(timed, "-m", "lm3l"), timed("-c", PLAIN_BOOSTING)
+    small, stored = lm3l("fit", "small.csv"), lm3l("fit", "raw.csv", "--out", "raw.lm3l")
+    small(), stored()  # To fill the compile cache.
+    return [
+        race(
+            "The first `lm3l fit` of 200 rows / a later one",
+            small,
+            partial(from_cold, lambda _: small()),
+        ),
+        race("`lm3l fit --out`, 2,000 × 22 / default boosting", boosting, stored),
+        race("`lm3l validate` on the same", boosting, lm3l("validate", "raw.csv")),
+        race(
+            "`lm3l predict` on ten cases / importing pandas",
+            timed("-c", "import pandas"),
+            lm3l("predict", "raw.lm3l", "ten.csv", "--out", "scored.csv"),
+        ),
+    ]
+
+
 def main() -> None:
     pandas = partial(command_seconds, [sys.executable, "-c", "import pandas"])
     audit = [*LM3L, "audit", INPUTS / "clean.csv", "--target", "rating", "--inverse", "debt"]
     minimal = [sys.executable, "-m", "streamlit", "run", "minimal.py", "--server.address"]
     minimal += ["127.0.0.1", "--browser.gatherUsageStats", "false", "--server.port"]
-    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        rows = commands(Path(folder))
     with sync_playwright() as playwright:
         path = shutil.which("chromium")
         browser = playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
@@ -66,8 +110,6 @@ def main() -> None:
                 partial(first_plot_seconds, browser, c) for c in (minimal, DASHBOARD)
             ],
         }
-        for name, sides in contests.items():
-            turns = [[from_cold(side) for side in sides] for _ in range(TURNS)]
-            baseline, ours = map(statistics.median, zip(*turns, strict=True))
-            rows.append((name, baseline, ours, f"{ours / baseline:.2f}×"))
+        for name, (baseline, ours) in contests.items():
+            rows.append(race(name, partial(from_cold, baseline), partial(from_cold, ours)))
     print_table(["Work", "Baseline, s", "lm3l, s", "Ratio"], rows)

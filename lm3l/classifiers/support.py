@@ -9,19 +9,17 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import Bounds
 
 from lm3l._numerics.arrays import Flags, Floats, Integers, distinct_rows
 from lm3l._numerics.compiled import kernel, subroutine
-from lm3l._numerics.descent import descend
 from lm3l.classifiers.curves import logarithm, logistic
-from lm3l.classifiers.warps import log_loss, thresholds_passed
-from lm3l.core.progress import chunks, quietly
+from lm3l.classifiers.warps import least_of_quadratic, log_loss, thresholds_passed
+from lm3l.core.progress import chunks
 
 _TILE = 64
 _SQUARINGS = 16
 _POWER = 2.0**_SQUARINGS
-_FADED = 600.0  # Further out the weights would be subnormal, which is slow.
+_FADED, _FAINTEST = 600.0, 1e-130  # Further out the weights would be subnormal, which is slow.
 _OPERATIONS_PER_CHUNK = 300_000_000
 
 
@@ -42,14 +40,16 @@ class Support:
         self._counts = np.zeros((self._first_tile[-1], _TILE))
         self._counts[tile, place] = np.bincount(merged_of)
 
-    def by_class(self, queries: Floats, bandwidths: Floats, free_weight: float) -> Floats:
-        """Summed weights, indexed by [at least or at most, bandwidth, query, class]."""
-        sums = np.empty((2, len(bandwidths), len(queries), len(self._first_tile) - 1))
+    def by_class(
+        self, queries: Floats, bandwidth: float, free_weight: float, halvings: int = 0
+    ) -> Floats:
+        """Sum the weights, by [at least or at most, halving of the bandwidth, query, class]."""
+        sums = np.empty((2, halvings + 1, len(queries), len(self._first_tile) - 1))
         queries = np.ascontiguousarray(queries)
-        cost = self._counts.size * (queries.shape[1] + _SQUARINGS * len(bandwidths))
+        cost = self._counts.size * (queries.shape[1] + _SQUARINGS + halvings)
         table = self._tiles, self._counts, self._first_tile, self._n_ordered
         for span in chunks(len(queries), max(1, _OPERATIONS_PER_CHUNK // cost)):
-            _sum_weights(*table, queries, span.start, span.stop, 1 / bandwidths, free_weight, sums)
+            _sum_weights(*table, queries, span.start, span.stop, 1 / bandwidth, free_weight, sums)
         return sums
 
 
@@ -81,12 +81,12 @@ def _sum_weights(
     queries: Floats,
     start: int,
     stop: int,
-    rates: Floats,
+    rate: float,
     free_weight: float,
     sums: Floats,
 ) -> None:
     short, over, apart = np.empty(_TILE), np.empty(_TILE), np.empty(_TILE)
-    at_least, at_most = np.empty((len(rates), _TILE)), np.empty((len(rates), _TILE))
+    at_least, at_most = np.empty((sums.shape[1], _TILE)), np.empty((sums.shape[1], _TILE))
     width = tiles.shape[2]  # Were it a constant, the loops would be unrolled, not vectorised.
     for rank in range(len(first_tile) - 1):
         for query in range(start, stop):
@@ -108,16 +108,20 @@ def _sum_weights(
                         apart[place] += gap * gap
                 for place in range(width):
                     sideways = free_weight * math.sqrt(apart[place])
-                    short[place] = math.sqrt(short[place]) + sideways
-                    over[place] = math.sqrt(over[place]) + sideways
-                for band in range(len(rates)):
-                    rate = rates[band]
+                    short[place] = _fade((math.sqrt(short[place]) + sideways) * rate)
+                    over[place] = _fade((math.sqrt(over[place]) + sideways) * rate)
+                for band in range(sums.shape[1]):
                     for place in range(width):
-                        at_least[band, place] += counts[tile, place] * _fade(short[place] * rate)
-                        at_most[band, place] += counts[tile, place] * _fade(over[place] * rate)
-            for band in range(len(rates)):
-                sums[0, band, query, rank] = at_least[band].sum()
-                sums[1, band, query, rank] = at_most[band].sum()
+                        at_least[band, place] += counts[tile, place] * short[place]
+                        at_most[band, place] += counts[tile, place] * over[place]
+                        # Half the bandwidth gives the square of the weight.
+                        short[place] = max(short[place], _FAINTEST) ** 2
+                        over[place] = max(over[place], _FAINTEST) ** 2
+            for band in range(sums.shape[1]):
+                low = high = 0.0
+                for place in range(width):
+                    low, high = low + at_least[band, place], high + at_most[band, place]
+                sums[0, band, query, rank], sums[1, band, query, rank] = low, high
 
 
 BANDWIDTHS = np.array([1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2])
@@ -125,7 +129,7 @@ FREE_WEIGHTS = (0.0, 0.5, 2.0, 8.0)
 FLOOR = 1e-3
 # A weak pull toward P = A / (A + B), which settles tables too small or too clean to say.
 _PRIOR = 0.5
-_MOST_EVALUATIONS = 1000
+_MOST_STEPS, _SETTLED = 50, 1e-10
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +142,7 @@ class Calibration:
     intercepts: Floats
 
     def exceedance(self, support: Support, queries: Floats) -> Floats:
-        sums = support.by_class(queries, np.array([self.bandwidth]), self.free_weight)
+        sums = support.by_class(queries, float(self.bandwidth), float(self.free_weight))
         log_odds = self.slope * _log_ratios(*sums[:, 0]) + self.intercepts
         return np.minimum.accumulate(logistic(log_odds), axis=1)
 
@@ -154,12 +158,11 @@ def calibrate(
     free_weights = FREE_WEIGHTS if has_free else FREE_WEIGHTS[:1]
     trials = []
     for free_weight in free_weights:
-        sums = support.by_class(points, bandwidths, free_weight)
+        sums = support.by_class(points, bandwidths[-1], free_weight, len(bandwidths) - 1)[:, ::-1]
         sums[:, :, np.arange(len(ranks)), ranks] -= 1  # A row's weight on itself.
         passed = thresholds_passed(ranks, sums.shape[-1])
         for band, bandwidth in enumerate(bandwidths.tolist()):
-            with quietly():
-                loss, fitted = _fit_line(_log_ratios(*sums[:, band]), passed)
+            loss, fitted = _fit_line(_log_ratios(*sums[:, band]), passed)
             trials.append((loss, Calibration(bandwidth, free_weight, float(fitted[0]), fitted[1:])))
     return min(trials, key=lambda trial: trial[0])[1]
 
@@ -174,13 +177,23 @@ def _log_ratios(at_least: Floats, at_most: Floats) -> Floats:
 def _fit_line(log_ratios: Floats, passed: Flags) -> tuple[float, Floats]:
     """The least loss, and the slope followed by the intercepts."""
     plain = np.append(1.0, np.zeros(passed.shape[1]))
+    is_slope, held = plain > 0, plain < 0  # The slope cannot be negative.
 
-    def objective(line: Floats) -> tuple[float, Floats]:
+    def loss_at(line: Floats) -> tuple[float, Floats]:
         loss, slopes = log_loss(line[0] * log_ratios + line[1:], passed)
-        gradient = np.append((slopes * log_ratios).sum(), slopes.sum(axis=0))
-        away = line - plain
-        return loss + _PRIOR * away @ away, gradient + 2 * _PRIOR * away
+        return loss + _PRIOR * float(np.square(line - plain).sum()), slopes
 
-    lowest = np.where(plain > 0, 0, -np.inf)  # The slope cannot be negative.
-    found = descend(objective, plain, bounds=Bounds(lowest), maxfun=_MOST_EVALUATIONS, ftol=1e-10)
-    return found.loss, np.maximum(found.point, lowest)
+    line, (loss, slopes) = plain, loss_at(plain)
+    for _ in range(_MOST_STEPS):  # Newton's method.
+        bends = (slopes + passed) * (1 - slopes - passed)
+        hessian = np.diag(np.append((bends * log_ratios**2).sum(), bends.sum(axis=0)) + 2 * _PRIOR)
+        hessian[0, 1:] = hessian[1:, 0] = (bends * log_ratios).sum(axis=0)
+        gradient = np.append((slopes * log_ratios).sum(), slopes.sum(axis=0))
+        gradient += 2 * _PRIOR * (line - plain)
+        goal, held = least_of_quadratic(hessian, hessian @ line - gradient, is_slope, held)
+        if gradient @ (line - goal) < _SETTLED * loss:
+            break
+        while (trial := loss_at(goal))[0] > loss and not np.allclose(goal, line):
+            goal = (line + goal) / 2
+        line, (loss, slopes) = goal, trial
+    return loss, line

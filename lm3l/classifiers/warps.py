@@ -24,7 +24,8 @@ def log_loss(
     log_odds: Floats, passed: Flags, weights: Floats | float = 1.0
 ) -> tuple[float, Floats]:
     """The loss summed over rows and thresholds, and its slope in each of the log odds."""
-    losses = np.logaddexp(0, np.where(passed, -log_odds, log_odds))
+    against = np.where(passed, -log_odds, log_odds)
+    losses = against.clip(min=0) + np.log1p(np.exp(-np.abs(against)))  # Quicker than logaddexp.
     return float((weights * losses).sum()), weights * (expit(log_odds) - passed)
 
 

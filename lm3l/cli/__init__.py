@@ -4,7 +4,6 @@ import errno
 import gc
 import os
 import sys
-from functools import cache
 from pkgutil import resolve_name
 
 import click
@@ -13,6 +12,7 @@ from lm3l import __version__
 from lm3l.core.errors import InputError
 
 USER_MISTAKE = 2
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 class _Commands(click.Group):
@@ -25,15 +25,11 @@ class _Commands(click.Group):
         return _load(cmd_name) if cmd_name in self.list_commands(ctx) else None
 
 
-@cache
 def _load(name: str) -> click.Command:
-    """Import a command with the garbage collector off, which saves a fifth of a short one."""
-    gc.disable()
-    try:
-        loaded: click.Command = resolve_name(f"lm3l.cli.{name}:{name}")
-    finally:
-        gc.freeze()
-        gc.enable()
+    # Imports make objects by the hundred thousand, and collecting among them takes a fifth of a
+    # short command's time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    loaded: click.Command = resolve_name(f"lm3l.cli.{name}:{name}")
     return loaded
 
 

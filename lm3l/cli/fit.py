@@ -35,6 +35,7 @@ from lm3l.fitting.rules import RULES_MEANING, Rules
 from lm3l.io.writing import write_file
 from lm3l.learners.settings import SETTINGS, Settings
 from lm3l.model.grader import Grader
+from lm3l.model.parallel import results_of
 from lm3l.preprocessing.folds import held_out_agreement
 from lm3l.present import wording
 from lm3l.present.prediction_sentences import model_sentence, ranges_meaning
@@ -65,7 +66,9 @@ def fit(file: Path, out: Path | None, classifier: str | None, as_json: bool, **f
         study.set_settings(Settings(**{name: flags[name] for name in SETTINGS}))
     study.classifier = classifier or study.classifier
     with progress_bar():
-        run = study.fit()
+        if out and not study.uses_map:  # The model need not wait for the map, which takes one core.
+            results_of([study.fit, lambda: study.fit_model().calibrated_ranges()])
+        run = (out and study.current_run) or study.fit()
         held_out = held_out_agreement(study.dataset)
         about_the_model = _store(study, out) if out else []
     notify(about_the_model)

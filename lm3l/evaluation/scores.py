@@ -1,6 +1,7 @@
 """Scores for ordered predictions, and intervals from redrawing rows or whole groups."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,17 +97,23 @@ class Interval(NamedTuple):
     high: float
 
 
+@lru_cache(1)  # One validation asks for the same draws a dozen times.
+def _draws(n_units: int) -> tuple[Integers, Floats]:
+    """Bundle the units, and give how often each bundle comes up in each draw."""
+    random, size = np.random.default_rng(0), min(n_units, _MOST_UNITS)
+    # Units that are bundled at random are still independent, and fewer to draw.
+    bundle_of = random.permutation(n_units) % _MOST_UNITS
+    counts = random.multinomial(size, np.full(size, 1 / size), _DRAWS)
+    return bundle_of, np.vstack([np.ones(size), counts])
+
+
 def resampled_sums(
     columns: Sequence[Floats | Integers], units: Integers, parts: Integers
 ) -> Floats:
     """Sum each column by draw and part. Draw 0 is the table itself; the others redraw its units."""
-    random = np.random.default_rng(0)
     units = np.unique(units, return_inverse=True)[1]
-    # Units that are bundled at random are still independent, and fewer to draw.
-    bundles = (random.permutation(units.max() + 1) % _MOST_UNITS)[units]
-    size = bundles.max() + 1
-    weights = np.vstack([np.ones(size), random.multinomial(size, np.full(size, 1 / size), _DRAWS)])
-    shape = size, parts.max() + 1
+    bundle_of, weights = _draws(int(units.max()) + 1)
+    bundles, shape = bundle_of[units], (weights.shape[1], parts.max() + 1)
     totals = (
         scipy.sparse.csr_array((column, (bundles, parts)), shape, float) for column in columns
     )

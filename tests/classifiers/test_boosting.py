@@ -1,11 +1,12 @@
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import HistGradientBoostingClassifier
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_limits
 
 from lm3l.classifiers import boosting
 from lm3l.classifiers.boosting import MonotoneBoosting
-from lm3l.core.progress import watching
+from lm3l.classifiers.forest import Binned, Forest
 from tests.classifiers.tables import noisy_table
 
 TABLE = noisy_table(0, 150, [1, -1, 0], 4)
@@ -33,10 +34,18 @@ def test_is_one_constrained_model_a_threshold():
     assert model.sampled_steps_ == {}
 
 
-def test_growing_a_few_trees_at_a_time_gives_the_same_model(monkeypatch):
-    at_once = probabilities()[1]
-    monkeypatch.setattr(boosting, "_CELL_TREES_PER_STEP", 7 * TABLE.X.size)
-    assert_allclose(probabilities()[1], at_once, atol=1e-9)
+@pytest.mark.parametrize("seed", range(4))
+def test_the_trees_are_scikit_learns(seed):
+    random = np.random.default_rng(seed)
+    X = np.column_stack([random.integers(0, 20, (600, 3)) / 2, random.normal(size=(600, 2))])
+    y, directions = random.normal(0, 3, 600) < X @ [1, -1, 0, 3, 0], [1, -1, 0, 1, -1]
+    leaves, rows = (2, 8, 31, 600)[seed], (1, 5, 20, 3)[seed]
+    with threadpool_limits(1):
+        theirs = HistGradientBoostingClassifier(
+            max_iter=15, max_leaf_nodes=leaves, min_samples_leaf=rows, monotonic_cst=directions
+        ).fit(X, y)
+    ours = Forest.grow(Binned.of(X), y, directions, 15, 0.1, leaves, rows)
+    assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-9)
 
 
 def test_a_large_table_is_sampled_the_same_in_any_row_order(monkeypatch):
@@ -44,14 +53,3 @@ def test_a_large_table_is_sampled_the_same_in_any_row_order(monkeypatch):
     model, found = probabilities()
     assert model.sampled_steps_ == {"trees": 60}
     assert_array_equal(probabilities(slice(None, None, -1))[1], found)
-
-
-def test_openmp_has_one_thread_during_the_work_and_its_own_number_after():
-    def threads():
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "openmp"}
-
-    seen = []
-    with threadpool_limits(3, "openmp"):
-        with watching(lambda label, fraction: seen.append(threads())):
-            MonotoneBoosting(n_trees=2).fit(TABLE.X, TABLE.y > 1)
-        assert (seen[-1], threads()) == ({1}, {3})

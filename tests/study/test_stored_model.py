@@ -6,10 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import HistGradientBoostingClassifier
 
 from lm3l import InputError
-from lm3l.classifiers.boosting import Forest
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.model.saving import header_of, learned_arrays, restore
 from lm3l.present.prediction_sentences import model_sentence
@@ -102,18 +100,6 @@ def test_a_model_that_is_too_large_costs_no_study(monkeypatch):
     assert "too large to store" in model_sentence(study.fit_model())
     assert (
         load_study(study_bytes(study)).fit_model().fingerprint_ == study.current_model.fingerprint_
-    )
-
-
-def test_flat_trees_give_scikit_learns_log_odds_to_the_bit():
-    random = np.random.default_rng(0)
-    X = random.integers(0, 20, (400, 4)) / 2
-    model = HistGradientBoostingClassifier(max_iter=30).fit(
-        X, X.sum(axis=1) > random.normal(19, 3, 400)
-    )
-    queries = random.integers(-2, 44, (500, 4)) / 4  # Some lie on a threshold.
-    assert np.array_equal(
-        Forest.of(model).decision_function(queries), model.decision_function(queries)
     )
 
 

@@ -180,7 +180,8 @@ def run_epochs(
         eta, loss = schedule.eta, np.inf
         if visit(triplets, orders[done], eta, mixing, now, scratch):
             multiply_rows(triplets.X, now.columns, numbers, mapped)
-            loss = add_up_stars(triplets, 0, len(triplets.sizes), mapped, scratch.star, mapped[:0])
+            first, stop = int(np.int64(0)), len(triplets.sizes)  # A bare 0 would compile it again.
+            loss = add_up_stars(triplets, first, stop, mapped, scratch.star, mapped[:0])
         schedule = judge_epoch(schedule, loss, now, best)
         _copy(now.columns, maps[done])
         notes[done, 0], notes[done, 1], notes[done, 2] = schedule.loss, eta, schedule.undone
