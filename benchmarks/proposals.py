@@ -19,8 +19,11 @@ from lm3l.io.reading import read_frame, read_table
 from lm3l.io.table import ReadOptions, Table
 from lm3l.learners.settings import Settings
 from lm3l.preprocessing.building import build_schema
+from lm3l.preprocessing.codes import coded_cells
 from lm3l.preprocessing.dataset import prepare
-from lm3l.preprocessing.sources import load_sample
+from lm3l.preprocessing.evidence import Finding, gather_evidence
+from lm3l.preprocessing.schema import Role
+from lm3l.preprocessing.sources import load_sample, samples
 from lm3l.present.wording import percent
 from lm3l.study.first import OPENING_SETTINGS
 from tests.raw_tables import raw_table
@@ -71,6 +74,20 @@ def findings(table: Table) -> list[object]:
     ]
 
 
+def set_aside(tables: dict[str, Table]) -> None:
+    """List all that the rules took for a leak or a code, so that each can be judged."""
+    rows = []
+    for name, table in tables.items():
+        schema = build_schema(table, samples()[name].target if name in samples() else None)[0]
+        found = gather_evidence(table, schema)
+        leaks = [
+            n for n in found if found[n].finding is Finding.LEAK and schema.roles[n] is Role.IGNORE
+        ]
+        gaps = [f"{n}: {coded_cells(table[n], codes).sum()}" for n, codes in schema.missing.items()]
+        rows.append([name, len(table.columns), ", ".join(leaks) or "–", ", ".join(gaps) or "–"])
+    print_table(["Table", "Columns", "Set aside as leaks", "Cells read as gaps"], rows)
+
+
 def report(tables: dict[str, Table]) -> None:
     header = ["Table", "Criteria", "Coverage", "Agreement", "Held out", "Noise with a direction"]
     print_table(
@@ -80,11 +97,12 @@ def report(tables: dict[str, Table]) -> None:
 
 def main() -> None:
     speed()
+    set_aside({name: load_sample(name)[0] for name in samples()})
     generated = read_frame(raw_table(2_000), ReadOptions())
     report({"`heart`": load_sample("heart")[0], "Generated": generated})
 
 
 if __name__ == "__main__":
-    report(
-        {path.stem: read_table(path.read_bytes(), path.name) for path in map(Path, sys.argv[1:])}
-    )
+    own = {path.name: read_table(path.read_bytes(), path.name) for path in map(Path, sys.argv[1:])}
+    set_aside(own)
+    report(own)

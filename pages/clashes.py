@@ -20,7 +20,7 @@ from lm3l.present import wording
 space = workspace()
 study = space.study
 with st.container():
-    page_heading("Which grades deserve a second look")
+    page_heading("Which grades deserve a second look?", "grades")
 
 
 def of_the_whole_table(show: Callable[[Audit], None]) -> None:

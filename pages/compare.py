@@ -18,8 +18,9 @@ from lm3l.app.shell.folding import choose_folds, propose_folding
 from lm3l.app.shell.frame import page_heading
 from lm3l.app.shell.sessions import workspace
 from lm3l.app.shell.widgets import download_csv, notes, open_tab
+from lm3l.core.text import quoted
+from lm3l.evaluation.summary import METHOD, table_means
 from lm3l.evaluation.summary import notes as run_notes
-from lm3l.evaluation.summary import table_means
 from lm3l.preprocessing.folds import fold_notices
 from lm3l.present.comparison_tables import titled
 
@@ -30,7 +31,7 @@ with st.sidebar:
     if on_this_table:
         choose_folds(space)
 with st.container():
-    page_heading("Compare distances and classifiers", about_the_table=on_this_table)
+    page_heading("Which distance and classifier do best?", "map" if on_this_table else None)
     if plan is None:
         st.info("Choose at least one table, one distance and one classifier in the sidebar.")
         watch_running(space, "compare", "comparison")
@@ -54,8 +55,17 @@ open_tab(
         "Can it break the order?": partial(show_checks, experiment.plan),
     },
 )
-datasets = experiment.plan.datasets.values()
-notes(dict.fromkeys([*run_notes(records), *(n for d in datasets for n in fold_notices(d))]))
+datasets = experiment.plan.datasets
+on_folds = [
+    notice if on_this_table else f"{quoted(name)}: {notice}"
+    for name, dataset in datasets.items()
+    for notice in fold_notices(dataset)
+]
+notes(dict.fromkeys([*run_notes(records), *on_folds]))
 with st.container(horizontal=True):
     download_csv("Download the means", "comparison.csv", lambda: titled(table_means(records)))
-    download_csv("Download every fold", "comparison_folds.csv", lambda: records)
+    download_csv(
+        "Download every fold",
+        "comparison_folds.csv",
+        lambda: titled(records.set_index(["table", *METHOD])),
+    )

@@ -29,7 +29,7 @@ from lm3l.study.writing import study_bytes
 
 space = workspace()
 with st.container():
-    page_heading("Keep your work, or hand it over")
+    page_heading("Keep your work, or hand it over", "model")
 saving, handing = st.columns(2, border=True)
 reporting, scripting, opening = st.columns(3, border=True)
 

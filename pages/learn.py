@@ -19,7 +19,7 @@ with st.sidebar:
     strips = settings_controls(space)
 with st.container(horizontal=True, vertical_alignment="center", key="learn-heading"):
     with st.container(gap="xxsmall"):
-        page_heading("Learn a distance that invents no order")
+        page_heading("Learn a distance that invents no order", "map")
     features_popover(space)
 
 run = run_or_progress(space)

@@ -19,7 +19,7 @@ with st.sidebar:
     choose_model(space)
     choose_rate(space)
 with st.container():
-    page_heading("Did the model hold on a later file?")
+    page_heading("Did the model hold on a later file?", "model")
     source = monitor.choose_file(space)
     model = current_model(space) if source else None
     found = monitor.monitoring_of(space, model, source) if model and source else None

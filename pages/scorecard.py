@@ -11,7 +11,7 @@ from lm3l.app.shell.widgets import open_tab
 
 space = workspace()
 with st.container():
-    page_heading("What earns a case its grade?")
+    page_heading("What earns a case its grade?", "card")
     model = scorecard.card_model(space)
     if model is None:
         st.stop()

@@ -19,7 +19,7 @@ with st.sidebar:
     plan = choose_sweep(space)
     choose_folds(space)
 with st.container():
-    page_heading("Find settings that suit this table")
+    page_heading("Which settings suit this table?", "map")
     if plan is None:
         st.info("Correct the values in the sidebar to run the sweep.")
         watch_running(space, "tune", "sweep")

@@ -17,7 +17,7 @@ with st.sidebar:
     choose_folds(space)
     choose_rate(space)
 with st.container():
-    page_heading("How good is the model on new cases?")
+    page_heading("How good is the model on new cases?", "model")
     propose_folding(space)
     found = validate.validation_of(space)
 if found is None:

@@ -17,19 +17,16 @@ with st.sidebar:
     choose_rate(space)
     case = edit_case(space)
 with st.container():
-    page_heading("What should this case get?")
+    page_heading("What should this case get?", "model")
     question = answer.ask(space, case)
 if question is None:
     st.stop()
 
 answer.show_answer(question)
-has_effects = bool(question.model.classifier_.effects())
 tabs = {
     "Why": answer.show_reasons,
     "Reach a class": show_advice,
     "Room to spare": show_room,
     "Move one feature": answer.show_profile,
-    **({"What each feature does": answer.show_effects} if has_effects else {}),
-    "Can it break the order?": answer.show_check,
 }
 open_tab("what-if-tab", {label: partial(show, question) for label, show in tabs.items()})

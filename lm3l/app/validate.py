@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import PurePath
 
+import pandas as pd
 import streamlit as st
 
 from lm3l.app.shell.mirrors import remembered
@@ -10,12 +11,12 @@ from lm3l.app.shell.runs import current_run
 from lm3l.app.shell.waiting import result_of
 from lm3l.app.shell.widgets import chart, charts_in_rows, notes, show_table
 from lm3l.app.shell.workspace import Workspace
-from lm3l.app.whatif.answer import show_monotonicity
 from lm3l.evaluation.experiment import rough_seconds
 from lm3l.evaluation.validation import Validation, validate_model
 from lm3l.model.parallel import hosts_scheduler
 from lm3l.plotting import validation as plots
 from lm3l.preprocessing.folds import FOLDS, segment_columns
+from lm3l.present import prediction_sentences as sentences
 from lm3l.present import validation as words
 from lm3l.present.prediction_sentences import model_sentence
 from lm3l.reports.model_report import model_report_html
@@ -78,7 +79,19 @@ def show_features(space: Workspace, found: Validation) -> None:
 
 
 def show_order_check(space: Workspace, found: Validation) -> None:
-    show_monotonicity(space, found.model)
+    model = found.model
+    st.caption(sentences.CHECK_MEANING)
+    check = result_of("check", model, model.check_monotonicity, doing="Trying cases")
+    if check is not None:
+        example = sentences.example_sentence(space.study.dataset, check)
+        (st.warning if check.falls else st.success)(
+            f"**{sentences.check_sentence(check)}** {example}"
+        )
+        if check.example and check.example.row is None:
+            case = zip(model.graded_.features, check.example.case, strict=True)
+            show_table(
+                pd.DataFrame([{feature.name: feature.text(value) for feature, value in case}])
+            )
 
 
 def show_report(space: Workspace, found: Validation) -> None:

@@ -66,13 +66,15 @@ def show_worklist(space: Workspace, before: Audit) -> None:
     frame = frame[
         [*frame.columns[: -len(columns) - 3], *columns, *frame.columns[-len(columns) - 3 :][:3]]
     ]
-    # A new key clears the ticks, which must never pass to other rows.
-    key = f"worklist-{hash((review_key(now), shown.tobytes(), now.schema.edits))}"
+    # The grid keeps its key, and so its sorting. Its ticks must never pass to other rows.
+    key, listing = f"worklist-{hash(review_key(now))}", hash((shown.tobytes(), now.schema.edits))
+    if space.widgets.worklist != listing:
+        space.widgets.worklist, st.session_state[key] = listing, {"selection": {"rows": []}}
     height = min(500, 38 + 33 * len(shown))
     ticks = show_rows_table(
         frame, key=key, height=height, on_select="rerun", selection_mode="multi-row"
     )
-    chosen = shown[ticks.selection.rows]
+    chosen = shown[[at for at in ticks.selection.rows if at < len(shown)]]
     row = int(chosen[-1] if len(chosen) else shown[0])
     with actions:
         _decide(space, found.dataset.rows[chosen], found.expected[chosen])

@@ -70,6 +70,16 @@ def profile(model: Grader, case: Floats, feature: int) -> Profile:
     return Profile(feature, values, ranks, probabilities @ np.arange(probabilities.shape[1]), dips)
 
 
+def most_telling(model: Grader, case: Floats) -> int:
+    """Find the ordered feature along which this case's mean class moves furthest."""
+    graded = model.graded_
+    filled = graded.encoder.filled(graded.values)
+    ends = np.quantile(filled, [0, 0.25, 0.5, 0.75, 1], axis=0, method="nearest")
+    cases = np.vstack([varied(case, {at: values}) for at, values in enumerate(ends.T)])
+    spans = np.ptp(model.expected_ranks(cases).reshape(len(case), -1), axis=1)
+    return int((spans * [not feature.is_category for feature in graded.features]).argmax())
+
+
 def _grid(graded: GradedRows, case: Floats, feature: int) -> Floats:
     column = graded.values[:, feature]
     seen = np.unique(column[~np.isnan(column)])

@@ -74,6 +74,9 @@ class FeatureRange:
             is_levels = is_few and bool((np.diff(seen) > 1).all())
         decimals = None if is_category or is_levels else decimals
         usual = seen if is_category else seen[_are_usual(seen, known)]
+        if not is_category:  # Nor is a value that under one row in a hundred reaches.
+            ends = np.sort(known)[[len(known) // 100, -1 - len(known) // 100]]
+            usual = usual.clip(*(seen[np.abs(seen - end).argmin()] for end in ends))
         return cls(seen, ranks, direction, is_category, decimals, usual[0], usual[-1])
 
     def within(self, low: float | None, high: float | None) -> "FeatureRange":

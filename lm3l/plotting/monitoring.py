@@ -25,6 +25,7 @@ def stability_figure(found: Monitoring) -> go.Figure:
             orientation="h",
             marker_color=colours,
             text=[style.label(column.how) if column.passes(WATCH) else "" for column in columns],
+            constraintext="none",
             hovertemplate="%{x:.3f}<extra></extra>",
         )
     )

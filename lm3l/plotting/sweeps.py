@@ -89,7 +89,11 @@ def _heatmap(sweep: Sweep, summary: pd.DataFrame, measure: str) -> go.Figure:
         for name in (measure, f"{measure}_spread")
     )
     form = _format(summary, measure)
+    # With every cell alike, Plotly would centre the scale on it, and a share could pass 100%.
+    is_flat = mean.max(axis=None) == mean.min(axis=None)
     heatmap = go.Heatmap(
+        zmin=0 if is_flat else None,
+        zmax=max(1, mean.max(axis=None)) if is_flat else None,
         z=mean.to_numpy(),
         x=[f"{value:g}" for value in columns],
         y=[f"{value:g}" for value in rows],

@@ -297,8 +297,9 @@ def _about_thin_classes(table: Table, schema: Schema) -> Iterator[Question]:
     if merge and len(set(joined)) == len(joined) and len(names) - len(joined) + len(merge) > 1:
         yield Question(
             f"With under {_THIN} rows, these classes are too thin to learn: "
-            f"{listed([name for name in thin if name in joined])}.",
-            f"Merge into {' and '.join(map(quoted, merge))}",
+            f"{listed([name for name in thin if name in joined])}. They could go into "
+            f"{' and '.join(map(quoted, merge))}.",
+            "Merge them",
             merge=merge,
         )
 

@@ -68,12 +68,13 @@ def describe(run: Run) -> dict[str, str]:
 
 
 def history_table(runs: Sequence[Run]) -> pd.DataFrame:
-    """Newest first. Settings that all the runs share go last, to leave room for the results."""
+    """List the runs, newest first, with the choices in which they differ ahead of the results."""
     table = pd.DataFrame([{"Run": run.number} | describe(run) for run in reversed(runs)])
-    shared = [
-        name for run in runs[:1] for name in settings_texts(run) if table[name].nunique() == 1
-    ]
-    return table[[*table.columns.drop(shared), *shared]]
+    choices = [name for run in runs[:1] for name in settings_texts(run) | schema_texts(run.schema)]
+    differing = [name for name in choices if table[name].nunique() > 1]
+    shared = [name for name in choices if name not in differing]
+    results = table.columns.drop(choices)
+    return table[[*results[:1], *differing, *results[1:], *shared]]
 
 
 def side_by_side(first: Run, second: Run) -> pd.DataFrame:

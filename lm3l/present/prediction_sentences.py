@@ -161,6 +161,6 @@ def example_sentence(dataset: Dataset, check: MonotonicityCheck) -> str:
     )
     before, after = (quoted(feature.text(v)) for v in (fall.value_before, fall.value_after))
     return (
-        f"For {case}, improving {quoted(feature.name)} from {before} to {after} lowers the class "
-        f"from {quoted(names[fall.class_before])} to {quoted(names[fall.class_after])}."
+        f"For {case}, improving {quoted(feature.name)} from {before} to {after} lowers the class. "
+        f"It was {quoted(names[fall.class_before])}, and becomes {quoted(names[fall.class_after])}."
     )

@@ -38,7 +38,9 @@ def review_headline(found: Review) -> str:
         return "Nothing stands out: no grade lies far from what the other rows suggest."
     over = int((found.mean_ranks < found.dataset.y)[out].sum())
     name = grouping_of(found.dataset).column
-    firms = f" They belong to {len(found.items):,} by {quoted(name)}." if name else ""
+    firms = (
+        f" Each {quoted(name)} is listed once, which leaves {len(found.items):,}." if name else ""
+    )
     return (
         f"{out.sum():,} of {len(out):,} grades {'stands' if out.sum() == 1 else 'stand'} out: "
         f"{over:,} higher than expected, and {out.sum() - over:,} lower.{firms}"

@@ -33,6 +33,7 @@ from lm3l.reports.document import Section, render
 from lm3l.study.study import Study
 
 _WORST_ROWS, _PARTNERS, _MOST_SUSPECTS = 15, 8, 50
+_LEFT_TO_THE_WORKBOOK = ["History", "Looks", wording.DISTANCE_OFF, "Clashes"]  # To fit a page.
 
 
 def report_html(
@@ -112,7 +113,7 @@ def _worklist(study: Study, found: Review, before: Audit) -> Section:
     is_decided = np.isin(found.dataset.rows, list(study.schema.decisions))
     rows = found.ranked[(found.stands_out | is_decided)[found.ranked]]
     frame = worklist(found, study.dataset, before.clashes, rows[:_MOST_SUSPECTS])
-    frame = frame.drop(columns=["Looks", wording.DISTANCE_OFF, "Clashes"])  # To fit a page.
+    frame = frame.drop(columns=_LEFT_TO_THE_WORKBOOK, errors="ignore")
     paragraphs = [MEANING]
     if len(rows) > _MOST_SUSPECTS:
         paragraphs.append(

@@ -28,12 +28,12 @@ TABS = {
     ),
     "what_if": (
         "what-if-tab",
-        [
-            *("Move one feature", "Reach a class", "Room to spare", "What each feature does"),
-            *("Can it break the order?", "Why"),
-        ],
+        ["Move one feature", "Reach a class", "Room to spare", "Why"],
     ),
-    "validate": ("validate-tab", ["Errors by segment", "What it leans on", "Model report"]),
+    "validate": (
+        "validate-tab",
+        ["Errors by segment", "What it leans on", "Can it break the order?", "Model report"],
+    ),
     "compare": ("compare-tab", ["Order and time", "How sure is it?", "Can it break the order?"]),
     "tune": ("", []),
     "export": ("", []),

@@ -115,7 +115,6 @@ def test_every_page_takes_a_raw_table(raw, idle_experiments):
             "Move one feature",
             "Reach a class",
             "Room to spare",
-            "What each feature does",
         ),
     }
     for page, labels in tabs.items():

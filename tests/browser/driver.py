@@ -4,6 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
+from lm3l.app.shell.frame import TASKS
+
 PATIENCE_MS = 90_000
 CHROMIUM_FLAGS = [
     "--disable-gpu",
@@ -64,9 +66,11 @@ class Visitor:
         )
         return self
 
-    def go_to(self, title):
-        self.page.get_by_test_id("stTopNavLink").filter(has_text=title).first.click()
-        return self.settle()
+    def go_to(self, title, *, wait=True):
+        task = next(task for task, pages in TASKS.items() if title in pages.values())
+        self.page.get_by_test_id("stTopNavSection").filter(has_text=task).first.click()
+        self.page.get_by_test_id("stTopNavDropdownLink").filter(has_text=title).click()
+        return self.settle() if wait else self
 
     def press(self, name, *, wait=True):
         self.page.get_by_role("button", name=name).locator("visible=true").first.click()

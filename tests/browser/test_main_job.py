@@ -59,9 +59,9 @@ def test_a_long_fit_shows_its_path_so_far_stays_responsive_and_stops(visitor):
     visitor.press("The paper's values", wait=False)
     expect(page.get_by_text("These are the exact counts after epoch")).to_be_visible()
     expect(page.get_by_text("Path by epoch")).to_be_visible()
-    page.get_by_test_id("stTopNavLink").filter(has_text="Data").click()
+    visitor.go_to("Data", wait=False)
     assert visitor.metric("Rows used") == "53,940"
-    page.get_by_test_id("stTopNavLink").filter(has_text="Learn").click()
+    visitor.go_to("Learn", wait=False)
     visitor.press("Stop")
     assert "Stopped." in visitor.text
     assert "Download" not in visitor.text

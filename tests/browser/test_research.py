@@ -26,9 +26,9 @@ def test_results_appear_as_they_finish_outlast_a_change_of_page_and_stop(visitor
     page.get_by_text("Benchmark sets", exact=True).click()
     visitor.settle().press("Run the comparison", wait=False)
     expect(page.get_by_test_id("stMain")).to_contain_text("So far:")
-    page.get_by_test_id("stTopNavLink").filter(has_text="Data").click()
+    visitor.go_to("Data", wait=False)
     assert visitor.metric("Rows used") == "392"
-    page.get_by_test_id("stTopNavLink").filter(has_text="Compare").click()
+    visitor.go_to("Compare", wait=False)
     visitor.press("Stop")
     assert "Stopped before the end" in visitor.text
     assert "So far:" in visitor.text

@@ -1,6 +1,7 @@
 """What surrounds every page."""
 
 from pathlib import Path
+from typing import Literal
 
 import streamlit as st
 
@@ -11,6 +12,20 @@ from lm3l.plotting import style
 
 _ASSETS = Path(__file__).parent / "assets"
 _COLOURS = {"before": style.BEFORE, "after": style.AFTER, "control": style.CONTROL}
+# The navigation, in the order of the work: each task's pages, by address and title.
+TASKS = {
+    "Bring a table": {"data": "Data"},
+    "Learn the map": {"learn": "Learn", "tune": "Tune", "compare": "Compare"},
+    "Review grades": {"clashes": "Clashes"},
+    "Use a model": {
+        "validate": "Validate",
+        "what_if": "What if",
+        "scorecard": "Scorecard",
+        "monitor": "Next period",
+        "export": "Export",
+    },
+    "Teach": {"playground": "Playground"},
+}
 
 
 def page_path(name: str) -> Path:
@@ -25,22 +40,27 @@ def dress_page() -> None:
     st.html(f"<style>:root {{{variables}}} {rules}</style>")
 
 
-def page_heading(title: str, *, about_the_table: bool = True) -> None:
-    """The title, and which table the page is about."""
+def page_heading(title: str, topic: Literal["map", "grades", "model", "card"] | None) -> None:
+    """Show the title, the table, and whether the page's `topic` is the paper's and uses its map."""
     space = workspace()
-    dataset = space.study.dataset
+    study, dataset = space.study, space.study.dataset
     st.title(title, anchor=False)
-    if not about_the_table:
+    if topic is None:
         return
     changed = int((dataset.y != dataset.given_y).sum())
     edits = f", with {counted(changed, 'label')} changed on the Clashes page" if changed else ""
-    criteria = space.study.schema.criteria_in_use
-    rest = len(dataset.features) - len(criteria)
-    others = f", out of {len(dataset.features)} features" if rest else ""
+    compared = f"compared on {listed(study.schema.criteria_in_use, 4)}"
+    about = {
+        "map": f"Rows are {compared}. The map is the paper's LM3L.",
+        "grades": f"Rows are {compared}. The review is ours, and needs no map.",
+        "card": "The scorecard is ours, and does not use the map from Learn.",
+        "model": "The model is one of the paper's votes, behind the map from Learn."
+        if study.uses_map
+        else "The model is ours, and does not use the map from Learn.",
+    }
     st.caption(
-        f"{quoted(space.study.table.name)}: {counted(len(dataset), 'row')}, "
-        f"{len(dataset.class_names)} classes of {quoted(dataset.target)}{edits}. Rows are compared "
-        f"on {listed(criteria, 4)}{others}."
+        f"{quoted(study.table.name)}: {counted(len(dataset), 'row')}, "
+        f"{len(dataset.class_names)} classes of {quoted(dataset.target)}{edits}. {about[topic]}"
     )
     if space.state.unread:
         st.warning(

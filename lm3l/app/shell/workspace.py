@@ -34,6 +34,7 @@ class Widgets:
     handlers: dict[str, Callable[[Any], object]] = field(default_factory=dict)  # By key.
     uploads: Counter[str] = field(default_factory=Counter)  # By uploader: the files it took.
     grid_edition: int = 0
+    worklist: int = 0  # Names the rows that its ticks are for.
     was_changed: bool = False  # The visitor changed a widget, and the page has yet to answer.
 
 

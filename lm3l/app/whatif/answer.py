@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 
-import pandas as pd
 import streamlit as st
 
 from lm3l._numerics.arrays import Floats
@@ -20,7 +20,7 @@ from lm3l.app.shell.widgets import (
 from lm3l.app.shell.workspace import Workspace
 from lm3l.app.whatif.controls import Case, choose_blend
 from lm3l.core.text import counted, listed, quoted
-from lm3l.model.explaining import Answer, answer, profile, pulls, strongest
+from lm3l.model.explaining import Answer, answer, most_telling, profile, pulls, strongest
 from lm3l.model.grader import Grader
 from lm3l.model.scoring import GAP_MEANING
 from lm3l.plotting import whatif as plots
@@ -62,32 +62,31 @@ def show_answer(question: Question) -> None:
     dataset, found, case = question.space.study.dataset, question.answer, question.case
     words, chances = st.columns([6, 5], gap="medium")
     with words:
-        lead, rate = st.empty(), question.space.study.range_rate
-        said, meaning = (
-            [f"**This case is predicted to get {quoted(dataset.class_names[found.rank])}.**"],
-            [],
-        )
+        lead, study = st.empty(), question.space.study
+        said = [f"**This case is predicted to get {quoted(dataset.class_names[found.rank])}.**"]
+        background = [sentences.interval_sentence(dataset, found)]
         if ranges := current_ranges(question.model):
-            by_class = question.space.study.range_by_class
-            low, high = ranges.ends(found.with_gaps_filled, rate, by_class)
-            said.append(sentences.range_sentence(dataset, low[0], high[0], rate))
-            meaning.append(sentences.ranges_meaning(ranges, rate, by_class))
-        lead.info(" ".join([*said, sentences.interval_sentence(dataset, found)]))
+            choice = study.range_rate, study.range_by_class
+            low, high = ranges.ends(found.with_gaps_filled, *choice)
+            said.append(sentences.range_sentence(dataset, low[0], high[0], study.range_rate))
+            background.append(sentences.ranges_meaning(ranges, *choice))
+        lead.info(" ".join(said))
         if found.outside:
             st.warning(f"No graded row has such a value of {listed(found.outside)}, so take care.")
-        origin = sentences.origin_sentence(dataset, case.row, is_changed=case.is_changed)
-        promise = sentences.promise_sentence(question.model)
+        gaps = f" It lacks {listed(case.gaps)}, and its range allows for that." if case.gaps else ""
+        st.caption(sentences.origin_sentence(dataset, case.row, is_changed=case.is_changed) + gaps)
         is_likeliest = found.probabilities[found.rank] == found.probabilities.max()
-        why = [] if is_likeliest else [sentences.MEDIAN_MEANING]
-        gaps = f"The case lacks {listed(case.gaps)}. {GAP_MEANING}" if case.gaps else ""
-        about_the_model = [
-            promise,
-            sentences.model_sentence(question.model),
-            *question.model.fit_notices_,
-        ]
-        notes(
-            " ".join(part) for part in ([origin, gaps], [*meaning, *why], about_the_model) if part
-        )
+        with st.expander("About this answer"):
+            notes(
+                [
+                    *background,
+                    "" if is_likeliest else sentences.MEDIAN_MEANING,
+                    GAP_MEANING if case.gaps else "",
+                    sentences.promise_sentence(question.model),
+                    sentences.model_sentence(question.model),
+                    *question.model.fit_notices_,
+                ]
+            )
     with chances:
         chart(plots.probabilities_figure(dataset, found.probabilities), "chances", toolbar=False)
 
@@ -125,7 +124,7 @@ def show_reasons(question: Question) -> None:
         choose_blend(question.space, model.classifier_.get_params()["blend"])
 
 
-def show_effects(question: Question) -> None:
+def _show_effects(question: Question) -> None:
     model = question.model
     figures = plots.warp_figures(model.graded_, model.classifier_.effects(), question.case.values)
     more = f" These are the steepest {_MOST_WARPS}." if len(figures) > _MOST_WARPS else ""
@@ -139,7 +138,12 @@ def show_effects(question: Question) -> None:
 def show_profile(question: Question) -> None:
     model, case = question.model, question.case.values
     names = [feature.name for feature in model.graded_.features]
-    usual = question.space.study.schema.criteria_in_use[0]
+    start = question.space.study.dataset.values[question.case.row]  # So that typing keeps it.
+    widest = partial(most_telling, model, start)
+    telling = result_of("telling", (model, start.tobytes()), widest, doing="Predicting")
+    if telling is None:
+        return
+    usual = names[telling]
     meaning = "The other features stay as they are in this case."
     name = remembered(
         st.selectbox, "Move", "profile", usual, options=names, help=meaning, width=420
@@ -156,22 +160,7 @@ def show_profile(question: Question) -> None:
             "improves. The precedents model never does this."
         )
     chart(plots.profile_figure(model.graded_, case, found), "profile-figure")
-
-
-def show_check(question: Question) -> None:
-    show_monotonicity(question.space, question.model)
-
-
-def show_monotonicity(space: Workspace, model: Grader) -> None:
-    st.caption(sentences.CHECK_MEANING)
-    check = result_of("check", model, model.check_monotonicity, doing="Trying cases")
-    if check is not None:
-        example = sentences.example_sentence(space.study.dataset, check)
-        (st.warning if check.falls else st.success)(
-            f"**{sentences.check_sentence(check)}** {example}"
-        )
-        if check.example and check.example.row is None:
-            case = zip(model.graded_.features, check.example.case, strict=True)
-            show_table(
-                pd.DataFrame([{feature.name: feature.text(value) for feature, value in case}])
-            )
+    if len(model.classifier_.effects()) > 0 and remembered(
+        st.toggle, "Show what every feature does", "all-effects", False
+    ):
+        _show_effects(question)
