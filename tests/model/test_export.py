@@ -91,7 +91,6 @@ def in_duckdb(query, cases):
 def as_text(cases):
     """As a CSV file loads when every column is text."""
     text = cases.astype("str").astype(object).where(cases.notna(), None)
-    text[INCOME] = text[INCOME].replace("-9.0", "-9")
     text.loc[len(text) - 3 :, INCOME] = ["nr", " N/A", "-9"]
     text.loc[len(text) - 3 :, "flag"] = ["Yes", "false", "?"]
     text.loc[len(text) - 3 :, "owner"] = ["y", "0", "NO"]

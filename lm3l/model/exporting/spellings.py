@@ -37,14 +37,14 @@ def spellings_of(encoder: Encoder, at: int) -> dict[str, float]:
     alone = replace(encoder, features=(feature,), scales=(encoder.scales[at],))
     read = zip(sorted(tried), cases_in_frame(cells, alone).values[:, 0].tolist(), strict=True)
     matched = {text: value for text, value in read if not np.isnan(value)}
-    # A database may hold the level 2 as 2.0.
+    words = matched | dict.fromkeys(gaps, np.nan)
+    # A database may hold the level or the code 2 as 2.0.
     stored = {
         spelling: value
-        for text, value in matched.items()
+        for text, value in words.items()
         for number in _numbers([text])
         for spelling in (number_text(number), repr(number))
     }
-    words = matched | dict.fromkeys([*gaps, *map(number_text, gap_numbers(encoder, at))], np.nan)
     lowered = {key: value for text, value in words.items() for key in _lowered(text)}
     return dict(sorted((stored | lowered).items()))
 

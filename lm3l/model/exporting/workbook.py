@@ -155,22 +155,26 @@ class _Writer:
         column = self._write_finder(feature.name, first)
         pasted = f"Cases!${xl_col_to_name(_PASTED)}:${xl_col_to_name(_LAST_PASTED)}"
         cell = f"INDEX({pasted},ROW(),{column})"
+        own = cell
+        if feature.unit == "%":  # A spreadsheet holds the 12% that it shows as 0.12.
+            is_shown_so = f'IFERROR(LEFT(CELL("format",{cell}))="P",FALSE)'
+            own = f"IF(AND(ISNUMBER({cell}),{is_shown_so}),ROUND(100*{cell},10),{cell})"
+        # An error in the cell is a gap, but a column that is missing stays an error.
+        value = f'IF({column}>0,IFERROR(IF(ISBLANK({cell}),"",{own}),""),NA())'
+        is_empty = f"COUNTA(INDEX({pasted},ROW(),0))=0"
         for row in range(1, CASE_ROWS + 1):
             read = xl_rowcol_to_cell(row, place)
             matches = f"EXACT({keys},LOWER(TRIM({read})))"
             earned = f"{gap}+SUMPRODUCT({matches}*({points}-{gap}))"
             if feature.kind is not Kind.WORDS:
-                band = _band(self._number(at, read, cell, unit), first + 1, len(bands.cuts), _START)
+                band = _band(self._number(at, read, unit), first + 1, len(bands.cuts), _START)
                 earned = f"IF(SUMPRODUCT(--{matches})>0,{earned},INDEX({by_band},{band}))"
-            # An error in the cell is a gap, but a column that is missing stays an error.
-            value = f'IF({column}>0,IFERROR(IF(ISBLANK({cell}),"",{cell}),""),NA())'
-            is_empty = f"COUNTA(INDEX({pasted},ROW(),0))=0"
             for at_column, formula in ((place, value), (width + place, earned)):
                 self.workings.write_formula(
                     row, at_column, f'=IF({is_empty},"",{formula})', None, ""
                 )
 
-    def _number(self, at: int, read: str, cell: str, unit: str) -> str:
+    def _number(self, at: int, read: str, unit: str) -> str:
         """Give the formula for a cell's number, which may have been pasted as text."""
         feature = self.encoder.features[at]
         if feature.kind is Kind.DATE:  # Only year-month-day means the same in every country.
@@ -178,11 +182,7 @@ class _Writer:
             return f'IF(ISNUMBER({read}),{read},IF(MID({read},5,1)="-",{day},NA()))'
         marks = '",","."' if self.encoder.reading.decimal == "," else '".",","'
         from_text = f'_xlfn.NUMBERVALUE(SUBSTITUTE({read},{unit},""),{marks})'
-        number = read
-        if feature.unit == "%":  # A spreadsheet holds the 12% that it shows as 0.12.
-            is_shown_so = f'IFERROR(LEFT(CELL("format",{cell}))="P",FALSE)'
-            number = f"IF({is_shown_so},ROUND(100*{read},10),{read})"
-        return f"IF(ISNUMBER({read}),{number},{from_text})"
+        return f"IF(ISNUMBER({read}),{read},{from_text})"
 
     def _write_finder(self, name: str, first: int) -> str:
         """Write the formula that finds a feature among the pasted columns, and give its cell."""
