@@ -256,7 +256,8 @@ def round_cuts(values: Floats, sizes: Floats, count: int, *, is_date: bool = Fal
         ends = np.unique(np.searchsorted(sizes.cumsum() / sizes.sum(), shares))
         if len(ends) < count / 2:  # A few values hold most rows, and the rest need cuts too.
             ends = np.union1d(ends, np.searchsorted(np.linspace(0, 1, len(values)), shares[::2]))
-    spans = pairwise(values[ends].tolist())
+    # Noise in the last digits parts nothing, and a spreadsheet could not follow such a cut.
+    spans = (s for s in pairwise(values[ends].tolist()) if not math.isclose(*s, rel_tol=1e-13))
     cuts = [(_roundest_day if is_date else roundest)(low, high) for low, high in spans]
     return np.array([cut for cut in cuts if cut is not None], float)
 

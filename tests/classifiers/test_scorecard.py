@@ -104,6 +104,11 @@ def test_bad_columns_are_refused(parameters, words):
         Scorecard(**parameters).fit([[0], [1]], [0, 1])
 
 
+def test_noise_in_the_last_digit_gets_no_cut():
+    model = Scorecard().fit([[0.3], [0.1 + 0.2], [1]] * 50, [0, 1, 2] * 50)
+    assert model.card_.bands[0].cuts == (1,)
+
+
 def test_dates_are_cut_where_a_month_begins():
     days = np.arange(15_000.0, 19_000)
     cuts = Scorecard(dates=[0]).fit(days[:, None], days // 1_000).card_.bands[0].cuts
