@@ -138,12 +138,10 @@ def show_editor(space: Workspace, model: Grader) -> None:
         # A grid keeps its edits, which would be wrong for another feature or version.
         key = f"card-grid-{at}-{hash(log)}"
         drafted = _cutoff_grid(log, key) if at == _CUTOFFS else _band_grid(model, card, at, key)
-        try:
-            draft = drafted()
-        except InputError as refusal:
-            draft = card
-            st.error(str(refusal))
-        _edit_buttons(space, model, at, draft, key)
+    try:
+        draft, refusal = drafted(), ""
+    except InputError as error:
+        draft, refusal = card, str(error)
     versions = {plots.FITTED: log.fitted}
     versions |= {plots.PREVIOUS: log.cards[-2]} if len(log.edits) > 1 else {}
     versions |= {plots.CURRENT: card} | ({plots.DRAFT: draft} if draft != card else {})
@@ -154,6 +152,9 @@ def show_editor(space: Workspace, model: Grader) -> None:
             else plots.versions_figure(model, at, versions)
         )
         chart(figure, "card-versions", toolbar=False)
+        _edit_buttons(space, model, at, draft, key)
+        if refusal:
+            st.error(refusal)
         show_table(words.effects_table(model, versions), row_height=27)
         st.caption(f"Up and down are against the version above. {words.SEEN_MEANING}")
 
@@ -182,7 +183,7 @@ def _band_grid(model: Grader, card: Card, at: int, key: str) -> Callable[[], Car
     start_column = (
         st.column_config.DateColumn(format="YYYY-MM-DD")
         if is_date
-        else st.column_config.NumberColumn(format="plain")
+        else st.column_config.NumberColumn(format="%.15g")
     )
     edited = st.data_editor(
         frame,
@@ -218,10 +219,10 @@ def _cells(column: pd.Series) -> list[Any]:
 def _edit_buttons(space: Workspace, model: Grader, at: int, draft: Card, key: str) -> None:
     log = CardLog.of(model)
     card = log.cards[-1]
-    note = st.text_input(
-        "Note", key=f"{key}-note", placeholder="Why, for the log", label_visibility="collapsed"
-    )
     with st.container(horizontal=True):
+        note = st.text_input(
+            "Note", key=f"{key}-note", placeholder="Why, for the log", label_visibility="collapsed"
+        )
         if st.button("Apply", type="primary", disabled=draft == card):
             _keep(space, log.edited(draft, note))
         if st.button("Drop the feature", disabled=at not in card.used):

@@ -19,6 +19,7 @@ _LOOKS = {
     CURRENT: {"color": style.AFTER},
     DRAFT: {"color": style.CLASH, "dash": "dot"},
 }
+_HEIGHT = 240  # Leaves the first screen room for the versions' table.
 _LINE_HEIGHT, _LONGEST_BAND, _MOST_LEVELS_APART, _TOTAL_BARS = 19, 26, 14, 60
 
 
@@ -90,7 +91,9 @@ def versions_figure(model: Grader, at: int, cards: Mapping[str, Card]) -> go.Fig
         "tickmode": "auto",
     }
     yaxis = {"visible": False, "range": [0, 2.5 * sizes.max() / sizes.sum()]}
-    return style.styled(figure, 270, xaxis=xaxis, yaxis=yaxis, yaxis2=points_axis, legend=_ON_TOP)
+    return style.styled(
+        figure, _HEIGHT, xaxis=xaxis, yaxis=yaxis, yaxis2=points_axis, legend=_ON_TOP
+    )
 
 
 def totals_figure(model: Grader, card: Card) -> go.Figure:
@@ -109,7 +112,7 @@ def totals_figure(model: Grader, card: Card) -> go.Figure:
         figure.add_vline(cutoff - 0.5, line={"color": style.CLASH, "width": 2})
     titles = {"xaxis_title": "Total points", "yaxis_title": "Rows, by true class"}
     legend = _ON_TOP | {"traceorder": "normal"}
-    return style.styled(figure, 270, barmode="stack", bargap=0.05, legend=legend, **titles)
+    return style.styled(figure, _HEIGHT, barmode="stack", bargap=0.05, legend=legend, **titles)
 
 
 _ON_TOP = {"yref": "paper", "y": 1.02}
