@@ -14,12 +14,12 @@ def card_sections(model: Grader | None) -> list[Section]:
     tables = [table.rename(columns=str.capitalize) for table in (model.cutoffs(), model.card())]
     sections = [Section("The scorecard", about, tables)]
     if log := model.card_log_:
-        table = words.log_table(model, log)
+        table, worded = words.log_table(model, log), ["Note", "Change"]  # Too wide as one.
         sections.append(
             Section(
                 "Edits to the scorecard",
                 [words.SEEN_MEANING],
-                [table],
+                [table[["Version", *worded]][1:], table.drop(columns=worded)],
                 lead=f"The card above has had {counted(len(log.edits), 'edit')} by hand.",
             )
         )

@@ -6,6 +6,7 @@ from lm3l.analysis.audit import audit
 from lm3l.evaluation.validation import validate_model
 from lm3l.reports.model_report import model_report_html
 from lm3l.reports.study_report import report_html
+from tests.model.cards import awkward_table
 
 
 def table_with(page, heading):
@@ -67,6 +68,20 @@ def test_the_log_reaches_both_reports_and_validation_says_who_saw_the_rows(page)
 def test_edits_for_other_roles_are_said_to_be_waiting(page):
     with_first_feature_dropped(page).mark("cache_kb", "ignore")
     assert "Your edits are to a card with other features" in page.text
+
+
+def test_every_kind_of_feature_has_a_grid_that_starts_as_the_card_is(dashboard):
+    X, y = awkward_table(300)
+    page = dashboard.go_to("data").upload("t.csv", X.assign(grade=y.codes).to_csv(index=False))
+    page.mark("opened", "direct").go_to("scorecard").tab("scorecard-tab", "Correct it")
+    features = page.space.study.dataset.features
+    assert {feature.kind for feature in features} == {"number", "date", "words"}
+    for at in range(-1, len(features)):
+        page.set("selectbox", "card-feature", at)
+        assert table_with(page, "Version")["Version"].tolist() == ["Fitted", "Current"]
+        if at >= 0 and page.space.study.under("scorecard").current_model.card_.bands[at].is_used:
+            page.press("Drop the feature").press("Undo")
+        assert page.errors == []
 
 
 def test_fewer_bands_fit_the_card_again(page):

@@ -43,6 +43,17 @@ def test_the_model_alone_scores_as_its_study_does_and_holds_no_table(study, tmp_
     assert model.with_suffix(".csv").read_bytes() == study.with_suffix(".csv").read_bytes()
 
 
+def test_fit_prints_the_whole_card_and_predict_gives_its_reason_codes(tmp_path, capsys):
+    table, study, scored = INPUTS / "clean.csv", tmp_path / "s.lm3l", tmp_path / "scored.csv"
+    flags = ["--target", "rating", "--epochs", 1, "--classifier", "scorecard"]
+    assert run("fit", table, *flags, "--out", study) == 0
+    printed, model = capsys.readouterr().out, load(study)
+    assert all(f"{line.points}  {line.band}\n" in printed for line in model.card().itertuples())
+    assert all(total in printed for total in model.cutoffs()["total"])
+    assert run("predict", study, table, "--reasons", 1, "--out", scored) == 0
+    assert pd.read_csv(scored)["reason 1"].str.match(r"R\d\d: .* below its best band").any()
+
+
 @pytest.mark.parametrize("name", ["model.sql", "model.xlsx"])
 def test_another_model_names_the_one_that_can_be_exported(study, tmp_path, capsys, name):
     assert run("export", study, "--out", tmp_path / name) == 2
