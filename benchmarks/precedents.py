@@ -22,7 +22,7 @@ COMPARED: dict[str, Maker] = {
     "Median vote": CLASSIFIERS["median"].make,
     "Monotone boosting": CLASSIFIERS["boosting"].make,
     "Precedents, no scorecard": lambda directions, seed: PrecedentClassifier(
-        directions, random_state=seed
+        directions, scorecard=0, random_state=seed
     ),
     "Precedents": CLASSIFIERS["precedents"].make,
 }
