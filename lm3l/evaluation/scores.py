@@ -140,6 +140,7 @@ def interval_of(
     # The ends solve (value - end)² = pull · end · (1 - end / most).
     usual = value * (1 - value / most)
     pull = t**2 * (max(variance / usual, 1 / rows) if usual > _NEXT_TO_NOTHING else 1 / n_units)
+    pull += (t / n_units) ** 2 / 2  # A few groups may all have missed the rare bad one.
     middle, root = value + pull / 2, np.sqrt(pull * max(usual, 0) + pull**2 / 4)
     low, high = ((middle + side * root) / (1 + pull / most) for side in (-1, 1))
     return Interval(value, float(np.clip(low, 0, value)), float(np.clip(high, value, most)))

@@ -54,6 +54,7 @@ from lm3l.preprocessing.trends import (
 
 MOST_ROWS = 20_000
 _OVERRULING = 2
+_FALSE_TREND_CHANCE = 0.05  # In a whole table of firms.
 _FALSE_ORDER_CHANCE = 0.002  # That a table of pure noise is given any direction at all.
 
 
@@ -139,10 +140,11 @@ class _Sample:
     classes: Integers
     grades: Floats  # The classes, from 0 to 1.
     units: Integers | None
+    level: float  # Of significance, for a trend.
 
     def where(self, known: Flags) -> "_Sample":
         units = None if self.units is None else self.units[known]
-        return _Sample(self.rows[known], self.classes[known], self.grades[known], units)
+        return _Sample(self.rows[known], self.classes[known], self.grades[known], units, self.level)
 
     @property
     def independent(self) -> Integers | slice:
@@ -157,7 +159,9 @@ def gather_evidence(
     rows, classes = graded_sample(table, schema, among)
     name = recurring_name(table, schema, rows, classes)
     units = units_by(name, rows) if name else None
-    sample = _Sample(rows, classes, classes / max(classes.max(), 1), units)
+    # Firms are few, so on a narrow table the usual level would cost real features.
+    level = max(SIGNIFICANCE, _FALSE_TREND_CHANCE / len(table.columns) if name else 0)
+    sample = _Sample(rows, classes, classes / max(classes.max(), 1), units, level)
     evidence = dict.fromkeys(own_columns(table), Evidence(Finding.OURS, "lm3l wrote it"))
     if schema.weight:
         evidence[schema.weight] = Evidence(Finding.UNUSED, "it holds the weights")
@@ -267,35 +271,36 @@ def _has_a_rule(groups: Integers, classes: Integers) -> bool:
 
 def _ordered(ranks: Floats, sample: _Sample) -> Evidence:
     trend = trend_alone(ranks, sample.classes, sample.units)
+    direction = trend.direction(sample.level)
     means = tuple(group_means(groups_along(ranks), sample.grades).tolist())
-    found = Evidence(Finding.TREND, "", trend.direction, trend.correlation, means, trend.p_value)
-    if not trend.direction:
+    found = Evidence(Finding.TREND, "", direction, trend.correlation, means, trend.p_value)
+    if not direction:
         return _unclear(found)
-    return replace(found, reason=_trend_text(trend.direction), is_firm=True)
+    return replace(found, reason=_trend_text(direction), is_firm=True)
 
 
 def _with_others_equal(
     alone: Evidence, ranks: Floats, sample: _Sample, trend: Trend, adjusted: Floats
 ) -> Evidence:
-    known = ~np.isnan(ranks)
+    known, direction = ~np.isnan(ranks), trend.direction(sample.level)
     groups, sample = groups_along(ranks[known]), sample.where(known)
     if all(bends(groups, grades, sample.units) for grades in (sample.grades, adjusted[known])):
         reason = "the class both rises and falls along it"
         return replace(alone, finding=Finding.MATTERS, reason=reason, direction=0, is_firm=True)
-    if trend.direction in (0, alone.direction):
+    if direction in (0, alone.direction):
         return replace(alone, p_value=min(alone.p_value, trend.p_value))
     if alone.direction:
         # Near-copies of a column can turn its partial trend round, but only weakly.
         if abs(trend.correlation) < _OVERRULING * abs(alone.correlation or 0):
             return replace(alone, is_firm=False)
-        turned = "rises" if trend.direction > 0 else "falls"
+        turned = "rises" if direction > 0 else "falls"
         reason = f"{alone.reason}, but {turned} once the others are held equal"
         return replace(alone, finding=Finding.MATTERS, reason=reason, direction=0, is_firm=False)
     return replace(
         alone,
         finding=Finding.TREND,
-        reason=f"{_trend_text(trend.direction)}, once the others are held equal",
-        direction=trend.direction,
+        reason=f"{_trend_text(direction)}, once the others are held equal",
+        direction=direction,
         p_value=trend.p_value,
         is_firm=False,
     )

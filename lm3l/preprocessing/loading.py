@@ -1,6 +1,7 @@
 """Reading a table from Python: as a typed DataFrame, or encoded and ready for a learner."""
 
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from lm3l._numerics.arrays import Integers, with_gaps
 from lm3l.io import reading
 from lm3l.io.table import Column, Kind, ReadOptions, Table
 from lm3l.preprocessing.building import schema_from_arguments
+from lm3l.preprocessing.cases import as_frame
 from lm3l.preprocessing.dataset import prepare
 from lm3l.preprocessing.encoding import typed_values
 
@@ -134,6 +136,7 @@ def load_table(
     """
     from lm3l.preprocessing.table_encoder import TableEncoder  # Reading alone needs no estimator.
 
+    path = path if isinstance(path, str | PathLike) else as_frame(path)
     options = ReadOptions(**{name: choices.pop(name, None) for name in _READING})
     encoder, table = TableEncoder(**choices), _read(path, options)
     target = None if target is None else str(target)

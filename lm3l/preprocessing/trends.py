@@ -25,10 +25,9 @@ class Trend:
         t = abs(correlation) * np.sqrt(spare_rows / max(1 - correlation**2, 1e-12))
         return cls(correlation, float(2 * scipy.special.stdtr(spare_rows, -t)))
 
-    @property
-    def direction(self) -> int:
-        """0 unless the trend is clear."""
-        is_clear = self.p_value <= SIGNIFICANCE and abs(self.correlation) >= _WEAKEST_TREND
+    def direction(self, level: float) -> int:
+        """Give its sign, or 0 unless it is clear at this level of significance."""
+        is_clear = self.p_value <= level and abs(self.correlation) >= _WEAKEST_TREND
         return int(np.sign(self.correlation)) if is_clear else 0
 
 

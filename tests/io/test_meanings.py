@@ -6,11 +6,12 @@ import json
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pyreadstat
 import pytest
 import xlsxwriter
 
-from lm3l import FitWarning, InputError
+from lm3l import FitWarning, InputError, load_table
 from lm3l.io.reading import read_frame
 from lm3l.io.scales import known_order, proposed_order
 from lm3l.io.table import Kind, is_no_answer
@@ -81,6 +82,11 @@ def test_spans_periods_and_bands_are_read_as_what_they_mean():
         assert proposed_order(table["band"]) == ("(0, 5]", "(5, 10]", "(10, 20]")
     cut = read_frame(pd.DataFrame({"cut": pd.cut([7, 1, np.nan], [0, 5, 10])}))["cut"]
     assert (proposed_order(cut), cut.gaps) == (("(0, 5]", "(5, 10]"), 1)
+
+
+def test_another_librarys_frame_is_read_as_a_dataframe():
+    arrow = pa.table({"size": [1, 2, 3], "grade": [0, 1, 1]})
+    assert load_table(arrow, target="grade", auto=False).roles == {"size": "direct"}
 
 
 def test_json_may_be_keyed_by_case_or_by_column():
