@@ -62,6 +62,7 @@ class Monitoring:
     ends: tuple[Integers, Integers]
     true: Integers
     is_tested: Flags
+    is_all_seen: bool  # The model learned from every row that has a class.
     id: str | None
     names: np.ndarray | None  # Each row's identifier.
     earlier: Integers  # The last graded row of the same case, or -1.
@@ -232,6 +233,8 @@ class Monitoring:
     @cached_property
     def verdict(self) -> tuple[str, str]:
         """Say whether to hold, watch or refit the model, and why."""
+        if self.is_all_seen:
+            return WATCH_IT, "the model learned from these very rows, so its errors flatter it"
         moved = [column.name for column in self.stability if column.passes(ACT)]
         stirred = [column.name for column in self.stability if column.passes(WATCH)]
         is_fine, held = False, "nothing in it has clearly moved, and it has no classes to test on"
@@ -323,15 +326,12 @@ def monitor_cases(
         notices.append(f"The rows are weighted by {quoted(dataset.schema.weight)}.")
 
     values, is_tested = cases.values[rows], (true >= 0) & (weights > 0)
-    if (is_seen := is_tested & _are_graded_rows(model, table, rows, values, true)).any():
-        seen = f"The model learned from {counted(int(is_seen.sum()), 'row')} of this file"
-        is_all = np.array_equal(is_seen, is_tested)
-        notices.append(
-            f"{seen}, so its errors flatter it."
-            if is_all
-            else f"{seen}, which the back-test leaves out."
-        )
-        is_tested &= ~is_seen | is_all
+    is_seen = is_tested & _are_graded_rows(model, table, rows, values, true)
+    is_all_seen = bool(is_seen.any() and np.array_equal(is_seen, is_tested))
+    if is_seen.any() and not is_all_seen:
+        seen = counted(int(is_seen.sum()), "row")
+        notices.append(f"The back-test leaves out {seen} that the model learned from.")
+        is_tested &= ~is_seen
     answers = answers_for(model, values)
     return Monitoring(
         model=model,
@@ -345,6 +345,7 @@ def monitor_cases(
         ends=model.calibrated_ranges().ends(answers, rate, by_class),
         true=true,
         is_tested=is_tested,
+        is_all_seen=is_all_seen,
         id=id,
         names=None if id is None else table[id].text.to_numpy()[rows],
         earlier=earlier,

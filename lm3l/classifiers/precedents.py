@@ -184,7 +184,7 @@ class PrecedentClassifier(ThresholdClassifier):
         if why.boosted_probabilities is not None:
             parts["Boosted trees"] = rest * why.blend, why.boosted_probabilities
         if why.scorecard_probabilities is not None:
-            parts["Scorecard"] = self._scorecard, why.scorecard_probabilities
+            parts["Sum of the curves"] = self._scorecard, why.scorecard_probabilities
         rows = np.append(why.supporting.rows, why.opposing.rows)
         weights = np.append(why.supporting.weights, why.opposing.weights)
         return Reasons(rows, weights=weights, parts=parts)

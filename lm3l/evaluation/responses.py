@@ -163,6 +163,9 @@ def suited_settings(dataset: Dataset) -> Settings:
     if untied < min(_FEWEST_PAIRS, _FEWEST_SHARE * before):
         return replace(start, keep=USUAL_KEEP)
 
+    # Where ties leave few, stop before the page would have to call the pairs lost.
+    least = 1.1 * _FEWEST_SHARE * before
+    watched = max(_WATCHED_SHARE * untied, least if least < untied else 0)
     left: dict[float, float] = {}  # The pairs at the end of each rate's path.
 
     def last_good_stop(rate: float) -> int:
@@ -172,7 +175,7 @@ def suited_settings(dataset: Dataset) -> Settings:
             nonlocal last
             if epoch.number not in SETTINGS["epochs"].stops:
                 return False
-            has_fallen = tally(counted, best).comparable < _WATCHED_SHARE * untied
+            has_fallen = tally(counted, best).comparable < watched
             last = last if has_fallen else epoch.number
             return has_fallen
 
@@ -180,7 +183,7 @@ def suited_settings(dataset: Dataset) -> Settings:
         found = train_on(dataset, trial, look)
         left[rate] = tally(counted, found.maps[found.best_epoch]).comparable
         # A fit may settle between two stops.
-        return start.epochs if left[rate] >= _WATCHED_SHARE * untied else last
+        return start.epochs if left[rate] >= watched else last
 
     rates = stops_of("eta0", start)
     at, lasts = rates.index(start.eta0), {}

@@ -24,7 +24,7 @@ _CELL_ERROR = (
     r"|(?:err|fehler): ?5\d\d"
 )
 # Among words these are real levels, such as a cover of "None".
-_GAPS_AMONG_NUMBERS = _GAPS | {"none", "unknown", "not available"}
+GAPS_AMONG_NUMBERS = _GAPS | {"none", "unknown", "not available"}
 # As letters alone, with a space for whatever stands between them.
 _NOT_RATED = frozenset(
     {"nr", "n r", "wr", "wd", "unrated", "un rated", "non rated", "notrated", "no rating"}
@@ -51,7 +51,7 @@ _NO_ANSWER = re.compile(
 )
 _YES = ("yes", "y", "true", "t", "on", "1", "1.0", "ja", "wahr", "oui", "vrai", "si", "sí", "sim")
 _NO = ("no", "n", "false", "f", "off", "0", "0.0", "nein", "falsch", "non", "faux", "não", "nee")
-_TRUTHS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
+TRUTHS = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
 
 
 def folded(text: str) -> str:
@@ -196,7 +196,7 @@ class Table:
 
 def is_gap(text: pd.Series, *, among_numbers: bool = False) -> pd.Series:
     lower = text.str.lower()
-    gaps = lower.isin(_GAPS_AMONG_NUMBERS if among_numbers else _GAPS)
+    gaps = lower.isin(GAPS_AMONG_NUMBERS if among_numbers else _GAPS)
     may_be_errors = lower.str.startswith(("#", "err:", "fehler:")).any()
     return gaps | lower.str.fullmatch(_CELL_ERROR) if may_be_errors else gaps
 
@@ -209,7 +209,7 @@ def filled_cells(text: pd.Series) -> pd.Series:
 
 def truth_of(word: str) -> float:
     """Give 1 for any usual spelling of yes, 0 for one of no, and else NaN."""
-    return _TRUTHS.get(level_key(word), np.nan)
+    return TRUTHS.get(level_key(word), np.nan)
 
 
 def is_not_rated(level: str) -> bool:

@@ -82,3 +82,19 @@ def test_controls_that_load_late_keep_their_values(visitor):
         visitor.settle().page.get_by_role("tab").nth(1).click()
         assert expected in visitor.settle().text
     assert visitor.go_to("Learn").figure("Comparable pairs") == ["41,985", "27,899"]
+
+
+def test_fields_that_can_be_cleared_keep_their_values_if_they_load_late(visitor):
+    held, late = [], re.compile(r"/static/js/NumberInput")
+    visitor.page.route(late, lambda route: held.append(route))
+    visitor.page.goto(f"{visitor.address}/what_if")
+    expect(visitor.page.get_by_test_id("stMain")).to_contain_text("90% range is")
+    while held:
+        held.pop().continue_()
+    visitor.page.unroute(late)
+    field = visitor.settle().page.get_by_role("spinbutton", name="weight")
+    expect(field).not_to_have_value("")
+    assert "It lacks" not in visitor.tab("Room to spare").text
+    field.fill("")
+    field.press("Enter")
+    assert "It lacks weight" in visitor.settle().text

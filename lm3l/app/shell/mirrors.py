@@ -28,7 +28,8 @@ def mirror(
     words = options.get("format_func", str)(value) if widget == st.selectbox else None
     key = _key(name, (value, words))
     # Writing an unchanged value would snap back a slider that is being dragged.
-    if key not in st.session_state or st.session_state[key] != value:
+    # A field that can be cleared has an empty default, which it would show if its code came late.
+    if key not in st.session_state or st.session_state[key] != value or "value" in options:
         st.session_state[key] = value
     options = _as_default(widget, value, options) | options
     # Streamlit keeps every callback for good, and with it the table that it closes over.

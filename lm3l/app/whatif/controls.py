@@ -87,7 +87,7 @@ def choose_blend(space: Workspace, blend: float) -> None:
         max_value=1.0,
         step=0.05,
         format="percent",
-        help="The trees add accuracy but give no reasons. The scorecard keeps its share.",
+        help="The trees add accuracy but give no reasons. The sum of the curves keeps its share.",
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from lm3l.io.numbers import plain_marks
-from lm3l.io.table import _GAPS_AMONG_NUMBERS, _TRUTHS, Kind, level_key
+from lm3l.io.table import GAPS_AMONG_NUMBERS, TRUTHS, Kind, level_key
 from lm3l.preprocessing.cases import cases_in_frame
 from lm3l.preprocessing.encoding import Encoder, number_text
 
@@ -26,12 +26,12 @@ def spellings_of(encoder: Encoder, at: int) -> dict[str, float]:
     feature, codes = encoder.features[at], encoder.missing.get(encoder.features[at].name, ())
     if feature.kind is Kind.WORDS:
         tried, gaps = (
-            {*_TRUTHS, *(form for level in feature.levels for form in _forms(level))},
+            {*TRUTHS, *(form for level in feature.levels for form in _forms(level))},
             {""},
         )
     else:
-        tried = {word for word in _TRUTHS if word.isalpha()}  # A flag may come as yes and no.
-        gaps = {*_GAPS_AMONG_NUMBERS, *_USUAL_ERRORS, *(form for c in codes for form in _forms(c))}
+        tried = {word for word in TRUTHS if word.isalpha()}  # A flag may come as yes and no.
+        gaps = {*GAPS_AMONG_NUMBERS, *_USUAL_ERRORS, *(form for c in codes for form in _forms(c))}
         gaps |= {f"{code} 00:00:00" for code in codes if feature.kind is Kind.DATE}
     cells = pd.DataFrame({feature.name: sorted(tried)})
     alone = replace(encoder, features=(feature,), scales=(encoder.scales[at],))
