@@ -74,7 +74,8 @@ class FeatureRange:
             is_levels = is_few and bool((np.diff(seen) > 1).all())
         decimals = None if is_category or is_levels else decimals
         usual = seen if is_category else seen[_are_usual(seen, known)]
-        if not is_category:  # Nor is a value that under one row in a hundred reaches.
+        # A short scale has no tails. Those of a long one are what under 1% of the rows reach.
+        if not is_category and len(seen) > _MOST_LEVELS:
             ends = np.sort(known)[[len(known) // 100, -1 - len(known) // 100]]
             usual = usual.clip(*(seen[np.abs(seen - end).argmin()] for end in ends))
         return cls(seen, ranks, direction, is_category, decimals, usual[0], usual[-1])

@@ -112,7 +112,7 @@ def test_a_typed_case_outlasts_a_change_of_role_and_a_cleared_field_is_a_gap(mar
     march.go_to("what_if")
     field("income").set_value(1.25)
     field("debt").set_value(None)
-    assert "The case lacks `debt`" in march.run().text
+    assert "It lacks `debt`" in march.run().text
     march.go_to("data").mark("age", "direct").mark("income", "non-monotonic").go_to("what_if")
     assert (field("income").value, field("debt").value) == (1.25, None)
 

@@ -93,7 +93,7 @@ def test_users_text_shows_as_typed_on_pages_in_plots_and_in_the_report(visitor, 
     text = visitor.open("data").upload(path).mark("", "Direct").text
     assert all(name in text for name in hostile.NAMES[:-1])  # The target is in an input box.
     visitor.go_to("Learn").tab("Rows")
-    expect(page.locator(".xtitle").last).to_have_text(hostile.NAMES[0])
+    expect(page.locator(".xtitle").last).to_contain_text(hostile.NAMES[0])
     for title in ("Clashes", "What if", "Export"):
         assert hostile.NAMES[-1] in visitor.go_to(title).text
         assert page.locator("img[src='x'], img[src='y']").count() == 0

@@ -177,7 +177,7 @@ def test_saved_trees_hold_no_row_and_a_vote_keeps_its_own_k(tmp_path):
         few.rules()
 
 
-@pytest.mark.parametrize("version", ["1", "2"])
+@pytest.mark.parametrize("version", ["1", "2", "3"])
 def test_load_takes_a_released_study(version):
     study = VERSION_1.with_stem(f"version_{version}")
     cases = lm3l.read_table(study.with_suffix(".csv")).dropna(subset="predicted")

@@ -151,7 +151,7 @@ def test_the_command_names_the_model_that_fit_stores(run, tmp_path):
     )
     for wrong, cause in [
         ((saved, "--auto"), "own choices"),
-        ((table, *flags, "--group", "firm", "--time", "day"), "choose one"),
+        ((table, *flags, "--group", "firm", "--random-folds"), "choose one"),
         ((table, *flags, "--group", "grade"), "is the target"),
         ((table, *flags, "--rate", 90), "--rate"),
     ]:

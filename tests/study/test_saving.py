@@ -134,6 +134,17 @@ def test_the_version_2_file_opens_whole():
     assert asdict(recounted) == asdict(run.fate)
 
 
+def test_the_version_3_file_opens_whole():
+    old = load_study(VERSION_1.with_stem("version_3").read_bytes())
+    schema, run = old.schema, old.current_run
+    assert (schema.weight, schema.merge) == ("cases", {"C or D": ("D", "C")})
+    assert (schema.cv, schema.low_is_good) == (CV("time", "day", "firm"), False)
+    assert [(d.edit.action, d.edit.note) for d in schema.decisions.values()] == [("keep", "Seen")]
+    assert old.current_model.fingerprint_ == "b2da8d5f187f118f"
+    assert old.current_model.ranges_.predicted is not None
+    assert fate_under(old.dataset, run.components, count_before(old.dataset)) == run.fate
+
+
 def test_older_results_keep_their_random_folds_and_new_ones_hold_out_the_firm(monkeypatch):
     def unstate(manifest):
         for schema in manifest["schemas"]:

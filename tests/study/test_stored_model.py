@@ -123,14 +123,14 @@ def test_predict_fits_nothing_and_names_the_model_that_fit_stored(run, tmp_path,
     assert np.array_equal(chances, model.grade(model.graded_.values)[1])
 
 
-@pytest.mark.parametrize("version", ["1", "2"])
+@pytest.mark.parametrize("version", ["1", "2", "3"])
 def test_a_released_study_predicts_what_it_did(run, tmp_path, version):
     study = VERSION_1.with_stem(f"version_{version}")
     expected = pd.read_csv(study.with_suffix(".csv"))
     expected.drop(columns=["predicted", "note"]).to_csv(tmp_path / "in.csv", index=False)
     err = run("predict", study, tmp_path / "in.csv", "--out", tmp_path / "out.csv")[2]
     assert pd.read_csv(tmp_path / "out.csv")["predicted"].equals(expected["predicted"])
-    assert ("is stored in the file" in err) == (version == "2")
+    assert ("is stored in the file" in err) == (version != "1")
 
 
 def test_format_1_with_no_classifier_takes_the_median_vote():
