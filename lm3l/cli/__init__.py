@@ -1,9 +1,11 @@
 """The `lm3l` command."""
 
+import atexit
 import errno
 import gc
 import os
 import sys
+from functools import cache
 from pkgutil import resolve_name
 
 import click
@@ -25,11 +27,17 @@ class _Commands(click.Group):
         return _load(cmd_name) if cmd_name in self.list_commands(ctx) else None
 
 
+@cache
 def _load(name: str) -> click.Command:
-    # Imports make objects by the hundred thousand, and collecting among them takes a fifth of a
-    # short command's time.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    loaded: click.Command = resolve_name(f"lm3l.cli.{name}:{name}")
+    """Import a command with the garbage collector off, which saves a fifth of a short one."""
+    gc.disable()
+    try:
+        loaded: click.Command = resolve_name(f"lm3l.cli.{name}:{name}")
+    finally:
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)  # Larger imports may follow.
+        gc.enable()
+    atexit.register(gc.freeze)  # Or Python would go through them all once more as it exits.
     return loaded
 
 

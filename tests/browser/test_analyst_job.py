@@ -105,7 +105,7 @@ def test_users_text_shows_as_typed_on_pages_in_plots_and_in_the_report(visitor, 
     reader.on("dialog", lambda dialog: dialogs.append(dialog.message))
     visitor.context.set_offline(True)
     reader.goto(report.as_uri())
-    expect(reader.locator(".js-plotly-plot")).to_have_count(5)
+    expect(reader.locator(".js-plotly-plot")).to_have_count(6)
     reader.locator(".js-plotly-plot .bars .point").first.hover(force=True)
     expect(reader.locator(".hovertext")).to_contain_text("consistent pairs kept")
     assert all(name in reader.inner_text("body") for name in hostile.NAMES)
