@@ -1,18 +1,16 @@
-"""What autosave costs a slider, and what a stored model saves, on 100,000 rows."""
+"""What autosave costs a slider on 100,000 rows."""
 
 import shutil
 import statistics
 import tempfile
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
 from playwright.sync_api import sync_playwright
 
-from benchmarks.common import best_seconds, graded_rows, print_table
+from benchmarks.common import graded_rows, print_table
 from benchmarks.responsiveness import WATCH_COUNTS, timed_nudge
-from benchmarks.startup import LM3L, command_seconds
 from tests.browser.driver import CHROMIUM_FLAGS, Visitor
 from tests.browser.server import DASHBOARD, serving
 
@@ -43,34 +41,10 @@ def slider(table: Path) -> None:
     )
 
 
-def predicting(table: Path, cases: Path) -> None:
-    run, rows = partial(command_seconds, folder=table.parent), []
-    for name in ("median", "precedents"):
-        fitting = run(
-            [
-                *LM3L,
-                "fit",
-                table,
-                "--target",
-                "grade",
-                "--no-auto",
-                "--classifier",
-                name,
-                "--out",
-                "s",
-            ]
-        )
-        scoring = best_seconds(partial(run, [*LM3L, "predict", "s", cases, "--out", "scored.csv"]))
-        rows.append((f"`{name}`", fitting, scoring, f"{scoring / fitting:.2f}×"))
-    print_table(["Classifier", "`lm3l fit`, s", "`lm3l predict`, 10 cases, s", "Ratio"], rows)
-
-
 def main() -> None:
     X, y = graded_rows(100_000, 10)
     frame = pd.DataFrame(X.round(4)).add_prefix("x").assign(grade=y)
     with tempfile.TemporaryDirectory() as folder:
-        table, cases = Path(folder) / "table.csv", Path(folder) / "cases.csv"
+        table = Path(folder) / "table.csv"
         frame.to_csv(table, index=False)
-        frame.head(10).to_csv(cases, index=False)
         slider(table)
-        predicting(table, cases)

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from lm3l.core.errors import InputError, give_notices
@@ -30,6 +31,7 @@ _LONGEST_CELL = 32_767  # Excel's limit.
 
 _LONGEST_DRAFT_NAME = 50  # In characters of up to four bytes, where a name may have 255 bytes.
 _NARROWEST, _TO_FILL, _WIDEST, _ROWS_MEASURED = 9, 18, 60, 200
+_LINE_HEIGHT, _MOST_LINES = 15, 8
 _NO_AMOUNT = r"^[-+]?0[0-9]|^[0-9]{16}|[<>≤≥:]|.\+$"  # Codes, open ends and times of day.
 
 
@@ -143,6 +145,7 @@ def _write_sheet(book: Any, page: Any, sheet: Sheet, sources: Mapping[str, str])
         look = book.add_format({"bold": True, "font_size": 14} if row == 0 else {})
         page.write_string(row, 0, _within_a_cell(line), look)
     heading = book.add_format({"bold": True, "bg_color": "#DCEBF8", "bottom": 1})
+    lines = np.ones(len(frame), np.int64)
     for place, (name, cells) in enumerate(frame.items()):
         report(place / frame.shape[1])
         texts = cells.astype("str").fillna("")
@@ -153,6 +156,8 @@ def _write_sheet(book: Any, page: Any, sheet: Sheet, sources: Mapping[str, str])
             "valign": "top",
             "num_format": notation,
         }
+        if longest > _WIDEST:
+            lines = np.maximum(lines, texts.str.len().to_numpy() // _WIDEST + 1)
         if name in sheet.to_fill:
             style |= {"bg_color": "#FFF8DC", "border": 1, "border_color": "#DDDDDD"}
             longest = max(longest, _TO_FILL)
@@ -172,6 +177,8 @@ def _write_sheet(book: Any, page: Any, sheet: Sheet, sources: Mapping[str, str])
         if name in sources and name in sheet.to_fill and len(frame):
             rule = {"validate": "list", "source": sources[name], "show_error": False}
             page.data_validation(top + 1, place, top + len(frame), place, rule)
+    for row in np.flatnonzero(lines > 1).tolist():  # Not every program fits a row to its text.
+        page.set_row(top + 1 + row, _LINE_HEIGHT * min(int(lines[row]), _MOST_LINES))
     page.freeze_panes(top + 1, 1)
     page.autofilter(top, 0, top + len(frame), frame.shape[1] - 1)
 
