@@ -77,7 +77,8 @@ def _on_a_cluster(
                 had_workers = time.monotonic()
             elif time.monotonic() - had_workers > _WORKERLESS_SECONDS:
                 raise ClusterError(
-                    f"The cluster at {quoted(address)} lost every worker; start one."
+                    f"The cluster at {quoted(address)} lost every worker, or no longer answers; "
+                    "mend it and start again."
                 )
             report(1 - len(left) / len(tasks))
             finished = [future for future in left if future.done()]
@@ -97,7 +98,9 @@ def _on_a_cluster(
 
 def _has_workers(client: Any) -> bool:
     try:
-        return bool(client.nthreads())
+        return bool(client.nthreads(callback_timeout=_CONNECT_SECONDS))
+    except TimeoutError:  # Unlimited, a silent scheduler would hold up the run and its Stop.
+        return False
     except (OSError, CancelledError):  # Its futures then tell of the lost scheduler.
         return True
 

@@ -1,5 +1,6 @@
 """Experiments on a Dask cluster of our own, on 127.0.0.1."""
 
+import asyncio
 import os
 import socket
 import time
@@ -81,3 +82,16 @@ def test_a_cluster_with_another_release_or_no_worker_left_is_named(cluster, monk
         shrinking.scale(0)
         with pytest.raises(ClusterError, match="lost every worker"):
             list(results)
+
+
+def test_a_scheduler_that_falls_silent_ends_the_run(cluster, monkeypatch):
+    async def never_answer(**_):
+        await asyncio.sleep(60)
+
+    results = run_tasks([partial(time.sleep, 0.2)] * 20, cluster.scheduler_address)
+    next(results)
+    monkeypatch.setattr("lm3l.model.parallel._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("lm3l.model.parallel._WORKERLESS_SECONDS", 0.2)
+    monkeypatch.setitem(cluster.scheduler.handlers, "ncores", never_answer)
+    with pytest.raises(ClusterError, match="no longer answers"):
+        list(results)
