@@ -92,8 +92,10 @@ def test_users_text_shows_as_typed_on_pages_in_plots_and_in_the_report(visitor, 
     page.on("dialog", lambda dialog: dialogs.append(dialog.message))
     text = visitor.open("data").upload(path).mark("", "Direct").text
     assert all(name in text for name in hostile.NAMES[:-1])  # The target is in an input box.
-    visitor.go_to("Learn").tab("Rows")
-    expect(page.locator(".xtitle").last).to_contain_text(hostile.NAMES[0])
+    assert "is not known" in text  # The fourth column names the rows, and has no order.
+    visitor.mark(hostile.NAMES[3], "Ignore").go_to("Learn").tab("Rows")
+    expect(page.locator(".xtitle").last).to_contain_text(hostile.NAMES[1])
+    expect(page.locator(".ytitle").last).to_contain_text(hostile.NAMES[0])
     for title in ("Clashes", "What if", "Export"):
         assert hostile.NAMES[-1] in visitor.go_to(title).text
         assert page.locator("img[src='x'], img[src='y']").count() == 0
@@ -106,8 +108,10 @@ def test_users_text_shows_as_typed_on_pages_in_plots_and_in_the_report(visitor, 
     visitor.context.set_offline(True)
     reader.goto(report.as_uri())
     expect(reader.locator(".js-plotly-plot")).to_have_count(6)
-    reader.locator(".js-plotly-plot .bars .point").first.hover(force=True)
-    expect(reader.locator(".hovertext")).to_contain_text("consistent pairs kept")
+    shares = reader.locator(".js-plotly-plot:has(.bars)").first
+    assert all(name in shares.text_content() for name in hostile.NAMES[:3])
+    shares.locator(".bars .point").first.hover(force=True)
+    expect(reader.locator(".hovertext")).to_contain_text("Before the map")
     assert all(name in reader.inner_text("body") for name in hostile.NAMES)
     assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [report.as_uri()]
     assert dialogs == []
