@@ -114,3 +114,8 @@ def repeated_rows(weights: Weights, size: int) -> Integers:
     """List `size` row numbers, each as often as its share of the weights allows."""
     ends = np.cumsum(weights) / weights.sum() * size
     return np.repeat(np.arange(len(weights)), np.diff(np.floor(ends + 0.5), prepend=0).astype(int))
+
+
+def rows_of(array: NDArray[Any] | None, rows: Any) -> NDArray[Any] | None:
+    """Take some rows of an array that a table may lack, such as its gaps or its weights."""
+    return None if array is None else array[rows]

@@ -11,7 +11,7 @@ from lm3l._numerics.arrays import Flags, Floats, Integers, Weights
 from lm3l.analysis.stability import ACT, WATCH, Stability, stability
 from lm3l.core.errors import InputError
 from lm3l.core.text import counted, listed, quoted
-from lm3l.evaluation.scores import Interval, c_index, weighted_means
+from lm3l.evaluation.scores import Interval, c_index, class_counts, weighted_means
 from lm3l.io.table import Column, Kind, Table, is_no_answer
 from lm3l.model.grader import Grader
 from lm3l.model.ranges import Ranges, answers_for, calibrate_ranges
@@ -27,7 +27,7 @@ from lm3l.preprocessing.identity import (
     in_time_order,
     time_column,
 )
-from lm3l.preprocessing.recurring import equal_rows, units_of
+from lm3l.preprocessing.recurring import equal_rows, first_rows, units_of
 
 HOLD, WATCH_IT, REFIT = "hold", "watch", "refit"
 _SURELY = 2.6  # Standard errors: one false alarm in two hundred.
@@ -199,15 +199,13 @@ class Monitoring:
         if not (found := (self.previous >= 0) & (self.now >= 0)).any():
             return None
         size = len(self.class_names)
-        cells = self.previous[found] * size + self.now[found]
-        counts = np.bincount(cells, self.weights[found], size**2)
-        return counts.round().astype(np.int64).reshape(size, size)
+        return class_counts(self.previous[found], self.now[found], self.weights[found], size)
 
     def movers(self, most: int = 10) -> pd.DataFrame:
         """List the cases that moved furthest, each with the features that changed most."""
         moves = np.where((self.previous >= 0) & (self.now >= 0), self.now - self.previous, 0)
         by_size = np.argsort(-np.abs(moves), kind="stable")[: np.count_nonzero(moves)]
-        rows = by_size[~pd.Series(self.units[by_size]).duplicated().to_numpy()][:most]
+        rows = by_size[first_rows(self.units[by_size])][:most]
         names = self.class_names
         cells = [
             (self.names[r], names[self.previous[r]], names[self.now[r]], moves[r], self._changes(r))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lm3l._numerics.arrays import Flags, Floats, Integers, apply_map, sample_rows
+from lm3l._numerics.arrays import Flags, Floats, Integers, apply_map, rows_of, sample_rows
 from lm3l.core.text import quoted
 from lm3l.evaluation.runs import order_under
 from lm3l.order.order import EVERY_ROW, Order
@@ -87,7 +87,7 @@ def view_rows(dataset: Dataset, components: Floats, columns: tuple[int, int] | N
     """On two encoded columns, or with None on the first two principal components."""
     random = np.random.default_rng(0)
     rows = np.sort(random.permutation(len(dataset))[:MOST_POINTS])
-    X, gaps = dataset.X[rows], None if dataset.gaps is None else dataset.gaps[rows]
+    X, gaps = dataset.X[rows], rows_of(dataset.gaps, rows)
     mapped = apply_map(X, components)
     # A category's columns of 0 and 1 would outweigh the rest, and draw one clump for each level.
     is_flag = np.array([column.is_flag for column in dataset.encoder.columns])

@@ -63,9 +63,8 @@ def show_worklist(space: Workspace, before: Audit) -> None:
         return
     actions, shown = st.container(gap="xsmall"), rows[: rows_that_fit(now)]
     frame = words.worklist(found, now, before.clashes, shown, columns)
-    frame = frame[
-        [*frame.columns[: -len(columns) - 3], *columns, *frame.columns[-len(columns) - 3 :][:3]]
-    ]
+    ours = frame.columns.drop(columns)
+    frame = frame[[*ours[:-3], *columns, *ours[-3:]]]  # The reason, the note and its time go last.
     # The grid keeps its key, and so its sorting. Its ticks must never pass to other rows.
     key, listing = f"worklist-{hash(review_key(now))}", hash((shown.tobytes(), now.schema.edits))
     if space.widgets.worklist != listing:

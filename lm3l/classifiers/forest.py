@@ -37,11 +37,8 @@ class Binned(NamedTuple):
             if len(values) > _BINS:
                 shares = np.linspace(0, 100, _BINS + 1)[1:-1]
                 own = np.unique(np.percentile(column, shares, method="averaged_inverted_cdf"))
-            edges[at, : len(own)], counts[at], codes[:, at] = (
-                own,
-                len(own),
-                own.searchsorted(column),
-            )
+            edges[at, : len(own)], counts[at] = own, len(own)
+            codes[:, at] = own.searchsorted(column)
         return cls(codes, edges, counts)
 
 

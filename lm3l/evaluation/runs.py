@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from cachetools import LRUCache, cached
 
-from lm3l._numerics.arrays import Floats, apply_map, sample_rows, with_gaps
+from lm3l._numerics.arrays import Floats, apply_map, rows_of, sample_rows, with_gaps
 from lm3l.core.progress import in_steps, stage
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.fitting.costs import counting_seconds, fitting_seconds
@@ -138,7 +138,7 @@ def order_under(dataset: Dataset, components: Floats, rows: Any = EVERY_ROW) -> 
     criteria = dataset.directions != 0
     mapped = apply_map(dataset.X[rows][:, criteria], components[np.ix_(criteria, criteria)])
     gaps = None if dataset.gaps is None else dataset.gaps[rows][:, criteria]
-    weights = None if dataset.weights is None else dataset.weights[rows]
+    weights = rows_of(dataset.weights, rows)
     return Order.of(with_gaps(mapped, gaps), dataset.directions[criteria], weights=weights)
 
 
@@ -175,6 +175,6 @@ def sample_of(dataset: Dataset, size: int) -> Dataset:
     by_row = {
         name: getattr(dataset, name)[rows] for name in ("values", "X", "y", "given_y", "rows")
     }
-    gaps = None if dataset.gaps is None else dataset.gaps[rows]
-    weights = None if dataset.weights is None else dataset.weights[rows]
+    gaps = rows_of(dataset.gaps, rows)
+    weights = rows_of(dataset.weights, rows)
     return replace(dataset, **by_row, gaps=gaps, weights=weights, digest=f"{dataset.digest}:{size}")

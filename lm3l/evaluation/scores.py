@@ -167,5 +167,11 @@ def weighted_means(
     ]
 
 
+def class_counts(first: Integers, second: Integers, weights: Weights, size: int) -> Integers:
+    """Count the cases by two of their classes, with the `first` down the side."""
+    cells = np.bincount(first * size + second, weights, size**2)
+    return cells.round().astype(np.int64).reshape(size, size)
+
+
 def units_in(parts: Integers, units: Integers) -> Integers:
     return np.asarray(pd.Series(units).groupby(parts).nunique())

@@ -13,6 +13,7 @@ from lm3l._numerics.arrays import Floats, Integers, Weights, sample_rows
 from lm3l.core.progress import in_steps, phase
 from lm3l.evaluation.scores import (
     Interval,
+    class_counts,
     interval_of,
     mean_error,
     resampled_sums,
@@ -89,8 +90,7 @@ class Validation:
     def confusion(self) -> Integers:
         """By true class, then predicted."""
         size = len(self.dataset.class_names)
-        cells = np.bincount(self.true * size + self.predictions[MODEL], self.weights, size**2)
-        return cells.round().astype(np.int64).reshape(size, size)
+        return class_counts(self.true, self.predictions[MODEL], self.weights, size)
 
     def calibration(self) -> pd.DataFrame:
         """For "this class or higher": the mean chance given in each band, and how often it was."""

@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lm3l._numerics.arrays import Flags, Floats, Integers, Weights, repeated_rows, sample_rows
+from lm3l._numerics.arrays import (
+    Flags,
+    Floats,
+    Integers,
+    Weights,
+    repeated_rows,
+    rows_of,
+    sample_rows,
+)
 from lm3l.model.parallel import results_of
 from lm3l.preprocessing.dataset import Dataset, GradedRows
 from lm3l.preprocessing.folds import cv_of, fold_tasks, split_dataset
@@ -171,7 +179,7 @@ def calibrate_ranges(model: Grader, dataset: Dataset) -> Ranges:
         fold_tasks(dataset, partial(_held_out_scores, model), splits, row_by_row=True)
     )
     rows = np.concatenate([y[:0], *(test for _, test in splits)])
-    weights = None if dataset.weights is None else dataset.weights[rows]
+    weights = rows_of(dataset.weights, rows)
     scores, predicted = np.hstack([np.empty((2, 0)), *found])
     return Ranges.of(scores, y[rows], predicted.astype(np.int64), weights, cv)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lm3l._numerics.arrays import Flags, Floats, Integers, Weights, group_rows
+from lm3l._numerics.arrays import Flags, Floats, Integers, Weights, group_rows, rows_of
 from lm3l.core.progress import chunks, report, stage
 from lm3l.order import dominance
 from lm3l.order.dominance import (
@@ -61,7 +61,7 @@ class Order:
         return len(self.points)
 
     def take(self, rows: Any) -> "Order":
-        return Order(self.points[rows], None if self.weights is None else self.weights[rows])
+        return Order(self.points[rows], rows_of(self.weights, rows))
 
     def upside_down(self) -> "Order":
         return Order(0.0 - self.points, self.weights)
@@ -146,7 +146,7 @@ def _are_small(orders: list[Order]) -> bool:
 
 
 def _count_placed(orders: list[Order], rows: Any, classes: Integers) -> Integers:
-    weights = None if orders[0].weights is None else orders[0].weights[rows]
+    weights = rows_of(orders[0].weights, rows)
     if _are_small(orders) or weights is not None:
         counts: Integers = dominance.count_below([o.points[rows] for o in orders], classes, weights)
         return counts

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lm3l._numerics.arrays import Floats, Integers, Weights, group_rows
+from lm3l._numerics.arrays import Floats, Integers, Weights, group_rows, rows_of
 from lm3l.order.inputs import (
     Directions,
     checked_table,
@@ -144,10 +144,7 @@ def count_in(order: Order, classes: Integers, free: Floats | None = None) -> Pai
     if weights is not None:  # A row's own copies are its twins, unless it has a gap.
         is_shared[twins[order.placed]] = True
     rows = np.flatnonzero(is_shared.take(twins))
-    twins, own = (
-        is_shared.cumsum().take(twins[rows]) - 1,
-        None if weights is None else weights[rows],
-    )
+    twins, own = is_shared.cumsum().take(twins[rows]) - 1, rows_of(weights, rows)
     exact_twins = twins if free is None else group_rows(free[rows].T, twins)
     return PairCounts(
         rows=len(order) if weights is None else plain_count(weights.sum()),

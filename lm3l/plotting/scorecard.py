@@ -19,6 +19,7 @@ _LOOKS = {
     CURRENT: {"color": style.AFTER},
     DRAFT: {"color": style.CLASH, "dash": "dot"},
 }
+_ON_TOP = {"yref": "paper", "y": 1.02}
 _HEIGHT = 240  # Leaves the first screen room for the versions' table.
 _LINE_HEIGHT, _LONGEST_BAND, _MOST_LEVELS_APART, _TOTAL_BARS = 19, 26, 14, 60
 
@@ -72,7 +73,12 @@ def versions_figure(model: Grader, at: int, cards: Mapping[str, Card]) -> go.Fig
         starts, every = [-np.inf, *cuts], Bands(tuple(cuts), (0,) * (len(cuts) + 1))
     names = [*every.names(partial(exact_text, feature))[:-1], GAP]
     sizes = np.bincount(every.band_of(graded.values[:, at]), graded.weights, len(names))
-    figure = go.Figure(_rows_behind(y=sizes / sizes.sum(), hovertemplate="%{y:.1%}"))
+    figure = go.Figure().add_bar(
+        y=sizes / sizes.sum(),
+        name="Share of the rows",
+        marker_color=style.faded(style.BEFORE, 0.2),
+        hovertemplate="%{y:.1%}",
+    )
     for name, bands in versions.items():
         # Each band is a flat stroke. They are joined where the bands have an order.
         x, y = [], []
@@ -113,9 +119,3 @@ def totals_figure(model: Grader, card: Card) -> go.Figure:
     titles = {"xaxis_title": "Total points", "yaxis_title": "Rows, by true class"}
     legend = _ON_TOP | {"traceorder": "normal"}
     return style.styled(figure, _HEIGHT, barmode="stack", bargap=0.05, legend=legend, **titles)
-
-
-_ON_TOP = {"yref": "paper", "y": 1.02}
-_rows_behind = partial(
-    go.Bar, name="Share of the rows", marker_color=style.faded(style.BEFORE, 0.2)
-)

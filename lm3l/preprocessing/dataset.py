@@ -15,6 +15,7 @@ from lm3l._numerics.arrays import (
     Weights,
     apply_map,
     repeated_rows,
+    rows_of,
     with_gaps,
 )
 from lm3l.core.errors import InputError
@@ -101,7 +102,7 @@ class GradedRows:
         if self.weights is None:
             return self
         rows = rows_by_weight(self.weights)
-        gaps = None if self.gaps is None else self.gaps[rows]
+        gaps = rows_of(self.gaps, rows)
         names = self.encoder, self.target, self.class_names
         return GradedRows(self.values[rows], self.X[rows], self.y[rows], gaps, *names)
 
@@ -172,7 +173,7 @@ def prepare(table: Table, schema: Schema) -> Dataset:
         stays = ~np.isin(rows, aside)
         notices.append(f"Your decisions set {counted(int((~stays).sum()), 'row')} aside.")
         rows, values, y, given_y = rows[stays], values[stays], y[stays], given_y[stays]
-        weights = None if weights is None else weights[stays]
+        weights = rows_of(weights, stays)
     if len(np.unique(y)) < 2:
         raise InputError("These decisions would leave a single class; check the features' roles.")
     gaps = encoder.gaps(values) if schema.keep_gaps and np.isnan(values).any() else None

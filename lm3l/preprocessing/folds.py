@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from lm3l._numerics.arrays import Floats, Integers, Weights
+from lm3l._numerics.arrays import Floats, Integers, rows_of
 from lm3l.core.errors import InputError
 from lm3l.core.progress import in_steps, quietly
 from lm3l.core.text import counted, listed, quoted
@@ -276,19 +276,15 @@ def make_fold(
         names = schema.criteria_in_use if criteria_only else None
         features, values = read_features(dataset.table, schema, names)
         values = values[dataset.rows]
-
-    def weights(rows: Integers) -> Weights | None:
-        return None if dataset.weights is None else dataset.weights[rows]
-
-    encoder = fit_encoder(dataset.table, schema, features, values[train], weights(train))
+    weights = dataset.weights
+    encoder = fit_encoder(dataset.table, schema, features, values[train], rows_of(weights, train))
 
     def part(rows: Integers) -> GradedRows:
         own = values[rows]
         gaps = None if schema.fill_gaps else encoder.gaps(own)
         names = dataset.target, dataset.class_names
-        return GradedRows(
-            own, encoder.encode(own), dataset.y[rows], gaps, encoder, *names, weights=weights(rows)
-        )
+        X, y = encoder.encode(own), dataset.y[rows]
+        return GradedRows(own, X, y, gaps, encoder, *names, weights=rows_of(weights, rows))
 
     return part(train), part(test)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.arrays import Floats, Integers, rows_of
 from lm3l.core.errors import InputError
 from lm3l.core.text import counted, listed, quoted
 from lm3l.io.layout import line_list
@@ -286,7 +286,7 @@ def _about_thin_classes(table: Table, schema: Schema) -> Iterator[Question]:
     if schema.bins or schema.merge or known.sum() < 10 * _THIN:
         return
     ranks, names = to_classes(target, grades[known], schema)
-    sizes = np.bincount(ranks, None if weights is None else weights[known])
+    sizes = np.bincount(ranks, rows_of(weights, known))
     merge = {}
     for way, word in ((1, "below"), (-1, "above")):
         joined = names[::way][: int((sizes[::way].cumsum() < _THIN).sum()) + 1]

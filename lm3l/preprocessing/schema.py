@@ -155,9 +155,7 @@ class Schema:
     proposed: Proposed = Proposed()
     cv: CV | None = None  # None holds out whole whatever recurs.
     weight: str | None = None  # The column that says how many cases each row stands for.
-    merge: Mapping[str, tuple[str, ...]] = field(
-        default_factory=dict
-    )  # Classes, by their new name.
+    merge: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # Classes, by new name.
     low_is_good: bool | None = None  # Which end of the target to aim at. None guesses it.
 
     @property

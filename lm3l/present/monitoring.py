@@ -101,13 +101,9 @@ def rival_sentences(found: Monitoring) -> list[str]:
             quoted(name) if rival is found.against_champion else "Repeating each case's last class"
         )
         lead = rival.lead
-        how = (
-            "beats"
-            if lead.low > 0
-            else "loses to"
-            if lead.high < 0
-            else "is not clearly apart from"
-        )
+        how = "is not clearly apart from"
+        if lead.low > 0 or lead.high < 0:
+            how = "beats" if lead.low > 0 else "loses to"
         sentences.append(
             f"{who} {how} the model: it misses by {rival.mae:.2f} classes and the model by "
             f"{rival.model_mae:.2f}, on the same {counted(rival.rows, 'row')}. The model's error "

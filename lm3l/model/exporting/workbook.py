@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 CASE_ROWS = 1_000
 _FIRST_DAY = 25_569  # 1970-01-01, as spreadsheets count.
 _PASTED, _LAST_PASTED = 2, 701  # The columns of Cases, C to ZZ.
+_CASES = f"Cases!${xl_col_to_name(_PASTED)}:${xl_col_to_name(_LAST_PASTED)}"
 _FEATURE, _START, _POINTS, _CLASS, _CUTOFF = 1, 3, 4, 6, 7  # The columns of Card.
 _ABOUT = (
     "A case earns the points of one line for each feature. The total gives its class.",
@@ -82,10 +83,10 @@ class _Writer:
         # The example's results are stored, for viewers that do not calculate.
         label = self.model.graded_.class_names[self.model.grade(typical)[0][0]]
         total = int(self.card.points(typical).sum())
+        first, last = (xl_col_to_name(at) for at in (len(used), max(2 * len(used) - 1, 0)))
+        earned = f"SUM(INDEX(Workings!${first}:${last},ROW(),0))" if used else "0"
         for row in range(1, CASE_ROWS + 1):
             pasted = f"{xl_rowcol_to_cell(row, _PASTED)}:{xl_rowcol_to_cell(row, _LAST_PASTED)}"
-            first, last = (xl_col_to_name(at) for at in (len(used), max(2 * len(used) - 1, 0)))
-            earned = f"SUM(INDEX(Workings!${first}:${last},ROW(),0))" if used else "0"
             points, shown = xl_rowcol_to_cell(row, 1), (label, total) if row == 1 else ("", "")
             formulas = (
                 f'=IF(ISNUMBER({points}),{grade(points)},"")',
@@ -153,15 +154,13 @@ class _Writer:
             by_band = _cells("Card", first, len(bands.points), _POINTS)
             unit = self._write_spellings(f"Unit of {feature.name}", {feature.unit: '""'})[0]
         column = self._write_finder(feature.name, first)
-        pasted = f"Cases!${xl_col_to_name(_PASTED)}:${xl_col_to_name(_LAST_PASTED)}"
-        cell = f"INDEX({pasted},ROW(),{column})"
-        own = cell
+        own = cell = f"INDEX({_CASES},ROW(),{column})"
         if feature.unit == "%":  # A spreadsheet holds the 12% that it shows as 0.12.
             is_shown_so = f'IFERROR(LEFT(CELL("format",{cell}))="P",FALSE)'
             own = f"IF(AND(ISNUMBER({cell}),{is_shown_so}),ROUND(100*{cell},10),{cell})"
         # An error in the cell is a gap, but a column that is missing stays an error.
         value = f'IF({column}>0,IFERROR(IF(ISBLANK({cell}),"",{own}),""),NA())'
-        is_empty = f"COUNTA(INDEX({pasted},ROW(),0))=0"
+        is_empty = f"COUNTA(INDEX({_CASES},ROW(),0))=0"
         for row in range(1, CASE_ROWS + 1):
             read = xl_rowcol_to_cell(row, place)
             matches = f"EXACT({keys},LOWER(TRIM({read})))"
@@ -186,7 +185,7 @@ class _Writer:
 
     def _write_finder(self, name: str, first: int) -> str:
         """Write the formula that finds a feature among the pasted columns, and give its cell."""
-        header = f"INDEX(Cases!${xl_col_to_name(_PASTED)}:${xl_col_to_name(_LAST_PASTED)},1,0)"
+        header = f"INDEX({_CASES},1,0)"
         wanted = f"LOWER(TRIM({_cell('Card', first, _FEATURE)}))"
         is_it = f"EXACT(LOWER(TRIM({header})),{wanted})"
         found = f"IF(SUMPRODUCT(--{is_it})=1,SUMPRODUCT({is_it}*COLUMN({header}))-{_PASTED},0)"
