@@ -17,7 +17,7 @@ from lm3l.model.grader import Grader
 from lm3l.model.ranges import Ranges, answers_for, calibrate_ranges
 from lm3l.preprocessing.cases import Cases
 from lm3l.preprocessing.codes import with_codes_as_gaps
-from lm3l.preprocessing.dataset import Dataset, weights_of
+from lm3l.preprocessing.dataset import Dataset
 from lm3l.preprocessing.encoding import Feature
 from lm3l.preprocessing.folds import group_units
 from lm3l.preprocessing.identity import (
@@ -28,6 +28,7 @@ from lm3l.preprocessing.identity import (
     time_column,
 )
 from lm3l.preprocessing.recurring import equal_rows, first_rows, units_of
+from lm3l.preprocessing.weights import weights_of
 
 HOLD, WATCH_IT, REFIT = "hold", "watch", "refit"
 _SURELY = 2.6  # Standard errors: one false alarm in two hundred.

@@ -23,8 +23,9 @@ from lm3l.model.explaining import effect_of
 from lm3l.model.grader import Grader
 from lm3l.model.parallel import results_of
 from lm3l.model.ranges import Answers, Ranges, answers_for, true_scores
-from lm3l.preprocessing.dataset import Dataset, GradedRows, rows_by_weight
+from lm3l.preprocessing.dataset import Dataset, GradedRows
 from lm3l.preprocessing.folds import Split, fold_tasks, group_units, segments_of, split_dataset
+from lm3l.preprocessing.weights import rows_by_weight
 
 MODEL, CONSTANT, UNCONSTRAINED = "model", "constant", "unconstrained"
 SCORES = ("mae", "accuracy", "within_one", "c_index")

@@ -8,8 +8,9 @@ import numpy as np
 from lm3l.fitting.training import has_blocks
 from lm3l.learners.settings import MOST_ANCHORS, Settings
 from lm3l.order.order import MOST_COLUMNS_SWEPT, MOST_ROWS_UNCOMPILED
-from lm3l.preprocessing.dataset import Dataset, rows_by_weight
+from lm3l.preprocessing.dataset import Dataset
 from lm3l.preprocessing.evidence import MOST_ROWS
+from lm3l.preprocessing.weights import rows_by_weight
 
 QUICK_SECONDS = 3.0
 CLASSIC_FIT_SECONDS = 0.5

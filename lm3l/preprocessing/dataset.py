@@ -14,17 +14,16 @@ from lm3l._numerics.arrays import (
     Integers,
     Weights,
     apply_map,
-    repeated_rows,
     rows_of,
     with_gaps,
 )
 from lm3l.core.errors import InputError
-from lm3l.core.limits import MAX_CLASSES, MAX_FEATURES
+from lm3l.core.limits import MAX_FEATURES
 from lm3l.core.text import counted, listed, quoted
 from lm3l.io.columns import read_as
 from lm3l.io.layout import line_list
-from lm3l.io.table import Column, Kind, ReadOptions, Table, level_key
-from lm3l.order.inputs import checked_weights
+from lm3l.io.table import Column, Kind, ReadOptions, Table
+from lm3l.preprocessing.classes import edited_classes, target_values, to_classes, too_few_graded
 from lm3l.preprocessing.codes import coded_cells, with_codes_as_gaps
 from lm3l.preprocessing.encoding import (
     RESOLUTION,
@@ -38,10 +37,9 @@ from lm3l.preprocessing.encoding import (
 )
 from lm3l.preprocessing.names import is_low_good
 from lm3l.preprocessing.schema import Role, Schema
+from lm3l.preprocessing.weights import rows_by_weight, weights_of
 
 _BIN = re.compile(r"(?:(-?\d[\d.e+-]*) to )?(-?\d[\d.]*(?:e[+-]\d+)?)")
-_MOST_REPEATS = 50_000
-_REPEATS_FOR_FRACTIONS = 4  # Of a row, on average, so that 1.25 differs from 1.
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,12 +103,6 @@ class GradedRows:
         gaps = rows_of(self.gaps, rows)
         names = self.encoder, self.target, self.class_names
         return GradedRows(self.values[rows], self.X[rows], self.y[rows], gaps, *names)
-
-
-def rows_by_weight(weights: Weights) -> Integers:
-    """Repeat each row by its weight. Large weights and fractions are followed in proportion."""
-    least = 0 if weights.dtype.kind == "i" else _REPEATS_FOR_FRACTIONS * len(weights)
-    return repeated_rows(weights, min(max(round(weights.sum()), least), _MOST_REPEATS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,23 +198,6 @@ def prepare(table: Table, schema: Schema) -> Dataset:
         table=table,
         schema=schema,
     )
-
-
-def weights_of(table: Table, schema: Schema) -> Weights | None:
-    """Read the number of cases that each row of the table stands for."""
-    if schema.weight is None:
-        return None
-    column = table[schema.weight]
-    is_number = column.values >= 0 if column.kind is Kind.NUMBER else np.zeros(len(table), bool)
-    if not is_number.all():
-        line = table.lines[is_number.argmin()]
-        cell = quoted(column.text[line]) if column.text[line] else "a gap"
-        raise InputError(
-            f"The weight {quoted(column.name)} has {cell} on line {line}; each row needs the "
-            "number of cases that it stands for, 0 or more.",
-            "weight",
-        )
-    return checked_weights(column.values, len(table), quoted(column.name))
 
 
 def _weight_notices(schema: Schema, weights: Weights) -> list[str]:
@@ -359,89 +334,3 @@ def _encoding_notices(encoder: Encoder) -> list[str]:
         "Only the commonest levels are told apart, and the rest are pooled": encoder.pooled,
     }
     return [f"{fact}: {listed(names)}." for fact, names in facts.items() if names]
-
-
-def target_values(table: Table, schema: Schema) -> tuple[Feature, Floats]:
-    column = table[schema.target]
-    if schema.bins and column.kind is Kind.WORDS:
-        raise InputError(
-            f"{quoted(column.name)} holds words, which cannot be cut into bins; leave the bins out."
-        )
-    order = None if schema.bins else schema.levels.get(column.name)
-    if order:
-        return Feature(column.name, 1, Kind.WORDS, order), ordered_values(column, order)
-    if column.faults:
-        raise column.faults.error(column)
-    if column.kind is Kind.WORDS and len(column.levels) > MAX_CLASSES:
-        raise InputError(
-            f"{quoted(column.name)} has {len(column.levels):,} different words, past the limit of "
-            f"{MAX_CLASSES} classes; choose another target."
-        )
-    if column.kind is Kind.WORDS and len(column.levels) > 1:
-        raise missing_order(column, is_target=True)
-    return Feature(column.name, 1, column.kind, column.levels), column.values
-
-
-def too_few_graded(schema: Schema) -> InputError:
-    return InputError(f"Fewer than two rows have a {quoted(schema.target)}; choose another target.")
-
-
-def to_classes(
-    target: Feature, values: Floats, schema: Schema, weights: Weights | None = None
-) -> tuple[Integers, list[str]]:
-    """Give class ranks and names, for values with no gaps."""
-    distinct, bins = len(pd.unique(values)), schema.bins
-    if distinct == 1:
-        raise InputError(
-            f"Every row has the same {quoted(target.name)}, {quoted(target.text(values[0]))}; "
-            "choose a target with two or more classes."
-        )
-    if bins is None and distinct > MAX_CLASSES:
-        raise InputError(
-            f"{quoted(target.name)} has {distinct:,} different values, past the limit of "
-            f"{MAX_CLASSES} classes; cut it into bins.",
-            "bins",
-        )
-    groups = values
-    if bins:
-        cases = values if weights is None else values[rows_by_weight(weights)]
-        edges = pd.qcut(cases, bins, labels=False, retbins=True, duplicates="drop")[1]
-        groups = edges[1:-1].searchsorted(values)
-    ranks = np.unique(groups, return_inverse=True)[1]
-    if ranks.max() == 0:
-        raise InputError(
-            f"So many rows share one {quoted(target.name)} that {bins} bins leave a single class; "
-            "use more bins, or none.",
-            "bins",
-        )
-    spans = pd.Series(values).groupby(ranks).agg(["min", "max"]).to_numpy()
-    names = [" to ".join(dict.fromkeys(map(target.text, span))) for span in spans]
-    return _merged(ranks, names, schema.merge) if schema.merge and not bins else (ranks, names)
-
-
-def _merged(
-    ranks: Integers, names: list[str], merge: Mapping[str, Sequence[str]]
-) -> tuple[Integers, list[str]]:
-    new_names = {level_key(old): new for new, olds in merge.items() for old in olds}
-    renamed = [new_names.get(level_key(name), name) for name in names]
-    places, distinct = pd.factorize(np.array(renamed, object))
-    if (np.diff(places) < 0).any():
-        name = renamed[int((np.diff(places) < 0).argmax()) + 1]
-        raise InputError(
-            f"{quoted(name)} joins classes that are not neighbours, in the order "
-            f"{listed(names, 25)}; add those between them.",
-            "merge",
-        )
-    if len(distinct) < 2:
-        raise InputError("Merging these classes leaves only one; keep two or more.", "merge")
-    return places[ranks], distinct.tolist()
-
-
-def edited_classes(schema: Schema, grades: Floats, keep: Flags, ranks: Integers) -> Integers:
-    """The kept rows' ranks after the label edits. The classes stay those of the file."""
-    edited = grades.copy()
-    for row, decision in schema.decisions.items():
-        edited[row] = grades[decision.donor]
-    tops = pd.Series(grades[keep]).groupby(ranks).max().to_numpy()
-    new_ranks: Integers = np.searchsorted(tops, edited[keep]).clip(max=len(tops) - 1)
-    return new_ranks

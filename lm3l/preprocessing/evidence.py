@@ -15,14 +15,9 @@ from lm3l.core.limits import MAX_CLASSES
 from lm3l.core.progress import report
 from lm3l.core.text import counted, listed
 from lm3l.io.table import Column, Kind, Table
+from lm3l.preprocessing.classes import target_values, to_classes, too_few_graded
 from lm3l.preprocessing.codes import with_codes_as_gaps
-from lm3l.preprocessing.dataset import (
-    feature_values,
-    target_values,
-    to_classes,
-    too_few_graded,
-    weights_of,
-)
+from lm3l.preprocessing.dataset import feature_values
 from lm3l.preprocessing.encoding import USUAL_MOST_LEVELS
 from lm3l.preprocessing.leaks import Giveaway, giveaway, joint_leaks
 from lm3l.preprocessing.names import (
@@ -51,6 +46,7 @@ from lm3l.preprocessing.trends import (
     trend_alone,
     trends_with_others_equal,
 )
+from lm3l.preprocessing.weights import weights_of
 
 MOST_ROWS = 20_000
 _OVERRULING = 2

@@ -24,7 +24,7 @@ from lm3l.model.explaining import Answer, answer, most_telling, profile, pulls, 
 from lm3l.model.grader import Grader
 from lm3l.model.scoring import GAP_MEANING
 from lm3l.plotting import whatif as plots
-from lm3l.preprocessing.dataset import rows_by_weight
+from lm3l.preprocessing.weights import rows_by_weight
 from lm3l.present import prediction_sentences as sentences
 from lm3l.present.row_tables import reasons_table
 from lm3l.present.scorecard import points_table, total_sentence
