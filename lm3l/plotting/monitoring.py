@@ -15,6 +15,7 @@ _HEIGHT = 340
 
 def stability_figure(found: Monitoring) -> go.Figure:
     columns = found.stability[:_MOST_BARS]
+    longest = max(ACT, *(column.psi for column in columns))
     colours = [
         style.CLASH if c.passes(ACT) else style.AFTER if c.passes(WATCH) else style.BEFORE
         for c in columns
@@ -25,6 +26,7 @@ def stability_figure(found: Monitoring) -> go.Figure:
             orientation="h",
             marker_color=colours,
             text=[style.label(column.how) if column.passes(WATCH) else "" for column in columns],
+            textposition=["inside" if c.psi > longest / 2 else "outside" for c in columns],
             constraintext="none",
             hovertemplate="%{x:.3f}<extra></extra>",
         )
