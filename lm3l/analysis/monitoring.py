@@ -219,7 +219,8 @@ class Monitoring:
         graded = self.model.graded_
         before, after = graded.values[self.earlier[row]], self.cases.values[self.rows[row]]
         low, high = np.minimum(before, after), np.maximum(before, after)
-        passed = ((graded.values > low) & (graded.values <= high)).mean(axis=0)
+        is_between = (graded.values > low) & (graded.values <= high)
+        passed = np.average(is_between, axis=0, weights=graded.weights)
         is_category = np.array([feature.is_category for feature in graded.features])
         passed = np.where(is_category, 0.1 * (high > low), passed)
         return "; ".join(

@@ -220,7 +220,7 @@ def unconstrained_ranks(train: GradedRows, test: GradedRows) -> Integers:
 
 def _importance(model: Grader, test: GradedRows, predicted: Integers) -> dict[str, float]:
     """Find the error that is added when each feature takes the values of random training rows."""
-    train, random = model.graded_, np.random.default_rng(0)
+    train, random = model.graded_.expanded(), np.random.default_rng(0)
     cases = np.arange(len(test)) if test.weights is None else rows_by_weight(test.weights)
     rows = random.permutation(cases)[: _SHUFFLED_CELLS // len(test.features)]
     donors = train.values[random.integers(len(train), size=len(rows))]

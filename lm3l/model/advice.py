@@ -126,7 +126,7 @@ class Advice:
 
 def feature_ranges(graded: GradedRows) -> list[FeatureRange]:
     encoder = graded.encoder
-    columns = np.vstack([seen_values(graded.values), encoder.lows, encoder.highs]).T
+    columns = np.vstack([seen_values(graded.expanded().values), encoder.lows, encoder.highs]).T
     return [
         FeatureRange.of(_readable(c), f.direction, is_category=f.is_category)
         for c, f in zip(columns, graded.features, strict=True)

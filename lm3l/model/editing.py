@@ -72,7 +72,7 @@ class CardLog:
 def _subject(graded: GradedRows) -> tuple[tuple[Feature, ...], str, tuple[str, ...]]:
     """Say what a card is a card of. The criteria play no part in it."""
     features = tuple(replace(feature, is_criterion=False) for feature in graded.features)
-    ranks = np.flatnonzero(np.bincount(graded.y))
+    ranks = np.unique(graded.expanded().y)  # A class of slight weight may have no row in a fit.
     return features, graded.target, tuple(graded.class_names[rank] for rank in ranks)
 
 
@@ -110,7 +110,7 @@ def with_bands(
 
 def without_feature(card: Card, at: int, graded: GradedRows) -> Card:
     """Leave a feature out, and lower the cut-offs by its mean points so that grades do not sink."""
-    mean = round(float(card.bands[at](graded.values[:, at]).mean()))
+    mean = round(float(card.bands[at](graded.expanded().values[:, at]).mean()))
     bands = (*card.bands[:at], Bands(), *card.bands[at + 1 :])
     return Card(bands, tuple(cutoff - mean for cutoff in card.cutoffs))
 
@@ -139,7 +139,7 @@ def corrected_alike(fold: Grader, log: CardLog) -> Card:
     An edited feature takes the editor's bands. The cut-offs move as the editor moved them, and
     by what the fold's own bands gave less than the fitted ones, on average.
     """
-    card, graded, current = card_of(fold), fold.graded_, log.cards[-1]
+    card, graded, current = card_of(fold), fold.graded_.expanded(), log.cards[-1]
     places = {(f.name, f.kind, f.levels): at for at, f in enumerate(graded.features)}
     bands, shift = list(card.bands), 0.0
     for feature, fitted, edited in zip(log.features, log.fitted.bands, current.bands, strict=True):

@@ -72,7 +72,7 @@ def profile(model: Grader, case: Floats, feature: int) -> Profile:
 
 def most_telling(model: Grader, case: Floats) -> int:
     """Find the ordered feature along which this case's mean class moves furthest."""
-    graded = model.graded_
+    graded = model.graded_.expanded()
     filled = graded.encoder.filled(graded.values)
     ends = np.quantile(filled, [0, 0.25, 0.5, 0.75, 1], axis=0, method="nearest")
     cases = np.vstack([varied(case, {at: values}) for at, values in enumerate(ends.T)])
@@ -133,7 +133,7 @@ def pull_text(graded: GradedRows, case: Floats, pull: Floats, at: int) -> str:
 
 def effect_of(model: Grader, feature: int) -> tuple[Floats, Floats]:
     """Values of the feature, and the mean class if every row had that value."""
-    graded = model.graded_
+    graded = model.graded_.expanded()
     known = graded.values[:, feature][~np.isnan(graded.values[:, feature])]
     values = np.unique(known)
     if not graded.features[feature].is_category:

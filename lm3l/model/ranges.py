@@ -132,7 +132,7 @@ def answers_for(model: Grader, values: Floats) -> Answers:
     Its monotone features go all to their bad end, and all to their good end. With each of those,
     the others take their usual values or levels in turn.
     """
-    graded, gaps = model.graded_, np.isnan(values)
+    graded, gaps = model.graded_.expanded(), np.isnan(values)
     lacking = np.flatnonzero(gaps.any(axis=0))
     usual = {at: _usual_values(graded, at) for at in lacking.tolist()}
     is_monotone = np.array([feature.direction != 0 for feature in graded.features])

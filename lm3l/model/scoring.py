@@ -154,7 +154,8 @@ def drifts(dataset: GradedRows, cases: Floats) -> list[Drift]:
     if len(cases) < _FEWEST_CASES:
         return []
     found = []
-    for feature, graded, new in zip(dataset.features, dataset.values.T, cases.T, strict=True):
+    columns = dataset.expanded().values.T
+    for feature, graded, new in zip(dataset.features, columns, cases.T, strict=True):
         gaps = [np.isnan(column) for column in (graded, new)]
         known = graded[~gaps[0]], new[~gaps[1]]
         tests = {"more gaps" if gaps[1].mean() > gaps[0].mean() else "fewer gaps": _mix(*gaps)}

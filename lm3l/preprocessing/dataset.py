@@ -96,7 +96,7 @@ class GradedRows:
         return np.array([*ranks.values(), -1])[known]
 
     def expanded(self) -> "GradedRows":
-        """Give the rows as a fit takes them: each as often as its weight says."""
+        """Repeat each row as its weight says: for a fit, and to tell which values are usual."""
         if self.weights is None:
             return self
         rows = rows_by_weight(self.weights)

@@ -102,7 +102,8 @@ def ranges_meaning(ranges: Ranges, rate: float, by_class: bool = True) -> str:
 
 def change_text(dataset: GradedRows, case: Floats, option: Option, at: int) -> str:
     """Word one change, and say if its value lies in a far tail, which ranks make look near."""
-    feature, value, column = dataset.features[at], option.values[at], dataset.values[:, at]
+    feature, value = dataset.features[at], option.values[at]
+    column = dataset.expanded().values[:, at]
     before, after = (quoted(feature.text(end)) for end in (case[at], value))
     text = f"{quoted(feature.name)} from {before} to {after}"
     as_far = column >= value if value > case[at] else column <= value

@@ -12,6 +12,11 @@ from sklearn.base import clone
 
 from lm3l import Grader, InputError, TableEncoder, count_pairs, load, load_table, validate
 from lm3l.cli import main
+from lm3l.model.advice import feature_ranges
+from lm3l.model.editing import CardLog, without_feature
+from lm3l.model.explaining import effect_of
+from lm3l.model.ranges import answers_for
+from lm3l.model.scoring import drifts
 from lm3l.preprocessing.folds import split_dataset
 from lm3l.reports.script import script_text
 from lm3l.study.opening import load_study
@@ -87,6 +92,42 @@ def test_a_fit_and_its_errors_are_those_of_the_expanded_table(classifier):
     )
     assert dict(first.scores) == pytest.approx(dict(second.scores))
     pd.testing.assert_frame_equal(first.confusion, second.confusion, check_names=False)
+
+
+@pytest.fixture(scope="module")
+def weighted_and_expanded():
+    """Two cards of one table, most of whose cases stand in its few rows of high income."""
+    table = graded(300)
+    y, weights = table.pop("grade"), np.where(table["income"] > 4_900, 30, 1)
+    rows, card = table.index.repeat(weights), Grader(classifier="scorecard")
+    return (
+        clone(card).fit(table, y, sample_weight=weights),
+        clone(card).fit(table.loc[rows], y[rows]),
+    )
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda model: without_feature(model.card_, 0, model.graded_).cutoffs,
+        lambda model: [span.ranks for span in feature_ranges(model.graded_)],
+        lambda model: effect_of(model, 0),
+        lambda model: answers_for(model, np.array([[np.nan, 40, 15]])).probabilities,
+        lambda model: [d.shift for d in drifts(model.graded_, graded(200).to_numpy()[:, :3])],
+    ],
+    ids=["a dropped feature", "advice's costs", "an effect", "a gap's usual values", "drift"],
+)
+def test_what_is_usual_follows_the_weights(weighted_and_expanded, answer):
+    np.testing.assert_equal(*map(answer, weighted_and_expanded))
+
+
+def test_a_card_can_be_edited_though_a_class_weighs_next_to_nothing():
+    table = graded(300)
+    y = table.pop("grade")
+    model = Grader(classifier="scorecard").fit(table, y, sample_weight=np.where(y == 4, 1e-4, 1.5))
+    log = CardLog.of(model).edited(without_feature(model.card_, 0, model.graded_))
+    assert log.classes == ("1", "2", "3") and log.applies_to(model.graded_)
+    assert 0 not in model.with_edits(log).card_.used
 
 
 @pytest.mark.parametrize("scale", [1, 0.37])
