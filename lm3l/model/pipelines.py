@@ -113,7 +113,8 @@ def advise(
     case : Series
         One row, as the model takes it.
     to : label or None, default=None
-        A higher or a lower class; to pass it is to reach it. None means the next one up.
+        A higher or a lower class; to pass it is to reach it. None means the next one up, or for
+        a `Grader` the next better one.
     fixed : list of names, default=()
         The columns that must not change.
     limits : dict or None, default=None
