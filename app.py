@@ -14,7 +14,6 @@ def main() -> None:
     from lm3l.app.shell.jobs import TURNS
     from lm3l.app.shell.sessions import has_workspace, keeping_work
 
-    dress_page()
     pages = {
         task: [
             st.Page(page_path(name), title=title, default=name == "learn")
@@ -23,6 +22,7 @@ def main() -> None:
         for task, titles in TASKS.items()
     }
     page = st.navigation(pages, position="top")
+    dress_page(page.title)
     if page.url_path or has_workspace():  # A visit to Learn opens on a finished run.
         load_estimators()
     try:

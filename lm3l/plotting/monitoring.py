@@ -73,6 +73,7 @@ def ranges_figure(found: Monitoring) -> go.Figure:
         x=list(held),
         y=[share.value for _, share in held.values()],
         text=[f"of {rows:,}" for rows, _ in held.values()],
+        textposition=["auto" if share.value else "outside" for _, share in held.values()],
         insidetextanchor="start",
         marker_color=style.AFTER,
         hovertemplate="%{y:.0%} %{text} rows<extra></extra>",

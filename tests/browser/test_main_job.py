@@ -98,3 +98,9 @@ def test_fields_that_can_be_cleared_keep_their_values_if_they_load_late(visitor)
     field.fill("")
     field.press("Enter")
     assert "It lacks weight" in visitor.settle().text
+
+
+def test_the_navigation_underlines_the_task_of_the_open_page(visitor):
+    tasks = visitor.open("clashes").page.get_by_test_id("stTopNavSection").all()
+    lined = [t for t in tasks if t.evaluate("e => getComputedStyle(e).boxShadow") != "none"]
+    assert [task.inner_text().strip() for task in lined] == ["Review grades"]

@@ -32,11 +32,15 @@ def page_path(name: str) -> Path:
     return APP_FOLDER / "pages" / f"{name}.py"
 
 
-def dress_page() -> None:
+def dress_page(title: str) -> None:
+    """Style the page, and underline its task in the navigation, which Streamlit does not."""
     st.set_page_config(page_icon=str(_ASSETS / "icon.svg"), layout="wide")
     st.logo(str(_ASSETS / "logo.svg"))
     variables = "".join(f"--{name}: {colour};" for name, colour in _COLOURS.items())
     rules = (_ASSETS / "style.css").read_text(encoding="utf-8")
+    place = next(at for at, pages in enumerate(TASKS.values(), 1) if title in pages.values())
+    task = f".rc-overflow-item:nth-child({place}) > [data-testid=stTopNavSection]"
+    rules += f"{task} {{ box-shadow: 0 3px var(--after); border-radius: 0; }}"
     st.html(f"<style>:root {{{variables}}} {rules}</style>")
 
 
