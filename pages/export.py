@@ -5,8 +5,9 @@ from pathlib import PurePath
 
 import streamlit as st
 
+from lm3l.analysis.review import FEWEST_ROWS
 from lm3l.app.exports import show_exports
-from lm3l.app.shell.frame import page_heading
+from lm3l.app.shell.frame import page_heading, page_path
 from lm3l.app.shell.runs import (
     audit_of,
     current_model,
@@ -54,12 +55,12 @@ with opening:
         space.messages.opened_study = ""
 
 with reporting:
-    st.subheader("Report", anchor=False)
+    st.subheader("Report on the map and the grades", anchor=False)
     st.markdown(
-        "One web page for a colleague: the verdict, the data, the worklist, the worst clashes, the "
-        "settings, and any comparison that you ran. It works offline, and its plots stay "
-        "interactive. It shows rows of your table."
+        "One web page that works offline: the map, the worklist, the worst clashes, and any "
+        "comparison that you ran. It shows rows of your table."
     )
+    st.page_link(page_path("validate"), label="The model has its own report, on Validate →")
     download_area = st.container()
     run = current_run(space)
     before = audit_of(space, None) if run else None
@@ -69,10 +70,17 @@ with reporting:
 
 study = space.study.snapshot()  # Downloads are made later, on another thread.
 stem = PurePath(study.table.name).stem
-if run and before and after:
+needs_review = found is None and len(study.dataset) >= FEWEST_ROWS
+if needs_review and study.schema.decisions:
+    download_area.caption("The report lists your decisions, so it waits for the review.")
+elif run and before and after:
     report = partial(report_html, study, run, before, after, found)
     download_area.download_button(
-        "Download the report", report, f"{stem}.html", "text/html", on_click="ignore"
+        "Download it without the worklist" if needs_review else "Download the report",
+        report,
+        f"{stem}.html",
+        "text/html",
+        on_click="ignore",
     )
 
 with saving:

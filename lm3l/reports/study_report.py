@@ -42,7 +42,8 @@ def report_html(
     introduction = (
         "In monotonic data, a case that is better on every count should never get a lower class. "
         "This report counts the pairs of rows that break that rule, before and after LM3L, a "
-        "method that learns a distance between rows without inventing any new order."
+        "method that learns a distance between rows without inventing any new order. Its errors "
+        "test that distance; the model that grades new cases has a report of its own."
     )
     has_card = study.classifier == SCORECARD or study.card_log
     sections = [

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 from lm3l.app import worklist
+from lm3l.app.shell import mirrors
 from lm3l.app.shell.workspace import Workspace
-from lm3l.preprocessing.schema import CV, Action, Role
+from lm3l.preprocessing.schema import AT_RANDOM, CV, Action, Role
 from lm3l.study.keeping import Keeping
 from lm3l.study.store import Store
 from tests.app.conftest import Dashboard
@@ -142,3 +143,28 @@ def test_a_comparison_on_the_benchmark_sets_shows_under_any_table(dashboard, idl
     lead = dashboard.go_to("compare").press("Run the comparison").app.info[0].value
     dashboard.go_to("data").set("selectbox", "table", "balance")
     assert dashboard.go_to("compare").app.info[0].value == lead
+
+
+def test_a_widget_that_reports_what_it_showed_makes_no_choice(dashboard, monkeypatch):
+    dashboard.space.study.set_cv(None)
+    space = dashboard.go_to("clashes").space
+    widget = dashboard.control("selectbox", "review-group")
+    assert widget.value == AT_RANDOM
+    monkeypatch.setattr(mirrors, "workspace", lambda: space)
+    monkeypatch.setattr(mirrors.st, "session_state", {widget.key: AT_RANDOM})
+    mirrors._report_change("review-group", widget.key)
+    assert space.study.schema.cv is None
+
+
+def test_the_report_waits_for_the_review_that_lists_its_decisions(dashboard, monkeypatch):
+    monkeypatch.setattr("lm3l.app.shell.runs.rough_seconds", lambda *_: 60)
+
+    def downloads():
+        return " ".join(button.proto.label for button in dashboard.app.get("download_button"))
+
+    dashboard.go_to("export")
+    assert "without the worklist" in downloads()
+    dashboard.space.edit(lambda _: dashboard.space.study.decided(np.array([0]), Action.KEEP))
+    assert "waits for the review" in dashboard.run().text and "worklist" not in downloads()
+    dashboard.press("Review the grades")
+    assert "Download the report" in downloads()

@@ -38,7 +38,7 @@ def mirror(
     return value
 
 
-def _key(name: str, look: object) -> str:
+def _key(name: str, look: tuple[object, object]) -> str:
     """A new key whenever something other than the widget has changed what it shows.
 
     Every rerun brings the values of all the browser's widgets. Under the old key, one that
@@ -56,7 +56,11 @@ def _key(name: str, look: object) -> str:
 def _report_change(name: str, key: str) -> None:
     space = workspace()
     if handler := space.widgets.handlers.get(key):
-        space.widgets.mirrored[name] = space.widgets.mirrored[name][0], None
+        edition, look = space.widgets.mirrored[name]
+        # Streamlit can report the value that was drawn, which would turn a default into a choice.
+        if look is not None and look[0] == st.session_state[key]:
+            return
+        space.widgets.mirrored[name] = edition, None
         space.widgets.was_changed = True
         handler(st.session_state[key])
 

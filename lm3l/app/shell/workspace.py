@@ -30,7 +30,7 @@ class Widgets:
     """What ties the state to one browser tab's widgets. See `mirrors`."""
 
     # By name: the number in its key, and what it shows, or None once the visitor changed that.
-    mirrored: dict[str, tuple[int, object]] = field(default_factory=dict)
+    mirrored: dict[str, tuple[int, tuple[object, object] | None]] = field(default_factory=dict)
     handlers: dict[str, Callable[[Any], object]] = field(default_factory=dict)  # By key.
     uploads: Counter[str] = field(default_factory=Counter)  # By uploader: the files it took.
     grid_edition: int = 0
