@@ -141,7 +141,7 @@ def show_relabelling(space: Workspace, before: Audit, within: str | None) -> Non
     with actions:
         st.button(
             f"Apply {counted(len(rows), 'change')}",
-            type="primary",
+            type="secondary" if len(rows) > _LARGE_SHARE * len(dataset) else "primary",
             on_click=_apply,
             args=(space, chosen),
         )
@@ -163,7 +163,10 @@ def _warn(space: Workspace, changed: int, within: str | None) -> None:
         else "A missing feature or a wrong role is a likelier cause than so many wrong labels."
     )
     if changed > _LARGE_SHARE * len(dataset):
-        st.warning(f"**That is a large part of the table.** {cause}")
+        st.warning(
+            f"**That is a large part of the table.** {cause} The Worklist has the few grades that "
+            "stand out on all the features."
+        )
     elif free:
         st.caption(cause)
 

@@ -69,13 +69,19 @@ def show_worklist(space: Workspace, before: Audit) -> None:
     # The grid keeps its key, and so its sorting. Its ticks must never pass to other rows.
     key, listing = f"worklist-{hash(review_key(now))}", hash((shown.tobytes(), now.schema.edits))
     if space.widgets.worklist != listing:
-        space.widgets.worklist, st.session_state[key] = listing, {"selection": {"rows": []}}
+        nothing: dict[str, list[int]] = {"rows": [], "cells": []}
+        space.widgets.worklist, st.session_state[key] = listing, {"selection": nothing}
     height = min(500, 38 + 33 * len(shown))
     ticks = show_rows_table(
-        frame, key=key, height=height, on_select="rerun", selection_mode="multi-row"
+        frame,
+        key=key,
+        height=height,
+        on_select="rerun",
+        selection_mode=["multi-row", "single-cell"],
     )
     chosen = shown[[at for at in ticks.selection.rows if at < len(shown)]]
-    row = int(chosen[-1] if len(chosen) else shown[0])
+    clicked = [at for at, _ in ticks.selection.cells if at < len(shown)]
+    row = int(chosen[-1] if len(chosen) else shown[clicked[0] if clicked else 0])
     with actions:
         _decide(space, found.dataset.rows[chosen], found.expected[chosen])
         # Of one height, so that a longer reason does not move the list under the pointer.
@@ -145,7 +151,9 @@ def _decide(space: Workspace, positions: Integers, expected: Integers) -> None:
     names, is_idle = space.study.dataset.class_names, len(positions) == 0
     is_undecided = space.study.schema.decisions.keys().isdisjoint(positions.tolist())
     hint = (
-        "Tick rows to decide on them" if is_idle else f"A note on {counted(len(positions), 'row')}"
+        "First tick rows; a note goes here"
+        if is_idle
+        else f"A note on {counted(len(positions), 'row')}"
     )
     with st.container(horizontal=True, vertical_alignment="center"):
         remembered(

@@ -9,7 +9,7 @@ import pandas as pd
 from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST
 from lm3l.core.text import counted
 from lm3l.evaluation.bayes import Posterior
-from lm3l.evaluation.comparison import DISTANCES, EUCLIDEAN
+from lm3l.evaluation.comparison import DISTANCES, EUCLIDEAN, LEARNED
 from lm3l.evaluation.summary import (
     METHOD,
     method_name,
@@ -110,7 +110,7 @@ def posterior_sentence(a: str, b: str, posterior: Posterior) -> str:
 
 
 def conclusion(records: pd.DataFrame) -> tuple[str, str]:
-    """The leader, and how sure its lead is over the plainest method that ran."""
+    """The leader, and how sure its lead is over the plainest method and over LM3L's best."""
     ranks = ranking(records)
     if ranks.empty:
         return "No method could be scored.", ""
@@ -126,10 +126,18 @@ def conclusion(records: pd.DataFrame) -> tuple[str, str]:
     posteriors = pairwise_tests(records, "mae").posteriors
     if not rivals or not posteriors:
         return headline, ""
-    rival = method_name(*rivals[0])
-    posterior = posteriors[leader, rival]
-    sure = "That is a clear lead" if posterior.p_a >= 0.95 else "That is no clear lead"
-    return headline, (
-        f"{sure} over {rival} ({ranks['mae_mean'][rivals[0]]:.3f}): the chance that it is "
-        f"better by more than 0.01 is {percent(posterior.p_a)}."
-    )
+
+    def lead_over(rival: tuple[str, str], who: str = "") -> str:
+        name = method_name(*rival)
+        chance = posteriors[leader, name].p_a
+        return (
+            f"It has {'a' if chance >= 0.95 else 'no'} clear lead over {who}{name} "
+            f"({ranks['mae_mean'][rival]:.3f}): the chance that it is better by more than 0.01 "
+            f"is {percent(chance)}."
+        )
+
+    sentences = [lead_over(rivals[0])]
+    ours = next((method for method in ranks.index if method[0].startswith(LEARNED)), None)
+    if ours and ours in rivals[1:]:
+        sentences.append(lead_over(ours, "LM3L's best, "))
+    return headline, " ".join(sentences)

@@ -35,7 +35,7 @@ def pair_figures(control: Fate, after: Tally) -> list[Figure]:
             wording.COMPARABLE,
             f"{before.comparable:,}",
             f"{after.comparable:,}",
-            wording.MEANINGS[wording.COMPARABLE],
+            f"{wording.MEANINGS[wording.COMPARABLE]} With no clash, a pair is consistent.",
             context=f"{percent(kept)} of the consistent pairs are kept. The control keeps "
             f"{percent(control.kept_share)}.",
         ),

@@ -1,5 +1,7 @@
 """Predictions and checks in plain words."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lm3l._numerics.arrays import Floats
@@ -18,6 +20,7 @@ from lm3l.preprocessing.names import row_names
 from lm3l.present.wording import percent
 
 MEDIAN_MEANING = "The prediction is the middle of the chances, not the likeliest class."
+STRETCHED_MEANING = "The range must hold for rare classes too, so it may not follow the tall bars."
 _RARE = 0.05
 NOT_A_PROOF = "This model is not monotone, so the search is not a proof: it can miss a way."
 CHECK_MEANING = (
@@ -72,11 +75,21 @@ def interval_sentence(dataset: GradedRows, answer: Answer) -> str:
     return sentence
 
 
-def origin_sentence(dataset: Dataset, row: int, *, is_changed: bool) -> str:
+def typed_changes(dataset: Dataset, row: int, case: Floats) -> list[str]:
+    """Word each value in which a case differs from the row that it started from."""
+    changes = []
+    for feature, was, now in zip(dataset.features, dataset.values[row], case, strict=True):
+        if not np.array_equal(was, now, equal_nan=True):
+            before, after = (quoted(feature.text(value) or "a gap") for value in (was, now))
+            changes.append(f"{quoted(feature.name)} from {before} to {after}")
+    return changes
+
+
+def origin_sentence(dataset: Dataset, row: int, changes: Sequence[str]) -> str:
     now, given = (quoted(dataset.class_names[y[row]]) for y in (dataset.y, dataset.given_y))
     grade = now if dataset.y[row] == dataset.given_y[row] else f"{now} (relabelled from {given})"
-    if is_changed:
-        return f"The row that it started from is graded {grade}."
+    if changes:
+        return f"The row that it started from is graded {grade}. You changed {', '.join(changes)}."
     return (
         f"This is a graded row, with class {grade}, so it counts toward its own prediction. Type "
         "over its values in the sidebar to ask what if."

@@ -105,6 +105,12 @@ def total_sentence(model: Grader, case: Floats) -> str:
     total, place = int(card.points(case[None]).sum()), int(card.ranks(case[None])[0])
     grade = quoted(names[model.classifier_.classes_[place]])
     said = f"**It earns {counted(total, 'point')}, which is {grade}.**"
+    for feature, bands, value in zip(model.graded_.features, card.bands, case, strict=True):
+        if bands.levels and not np.isnan(value) and value not in bands.levels:
+            said += (
+                f" The card has no line for {quoted(feature.text(value))} in "
+                f"{quoted(feature.name)}, which earns the points of a gap."
+            )
     way = -1 if model.graded_.low_is_good else 1
     if not 0 <= place + way <= len(card.cutoffs):
         return f"{said} That is the best class, so it has no reason codes."

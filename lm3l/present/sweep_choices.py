@@ -73,13 +73,15 @@ def sweep_conclusion(sweep: Sweep, summary: pd.DataFrame) -> tuple[str, str]:
         for mae in summary.loc[summary["distance"] == EUCLIDEAN, "mae"]
     ]
     if pd.notna(best["kept_share"]):
+        least, most = (percent(share) for share in points["kept_share"].agg(["min", "max"]))
+        others = f" Over all the points, that runs from {least} to {most}." if least != most else ""
         sentences.append(
             f"As a mean over the folds, that point keeps {kept_text(best)} of the consistent "
-            "pairs; a fit on all the rows can keep more or fewer."
+            f"pairs.{others} A fit on all the rows can keep more or fewer."
         )
     if len(points) > 1:
         sentences.append(
-            "The points differ by less than the folds do, so the choice may matter little."
+            "The errors differ less between the points than between the folds."
             if points["mae"].iloc[-1] - best["mae"] < best["mae_spread"]
             else "The best of many tries looks a little better than it will be on new rows."
         )

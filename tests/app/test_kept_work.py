@@ -233,7 +233,7 @@ def test_what_if_and_predict_agree_and_looking_changes_no_study(
     for part in ("schema", "settings", "chosen_epoch", "classifier", "classifier_parameters"):
         assert getattr(study, part) is getattr(before, part)
     assert model_sentence(study.current_model) in said
-    dashboard.set("selectbox", f"start-{study.table.digest[:8]}", 5)
+    dashboard.set("number_input", f"start-{study.table.digest[:8]}", 5)
     row = pd.read_csv(scored).iloc[3]
     assert model_sentence(study.current_model) in dashboard.text
     assert f"predicted to get `{row['predicted']}`" in dashboard.text

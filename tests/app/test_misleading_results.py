@@ -84,6 +84,13 @@ def test_tune_calls_its_share_a_mean_and_gives_the_spread(study):
     assert f"± {summary['kept_share_spread'].iloc[-1]:.0%}" in detail
 
 
+def test_tune_says_how_far_the_pairs_kept_differ(study):
+    plan = Sweep(study.dataset, {"eta0": (1e-6, 1e-3)}, QUICK)
+    summary = summarise_sweep(plan, Experiment(plan).run().records())
+    summary.loc[summary["distance"] == "LM3L", "kept_share"] = [0.95, 0.25]
+    assert "runs from 25% to 95%" in sweep_conclusion(plan, summary)[1]
+
+
 def test_an_error_that_never_arrived_is_no_difference(study):
     run = study.fit()
     table = side_by_side(run, replace(run, number=2, errors=MeanErrors(0.3, 0.2, 0.3)))

@@ -44,7 +44,8 @@ def test_advice_can_be_tried_limited_and_saved(dashboard):
     assert f"**The cheapest way** gives `{names[now + 1]}`" in dashboard.text
     assert f"predicted to get `{names[now + 1]}`. Choose another" in dashboard.press("Try it").text
     assert "the least room on" in dashboard.tab("what-if-tab", "Room to spare").text
-    dashboard.press("Back to the row")
+    assert "You changed `" in dashboard.text
+    assert "You changed" not in dashboard.press("Back to the row").text
     for place in range(len(study.dataset.features)):
         set_limit(dashboard.space, place, way="is fixed")
     text = dashboard.tab("what-if-tab", "Reach a class").text

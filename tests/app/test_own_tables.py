@@ -65,7 +65,7 @@ def test_clashes_within_a_category_say_so_and_do_not_blame_it(firms):
 
 def test_what_if_says_that_labels_were_changed(firms):
     firms.go_to("clashes").tab("clashes-tab", "Fewest label changes").press("Apply")
-    firms.go_to("what_if").set("selectbox", f"start-{firms.space.study.table.digest[:8]}", 31)
+    firms.go_to("what_if").set("number_input", f"start-{firms.space.study.table.digest[:8]}", 31)
     assert "with 2 labels changed" in captions(firms)
     assert "`2` (relabelled from `0`)" in captions(firms)
 

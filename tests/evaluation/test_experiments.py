@@ -196,3 +196,13 @@ def test_a_shared_lead_is_said_to_be_shared(cpu, is_tie):
     records = Experiment(plan).run().records()
     records["mae"] = np.where(records["classifier"] == "median", 0.3, 0.3 if is_tie else 0.4)
     assert ("level with 1 other method." in conclusion(records)[0]) == is_tie
+
+
+@pytest.mark.parametrize("ours_leads", [True, False])
+def test_the_verdict_says_how_lm3l_did(cpu, ours_leads):
+    plan = Comparison({"cpu": cpu}, ("Euclidean", "LM3L (L-BFGS)", "LFDA"), ("median",))
+    records = Experiment(plan).run().records()
+    errors = {"Euclidean": 0.5, "LM3L (L-BFGS)": 0.2 if ours_leads else 0.4, "LFDA": 0.3}
+    headline, detail = conclusion(records.assign(mae=records["distance"].map(errors)))
+    assert ("LM3L" in headline) == ours_leads
+    assert ("a clear lead over LM3L's best" in detail) != ours_leads

@@ -16,6 +16,7 @@ from lm3l.model.cards import rounded_text
 from lm3l.model.editing import CardLog, with_bands, without_feature
 from lm3l.model.saving import zipped
 from lm3l.preprocessing.schema import Action, Role
+from lm3l.present.scorecard import total_sentence
 from lm3l.study.opening import Damaged, load_study, stored_model
 from lm3l.study.study import Study
 from lm3l.study.writing import study_bytes
@@ -107,6 +108,14 @@ def test_a_grid_is_sorted_and_its_equal_neighbours_merge():
     model, rows = awkward_model(), [(30, 7), (None, 0), (10, 2), (20, 2)]
     card = with_bands(model.card_, 0, model.graded_.features[0], rows, 1)
     assert card.bands == (Bands((10, 30), (0, 2, 7), 1), *model.card_.bands[1:])
+
+
+def test_a_level_with_no_line_is_said_to_earn_a_gaps_points():
+    X, y = awkward_table()
+    X.loc[0, SECTOR] = "rare"
+    model = Grader(awkward_model().encoder, classifier="scorecard").fit(X, y)
+    rare, common = (total_sentence(model, case) for case in model.graded_.values[:2])
+    assert "no line for `rare`" in rare and "no line" not in common
 
 
 def test_dropping_a_feature_keeps_the_mean_grade():

@@ -142,6 +142,8 @@ def show_summary(space: Workspace, counts: PairCounts | None) -> None:
         )
         if st.button(f"{label} →", type="primary", width="stretch"):
             st.switch_page(page_path("learn"))
+        if st.button("Review the grades →", width="stretch"):
+            st.switch_page(page_path("clashes"))
         agreement = wording.agreement_sentence(counts, held_out(space)) if counts else ""
     sentences = [proposals.criteria_sentence(draft.schema), agreement, _set_aside(space)]
     words.info(" ".join(filter(None, sentences)))

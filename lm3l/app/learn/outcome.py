@@ -153,6 +153,7 @@ def _offer_remedy(space: Workspace, run: Run, earlier: Run | None, end: DeadEnd)
         st.caption(
             f"That gives {remedy.counts.comparable:,} comparable pairs, of which "
             f"{remedy.counts.clashing:,} clash."
+            + (" The criteria change on every page." if remedy.schema else "")
         )
 
 

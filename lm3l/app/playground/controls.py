@@ -90,6 +90,8 @@ def lesson_controls(lesson: Lesson, scene: Scene, points: Points) -> None:
         with _pair() if len(names) > 1 else nullcontext():
             for name in names:
                 drawers.get(name, partial(_slider, scene, name))()
+    if scene.relabel:  # In every lesson, as the changes stay.
+        st.button("Undo class changes", on_click=lambda: change(relabel=()))
 
 
 def data_controls(scene: Scene, dataset: Dataset) -> None:
@@ -145,7 +147,6 @@ def _class_picker(scene: Scene, points: Points, row: int) -> None:
         format_func=points.class_names.__getitem__,
         help="Changes the class in the Playground only. The lowest is listed first.",
     )
-    st.button("Undo class changes", on_click=lambda: change(relabel=()), disabled=not scene.relabel)
 
 
 def _entry_slider(scene: Scene, points: Points, field: str) -> None:

@@ -58,7 +58,7 @@ def dress(scene: Scene) -> Look:
     if scene.present:
         around, least = (180, 420) if moves else (310, 260)
         return Look(max(least, round(min(height, 0.65 * width) - around * zoom)), round(17 * zoom))
-    return Look(round(min(zoom, 1.15) * (490 if moves else 360)), 14)
+    return Look(round(min(zoom, 1.15) * (455 if moves else 320)), 14)
 
 
 def _window_size() -> tuple[int, int]:

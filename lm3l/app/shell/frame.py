@@ -55,7 +55,7 @@ def page_heading(title: str, topic: Literal["map", "grades", "model", "card"] | 
     edits = f", with {counted(changed, 'label')} changed on the Clashes page" if changed else ""
     compared = f"compared on {listed(study.schema.criteria_in_use, 4)}"
     about = {
-        "map": f"Rows are {compared}. The map is the paper's LM3L.",
+        "map": f"Rows are {compared}. The paper's LM3L maps them to new scores.",
         "grades": f"Rows are {compared}. The review is ours, and needs no map.",
         "card": "The scorecard is ours, and does not use the map from Learn.",
         "model": "The model is one of the paper's votes, behind the map from Learn."

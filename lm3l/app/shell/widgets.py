@@ -16,7 +16,7 @@ from lm3l.core.limits import MAX_FILE_BYTES
 from lm3l.io.writing import csv_bytes
 from lm3l.plotting.style import least_width
 from lm3l.preprocessing.dataset import Dataset
-from lm3l.preprocessing.names import row_names
+from lm3l.preprocessing.names import naming_column, row_names
 from lm3l.present.wording import UNDEFINED, float_format
 
 _MOST_ROWS_UNSCROLLED, _MOST_ROWS_LISTED = 14, 5_000
@@ -95,12 +95,12 @@ def show_rows_table(frame: pd.DataFrame, **options: Any) -> Any:
 
 
 def pick_row(space: Workspace, label: str, name: str, usual: Callable[[], int]) -> int:
-    """A row of the data set, by name or, in a large table, by line. It starts on `usual()`."""
+    """Pick a row by name, or by line if rows are many or unnamed. It starts on `usual()`."""
     table, dataset = space.study.table, space.study.dataset
     lines, key = table.lines[dataset.rows], f"{name}-{table.digest[:8]}"
     if key not in space.state.shown:
         space.state.shown[key] = int(lines[usual()])
-    if len(dataset) > _MOST_ROWS_LISTED:
+    if len(dataset) > _MOST_ROWS_LISTED or naming_column(table) is None:
         bounds = {"min_value": int(table.lines[0]), "max_value": int(table.lines[-1])}
         line = remembered(st.number_input, f"{label} (line)", key, int(lines[0]), **bounds)
     else:

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 import streamlit as st
 
 from lm3l._numerics.arrays import Floats
@@ -65,16 +66,23 @@ def show_answer(question: Question) -> None:
         lead, study = st.empty(), question.space.study
         said = [f"**This case is predicted to get {quoted(dataset.class_names[found.rank])}.**"]
         background = [sentences.interval_sentence(dataset, found)]
+        stretched = ""
         if ranges := current_ranges(question.model):
             choice = study.range_rate, study.range_by_class
             low, high = ranges.ends(found.with_gaps_filled, *choice)
             said.append(sentences.range_sentence(dataset, low[0], high[0], study.range_rate))
+            on_average = ranges.ends(found.with_gaps_filled, study.range_rate, by_class=False)
+            if not np.array_equal((low, high), on_average):
+                stretched = f" {sentences.STRETCHED_MEANING}"
             background.append(sentences.ranges_meaning(ranges, *choice))
         lead.info(" ".join(said))
         if found.outside:
             st.warning(f"No graded row has such a value of {listed(found.outside)}, so take care.")
         gaps = f" It lacks {listed(case.gaps)}, and its range allows for that." if case.gaps else ""
-        st.caption(sentences.origin_sentence(dataset, case.row, is_changed=case.is_changed) + gaps)
+        changes = sentences.typed_changes(dataset, case.row, case.values)
+        st.caption(sentences.origin_sentence(dataset, case.row, changes) + gaps + stretched)
+        if changes:
+            st.button("Back to the row's values", on_click=_forget_typing, args=(question.space,))
         is_likeliest = found.probabilities[found.rank] == found.probabilities.max()
         with st.expander("About this answer"):
             notes(
@@ -89,6 +97,10 @@ def show_answer(question: Question) -> None:
             )
     with chances:
         chart(plots.probabilities_figure(dataset, found.probabilities), "chances", toolbar=False)
+
+
+def _forget_typing(space: Workspace) -> None:
+    space.state.work.case.values.clear()
 
 
 def show_points(model: Grader, case: Floats) -> None:

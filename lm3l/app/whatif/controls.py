@@ -30,7 +30,6 @@ _RATES = (0.5, 0.8, 0.9, 0.95, 0.99)
 class Case:
     row: int  # Of the data set, which the case started from.
     values: Floats
-    is_changed: bool
     gaps: list[str]  # The features that have no value.
 
 
@@ -106,11 +105,7 @@ def edit_case(space: Workspace) -> Case:
     for place in np.argsort([not f.is_criterion for f in dataset.features], kind="stable").tolist():
         _feature_input(space, place, float(values[place]), partial(changes.__setitem__, place))
     gaps = [f.name for f, value in zip(dataset.features, values, strict=True) if np.isnan(value)]
-    is_changed = not np.array_equal(values, start, equal_nan=True)
-    st.button(
-        "Back to the row's values", on_click=changes.clear, disabled=not is_changed, width="stretch"
-    )
-    return Case(row, values, is_changed, gaps)
+    return Case(row, values, gaps)
 
 
 def _middling_row(dataset: Dataset) -> int:

@@ -242,6 +242,8 @@ def _work_out(points: Points, scene: Scene) -> TrainingOutcome:
     training, mapped = learned_map(points, scene)
     epochs = tuple(mapped_by(points, matrix) for matrix in training.maps.values())
     control, headline = maps.control_fate(points), pace(training)
+    if scene.margin == 0:
+        headline = "**With λ = 0, shrinking the plane lowers the loss,** so it says nothing of η0."
     return TrainingOutcome(points, mapped, control, headline, training.notices, training, epochs)
 
 
