@@ -5,7 +5,9 @@ import os
 import subprocess
 import sys
 import tempfile
+import termios
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,11 +33,14 @@ def _write_table(n_rows: int, folder: Path) -> None:
 def _fit(folder: Path) -> _Cost:
     command = [sys.executable, "-m", "lm3l", "fit", "table.csv", "--target", "grade", "--json"]
     command += ["--no-auto"]
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": folder}
+    screen, terminal = os.openpty()  # A pipe would get a line for each phase, and no bar.
+    termios.tcsetwinsize(terminal, (24, 100))
     started, heard = time.perf_counter(), []
-    with subprocess.Popen(command, **options) as run:
-        while run.stderr.read1():
-            heard.append(time.perf_counter())
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=terminal, cwd=folder) as run:
+        os.close(terminal)
+        with suppress(OSError), open(screen, "rb", 0) as shown:  # Linux ends it with an error.
+            while shown.read(4096):
+                heard.append(time.perf_counter())
         found, usage = json.load(run.stdout), os.wait4(run.pid, 0)[2]
     assert found["new_pairs"] == 0
     seconds, pause = time.perf_counter() - started, max(np.diff(heard), default=0)
