@@ -38,7 +38,7 @@ def _fit(folder: Path) -> _Cost:
     started, heard = time.perf_counter(), []
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=terminal, cwd=folder) as run:
         os.close(terminal)
-        with suppress(OSError), open(screen, "rb", 0) as shown:  # Linux ends it with an error.
+        with suppress(OSError), os.fdopen(screen, "rb", 0) as shown:  # Its end is an error.
             while shown.read(4096):
                 heard.append(time.perf_counter())
         found, usage = json.load(run.stdout), os.wait4(run.pid, 0)[2]
