@@ -25,7 +25,6 @@ from lm3l.model.parallel import results_of
 from lm3l.model.ranges import Answers, Ranges, answers_for, true_scores
 from lm3l.preprocessing.dataset import Dataset, GradedRows
 from lm3l.preprocessing.folds import Split, fold_tasks, group_units, segments_of, split_dataset
-from lm3l.preprocessing.weights import rows_by_weight
 
 MODEL, CONSTANT, UNCONSTRAINED = "model", "constant", "unconstrained"
 SCORES = ("mae", "accuracy", "within_one", "c_index")
@@ -221,7 +220,7 @@ def unconstrained_ranks(train: GradedRows, test: GradedRows) -> Integers:
 def _importance(model: Grader, test: GradedRows, predicted: Integers) -> dict[str, float]:
     """Find the error that is added when each feature takes the values of random training rows."""
     train, random = model.graded_.expanded(), np.random.default_rng(0)
-    cases = np.arange(len(test)) if test.weights is None else rows_by_weight(test.weights)
+    cases = np.arange(len(test))[test.by_weight]
     rows = random.permutation(cases)[: _SHUFFLED_CELLS // len(test.features)]
     donors = train.values[random.integers(len(train), size=len(rows))]
     error, added = mean_error(test.y[rows], predicted[rows]), {}

@@ -125,8 +125,8 @@ class Advice:
 
 
 def feature_ranges(graded: GradedRows) -> list[FeatureRange]:
-    encoder = graded.encoder
-    columns = np.vstack([seen_values(graded.expanded().values), encoder.lows, encoder.highs]).T
+    encoder, values = graded.encoder, graded.values[graded.by_weight]
+    columns = np.vstack([seen_values(values), encoder.lows, encoder.highs]).T
     return [
         FeatureRange.of(_readable(c), f.direction, is_category=f.is_category)
         for c, f in zip(columns, graded.features, strict=True)

@@ -72,7 +72,8 @@ class CardLog:
 def _subject(graded: GradedRows) -> tuple[tuple[Feature, ...], str, tuple[str, ...]]:
     """Say what a card is a card of. The criteria play no part in it."""
     features = tuple(replace(feature, is_criterion=False) for feature in graded.features)
-    ranks = np.unique(graded.expanded().y)  # A class of slight weight may have no row in a fit.
+    # A class of slight weight may have no row in a fit.
+    ranks = np.flatnonzero(np.bincount(graded.y[graded.by_weight]))
     return features, graded.target, tuple(graded.class_names[rank] for rank in ranks)
 
 
@@ -110,7 +111,7 @@ def with_bands(
 
 def without_feature(card: Card, at: int, graded: GradedRows) -> Card:
     """Leave a feature out, and lower the cut-offs by its mean points so that grades do not sink."""
-    mean = round(float(card.bands[at](graded.expanded().values[:, at]).mean()))
+    mean = round(float(card.bands[at](graded.values[graded.by_weight, at]).mean()))
     bands = (*card.bands[:at], Bands(), *card.bands[at + 1 :])
     return Card(bands, tuple(cutoff - mean for cutoff in card.cutoffs))
 

@@ -132,7 +132,7 @@ def answers_for(model: Grader, values: Floats) -> Answers:
     Its monotone features go all to their bad end, and all to their good end. With each of those,
     the others take their usual values or levels in turn.
     """
-    graded, gaps = model.graded_.expanded(), np.isnan(values)
+    graded, gaps = model.graded_, np.isnan(values)
     lacking = np.flatnonzero(gaps.any(axis=0))
     usual = {at: _usual_values(graded, at) for at in lacking.tolist()}
     is_monotone = np.array([feature.direction != 0 for feature in graded.features])
@@ -156,7 +156,7 @@ def answers_for(model: Grader, values: Floats) -> Answers:
 
 def _usual_values(graded: GradedRows, at: int) -> Floats:
     """List a feature's commonest levels, or its quantiles from the bad end and the good one."""
-    feature, column = graded.features[at], graded.values[:, at]
+    feature, column = graded.features[at], graded.values[graded.by_weight, at]
     known = column[~np.isnan(column)] if not np.isnan(column).all() else graded.encoder.fills[[at]]
     if feature.is_category:
         levels, counts = np.unique(known, return_counts=True)

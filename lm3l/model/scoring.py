@@ -154,7 +154,7 @@ def drifts(dataset: GradedRows, cases: Floats) -> list[Drift]:
     if len(cases) < _FEWEST_CASES:
         return []
     found = []
-    columns = dataset.expanded().values.T
+    columns = dataset.values[dataset.by_weight].T
     for feature, graded, new in zip(dataset.features, columns, cases.T, strict=True):
         gaps = [np.isnan(column) for column in (graded, new)]
         known = graded[~gaps[0]], new[~gaps[1]]

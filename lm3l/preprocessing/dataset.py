@@ -95,11 +95,16 @@ class GradedRows:
         known = np.nan_to_num(places, nan=len(ranks)).clip(max=len(ranks)).astype(np.int64)
         return np.array([*ranks.values(), -1])[known]
 
+    @property
+    def by_weight(self) -> Integers | slice:
+        """An index that takes each row as often as its weight says."""
+        return slice(None) if self.weights is None else rows_by_weight(self.weights)
+
     def expanded(self) -> "GradedRows":
-        """Repeat each row as its weight says: for a fit, and to tell which values are usual."""
+        """Give the rows as a fit takes them, `by_weight`."""
         if self.weights is None:
             return self
-        rows = rows_by_weight(self.weights)
+        rows = self.by_weight
         gaps = rows_of(self.gaps, rows)
         names = self.encoder, self.target, self.class_names
         return GradedRows(self.values[rows], self.X[rows], self.y[rows], gaps, *names)

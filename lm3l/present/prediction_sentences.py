@@ -15,6 +15,7 @@ from lm3l.model.grader import Grader
 from lm3l.model.ranges import Ranges
 from lm3l.model.saving import is_storable
 from lm3l.preprocessing.dataset import Dataset, GradedRows
+from lm3l.preprocessing.encoding import Feature
 from lm3l.preprocessing.folds import cv_text
 from lm3l.preprocessing.names import row_names
 from lm3l.present.wording import percent
@@ -77,12 +78,16 @@ def interval_sentence(dataset: GradedRows, answer: Answer) -> str:
 
 def typed_changes(dataset: Dataset, row: int, case: Floats) -> list[str]:
     """Word each value in which a case differs from the row that it started from."""
-    changes = []
-    for feature, was, now in zip(dataset.features, dataset.values[row], case, strict=True):
-        if not np.array_equal(was, now, equal_nan=True):
-            before, after = (quoted(feature.text(value) or "a gap") for value in (was, now))
-            changes.append(f"{quoted(feature.name)} from {before} to {after}")
-    return changes
+    return [
+        _move_text(feature, was, now)
+        for feature, was, now in zip(dataset.features, dataset.values[row], case, strict=True)
+        if not np.array_equal(was, now, equal_nan=True)
+    ]
+
+
+def _move_text(feature: Feature, was: float, now: float) -> str:
+    before, after = (quoted(feature.text(value) or "a gap") for value in (was, now))
+    return f"{quoted(feature.name)} from {before} to {after}"
 
 
 def origin_sentence(dataset: Dataset, row: int, changes: Sequence[str]) -> str:
@@ -116,9 +121,8 @@ def ranges_meaning(ranges: Ranges, rate: float, by_class: bool = True) -> str:
 def change_text(dataset: GradedRows, case: Floats, option: Option, at: int) -> str:
     """Word one change, and say if its value lies in a far tail, which ranks make look near."""
     feature, value = dataset.features[at], option.values[at]
-    column = dataset.expanded().values[:, at]
-    before, after = (quoted(feature.text(end)) for end in (case[at], value))
-    text = f"{quoted(feature.name)} from {before} to {after}"
+    column = dataset.values[dataset.by_weight, at]
+    text = _move_text(feature, case[at], value)
     as_far = column >= value if value > case[at] else column <= value
     share = as_far.sum() / (~np.isnan(column)).sum()
     is_rare = share < _RARE and not feature.is_category

@@ -82,7 +82,9 @@ def show_answer(question: Question) -> None:
         changes = sentences.typed_changes(dataset, case.row, case.values)
         st.caption(sentences.origin_sentence(dataset, case.row, changes) + gaps + stretched)
         if changes:
-            st.button("Back to the row's values", on_click=_forget_typing, args=(question.space,))
+            st.button(
+                "Back to the row's values", on_click=question.space.state.work.case.values.clear
+            )
         is_likeliest = found.probabilities[found.rank] == found.probabilities.max()
         with st.expander("About this answer"):
             notes(
@@ -97,10 +99,6 @@ def show_answer(question: Question) -> None:
             )
     with chances:
         chart(plots.probabilities_figure(dataset, found.probabilities), "chances", toolbar=False)
-
-
-def _forget_typing(space: Workspace) -> None:
-    space.state.work.case.values.clear()
 
 
 def show_points(model: Grader, case: Floats) -> None:

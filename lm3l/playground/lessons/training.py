@@ -241,14 +241,14 @@ def _scrubber(n_epochs: int, shown: int, stage: _Stage) -> dict[str, Any]:
 def _work_out(points: Points, scene: Scene) -> TrainingOutcome:
     training, mapped = learned_map(points, scene)
     epochs = tuple(mapped_by(points, matrix) for matrix in training.maps.values())
-    control, headline = maps.control_fate(points), pace(training)
-    if scene.margin == 0:
-        headline = "**With λ = 0, shrinking the plane lowers the loss,** so it says nothing of η0."
+    control, headline = maps.control_fate(points), pace(training, scene.margin)
     return TrainingOutcome(points, mapped, control, headline, training.notices, training, epochs)
 
 
-def pace(training: Training) -> str:
+def pace(training: Training, margin: float) -> str:
     """Whether the learning rate was too slow, right or unstable, judged by the loss alone."""
+    if margin == 0:
+        return "**With λ = 0, shrinking the plane lowers the loss,** so it says nothing of η0."
     losses = np.array(training.losses)
     fall, rises = losses[0] - losses.min(), np.diff(losses)
     if undone := sum(training.undone):
