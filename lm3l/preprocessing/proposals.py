@@ -130,6 +130,7 @@ class Question:
     missing: Mapping[str, Sequence[str]] = field(default_factory=dict)
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     merge: Mapping[str, Sequence[str]] = field(default_factory=dict)  # By the new class's name.
+    asks_date_order: bool = False  # Its answer is no part of a schema: the file must be read again.
 
     def apply(self, schema: Schema) -> Schema:
         for name, codes in self.missing.items():
@@ -383,7 +384,10 @@ def _about_cells(column: Column, schema: Schema, found: Evidence) -> Iterator[Qu
         faults = column.faults
         odd = column.text[list(faults.lines)].unique().tolist() if faults else []
         is_stray = faults and faults.argument == "ignore" and len(odd) <= _MOST_CODES
-        yield _as_gaps(text, column.name, schema, odd) if is_stray else Question(text)
+        if is_stray:
+            yield _as_gaps(text, column.name, schema, odd)
+        else:
+            yield Question(text, asks_date_order=bool(faults and faults.argument == "day_first"))
 
 
 def _about_codes(column: Column, schema: Schema) -> Iterator[Question]:

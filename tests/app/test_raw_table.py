@@ -124,3 +124,12 @@ def test_every_page_takes_a_raw_table(raw, idle_experiments):
     for page in ("compare", "tune", "export", "playground"):
         assert raw.go_to(page).errors == []
     assert raw.set("selectbox", "scene-data", "table").errors == []
+
+
+def test_dates_that_could_swap_get_a_button_for_each_order(dashboard):
+    rows = "".join(f"{n % 9 + 1:02}/10/2024,{n},{n // 20}\n" for n in range(60))
+    dashboard.go_to("data").upload("t.csv", f"day,size,grade\n{rows}")
+    assert {"Day first", "Month first"} <= {button.label for button in dashboard.app.button}
+    table = dashboard.press("Month first").space.study.table
+    assert table.reading.day_first is False and table["day"].faults is None
+    assert "Day first" not in [button.label for button in dashboard.app.button]

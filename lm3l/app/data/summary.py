@@ -15,7 +15,6 @@ from lm3l.app.shell.widgets import notes
 from lm3l.app.shell.workspace import Workspace
 from lm3l.core.limits import MAX_CLASSES
 from lm3l.core.text import counted, listed, quoted
-from lm3l.io.dates import EITHER_ORDER
 from lm3l.io.table import Column, Kind
 from lm3l.order.pairs import PairCounts
 from lm3l.preprocessing import proposals
@@ -204,7 +203,7 @@ def _ask(space: Workspace, questions: list[tuple[int, proposals.Question]]) -> N
     for place, question in questions:
         text, button = st.columns([4, 1], vertical_alignment="center")
         text.markdown(question.text)
-        if EITHER_ORDER in question.text:
+        if question.asks_date_order:
             _ask_about_dates(space, button, place)
         if question.answer:
             button.button(
