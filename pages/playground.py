@@ -33,11 +33,8 @@ look = dress(scene)
 st.title("Playground", anchor=False)
 lesson_picker(scene)
 warn_of_other_points(scene, points)
-with st.container(key="prose"):
-    if not scene.present:
-        st.markdown(
-            f"{lesson.prose}\n\n**Try this:** {lesson.task.format(lowest=points.lowest + 1)}"
-        )
+task = f"**Try this:** {lesson.task.format(lowest=points.lowest + 1)}"
+st.container(key="prose").markdown(task if scene.present else f"{lesson.prose}\n\n{task}")
 
 with st.container(key="board"):
     with st.container(key="lesson-controls"):

@@ -33,14 +33,14 @@ def figures(playground):
     return [json.loads(chart.proto.spec) for chart in playground.app.get("plotly_chart")]
 
 
-def test_each_lesson_has_its_task_and_formula_until_presentation_hides_them(playground):
+def test_each_lesson_has_its_task_and_formula_and_presentation_keeps_the_task(playground):
     for name, lesson in LESSONS.items():
         follow(playground, lesson=name)
         task = lesson.task.rpartition("}")[2]
         assert task in prose(playground)
         assert len(playground.app.expander[0].latex) == len(lesson.formulas)
         playground.set("toggle", "scene-present", True)
-        assert task not in prose(playground)
+        assert task in prose(playground) and lesson.prose not in prose(playground)
         assert "Consistent" in json.dumps(figures(playground)) + str(
             [block.proto.body for block in playground.app.get("html")]
         )

@@ -124,7 +124,7 @@ def test_every_lesson_fits_a_projector_with_equal_scales(visitor):
     for lesson in LESSONS.values():
         visitor.control("scene-lesson").get_by_text(lesson.title).click()
         visitor.settle()
-        assert lesson.task not in visitor.text
+        assert lesson.task.rpartition("}")[2] in visitor.text
         assert visitor.page.evaluate(OVERFLOW) == [0, 0], lesson.title
         planes = visitor.page.evaluate(PLANES)
         assert len(planes) == 2

@@ -70,7 +70,7 @@ def lesson_picker(scene: Scene) -> None:
             required=True,
             label_visibility="collapsed",
         )
-        meaning = "Enlarges the type and hides the prose, for a projector."
+        meaning = "Enlarges the type and hides the explanations, for a projector."
         _control(st.toggle, "Presentation", "present", scene.present, help=meaning)
 
 

@@ -56,7 +56,7 @@ def dress(scene: Scene) -> Look:
         return Look(320, 14, is_narrow=True)
     moves = LESSONS[scene.lesson].is_animated
     if scene.present:
-        around, least = (180, 420) if moves else (310, 260)
+        around, least = (192, 420) if moves else (330, 260)
         return Look(max(least, round(min(height, 0.65 * width) - around * zoom)), round(17 * zoom))
     return Look(round(min(zoom, 1.15) * (455 if moves else 320)), 14)
 
