@@ -9,7 +9,7 @@ import pandas as pd
 from lm3l.classifiers.registry import CLASSIFIERS, PLAINEST
 from lm3l.core.text import counted
 from lm3l.evaluation.bayes import Posterior
-from lm3l.evaluation.comparison import DISTANCES, EUCLIDEAN, LEARNED
+from lm3l.evaluation.comparison import DISTANCES, EUCLIDEAN
 from lm3l.evaluation.summary import (
     METHOD,
     method_name,
@@ -137,7 +137,8 @@ def conclusion(records: pd.DataFrame) -> tuple[str, str]:
         )
 
     sentences = [lead_over(rivals[0])]
-    ours = next((method for method in ranks.index if method[0].startswith(LEARNED)), None)
+    forms = {name for name, entry in DISTANCES.items() if entry.changes is not None}
+    ours = next((method for method in ranks.index if method[0] in forms), None)
     if ours and ours in rivals[1:]:
         sentences.append(lead_over(ours, "LM3L's best, "))
     return headline, " ".join(sentences)

@@ -44,8 +44,8 @@ def pair_figures(control: Fate, after: Tally) -> list[Figure]:
             fine_percent(before.nmi),
             fine_percent(after.clashing / max(1, before.pairs)),
             "The share of all pairs in which the better row has the lower class.",
-            context=f"{after.clashing:,} of {before.clashing:,} such clashes are left. The control "
-            f"leaves {control.after.clashing:,}.",
+            context=f"Clashes left: {after.clashing:,} of {before.clashing:,}. The control leaves "
+            f"{control.after.clashing:,}.",
         ),
     ]
 

@@ -71,9 +71,10 @@ def clashes_summary(
     counts = audit.counts
     pairs = counted(counts.comparable, "comparable pair")
     scope = "" if within is None else f" with the same {quoted(within)}"
+    found = f"{counts.clashing:,} of {pairs}{scope} clash{'es' * (counts.clashing == 1)}."
     if counts.is_sparse:
         headline, detail = sparse_warning(counts)
-        return headline, f"{counts.clashing:,} of {pairs}{scope} clash. {detail}"
+        return headline, f"{found} {detail}"
     if counts.clashing == 0:
         conflicts = counted(
             counts.conflicting, "pair of identical rows has", "pairs of identical rows have"
@@ -83,7 +84,7 @@ def clashes_summary(
     worst = audit.ranked_rows()[:1]
     name = row_names(table, dataset.rows[worst])[0]
     return (
-        f"{counts.clashing:,} of {pairs}{scope} {'clashes' if counts.clashing == 1 else 'clash'}.",
+        found,
         (
             "In a clash, one row is at least as good on every criterion, yet has the lower class. "
             f"They involve {np.count_nonzero(audit.clashes):,} of the {len(audit.y):,} rows; "
@@ -174,6 +175,6 @@ def reasons_table(
         facts["Distance"] = [f"{distance:.3f}" for distance in reasons.distances[: len(rows)]]
     if reasons.weights is not None:
         facts["Argues"] = [_STANCES[pull] for pull in np.sign(dataset.y[rows] - rank)]
-        facts["Weight"] = [f"{w:.2f}" if w >= 0.005 else "<0.01" for w in reasons.weights]
+        facts["Its weight"] = [f"{w:.2f}" if w >= 0.005 else "<0.01" for w in reasons.weights]
     frame = rows_table(table, dataset, rows, facts)
     return with_case_on_top(frame, dataset, case, dataset.class_names[rank])

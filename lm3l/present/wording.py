@@ -148,9 +148,9 @@ def ties_sentence(counts: PairCounts) -> str:
     if counts.identical == 0:
         return "No two rows are identical on the criteria."
     sentence = (
-        f"Pairs identical on every criterion are not comparable: there are "
-        f"{counts.identical:,}, and {counts.conflicting:,} of them conflict by having different "
-        "classes."
+        f"{counted(counts.identical, 'pair is', 'pairs are')} identical on every criterion, and so "
+        f"not comparable; {counted(counts.conflicting, 'conflicts', 'conflict')} by having "
+        "different classes."
     )
     throughout = f"In {counts.inseparable:,} of those, every other feature is equal too"
     return f"{sentence} {throughout}, so no map can part them." if counts.inseparable else sentence

@@ -26,7 +26,7 @@ def review_workbook(table: Table, found: Review, now: Dataset) -> bytes:
     items, ranked = found.items, found.ranked
     parts = ranked[is_noted[ranked]], items[~is_decided[items]], ranked[is_decided[ranked]]
     first = pd.unique(np.concatenate(parts))
-    decided = f" {is_decided.sum():,} decided so far come last." if is_decided.any() else ""
+    decided = f" Those decided so far ({is_decided.sum():,}) come last." if is_decided.any() else ""
     above = [f"Review of {table.name}", review_headline(found).replace("`", "") + decided, *_HOW]
     to_fill = {DECISION: choices_for(dataset), NOTE: []}
     rest = _rows(table, found, now, ranked[~np.isin(ranked, first)])

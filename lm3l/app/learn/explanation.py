@@ -31,7 +31,7 @@ def show_rules(space: Workspace, run: Run) -> None:
     is_ranked = any(criterion.is_ranked for criterion in rules.criteria)
     st.caption(
         f"Applied to the table with their rates unrounded, these rules leave the "
-        f"{run.fate.after.comparable:,} comparable pairs above."
+        f"{counted(run.fate.after.comparable, 'comparable pair')} above."
         + " The features are scaled by rank, so leads are in percentiles."
         * is_ranked
     )
@@ -53,7 +53,7 @@ def _lost_pair(space: Workspace, run: Run, rules: Rules) -> None:
     listed = lost[:_PARTNERS_LISTED].tolist()
     names = dict(zip([row, *listed], row_names(table, dataset.rows[[row, *listed]]), strict=True))
     with second:
-        label = f"No longer comparable with ({len(lost):,} rows, clashes first)"
+        label = f"No longer comparable with ({counted(len(lost), 'row')}, clashes first)"
         other = remembered(
             st.selectbox, label, "lost-partner", listed[0], options=listed, format_func=names.get
         )
@@ -124,8 +124,9 @@ def show_peers(space: Workspace, run: Run) -> None:
     peers = {when: nearest_rows(dataset, L, row, _PEERS) for when, L in maps.items()}
     alike = [int((dataset.y[found] == dataset.y[row]).sum()) for found in peers.values()]
     st.markdown(
-        f"**Of its {counted(len(peers['After']), 'peer')}, {alike[1]} share its class after the "
-        f"map, and {alike[0]} did before.** A nearest-neighbour vote grades a row by its peers."
+        f"**Of its {counted(len(peers['After']), 'peer')}, {counted(alike[1], 'shares', 'share')} "
+        f"its class after the map, and {alike[0]} did before.** A nearest-neighbour vote grades "
+        "a row by its peers."
     )
     for when, found in peers.items():
         st.markdown(f"{when} the map")

@@ -139,8 +139,9 @@ class Workspace:
             notices.insert(0, f"The target and roles are those of {quoted(earlier.source.name)}.")
         if decisions > len(schema.decisions):
             notices.append(
-                f"The {counted(decisions, 'decision')} on its rows stay with that table, under "
-                "Recent work. To carry them over, read that table's review workbook on Clashes."
+                f"The {counted(decisions, 'decision')} on its rows will stay with that table, "
+                "under Recent work. To carry decisions over, read that table's review workbook on "
+                "Clashes."
             )
         self.messages.carried = table.digest, " ".join(notices)
         self._try(Draft(source, table, schema))

@@ -1,0 +1,29 @@
+"""Sentences that depend on a count or on the kind of a method."""
+
+import pytest
+
+from lm3l import count_pairs
+from lm3l.evaluation.comparison import Comparison
+from lm3l.evaluation.experiment import Experiment
+from lm3l.learners.settings import Settings
+from lm3l.preprocessing.sources import sample_dataset
+from lm3l.present.comparison_tables import conclusion
+from lm3l.present.wording import ties_sentence
+
+
+@pytest.mark.parametrize(
+    ("y", "pairs", "conflicts"),
+    [([0, 1], "1 pair is", "1 conflicts by"), ([0, 0, 1], "3 pairs are", "2 conflict by")],
+)
+def test_a_verb_agrees_with_its_count(y, pairs, conflicts):
+    sentence = ties_sentence(count_pairs([[1.0]] * len(y), y))
+    assert pairs in sentence and conflicts in sentence
+
+
+def test_blocks_can_be_lm3ls_best():
+    errors = {"LFDA": 0.2, "Blocks (LM3L + NCA)": 0.3, "LM3L": 0.4, "Euclidean": 0.5}
+    tables = {"cpu": sample_dataset("machine_cpu")}
+    plan = Comparison(tables, tuple(errors), ("median",), Settings(epochs=2))
+    records = Experiment(plan).run().records()
+    detail = conclusion(records.assign(mae=records["distance"].map(errors)))[1]
+    assert "LM3L's best, Blocks (LM3L + NCA)" in detail
