@@ -104,3 +104,13 @@ def test_the_navigation_underlines_the_task_of_the_open_page(visitor):
     tasks = visitor.open("clashes").page.get_by_test_id("stTopNavSection").all()
     lined = [t for t in tasks if t.evaluate("e => getComputedStyle(e).boxShadow") != "none"]
     assert [task.inner_text().strip() for task in lined] == ["Review grades"]
+
+
+def test_on_a_phone_a_move_and_its_result_are_both_in_view(new_visitor):
+    phone = new_visitor(width=390, height=844, is_mobile=True, has_touch=True).open()
+    before = phone.figure("Comparable pairs")
+    phone.page.get_by_test_id("stExpandSidebarButton").tap()
+    assert phone.nudge("margin", 1).figure("Comparable pairs") != before
+    drawer = phone.page.get_by_test_id("stSidebar").bounding_box()
+    boxes = [figure.bounding_box() for figure in phone.page.locator("[data-figure]").all()]
+    assert [0 <= box["y"] <= drawer["y"] - box["height"] for box in boxes] == [True, True]

@@ -14,6 +14,7 @@ from lm3l.app.shell.sessions import workspace
 from lm3l.app.shell.waiting import result_of
 from lm3l.app.shell.widgets import chart, notes
 from lm3l.app.shell.workspace import Workspace
+from lm3l.core.text import counted
 from lm3l.evaluation.responses import STARTING, make_preview, needs_preview, suited_settings
 from lm3l.evaluation.runs import Path, Run, Tally, path_epochs, path_of
 from lm3l.fitting import costs
@@ -91,7 +92,7 @@ def show_outcome(space: Workspace, run: Run) -> None:
     with st.container(key="verdict", gap="xsmall"):
         _verdict(run, end)
         offers = st.container()
-    figures, plane = st.columns(_SIDES, gap="medium")
+    figures, plane = st.container(key="figures").columns(_SIDES, gap="medium")
     figures.html(headline.headline_html(headline.run_figures(run, earlier), run.number))
     if run.settings.keep is not None:
         with figures:
@@ -151,8 +152,8 @@ def _offer_remedy(space: Workspace, run: Run, earlier: Run | None, end: DeadEnd)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button(remedy.label, key="remedy", type="primary", on_click=_take, args=(remedy,))
         st.caption(
-            f"That gives {remedy.counts.comparable:,} comparable pairs, of which "
-            f"{remedy.counts.clashing:,} clash."
+            f"That gives {counted(remedy.counts.comparable, 'comparable pair')}, of which "
+            f"{counted(remedy.counts.clashing, 'clashes', 'clash')}."
             + (" The criteria change on every page." if remedy.schema else "")
         )
 
