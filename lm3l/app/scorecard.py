@@ -10,7 +10,15 @@ import streamlit as st
 
 from lm3l.app.shell.mirrors import mirror, remembered
 from lm3l.app.shell.waiting import result_of
-from lm3l.app.shell.widgets import chart, charts_in_rows, download_csv, notes, pick_row, show_table
+from lm3l.app.shell.widgets import (
+    chart,
+    charts_in_rows,
+    download_csv,
+    notes,
+    pick_row,
+    show_table,
+    show_wrapped,
+)
 from lm3l.app.shell.workspace import Workspace
 from lm3l.app.whatif.answer import show_points
 from lm3l.classifiers.card import Card
@@ -30,8 +38,7 @@ from lm3l.present.prediction_sentences import model_sentence
 
 _FIRST_DAY = date(1970, 1, 1)
 _CUTOFFS = -1  # Stands among the features' places.
-_UNASKED_SECONDS, _MOST_DRAWN, _MOST_GRID_ROWS = 30, 24, 10
-_LOG_ROW = 72  # In pixels: tall enough for its text to wrap.
+_MOST_DRAWN, _MOST_GRID_ROWS = 24, 10
 _GRID: dict[str, Any] = {"hide_index": True, "row_height": 27}
 _WHOLE = st.column_config.NumberColumn(step=1, format="%d")
 
@@ -46,6 +53,7 @@ def card_model(space: Workspace) -> Grader | None:
         doing="Fitting the card",
         button="Fit the card",
         seconds=rough_seconds(study.dataset),
+        is_lead=True,
     ):
         space.jobs.forget("card")  # The study has it now.
     return study.current_model
@@ -53,18 +61,18 @@ def card_model(space: Workspace) -> Grader | None:
 
 def show_cost(space: Workspace, model: Grader) -> None:
     study, blend = space.study, space.study.under(RECOMMENDED)
-    fitted, seconds = model.with_edits(None), rough_seconds(study.dataset, 2 * FOLDS)
+    fitted = model.with_edits(None)
     said, choice = st.columns([4, 1], vertical_alignment="center")
     with said:
         if sentence := result_of(
             "card-cost",
             (blend.model_key, study.dataset.key),
             lambda: words.cost_sentence(validate_model(fitted), validate_model(blend.fit_model())),
-            doing="Measuring what the card costs against the blend",
-            button="Measure its cost against the blend",
-            seconds=seconds,
+            doing="Measuring what the card costs in accuracy",
+            button="Measure its cost in accuracy",
+            seconds=rough_seconds(study.dataset, 2 * FOLDS),
             patience=0,
-            unasked=seconds < _UNASKED_SECONDS,
+            is_lead=True,
         ):
             st.info(sentence)
     with choice:
@@ -95,7 +103,7 @@ def show_card(space: Workspace, model: Grader) -> None:
         charts_in_rows(figures[:_MOST_DRAWN], "card")
         notes([words.left_out_sentence(model), *model.fit_notices_, model_sentence(model)])
         with st.expander("The card as a table", expanded=len(figures) > _MOST_DRAWN):
-            show_table(model.card().rename(columns=str.capitalize))
+            show_wrapped(model.card().rename(columns=str.capitalize))
 
 
 def _choose_bands(space: Workspace, model: Grader) -> None:
@@ -255,5 +263,5 @@ def show_log(space: Workspace, model: Grader) -> None:
         f"The card has {counted(len(log.edits), 'edit')}. The study keeps this log, and both "
         f"reports list it. {words.SEEN_MEANING}"
     )
-    show_table(words.log_table(model, log), row_height=_LOG_ROW if log.edits else None)
+    show_wrapped(words.log_table(model, log))
     undo_button(space, log)

@@ -23,7 +23,7 @@ from lm3l.reports.model_report import model_report_html
 
 
 def validation_of(space: Workspace) -> Validation | None:
-    """Test the study's model, and fit it first if need be, under one button."""
+    """Test the study's model, and fit it first if need be, as one job."""
     study = space.study
     if study.uses_map and current_run(space) is None:
         return None
@@ -35,6 +35,7 @@ def validation_of(space: Workspace) -> Validation | None:
         doing="Testing the model",
         button="Test the model",
         seconds=rough_seconds(study.dataset, FOLDS + 1),
+        is_lead=True,
     )
 
 

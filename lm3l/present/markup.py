@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader
+
+from lm3l.present.wording import UNDEFINED, float_format
 
 TEMPLATES = Environment(loader=PackageLoader("lm3l.present"), autoescape=True)
 
@@ -22,3 +25,15 @@ def measures_html(
     """`columns` has the measures before, after and for the control. A run's get their meanings."""
     values = {"columns": columns, "meanings": meanings, "is_wide": is_wide, "run": run}
     return render_template("measures.html", **values)
+
+
+def _cells(table: pd.DataFrame) -> list[list[str]]:
+    def text(column: object, cell: object) -> str:
+        if not isinstance(cell, float) and cell is not pd.NA:
+            return str(cell)
+        return UNDEFINED if pd.isna(cell) else float_format(str(column)) % cell
+
+    return [list(map(text, table.columns, row)) for row in table.itertuples(index=False, name=None)]
+
+
+TEMPLATES.filters["cells"] = _cells

@@ -50,8 +50,8 @@ def cost_sentence(card: Validation, blend: Validation) -> str:
         verdict = "costs some accuracy" if cost.low > 0 else "is the more accurate"
     return (
         f"**The card {verdict}.** As fitted, its MAE on unseen rows is {errors[0]:.3f}, against "
-        f"the blend's {errors[1]:.3f}: {interval_text(cost, '{:+.3f}'.format)}. The blend is "
-        "Precedents, the recommended model."
+        f"{errors[1]:.3f} for the recommended model, Precedents. The difference is "
+        f"{interval_text(cost, '{:+.3f}'.format)}."
     )
 
 

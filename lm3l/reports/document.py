@@ -12,7 +12,6 @@ from plotly.offline import get_plotlyjs
 from lm3l import __version__
 from lm3l.plotting.style import least_width
 from lm3l.present.markup import TEMPLATES, render_template
-from lm3l.present.wording import UNDEFINED, float_format
 
 _CODE_SPAN = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 
@@ -44,15 +43,6 @@ def _prose(text: str) -> Markup:
     return Markup(_CODE_SPAN.sub(lambda span: f"<b>{span[2].strip()}</b>", str(escape(text))))
 
 
-def _cells(table: pd.DataFrame) -> list[list[str]]:
-    def text(column: object, cell: object) -> str:
-        if not isinstance(cell, float) and cell is not pd.NA:
-            return str(cell)
-        return UNDEFINED if pd.isna(cell) else float_format(str(column)) % cell
-
-    return [list(map(text, table.columns, row)) for row in table.itertuples(index=False, name=None)]
-
-
 def _plot(figure: go.Figure) -> Markup:
     """Plotly's JSON spells "<" as an escape, so no text can close the script that holds it."""
     plain = go.Figure(figure).update_layout(template={"layout": _LOOK})
@@ -70,4 +60,4 @@ _LOOK = {
     "xaxis": _AXIS,
     "yaxis": _AXIS,
 }
-TEMPLATES.filters |= {"prose": _prose, "cells": _cells, "plot": _plot, "least_width": least_width}
+TEMPLATES.filters |= {"prose": _prose, "plot": _plot, "least_width": least_width}

@@ -157,7 +157,7 @@ def test_a_widget_that_reports_what_it_showed_makes_no_choice(dashboard, monkeyp
 
 
 def test_the_report_waits_for_the_review_that_lists_its_decisions(dashboard, monkeypatch):
-    monkeypatch.setattr("lm3l.app.shell.runs.rough_seconds", lambda *_: 60)
+    monkeypatch.setattr("lm3l.app.shell.runs.rough_seconds", lambda *_: 120)
 
     def downloads():
         return " ".join(button.proto.label for button in dashboard.app.get("download_button"))

@@ -1,5 +1,8 @@
 """The Scorecard page, and what its edits do to the other pages and to the reports."""
 
+import re
+
+import pandas as pd
 import pytest
 
 from lm3l.analysis.audit import audit
@@ -11,6 +14,12 @@ from tests.model.cards import awkward_table
 
 def table_with(page, heading):
     return next(table.value for table in page.app.dataframe if heading in table.value)
+
+
+def wrapped_table(page):
+    (body,) = (block.proto.body for block in page.app.get("html") if "<table>" in block.proto.body)
+    names, *rows = (re.findall("<t[hd].*?>(.*?)</t[hd]>", row) for row in body.split("<tr>")[1:])
+    return pd.DataFrame(rows, columns=names)
 
 
 @pytest.fixture
@@ -29,7 +38,7 @@ def test_the_cost_is_that_of_validating_both_models(page):
         validate_model(study.under(name).fit_model()).scores["model"]["mae"].value
         for name in ("scorecard", "precedents")
     )
-    assert f"is {card:.3f}, against the blend's {blend:.3f}" in page.text
+    assert f"is {card:.3f}, against {blend:.3f} for the recommended" in page.text
     assert study.classifier == "precedents"
     assert page.set("toggle", "use-card", True).space.study.classifier == "scorecard"
 
@@ -49,8 +58,8 @@ def test_an_edit_shows_its_effect_and_can_be_undone(page):
         ]
     )
     assert shown["Not as fitted"] > 0
-    log = table_with(page.tab("scorecard-tab", "Log"), "Change")
-    assert log["Note"].tolist() == ["", "<b>banned</b>"]
+    log = wrapped_table(page.tab("scorecard-tab", "Log"))
+    assert log["Note"].tolist() == ["", "&lt;b&gt;banned&lt;/b&gt;"]
     assert "is [left out]. Cut-offs: " in log["Change"][1]
     assert page.press("Undo").space.study.under("scorecard").current_model is fitted
 
@@ -90,7 +99,8 @@ def test_fewer_bands_fit_the_card_again(page):
 
 
 def test_a_cases_lines_add_up_to_its_total_and_the_costliest_comes_first(page):
-    lines = table_with(page.tab("scorecard-tab", "Reason codes"), "Reason code")
+    lines = wrapped_table(page.tab("scorecard-tab", "Reason codes"))
+    lines = lines.astype({"Points": int, "From the best band": int})
     assert f"It earns {lines['Points'].sum()} point" in page.text
     assert lines["From the best band"].is_monotonic_decreasing
     assert lines["Reason code"][0].startswith("R0")

@@ -75,6 +75,7 @@ def current_model(space: Workspace) -> Grader | None:
             doing="Fitting the model",
             button="Fit the model",
             seconds=rough_seconds(study.dataset),
+            is_lead=True,
         )
         if is_done:
             space.jobs.forget("model")  # The study has it now.
@@ -125,6 +126,7 @@ def review_of(space: Workspace) -> Review | None:
         doing="Reviewing the grades",
         button="Review the grades",
         seconds=rough_seconds(dataset),
+        is_lead=True,
     )
 
 

@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 
 PATIENCE_SECONDS = 0.7
 POLL_SECONDS = 0.3
+LEAD_SECONDS = 60.0
 
 
 def result_of(
@@ -27,6 +28,7 @@ def result_of(
     button: str = "Start",
     seconds: float = 0.0,
     patience: float = 1.0,
+    is_lead: bool = False,
     unasked: bool = False,
     meanwhile: Callable[[], object] = lambda: None,
 ) -> Result | None:
@@ -34,7 +36,8 @@ def result_of(
 
     `work` runs on another thread, so it must not touch Streamlit or the study. Work that
     is expected to take more than a few `seconds` waits for its button, unless it is to start
-    `unasked`. `patience` scales how long the page waits for a result before it draws progress.
+    `unasked`. The answer that a page opens on, which `is_lead`, waits only if it takes minutes.
+    `patience` scales how long the page waits for a result before it draws progress.
     `meanwhile` draws what is known so far, under the progress bar.
     """
     board = workspace().jobs
@@ -44,7 +47,7 @@ def result_of(
         lane = Lane.ANSWER if patience else Lane.FOLLOW_UP
         return board.start(slot, key, work, Lane.LONG if seconds > QUICK_SECONDS else lane)
 
-    if job is None and (unasked or seconds <= QUICK_SECONDS):
+    if job is None and (unasked or seconds <= (LEAD_SECONDS if is_lead else QUICK_SECONDS)):
         job = start()
     if job is None or job.is_stopped:
         start_button(slot, button, "Stopped." if job else duration(seconds), start)

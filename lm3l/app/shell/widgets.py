@@ -17,6 +17,7 @@ from lm3l.io.writing import csv_bytes
 from lm3l.plotting.style import least_width
 from lm3l.preprocessing.dataset import Dataset
 from lm3l.preprocessing.names import naming_column, row_names
+from lm3l.present.markup import render_template
 from lm3l.present.wording import UNDEFINED, float_format
 
 _MOST_ROWS_UNSCROLLED, _MOST_ROWS_LISTED = 14, 5_000
@@ -87,6 +88,11 @@ def show_table(frame: pd.DataFrame, pinned: str | None = None, **options: Any) -
     return st.dataframe(
         frame, hide_index=True, placeholder=UNDEFINED, column_config=formats, **options
     )
+
+
+def show_wrapped(frame: pd.DataFrame) -> None:
+    """Show a short table whose long cells must be read whole, which a grid would clip."""
+    st.html(render_template("table.html", table=frame))
 
 
 def show_rows_table(frame: pd.DataFrame, **options: Any) -> Any:

@@ -16,7 +16,7 @@ from lm3l.app.shell.widgets import (
     charts_in_rows,
     notes,
     show_rows_table,
-    show_table,
+    show_wrapped,
 )
 from lm3l.app.shell.workspace import Workspace
 from lm3l.app.whatif.controls import Case, choose_blend
@@ -104,7 +104,7 @@ def show_answer(question: Question) -> None:
 def show_points(model: Grader, case: Floats) -> None:
     """Show a case's lines of the scorecard, which are the whole of its reasons."""
     st.markdown(total_sentence(model, case))
-    show_table(points_table(model, case), row_height=27)
+    show_wrapped(points_table(model, case))
 
 
 def show_reasons(question: Question) -> None:
