@@ -14,13 +14,14 @@ from lm3l.app.shell.mirrors import remembered
 from lm3l.app.shell.runs import audit_of, current_run
 from lm3l.app.shell.sessions import workspace
 from lm3l.app.shell.widgets import notes, open_tab
-from lm3l.app.worklist import show_worklist
+from lm3l.app.worklist import show_verdict, show_worklist
 from lm3l.present import wording
 
 space = workspace()
 study = space.study
 with st.container():
     page_heading("Which grades deserve a second look?", "grades")
+    review = show_verdict(space)
 
 
 def of_the_whole_table(show: Callable[[Audit], None]) -> None:
@@ -70,7 +71,7 @@ def ranking(before: Audit, within: str | None) -> None:
 open_tab(
     "clashes-tab",
     {
-        "Worklist": partial(of_the_whole_table, partial(show_worklist, space)),
+        "Worklist": partial(of_the_whole_table, partial(show_worklist, space, review)),
         "Yardsticks": partial(of_the_whole_table, lambda _: show_yardsticks(space)),
         "Rows that clash": partial(under_the_summary, ranking),
         "Identical rows": partial(

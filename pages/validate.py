@@ -28,7 +28,7 @@ tabs = {
     "Confusion and calibration": validate.show_confusion,
     "Ranges by class": validate.show_ranges,
     "Errors by segment": validate.show_segments,
-    "What it leans on": validate.show_features,
+    "What it relies on": validate.show_features,
     "Can it break the order?": validate.show_order_check,
     "Model report": validate.show_report,
 }

@@ -42,8 +42,7 @@ def show_summary(space: Workspace, before: Audit, within: str | None) -> None:
         st.warning(f"**{headline}** {detail}")
         offer_criteria(space)
     else:
-        box = st.info if counts.clashing or counts.conflicting else st.success
-        box(f"**{headline}** {detail} {wording.agreement_sentence(counts)}")
+        st.markdown(f"**{headline}** {detail} {wording.agreement_sentence(counts)}")
 
 
 def show_ranking(space: Workspace, before: Audit, after: Audit | None) -> None:
@@ -214,7 +213,7 @@ def show_yardsticks(space: Workspace) -> None:
             _show_segments(dataset, name)
     st.caption(
         f"Intervals are {CONFIDENCE:.0%}, from resampling {units_text(dataset)}. "
-        "Those of the leans hold for all the segments at once, so none is accused on noise. "
+        "The bars hold for all the segments at once, so none is accused on noise. "
         f"The plots leave out a class or segment with fewer than {FEWEST_UNITS} of them."
     )
 

@@ -37,14 +37,19 @@ _VIEWS = {
 }
 
 
-def show_worklist(space: Workspace, before: Audit) -> None:
+def show_verdict(space: Workspace) -> Review | None:
     found = review_of(space)
+    if found is not None:
+        st.info(f"**{words.review_headline(found)}** {words.MEANING}")
+        propose_folding(space, with_time=False)
+    return found
+
+
+def show_worklist(space: Workspace, found: Review | None, before: Audit) -> None:
     if found is None:
         choose_group(space)
         return
     now = space.study.dataset
-    st.info(f"**{words.review_headline(found)}** {words.MEANING}")
-    propose_folding(space, with_time=False)
     _show_what_was_read(space)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         rows = _matching(space, found)

@@ -12,7 +12,7 @@ from lm3l.order.pairs import CHANCE
 from lm3l.plotting import style
 from lm3l.plotting.style import AFTER, BEFORE, CONSISTENT, faded, label, styled
 from lm3l.present.wording import AGREEMENT, COVERAGE, percent
-from lm3l.present.worklist import interval_text
+from lm3l.present.worklist import GRADED_HIGHER, interval_text
 
 _FEWEST_STEPS, _STEPS_AHEAD = 12, 4
 
@@ -100,7 +100,7 @@ def leans_figure(found: Sequence[Segment], *, over_time: bool) -> go.Figure:
     bars = {"array": lean - low, "color": style.BEFORE, "thickness": 1.5}
     places, names = np.arange(len(found)), style.named_ticks([segment.name for segment in found])
     scale = {
-        "title": {"text": "Classes above expectation"},
+        "title": {"text": GRADED_HIGHER},
         "zerolinewidth": 2,
         "zeroline": True,
         "rangemode": "tozero",

@@ -1,4 +1,4 @@
-"""How a model does on held-out rows, and what it leans on."""
+"""How a model does on held-out rows, and what it relies on."""
 
 from collections.abc import Mapping
 

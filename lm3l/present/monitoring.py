@@ -8,7 +8,7 @@ import pandas as pd
 from lm3l.analysis.monitoring import Monitoring, Rival
 from lm3l.analysis.stability import ACT, WATCH, Stability
 from lm3l.core.text import counted, listed, quoted
-from lm3l.present.validation import SCORE_FORMS
+from lm3l.present.validation import SCORE_FORMS, TOO_HIGH
 from lm3l.present.wording import UNDEFINED, percent
 from lm3l.present.worklist import interval_text
 
@@ -23,7 +23,7 @@ MIGRATION_MEANING = (
 )
 NO_CHANGE = "No change"
 _FORMS: dict[str, tuple[str, Callable[[float], str]]] = SCORE_FORMS | {
-    "lean": ("Graded too high by, in classes", "{:+.2f}".format),
+    "lean": (TOO_HIGH, "{:+.2f}".format),
     "held": ("Ranges that held", percent),
 }
 

@@ -38,7 +38,8 @@ RANGES_MEANING = (
     "Ranges by class hold their rate within each true class; classes of under 20 rows share that "
     "with their neighbours. Ranges on average are narrower, and can fail the rare classes."
 )
-SEGMENTS_MEANING = "A lean above 0 means that the model predicts that segment too high."
+TOO_HIGH = "Predicted too high by, in classes"
+SEGMENTS_MEANING = "Below 0, the model predicts that segment too low."
 
 
 def headline(found: Validation) -> str:
@@ -123,4 +124,4 @@ def errors_table(found: Validation, column: str) -> pd.DataFrame:
         (name, size, interval_text(error, "{:.2f}".format), interval_text(lean, "{:+.2f}".format))
         for name, size, error, lean in found.by_segment(column)
     ]
-    return pd.DataFrame(rows, columns=["Segment", "Rows", "MAE", "Lean, in classes"])
+    return pd.DataFrame(rows, columns=["Segment", "Rows", "MAE", TOO_HIGH])

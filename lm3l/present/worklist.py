@@ -28,6 +28,7 @@ MEANING = (
     "in typical misses. A suspect is worth a look, and may well be right."
 )
 OVER, UNDER = "Over-graded", "Under-graded"
+GRADED_HIGHER = "Classes above similar rows"
 _MOST_RUNS = 12
 _DECIDED = {Action.CHANGE: "Changed", Action.KEEP: "Kept", Action.ASIDE: "Set aside"}
 
@@ -181,6 +182,4 @@ def segments_table(found: Sequence[Segment]) -> pd.DataFrame:
         )
         for s in found
     ]
-    return pd.DataFrame(
-        rows, columns=["Segment", "Rows", "Lean, in classes", "Agreement", "Stands out"]
-    )
+    return pd.DataFrame(rows, columns=["Segment", "Rows", GRADED_HIGHER, "Agreement", "Stands out"])

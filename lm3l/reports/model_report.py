@@ -98,7 +98,10 @@ class ModelReport:
         }
 
     def by_segment(self, column: str) -> pd.DataFrame:
-        """Give the MAE and the lean in each part of a category, or in each period of a date."""
+        """Give the MAE in each part of a category, or in each period of a date.
+
+        The column `lean` says by how many classes the model predicts that part too high.
+        """
         rows = [
             (n, size, e.value, lean.value) for n, size, e, lean in self.found.by_segment(column)
         ]
@@ -223,7 +226,9 @@ def model_report_html(
             figures_across=2,
         ),
         Section(
-            "What it leans on", [words.IMPORTANCE_MEANING], figures=[plots.importance_figure(found)]
+            "What it relies on",
+            [words.IMPORTANCE_MEANING],
+            figures=[plots.importance_figure(found)],
         ),
         Section(
             "Each feature's effect",

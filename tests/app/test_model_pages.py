@@ -4,6 +4,8 @@ import threading
 from concurrent.futures import wait
 from dataclasses import replace
 
+import pytest
+
 from lm3l.app.shell import waiting
 from lm3l.app.whatif.advice import _wanted_widget, set_limit
 from lm3l.evaluation import runs
@@ -26,12 +28,35 @@ def test_the_folds_hold_out_a_firm_unasked_and_random_ones_get_a_warning(dashboa
     assert dashboard.space.study.schema.cv == CV("group", "firm")
     assert "flatters" not in dashboard.text
     for tab, words in {
-        "Errors by segment": "A lean above 0",
-        "What it leans on": "The mean class along",
+        "Errors by segment": "predicts that segment too low",
+        "What it relies on": "The mean class along",
         "Can it break the order?": "The prediction fell",
         "Model report": "fingerprint",
     }.items():
         assert words in dashboard.tab("validate-tab", tab).text
+
+
+@pytest.mark.parametrize(
+    ("page", "answer", "button"),
+    [
+        ("validate", "misses by", "Test the model"),
+        ("clashes", "grades stand out", "Review the grades"),
+        ("what_if", "predicted to get", "Fit the model"),
+        ("scorecard", "MAE on unseen rows", "Fit the card"),
+    ],
+)
+def test_a_page_opens_on_its_answer_unless_that_takes_minutes(
+    dashboard, monkeypatch, page, answer, button
+):
+    def take(seconds):
+        for module in ("validate", "scorecard", "shell.runs"):
+            monkeypatch.setattr(f"lm3l.app.{module}.rough_seconds", lambda *_: seconds)
+
+    dashboard.space.study.classifier_parameters = QUICK_MODEL
+    take(120)
+    assert button in [shown.label for shown in dashboard.go_to(page).app.button]
+    take(30)
+    assert answer in dashboard.run().app.info[0].value
 
 
 def test_advice_can_be_tried_limited_and_saved(dashboard):

@@ -59,7 +59,7 @@ def test_clashes_within_a_category_say_so_and_do_not_blame_it(firms):
     firms.go_to("clashes").tab("clashes-tab", "Fewest label changes")
     assert "leaves out `region`" in captions(firms)
     firms.set("selectbox", "within", "region")
-    assert "with the same `region`" in firms.app.info[0].value
+    assert "with the same `region`" in firms.text
     assert "leaves out" not in captions(firms)
 
 

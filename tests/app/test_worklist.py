@@ -89,3 +89,11 @@ def test_the_list_can_be_filtered_and_searched_and_shows_any_column(dashboard, s
 def test_too_few_rows_are_not_judged(dashboard):
     dashboard.go_to("data").upload_plain("few.csv", "score,grade\n" + "1,0\n5,1\n3,1\n" * 3)
     assert "too few rows to judge" in dashboard.go_to("clashes").text
+
+
+def test_one_verdict_stands_above_every_tab(dashboard):
+    verdict = dashboard.go_to("clashes").app.info[0].value
+    assert "grades stand out" in verdict
+    for tab in [tab.label for tab in dashboard.app.tabs]:
+        assert [box.value for box in dashboard.tab("clashes-tab", tab).app.info] == [verdict]
+        assert not any(place.info for place in dashboard.app.tabs)
