@@ -85,8 +85,14 @@ def typed_changes(dataset: Dataset, row: int, case: Floats) -> list[str]:
     ]
 
 
+def move_ends(feature: Feature, was: float, now: float) -> tuple[str, str]:
+    """Word where a move starts, rounded, and where it ends, exactly, since less may not do."""
+    is_close = np.isclose(was, now, rtol=1e-3, atol=0)
+    return feature.worded(was) if is_close else feature.worded(was, 4), feature.worded(now)
+
+
 def _move_text(feature: Feature, was: float, now: float) -> str:
-    before, after = (quoted(feature.text(value) or "a gap") for value in (was, now))
+    before, after = map(quoted, move_ends(feature, was, now))
     return f"{quoted(feature.name)} from {before} to {after}"
 
 
@@ -177,7 +183,7 @@ def example_sentence(dataset: Dataset, check: MonotonicityCheck) -> str:
         if fall.row is None
         else quoted(row_names(dataset.table, dataset.rows[[fall.row]])[0])
     )
-    before, after = (quoted(feature.text(v)) for v in (fall.value_before, fall.value_after))
+    before, after = map(quoted, move_ends(feature, fall.value_before, fall.value_after))
     return (
         f"For {case}, improving {quoted(feature.name)} from {before} to {after} lowers the class. "
         f"It was {quoted(names[fall.class_before])}, and becomes {quoted(names[fall.class_after])}."

@@ -58,12 +58,13 @@ def percent(share: float | None) -> str:
 
 
 def fine_percent(share: float | None) -> str:
-    """Three significant digits, for shares that are often tiny."""
+    """Three significant digits, for shares that are often tiny, and one for the tiniest."""
     if share is None:
         return UNDEFINED
     if share == 0:
         return "0%"
-    decimals = max(0, 2 - int(f"{100 * share:e}".split("e")[1]))
+    power = int(f"{100 * share:e}".split("e")[1])
+    decimals = max(0, 2 - power) if power >= -3 else -power
     return f"{100 * share:.{decimals}f}%"
 
 

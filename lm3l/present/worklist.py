@@ -42,10 +42,11 @@ def review_headline(found: Review) -> str:
     firms = (
         f" Each {quoted(name)} is listed once, which leaves {len(found.items):,}." if name else ""
     )
-    return (
-        f"{out.sum():,} of {len(out):,} grades {'stands' if out.sum() == 1 else 'stand'} out: "
-        f"{over:,} higher than expected, and {out.sum() - over:,} lower.{firms}"
-    )
+    ways = f": {over:,} higher than expected, and {out.sum() - over:,} lower"
+    if over in (0, out.sum()):
+        ways = f" as {'higher' if over else 'lower'} than expected"
+    verb = "stands" if out.sum() == 1 else "stand"
+    return f"{out.sum():,} of {len(out):,} grades {verb} out{ways}.{firms}"
 
 
 def histories(found: Review, rows: Integers) -> dict[str, list[str]]:
@@ -176,7 +177,7 @@ def segments_table(found: Sequence[Segment]) -> pd.DataFrame:
         (
             s.name,
             s.rows,
-            interval_text(s.lean, "{:+.2f}".format),
+            "The baseline" if s.lean == (0, 0, 0) else interval_text(s.lean, "{:+.2f}".format),
             interval_text(s.agreement, percent),
             "Yes" if s.is_flagged else "",
         )

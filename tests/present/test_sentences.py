@@ -8,7 +8,8 @@ from lm3l.evaluation.experiment import Experiment
 from lm3l.learners.settings import Settings
 from lm3l.preprocessing.sources import sample_dataset
 from lm3l.present.comparison_tables import conclusion
-from lm3l.present.wording import ties_sentence
+from lm3l.present.prediction_sentences import move_ends
+from lm3l.present.wording import fine_percent, ties_sentence
 
 
 @pytest.mark.parametrize(
@@ -27,3 +28,15 @@ def test_blocks_can_be_lm3ls_best():
     records = Experiment(plan).run().records()
     detail = conclusion(records.assign(mae=records["distance"].map(errors)))[1]
     assert "LM3L's best, Blocks (LM3L + NCA)" in detail
+
+
+@pytest.mark.parametrize(
+    ("now", "ends"), [(0.05, ("0.04154", "0.05")), (0.04154, ("0.041544729", "0.04154"))]
+)
+def test_a_move_starts_from_a_rounded_value_unless_that_hides_it(now, ends):
+    feature = sample_dataset("machine_cpu").features[0]
+    assert move_ends(feature, 0.041544729, now) == ends
+
+
+def test_a_tiny_share_has_one_digit():
+    assert fine_percent(2.6e-7) == "0.00003%"

@@ -101,7 +101,7 @@ def _show_option(question: Question, option: Option, number: int, wanted: int) -
 def _edit_limits(question: Question) -> None:
     space, features = question.space, question.model.graded_.features
     rows = [
-        (f.name, f.text(value), limit.way.value, limit.low, limit.high)
+        (f.name, f.worded(value, 4), limit.way.value, limit.low, limit.high)
         for f, value in zip(features, question.case.values, strict=True)
         for limit in [limit_of(f, space.study.limits)]
     ]
@@ -140,7 +140,7 @@ def set_limit(space: Workspace, place: int, **parts: str) -> None:
 
 def show_room(question: Question) -> None:
     model, case, now = question.model, question.case.values, question.answer.rank
-    dataset, graded = model.graded_, model.classifier_.classes_
+    dataset, graded, names = model.graded_, model.classifier_.classes_, model.graded_.class_names
     verbs = {-1: "drops a class", 1: "rises a class"}
     way = remembered(
         st.radio,
@@ -160,7 +160,7 @@ def show_room(question: Question) -> None:
     if found is None:
         return
     rows = [
-        (f.name, f.text(case[at]), f.text(option.values[at]), dataset.class_names[option.rank])
+        (f.name, *sentences.move_ends(f, case[at], option.values[at]), names[option.rank])
         for option in found
         for at in option.changed
         for f in [dataset.features[at]]

@@ -85,12 +85,10 @@ def show_answer(question: Question) -> None:
             st.button(
                 "Back to the row's values", on_click=question.space.state.work.case.values.clear
             )
-        is_likeliest = found.probabilities[found.rank] == found.probabilities.max()
         with st.expander("About this answer"):
             notes(
                 [
                     *background,
-                    "" if is_likeliest else sentences.MEDIAN_MEANING,
                     GAP_MEANING if case.gaps else "",
                     sentences.promise_sentence(question.model),
                     sentences.model_sentence(question.model),
@@ -99,6 +97,8 @@ def show_answer(question: Question) -> None:
             )
     with chances:
         chart(plots.probabilities_figure(dataset, found.probabilities), "chances", toolbar=False)
+        if found.probabilities[found.rank] < found.probabilities.max():
+            st.caption(sentences.MEDIAN_MEANING)
 
 
 def show_points(model: Grader, case: Floats) -> None:

@@ -119,7 +119,8 @@ def _feature_input(space: Workspace, place: int, value: float, report: partial[N
     low, high = dataset.encoder.lows[place], dataset.encoder.highs[place]
     role = {1: "Direct", -1: "Inverse", 0: "Non-monotonic"}[feature.direction]
     meaning = (
-        f"{role}; graded rows run from {quoted(feature.text(low))} to {quoted(feature.text(high))}."
+        f"{role}; graded rows run from {quoted(feature.worded(low, 4))} to "
+        f"{quoted(feature.worded(high, 4))}."
     )
     key = f"case-{place}-{hash((feature, space.study.table.digest))}"
     is_gap = bool(np.isnan(value))
