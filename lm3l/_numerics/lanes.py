@@ -15,7 +15,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from lm3l._numerics.arrays import Floats, Integers
 from lm3l._numerics.compiled import hot_subroutine, kernel
@@ -146,22 +146,16 @@ def count_bits(_: Any, lanes: Any) -> Any:
 
 
 def _define(symbol: Callable[[Any, Any], Any], on_integers: str, on_floats: str = "") -> None:
-    @intrinsic
-    def lanewise(_: Any, left: Any, right: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            is_float = isinstance(left.dtype, types.Float)
-            return getattr(builder, on_floats if is_float else on_integers)(*arguments)
+    """Give an operator its meaning for two `Lanes` of one type."""
 
-        return left(left, right), emit
+    @type_callable(symbol)
+    def _(context: Any) -> Any:
+        return lambda left, right: left if isinstance(left, Lanes) and left == right else None
 
-    # Unannotated, because numba wants the two signatures to match to the letter.
-    overload(symbol)(
-        lambda left, right: (
-            (lambda left, right: lanewise(left, right))
-            if isinstance(left, Lanes) and left == right
-            else None
-        )
-    )
+    @lower_builtin(symbol, Lanes, Lanes)
+    def _(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        is_float = isinstance(signature.return_type.dtype, types.Float)
+        return getattr(builder, on_floats if is_float else on_integers)(*arguments)
 
 
 _define(operator.add, "add", "fadd")

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lm3l import LM3L
+from lm3l._numerics.lanes import in_lanes, padded
 from lm3l.learners.lm3l.loss import triplet_loss
 from lm3l.learners.lm3l.sgd import sgd_epochs
 from lm3l.learners.lm3l.spectral import radius_or_floor
@@ -113,19 +114,19 @@ def test_epochs_follow_the_papers_rules_with_the_projection_active():
     assert projections > 0
 
 
-@pytest.mark.parametrize(("eta", "tol"), [(1e-4, 0), (0.02, 1e-3), (1e4, 1e-6)])
-def test_epochs_in_batches_are_those_taken_one_by_one(monkeypatch, eta, tol):
+@pytest.mark.parametrize("operations", [60_000, 20_000, 1])
+@pytest.mark.parametrize(("eta", "tol"), [(1e-4, 0), (0.02, 1e-3), (1e4, 1e-6), (1e200, 0)])
+def test_epochs_in_batches_are_those_taken_singly_or_in_pieces(monkeypatch, eta, tol, operations):
     X, y, neighbours, _ = problem(3, 3, 8)
     triplets, monotone = gather_triplets(X, y, neighbours, 0.1), np.array([True, False, True])
 
     def course():
-        random = np.random.RandomState(0)
-        steps = sgd_epochs(triplets, monotone, eta, 130, tol, random)
-        return [(step.L.tolist(), *step[1:]) for step in steps]
+        steps = list(sgd_epochs(triplets, monotone, eta, 130, tol, np.random.RandomState(0)))
+        return [(step.L.tolist(), step.eta, step.undone) for step in steps], [s.loss for s in steps]
 
-    in_batches = course()
-    monkeypatch.setattr("lm3l.learners.lm3l.sgd.is_worth_two_cores", lambda _: True)
-    assert in_batches == course()
+    maps, losses = course()
+    monkeypatch.setattr("lm3l.learners.lm3l.sgd._OPERATIONS_PER_CALL", operations)
+    assert course() == (maps, losses)
 
 
 @given(
@@ -143,7 +144,8 @@ def test_radius_agrees_with_eigenvalues_from_any_starting_vector(seed, size, sha
     radius = np.abs(np.linalg.eigvals(B)).max()
     for floor in (1e-6, radius / 2 + 1e-6, 2 * radius + 1e-6):
         vector = 10.0 ** random.uniform(-20, 0, size)
-        found = radius_or_floor(B, floor, vector, np.empty((size + 1, size)))
+        work = np.empty((size + 2, padded(size)))
+        found = radius_or_floor(in_lanes(B), floor, in_lanes(vector[None])[0], work)
         assert max(radius, floor) * (1 - 1e-12) <= found <= max(radius, floor) * (1 + 1e-8)
 
 

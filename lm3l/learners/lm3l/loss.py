@@ -58,39 +58,32 @@ def loss_and_gradient(triplets: Triplets, L: Floats) -> tuple[float, Floats]:
         return loss, 2 * (pulls[0].T @ triplets.X)[: len(L)]
 
 
-def is_worth_two_cores(triplets: Triplets) -> bool:
-    return bool(triplets.sizes.sum() * _per_neighbour(triplets) >= _OPERATIONS_WORTH_A_THREAD)
-
-
-def _per_neighbour(triplets: Triplets) -> int:
-    return int(2 * padded(triplets.X.shape[1]) + triplets.neighbours.shape[1])
-
-
 def _sum_over_stars(triplets: Triplets, L: Floats, with_pulls: bool) -> tuple[float, Floats]:
     """Add up the loss, in two halves on any machine if it is large, so that it rounds alike."""
     with stage(0, 0):
         mapped = padded_product(triplets.X, L.T)
     n_stars, k = triplets.neighbours.shape
-    n_parts = 2 if is_worth_two_cores(triplets) else 1
+    per_neighbour = 2 * mapped.shape[1] + k
+    n_parts = 2 if triplets.sizes.sum() * per_neighbour >= _OPERATIONS_WORTH_A_THREAD else 1
     pulls = aligned_zeros(n_parts, len(mapped) if with_pulls else 0, mapped.shape[1])
 
     def add_up(stars: slice, part: int) -> float:
         first, count = stars.start, stars.stop - stars.start
         start, stop = (first + count * end // n_parts for end in (part, part + 1))
-        return add_up_stars(triplets, start, stop, mapped, new_star(triplets), pulls[part])
+        return add_up_stars(triplets, start, stop, mapped, new_star(triplets), pulls[part], 0.0)
 
     loss = 0.0
-    for stars in chunks(n_stars, _OPERATIONS_PER_CHUNK // (k * _per_neighbour(triplets)) + 2):
+    for stars in chunks(n_stars, _OPERATIONS_PER_CHUNK // (k * per_neighbour) + 2):
         loss += sum(on_all_cores(partial(add_up, stars), range(n_parts)))
     return loss, pulls
 
 
 @kernel
 def add_up_stars(
-    triplets: Triplets, start: int, stop: int, mapped: Floats, star: Star, pulls: Floats
+    triplets: Triplets, start: int, stop: int, mapped: Floats, star: Star, pulls: Floats, loss: float
 ) -> float:
-    """The loss of some stars. Half its gradient by mapped row joins `pulls`, if that has rows."""
-    neighbours, loss = triplets.neighbours, 0.0
+    """Add some stars to `loss`, and half their gradient by mapped row to `pulls` if it has rows."""
+    neighbours = triplets.neighbours
     for which in range(np.uint64(start), np.uint64(stop)):
         anchor, size, finite = triplets.centres[which], triplets.sizes[which], True
         for index in range(size):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lm3l._numerics.arrays import Flags, Floats, Integers
-from lm3l._numerics.compiled import hot_subroutine, kernel, subroutine
+from lm3l._numerics.compiled import hot_subroutine, kernel
 from lm3l._numerics.lanes import (
     LANES,
     aligned_zeros,
@@ -14,25 +14,19 @@ from lm3l._numerics.lanes import (
     in_lanes,
     load,
     multiply,
-    multiply_rows,
     padded,
     spread,
     store,
     total,
+    where_above,
 )
-from lm3l.core.progress import chunks, report, stage
-from lm3l.learners.lm3l.loss import (
-    Star,
-    add_up_stars,
-    is_worth_two_cores,
-    new_star,
-    triplet_loss,
-    weigh_neighbours,
-)
+from lm3l.core.progress import report
+from lm3l.learners.lm3l.loss import Star, add_up_stars, new_star, weigh_neighbours
 from lm3l.learners.lm3l.spectral import radius_or_floor
 from lm3l.learners.lm3l.triplets import Triplets
 
-_OPERATIONS_PER_CHUNK, _MOST_EPOCHS_AT_ONCE = 400_000_000, 100
+_OPERATIONS_PER_CALL, _MOST_EPOCHS_AT_ONCE = 400_000_000, 100
+_STEPPING, _MAPPING, _SUMMING, _JOBS = range(4)  # An epoch's jobs, and their number.
 
 PATIENCE = 10
 _RATE_GROWTH, _RATE_CUT = 1.01, 0.5
@@ -52,48 +46,33 @@ class Iterate(NamedTuple):
 
 
 class Schedule(NamedTuple):
-    """What one epoch hands to the next, beside the map."""
+    """What one call of the kernel hands to the next, beside the map."""
 
     eta: float
-    loss: float
-    first_loss: float
-    best_loss: float
     tol: float
+    loss: float = np.nan  # Until the identity's is known.
+    first_loss: float = np.nan
+    best_loss: float = np.nan
     stalled: int = 0  # Epochs in a row with no gain.
-    undone: bool = False
-
-
-class Parameters(NamedTuple):
-    """L is s·I - B on the monotone block. Its free rows are parameters themselves."""
-
-    columns: Floats  # Those of L, padded to whole lanes.
-    s: Floats  # One element, so that the kernel can change it.
-    B: Floats
-    vector: Floats  # Close to B's leading eigenvector.
-
-    @classmethod
-    def identity(cls, is_monotone: Flags) -> "Parameters":
-        size, columns = int(is_monotone.sum()), in_lanes(np.eye(len(is_monotone)))
-        return cls(columns, np.ones(1), np.zeros((size, size)), np.ones(size))
-
-    def matrix(self) -> Floats:
-        return self.columns.T[: len(self.columns)].copy()
+    summed: float = 0.0  # The loss so far of the epoch under way.
 
 
 class Scratch(NamedTuple):
-    X: Floats  # Padded to whole lanes, as are the next five.
-    differences: Floats  # By neighbour.
+    """Room for the kernel. The monotone features come first, and rows fill whole lanes."""
+
+    differences: Floats  # By neighbour, as is the next.
     mapped: Floats
     gradient: Floats  # Its columns, in the order of `varying`.
     spreads: Floats
-    is_free: Floats
     star: Star
-    monotone: Integers
-    free: Integers
+    n_monotone: int
     varying: Integers  # The monotone features, then the free ones that vary within the star.
-    everyone: Integers
     pulling: Integers  # The neighbours that have a weight.
+    numbers: Integers
+    is_free: Floats
+    links: Floats  # 1 for each entry of B that may move.
     work: Floats
+    mapped_rows: Floats
 
 
 def sgd_epochs(
@@ -107,177 +86,159 @@ def sgd_epochs(
 ) -> Iterator[Iterate]:
     """Yield the identity, then the map after each epoch.
 
-    Without `mixing`, the monotone block stays diagonal.
+    Without `mixing`, the monotone block stays diagonal. A small table runs many epochs in one call
+    of the kernel, as a busy server makes each return to Python wait. A large one takes many calls
+    for one epoch, so that it can be stopped.
     """
-    now, scratch = Parameters.identity(is_monotone), new_scratch(triplets, is_monotone)
-    best = Parameters.identity(is_monotone)
-    width, k = len(is_monotone), triplets.neighbours.shape[1]
-    per_chunk = _OPERATIONS_PER_CHUNK // (width**2 * (2 * k + width) + 4 * k**2 + 2000) + 1
-    with stage(0, 0):
-        loss = triplet_loss(triplets, now.matrix())
-    yield Iterate(now.matrix(), loss, eta, undone=False)
-    if loss == 0:  # One epoch confirms that there is nothing to do.
+    features, width = np.argsort(~is_monotone, kind="stable"), len(is_monotone)
+    in_given_order = np.ix_(*[np.argsort(features)] * 2)
+    triplets = triplets._replace(X=in_lanes(triplets.X[:, features]))
+    scratch, k = new_scratch(triplets, is_monotone, mixing), triplets.neighbours.shape[1]
+    per_call = _OPERATIONS_PER_CALL // (width**2 * (2 * k + width) + 4 * k**2 + 2000) + 1
+    n_pieces = len(triplets.anchors) // per_call + 1
+    batch = np.clip(per_call // max(len(triplets.anchors), 1) // 2, 1, _MOST_EPOCHS_AT_ONCE)
+    # The map now and the best one: L's columns, B's, a vector near B's leading one, and s.
+    states = aligned_zeros(2, 2 * width + 2, padded(width))
+    states[:, :width, :width], states[:, -2:] = np.eye(width), 1
+    schedule, done = Schedule(eta, float(tol)), 0
+
+    def run(orders: Integers) -> Iterator[Iterate]:
+        nonlocal schedule
+        maps, notes = np.empty((len(orders), width, padded(width))), np.empty((len(orders), 3))
+        n_turns = len(orders) * _JOBS * n_pieces
+        at_once = n_turns if n_pieces == 1 else 1
+        for first in range(0, n_turns, at_once):
+            report(done / max(max_iter, 1))
+            turns = first, first + at_once, n_pieces
+            schedule, count = take_turns(
+                triplets, orders, *turns, schedule, states, scratch, maps, notes
+            )
+        for columns, (loss, rate, undone) in zip(maps, notes[:count].tolist(), strict=False):
+            yield Iterate(columns.T[in_given_order] + 0.0, loss, rate, bool(undone))
+
+    yield from run(np.empty((1, 0), np.int64))
+    if schedule.loss == 0:  # One epoch confirms that there is nothing to do.
         max_iter = min(max_iter, 1)
-
-    schedule = Schedule(eta, loss=loss, first_loss=loss, best_loss=loss, tol=float(tol))
-
-    def small_epochs(orders: Integers) -> tuple[Schedule, list[Iterate]]:
-        """Run several in one kernel, as a busy server makes each return to Python wait."""
-        maps, notes = np.empty((len(orders), *now.columns.shape)), np.empty((len(orders), 3))
-        mapped, numbers = aligned_zeros(*scratch.X.shape), counting(max(scratch.X.shape))
-        after, count = run_epochs(
-            triplets, orders, mixing, schedule, now, best, scratch, mapped, numbers, maps, notes
-        )
-        return after, [
-            Iterate(maps[at].T[:width].copy(), loss, eta, bool(undone))
-            for at, (loss, eta, undone) in enumerate(notes[:count].tolist())
-        ]
-
-    def large_epoch(order: Integers) -> tuple[Schedule, list[Iterate]]:
-        """Run one in chunks, so that it can be stopped, and sum its loss on two cores."""
-        finite = all(
-            visit(triplets, order[chunk], schedule.eta, mixing, now, scratch)
-            for chunk in chunks(len(order), per_chunk)
-        )
-        after = judge_epoch(
-            schedule, triplet_loss(triplets, now.matrix()) if finite else np.inf, now, best
-        )
-        return after, [Iterate(now.matrix(), after.loss, schedule.eta, after.undone)]
-
-    batch = min(per_chunk // max(len(triplets.anchors), 1) // 2, _MOST_EPOCHS_AT_ONCE)
-    is_small, done = batch > 0 and not is_worth_two_cores(triplets), 0
     while done < max_iter and schedule.stalled < PATIENCE:
-        count = min(batch if is_small else 1, max_iter - done)
-        orders = np.array([random.permutation(triplets.anchors) for _ in range(count)])
-        with stage(done / max_iter, done / max_iter):
-            schedule, steps = small_epochs(orders) if is_small else large_epoch(orders[0])
-        for step in steps:
+        count = min(batch, max_iter - done)
+        for step in run(np.array([random.permutation(triplets.anchors) for _ in range(count)])):
             done += 1
             report(done / max_iter)
             yield step
 
 
-@kernel
-def run_epochs(
-    triplets: Triplets,
-    orders: Integers,
-    mixing: bool,
-    schedule: Schedule,
-    now: Parameters,
-    best: Parameters,
-    scratch: Scratch,
-    mapped: Floats,
-    numbers: Integers,
-    maps: Floats,
-    notes: Floats,
-) -> tuple[Schedule, int]:
-    """Run an epoch for each order of the anchors, until the loss stalls.
-
-    `maps` gets each epoch's map, and `notes` its loss, its rate and whether it was undone.
-    """
-    done = 0
-    while done < len(orders) and schedule.stalled < PATIENCE:
-        eta, loss = schedule.eta, np.inf
-        if visit(triplets, orders[done], eta, mixing, now, scratch):
-            multiply_rows(triplets.X, now.columns, numbers, mapped)
-            first, stop = int(np.int64(0)), len(triplets.sizes)  # A bare 0 would compile it again.
-            loss = add_up_stars(triplets, first, stop, mapped, scratch.star, mapped[:0])
-        schedule = judge_epoch(schedule, loss, now, best)
-        _copy(now.columns, maps[done])
-        notes[done, 0], notes[done, 1], notes[done, 2] = schedule.loss, eta, schedule.undone
-        done += 1
-    return schedule, done
-
-
-@kernel
-def judge_epoch(schedule: Schedule, loss: float, now: Parameters, best: Parameters) -> Schedule:
-    """Adapt the rate. An epoch that ends above the first loss gives way to the best one."""
-    eta, previous, first_loss, best_loss, tol, stalled, _ = schedule
-    eta *= _RATE_GROWTH if loss < previous else _RATE_CUT
-    has_improved = min(loss, best_loss) < first_loss
-    stalled = stalled + 1 if tol > 0 and has_improved and loss >= best_loss * (1 - tol) else 0
-    undone = not loss <= first_loss
-    if undone:
-        _overwrite(now, best)
-        loss = best_loss
-    elif loss < best_loss:
-        _overwrite(best, now)
-        best_loss = loss
-    return Schedule(eta, loss, first_loss, best_loss, tol, stalled, undone)
-
-
-@subroutine
-def _overwrite(target: Parameters, source: Parameters) -> None:
-    _copy(source.columns, target.columns)
-    _copy(source.s, target.s)
-    _copy(source.B, target.B)
-    _copy(source.vector, target.vector)
-
-
-@subroutine
-def _copy(source: Floats, target: Floats) -> None:
-    """Copy an array by a loop, as slice assignment takes seconds to compile."""
-    for at in range(source.size):
-        target.flat[at] = source.flat[at]
-
-
-def new_scratch(triplets: Triplets, is_monotone: Flags) -> Scratch:
-    features, k = counting(len(is_monotone)), triplets.neighbours.shape[1]
-    width, size = padded(len(features)), int(is_monotone.sum())
+def new_scratch(triplets: Triplets, is_monotone: Flags, mixing: bool) -> Scratch:
+    n_rows, width, k = len(triplets.X), len(is_monotone), triplets.neighbours.shape[1]
+    size, links = int(is_monotone.sum()), aligned_zeros(width, padded(width))
+    links[:size, :size] = 1 if mixing else np.eye(size)
     return Scratch(
-        X=in_lanes(triplets.X),
-        differences=aligned_zeros(k, width),
-        mapped=aligned_zeros(k, width),
-        gradient=aligned_zeros(len(features), width),
-        spreads=aligned_zeros(width),
-        is_free=in_lanes(np.where(is_monotone[None], 0.0, 1.0))[0],
+        differences=aligned_zeros(k, padded(width)),
+        mapped=aligned_zeros(k, padded(width)),
+        gradient=aligned_zeros(width, padded(width)),
+        spreads=aligned_zeros(padded(width)),
         star=new_star(triplets),
-        monotone=features[is_monotone],
-        free=features[~is_monotone],
-        varying=np.concatenate([features[is_monotone], features[~is_monotone]]),
-        everyone=counting(k),
+        n_monotone=size,
+        varying=counting(width),
         pulling=counting(k),
-        work=np.empty((size + 1, size)),
+        numbers=counting(max(n_rows, width, k)),
+        is_free=in_lanes(np.arange(width)[None] >= size)[0],
+        links=links,
+        work=aligned_zeros(size + 2, padded(size)),
+        mapped_rows=aligned_zeros(n_rows, padded(width)),
     )
 
 
 @kernel
-def visit(
+def take_turns(
     triplets: Triplets,
-    stars: Integers,
-    eta: float,
-    mixing: bool,
-    parameters: Parameters,
+    orders: Integers,
+    first: int,
+    stop: int,
+    n_pieces: int,
+    schedule: Schedule,
+    states: Floats,
     scratch: Scratch,
-) -> bool:
-    """Take the step of equations 5 to 8 for each star in turn. False if the map overflows."""
-    columns, s, B, vector = parameters
-    gradient, monotone, size = scratch.gradient, scratch.monotone, len(scratch.monotone)
-    for which in stars:
-        n_varying = star_gradient(triplets, which, columns, scratch)
-        for index in range(n_varying if len(scratch.free) else 0):
-            column = scratch.varying[index]
-            for at in range(0, columns.shape[1], LANES):
-                step = spread(eta) * load(scratch.is_free, (at,)) * load(gradient, (index, at))
-                store(columns, (column, at), load(columns, (column, at)) - step)
+    maps: Floats,
+    notes: Floats,
+) -> tuple[Schedule, int]:
+    """Work on an epoch for each order of the anchors, until the loss stalls.
 
+    An epoch steps, maps the rows and sums the loss. Each job is cut into `n_pieces`, and a turn is
+    one piece. `maps` gets each epoch's map, and `notes` its loss, its rate and whether it was
+    undone. Returns the schedule, and the number of epochs that have ended.
+    """
+    eta, tol, previous, first_loss, best_loss, stalled, loss = schedule
+    now, best, mapped, ended = states[0], states[1], scratch.mapped_rows, 0
+    for turn in range(first, stop):
+        epoch, job, piece = turn // n_pieces // _JOBS, turn // n_pieces % _JOBS, turn % n_pieces
+        length = (orders.shape[1], len(mapped), len(triplets.sizes))[job]
+        start, end = length * piece // n_pieces, length * (piece + 1) // n_pieces
+        if not loss < np.inf:  # The map has overflowed.
+            loss = np.inf
+        elif job == _STEPPING:
+            loss = 0.0 if visit(triplets, orders[epoch, start:end], eta, now, scratch) else np.inf
+        elif job == _MAPPING:
+            rows, terms = scratch.numbers[start:end], scratch.numbers[: maps.shape[1]]
+            multiply(triplets.X, now, rows, terms, mapped[start:])
+        else:
+            loss = add_up_stars(triplets, start, end, mapped, scratch.star, mapped[:0], loss)
+        if job != _SUMMING or piece != n_pieces - 1:
+            continue
+
+        notes[epoch, 1] = eta
+        if np.isnan(previous):
+            first_loss = best_loss = loss
+        else:
+            eta *= _RATE_GROWTH if loss < previous else _RATE_CUT
+        has_improved = loss < first_loss or best_loss < first_loss
+        stalled = stalled + 1 if tol > 0 and has_improved and loss >= best_loss * (1 - tol) else 0
+        undone = not loss <= first_loss  # Such an epoch gives way to the best one.
+        if undone or loss < best_loss:
+            _copy(best if undone else now, now if undone else best)
+            loss = best_loss = best_loss if undone else loss
+        _copy(now, maps[epoch])
+        notes[epoch, 0], notes[epoch, 2] = loss, undone
+        previous, loss, ended = loss, 0.0, epoch + 1
+        if stalled >= PATIENCE:
+            break
+    return Schedule(eta, tol, previous, first_loss, best_loss, stalled, loss), ended
+
+
+@hot_subroutine
+def _copy(source: Floats, target: Floats) -> None:
+    """Fill `target` from the first rows of `source`. Slice assignment takes seconds to compile."""
+    for at in range(target.size):
+        target.flat[at] = source.flat[at]
+
+
+@hot_subroutine
+def visit(triplets: Triplets, stars: Integers, eta: float, state: Floats, scratch: Scratch) -> bool:
+    """Take the step of equations 5 to 8 for each star in turn. False if the map overflows.
+
+    L is s·I - B on the monotone block. Its free rows are parameters themselves.
+    """
+    gradient, size, zero = scratch.gradient, scratch.n_monotone, spread(0.0)
+    B, vector = state[len(gradient) :], state[-2]
+    for which in stars:
+        for index in range(star_gradient(triplets, np.uint64(which), state, scratch)):
+            column = scratch.varying[index]
+            for at in range(0, state.shape[1], LANES):
+                step = spread(eta) * load(gradient, (index, at))
+                moved = load(B, (column, at)) + load(scratch.links, (column, at)) * step
+                moved, free = where_above(moved, zero, moved), load(state, (column, at)) - step
+                store(B, (column, at), moved)
+                free = where_above(load(scratch.is_free, (at,)), zero, free)
+                store(state, (column, at), free - moved)
         trace = 0.0
         for row in range(size):
-            trace += gradient[row, monotone[row]]
-            first, last = (0, size) if mixing else (row, row + 1)
-            for column in range(np.uint64(first), np.uint64(last)):
-                moved = B[row, column] + eta * gradient[column, monotone[row]]
-                B[row, column] = moved = moved if moved > 0 else 0.0
-                columns[monotone[column], monotone[row]] = 0.0 - moved
+            trace += gradient[row, row]
         if not abs(trace) < np.inf:
             return False
-        s[0] = max(s[0] - eta * trace, SMALLEST_SCALE)
-        allowed = RADIUS_SHARE * s[0]
-        radius = radius_or_floor(B, allowed, vector, scratch.work)
-        if radius > allowed:
-            s[0] = radius / RADIUS_SHARE
+        s = max(state[-1, 0] - eta * trace, SMALLEST_SCALE)
+        radius = radius_or_floor(B[:size], RADIUS_SHARE * s, vector, scratch.work)
+        state[-1, 0] = s = radius / RADIUS_SHARE if radius > RADIUS_SHARE * s else s
         for row in range(size):
-            columns[monotone[row], monotone[row]] += s[0]
+            state[row, row] += s
     return True
 
 
@@ -287,25 +248,24 @@ def star_gradient(triplets: Triplets, which: int, columns: Floats, scratch: Scra
 
     Neighbours mostly share their categories, and a feature that all share has no part in it.
     """
-    X, differences, mapped, gradient, spreads, _, star = scratch[:7]
-    anchor, size, width = triplets.centres[which], triplets.sizes[which], X.shape[1]
-    for at in range(0, width, LANES):
+    differences, mapped, gradient, spreads, star, n_varying = scratch[:6]
+    X, anchor, size = triplets.X, triplets.centres[which], triplets.sizes[which]
+    for at in range(0, X.shape[1], LANES):
         centre, squares = load(X, (anchor, at)), spread(0.0)
         for index in range(size):
             difference = centre - load(X, (triplets.neighbours[which, index], at))
             store(differences, (index, at), difference)
             squares = squares + difference * difference
         store(spreads, (at,), squares)
-    n_varying = len(scratch.monotone)
-    for feature in scratch.free:
+    for feature in range(scratch.n_monotone, len(gradient)):
         scratch.varying[n_varying] = feature
         n_varying += spreads[feature] > 0
     varying = scratch.varying[:n_varying]
 
-    multiply(differences, columns, scratch.everyone[:size], varying, mapped)
+    multiply(differences, columns, scratch.numbers[:size], varying, mapped)
     for index in range(size):
         squares = spread(0.0)
-        for at in range(0, width, LANES):
+        for at in range(0, X.shape[1], LANES):
             squares = squares + load(mapped, (index, at)) * load(mapped, (index, at))
         star.distances[index] = total(squares)
     weigh_neighbours(triplets, which, star, True)
@@ -313,7 +273,7 @@ def star_gradient(triplets: Triplets, which: int, columns: Floats, scratch: Scra
     n_pulling = 0
     for index in range(size):
         weight = 2 * star.weights[index]
-        for at in range(0, width, LANES):
+        for at in range(0, X.shape[1], LANES):
             store(mapped, (index, at), spread(weight) * load(mapped, (index, at)))
         scratch.pulling[n_pulling] = index
         n_pulling += weight != 0
