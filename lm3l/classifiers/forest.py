@@ -16,7 +16,7 @@ from lm3l._numerics.compiled import hot_subroutine, kernel
 from lm3l._numerics.stored import Stored
 from lm3l.core.progress import report
 
-_BINS = 255
+_BINS, _ROWS_AT_ONCE = 255, 128
 _LEAST_HESSIAN = 1e-3
 # What is known of a node: its rows' sums, its value and that value's bounds, and its best split.
 _G, _H, _VALUE, _LOW, _HIGH, _GAIN, _LEFT_G, _LEFT_H = range(8)
@@ -252,10 +252,22 @@ def _add_leaves(
     X: Floats,
     totals: Floats,
 ) -> None:
-    for tree in range(len(value)):
-        for row in range(len(X)):
-            node = 0
-            while left[tree, node] > node and right[tree, node] > node:  # So no file can loop it.
-                goes_left = X[row, feature[tree, node]] <= threshold[tree, node]
-                node = left[tree, node] if goes_left else right[tree, node]
-            totals[row] += value[tree, node]
+    """Add each row's leaves to its total. Rows step down together, so no branch is mispredicted."""
+    nodes = np.empty(_ROWS_AT_ONCE, np.uint64)
+    for first in range(0, len(X), _ROWS_AT_ONCE):
+        rows, sums = X[first : first + _ROWS_AT_ONCE], totals[first:]
+        for tree in range(len(value)):
+            for row in range(len(rows)):
+                nodes[row] = 0
+            for _ in range(value.shape[1]):  # Bounded, so that no file can loop it.
+                moved = False
+                for row in range(len(rows)):
+                    node = nodes[row]
+                    lower, upper = left[tree, node], right[tree, node]
+                    goes_left = rows[row, np.uint64(feature[tree, node])] <= threshold[tree, node]
+                    nodes[row] = upper + goes_left * (lower - upper)
+                    moved |= lower != upper
+                if not moved:
+                    break
+            for row in range(len(rows)):
+                sums[row] += value[tree, nodes[row]]
