@@ -33,5 +33,6 @@ $(READY): pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	@echo Compiling, so that no first move waits for it.
+	$(BIN)/python -m compileall -q lm3l
 	$(BIN)/python -c 'from lm3l.study.first import fit_first_study; fit_first_study()'
 	touch $@

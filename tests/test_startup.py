@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from sklearn.model_selection import StratifiedKFold
 
+from lm3l import Grader, read_table
 from lm3l.preprocessing.folds import split_rows
 from lm3l.study.first import first_study, fit_first_study
 from tests.conftest import INPUTS, ROOT
@@ -35,9 +36,25 @@ EVERY_NAME_AND_COMMAND = (
     ids=["version", "every name and command", "audit", "audit --auto", "first page"],
 )
 def test_it_runs_without_the_slow_imports(code, unwanted):
+    assert unwanted & modules_after(code) == set()
+
+
+def modules_after(code):
     command = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
-    assert unwanted & set(done.stdout.split()) == set()
+    return set(done.stdout.split())
+
+
+@pytest.mark.parametrize(("n_cases", "tests_drift"), [(10, False), (40, True)])
+def test_predict_loads_scipys_statistics_only_to_test_for_drift(tmp_path, n_cases, tests_drift):
+    table = read_table(INPUTS / "clean.csv")
+    Grader().fit(table.drop(columns="rating"), table["rating"]).save(tmp_path / "model.lm3l")
+    table[:n_cases].to_csv(tmp_path / "new.csv", index=False)
+    model, new, out = (str(tmp_path / name) for name in ("model.lm3l", "new.csv", "out.csv"))
+    words = ["predict", model, new, "--out", out]
+    loaded = modules_after(f"from lm3l.cli import main; assert main({words!r}) == 0")
+    assert ("scipy.stats" in loaded) == tests_drift
+    assert "sklearn.pipeline" not in loaded
 
 
 def test_the_shipped_first_study_is_a_live_fit():

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
 from lm3l._numerics.arrays import Floats, Integers
@@ -137,7 +136,7 @@ def _predicting_ranks(model: Any) -> Callable[[Any], Integers]:
     if not hasattr(model, "classes_"):
         raise InputError("model must be a fitted classifier, or a function that gives class ranks.")
     last_step = getattr(model, "best_estimator_", model)
-    while isinstance(last_step, Pipeline):
+    while hasattr(last_step, "steps"):  # A pipeline, whose module would slow each command.
         last_step = last_step[-1]
     classes = pd.Index(model.classes_)
     if not isinstance(last_step, OrderedClassifier) and classes.dtype.kind not in "biuf":

@@ -6,7 +6,9 @@ import gc
 import os
 import sys
 from functools import cache
+from importlib import import_module
 from pkgutil import resolve_name
+from types import ModuleType
 
 import click
 
@@ -27,13 +29,29 @@ class _Commands(click.Group):
         return _load(cmd_name) if cmd_name in self.list_commands(ctx) else None
 
 
+class _Unloaded(ModuleType):
+    """Stands in for a module in `sys.modules`, until something in that module is asked for."""
+
+    def withdraw(self) -> None:
+        if sys.modules.get(self.__name__) is self:
+            del sys.modules[self.__name__]
+
+    def __getattr__(self, name: str) -> object:
+        self.withdraw()
+        return getattr(import_module(self.__name__), name)
+
+
 @cache
 def _load(name: str) -> click.Command:
-    """Import a command with the garbage collector off, which saves a fifth of a short one."""
+    """Import a command quickly: with the garbage collector off, and SciPy's statistics put off."""
     gc.disable()
+    # scikit-learn's base imports them and does not use them, which is a third of `lm3l predict`.
+    stand_in = sys.modules.setdefault("scipy.stats", _Unloaded("scipy.stats"))
     try:
         loaded: click.Command = resolve_name(f"lm3l.cli.{name}:{name}")
     finally:
+        if isinstance(stand_in, _Unloaded):
+            stand_in.withdraw()
         gc.freeze()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)  # Larger imports may follow.
         gc.enable()

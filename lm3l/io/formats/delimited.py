@@ -10,7 +10,6 @@ from itertools import chain, islice
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from clevercsv import Detector
 
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_CELLS, check_size
@@ -74,6 +73,8 @@ def _detect_separator(text: str, expected: Sequence[str]) -> str:
     candidates = marks or list(SEPARATORS.values())
     if len(candidates) == 1:
         return candidates[0]
+    from clevercsv import Detector  # It is slow to import, and most files have one candidate.
+
     # The library fails on a NUL, and its patterns take quadratic time on a long cell.
     sample = _LONG_RUN.sub(r"\1", sample.replace("\0", ""))
     dialect = Detector().detect(sample, delimiters=candidates) if sample else None
