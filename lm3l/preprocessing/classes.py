@@ -77,7 +77,8 @@ def to_classes(
             "use more bins, or none.",
             "bins",
         )
-    spans = pd.Series(values).groupby(ranks).agg(["min", "max"]).to_numpy()
+    rising, sizes = np.sort(values), np.bincount(ranks)
+    spans = zip(rising[sizes.cumsum() - sizes], rising[sizes.cumsum() - 1], strict=True)
     names = [" to ".join(dict.fromkeys(map(target.text, span))) for span in spans]
     return _merged(ranks, names, schema.merge) if schema.merge and not bins else (ranks, names)
 

@@ -17,6 +17,7 @@ _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[ _.-])(id|no\.?|nr\.?|number|key|code|ref|index|row|#)$|^(id[ _]|unnamed: ))"
     r"|[a-z]I[Dd]$|^column 1$"
 )
+_LONG_NUMBER = re.compile(r"[0-9]{5,}")
 _CODE_NAME = re.compile(
     r"(?:^| )(?:(?:zip|postal|post|plz|postleitzahl|cep|(?:tele|cell)?phone|mobile|tel|fax|fips)"
     r" ?(?:code|number|no|nr)?|(?:zip|post|pin|area) ?code"
@@ -66,15 +67,15 @@ def holds_codes(column: Column) -> bool:
     """Numbers that are only names, as postal codes are. A quantity has no leading zeros."""
     if column.kind is not Kind.NUMBER or column.unit:
         return False
-    cells = column.text.iloc[:_CELLS_LOOKED_AT]
-    values = column.values[:_CELLS_LOOKED_AT]
-    cells, values = cells[~np.isnan(values)], values[~np.isnan(values)]
+    known = np.flatnonzero(~np.isnan(column.values[:_CELLS_LOOKED_AT]))
+    values = column.values[known]
     if len(values) == 0 or (values % 1 != 0).any():
         return False
     if _CODE_NAME.search(" ".join(name_words(column.name))):
         return bool(np.median(values) >= _SMALLEST_CODE)
-    is_padded = any(cell.startswith("0") and cell.strip("0") for cell in cells.tolist())
-    return bool(is_padded and cells.str.fullmatch(r"\d{5,}").all())
+    cells = column.text.array[known]
+    is_long = all(_LONG_NUMBER.fullmatch(cell) for cell in cells)
+    return is_long and any(cell.startswith("0") and cell.strip("0") for cell in cells)
 
 
 def holds_remarks(column: Column) -> bool:

@@ -80,7 +80,13 @@ def _sum_over_stars(triplets: Triplets, L: Floats, with_pulls: bool) -> tuple[fl
 
 @kernel
 def add_up_stars(
-    triplets: Triplets, start: int, stop: int, mapped: Floats, star: Star, pulls: Floats, loss: float
+    triplets: Triplets,
+    start: int,
+    stop: int,
+    mapped: Floats,
+    star: Star,
+    pulls: Floats,
+    loss: float,
 ) -> float:
     """Add some stars to `loss`, and half their gradient by mapped row to `pulls` if it has rows."""
     neighbours = triplets.neighbours

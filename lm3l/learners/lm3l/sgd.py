@@ -116,12 +116,13 @@ def sgd_epochs(
         for columns, (loss, rate, undone) in zip(maps, notes[:count].tolist(), strict=False):
             yield Iterate(columns.T[in_given_order] + 0.0, loss, rate, bool(undone))
 
-    yield from run(np.empty((1, 0), np.int64))
+    yield from run(np.empty((1, 0), np.uint64))
     if schedule.loss == 0:  # One epoch confirms that there is nothing to do.
         max_iter = min(max_iter, 1)
     while done < max_iter and schedule.stalled < PATIENCE:
         count = min(batch, max_iter - done)
-        for step in run(np.array([random.permutation(triplets.anchors) for _ in range(count)])):
+        orders = [random.permutation(triplets.anchors) for _ in range(count)]
+        for step in run(np.array(orders, np.uint64)):  # Unsigned spares a check at each look-up.
             done += 1
             report(done / max_iter)
             yield step
@@ -141,7 +142,7 @@ def new_scratch(triplets: Triplets, is_monotone: Flags, mixing: bool) -> Scratch
         varying=counting(width),
         pulling=counting(k),
         numbers=counting(max(n_rows, width, k)),
-        is_free=in_lanes(np.arange(width)[None] >= size)[0],
+        is_free=np.where(np.arange(padded(width)) < size, 0.0, 1.0),
         links=links,
         work=aligned_zeros(size + 2, padded(size)),
         mapped_rows=aligned_zeros(n_rows, padded(width)),
@@ -220,7 +221,7 @@ def visit(triplets: Triplets, stars: Integers, eta: float, state: Floats, scratc
     gradient, size, zero = scratch.gradient, scratch.n_monotone, spread(0.0)
     B, vector = state[len(gradient) :], state[-2]
     for which in stars:
-        for index in range(star_gradient(triplets, np.uint64(which), state, scratch)):
+        for index in range(star_gradient(triplets, which, state, scratch)):
             column = scratch.varying[index]
             for at in range(0, state.shape[1], LANES):
                 step = spread(eta) * load(gradient, (index, at))
