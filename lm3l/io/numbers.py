@@ -120,15 +120,16 @@ def read_numbers(text: pd.Series, stored: pd.Series | None = None) -> Readings:
     point, is_plain = _plain_numbers(text)
     has_point = text.str.contains(".", regex=False).to_numpy()
     is_marked = has_point if stored is None else has_point & ~stored.to_numpy(bool)
-    comma = pd.Series(np.where(is_marked, np.nan, point.to_numpy()), text.index)
+    as_thousands = np.full(len(text), np.nan)
+    if (is_doubtful := is_marked & (np.abs(point.to_numpy()) >= 1)).any():
+        is_doubtful &= text.str.fullmatch(COULD_BE_THOUSANDS).to_numpy()
+        as_thousands[is_doubtful] = (point.to_numpy()[is_doubtful] * 1000).round()
+    comma = pd.Series(np.where(is_marked, as_thousands, point.to_numpy()), text.index)
     units = pd.Series("", text.index, dtype="str")
     currencies = units.copy()
     is_open_ended = np.zeros(len(text), bool)
 
-    is_open = ~is_plain
-    if (is_doubtful := is_marked & (np.abs(point.to_numpy()) >= 1)).any():
-        is_open |= is_doubtful & text.str.fullmatch(COULD_BE_THOUSANDS).to_numpy()
-    if is_open.any() and len(rest := _possible_numbers(text[is_open])):
+    if not is_plain.all() and len(rest := _possible_numbers(text[~is_plain])):
         codes, spellings = pd.factorize(rest)
         parts = _take_apart(pd.Series(spellings)).iloc[codes].set_axis(rest.index)
         for target, name in ((point, "."), (comma, ","), (units, "unit"), (currencies, "currency")):
