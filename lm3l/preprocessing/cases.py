@@ -131,7 +131,9 @@ def _values_by_unit(
     if is_plain or feature.kind is not Kind.NUMBER:
         return read(column, is_file=False)
     values, reasons = np.empty(len(column.text)), np.empty(len(column.text), object)
-    for _, text in column.text.groupby(column.text.str.replace(r"[-+\d.,\s]", "", regex=True)):
+    units = column.text.str.replace(r"[-+\d.,\s]", "", regex=True)
+    is_word = column.text.str.fullmatch("[A-Za-z]+")  # With no number, it is no unit.
+    for _, text in column.text.groupby(units.mask(is_word, " ")):
         part = read_as(Kind.NUMBER, column.name, text, reading)
         values[text.index], reasons[text.index] = read(part, is_file=False)
     return values, reasons
