@@ -1,3 +1,4 @@
+import gc
 import sys
 from pathlib import Path
 
@@ -21,6 +22,8 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+gc.set_threshold(50_000)  # At the usual 700, collecting takes a twentieth of the run.
 
 _MAIN = sys.modules["__main__"]
 

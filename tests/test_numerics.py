@@ -50,6 +50,19 @@ def test_a_cache_file_that_was_cut_short_is_replaced(tmp_path, monkeypatch, endi
     assert [is_cached(), is_cached()] == [False, True]
 
 
+def test_a_kernel_that_another_calls_is_compiled_into_it_once(tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    inner = "@kernel\ndef scaled(x, by): return by * x\n"
+    outer = "@kernel\ndef both(x): return scaled(x, 2) + scaled(x, 3)\n"
+    (script := tmp_path / "loops.py").write_text(COMPILED + inner + outer)
+    for is_cached in (False, True):
+        loops = runpy.run_path(str(script), run_name="tests")
+        assert loops["both"](4) == 20 and bool(loops["both"].stats.cache_hits) == is_cached
+        assert len(loops["scaled"].signatures) == 0
+        assert len(loops["scaled"]._as_subroutine.signatures) == (0 if is_cached else 1)
+        assert loops["scaled"](4, 5) == 20
+
+
 def blas_threads():
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from lm3l.core.progress import chunks, stage
+from lm3l.core.progress import chunks, quietly
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.integer]
@@ -94,7 +94,7 @@ def apply_map(X: Floats, matrix: Floats) -> Floats:
     if len(X) * np.size(matrix) >= _OPERATIONS_WORTH_COMPILING:
         from lm3l._numerics.lanes import padded_product
 
-        with stage(0, 0):
+        with quietly():
             for rows in chunks(len(X), _CELLS_AT_ONCE // len(matrix) + 1):
                 result[rows] = padded_product(X[rows], matrix.T)[:, : len(matrix)]
         return result

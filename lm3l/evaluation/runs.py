@@ -12,7 +12,7 @@ import pandas as pd
 from cachetools import LRUCache, cached
 
 from lm3l._numerics.arrays import Floats, apply_map, rows_of, sample_rows, with_gaps
-from lm3l.core.progress import in_steps, stage
+from lm3l.core.progress import in_steps, quietly, stage
 from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.fitting.costs import counting_seconds, fitting_seconds
 from lm3l.fitting.rules import Rules, distance_shares
@@ -149,7 +149,7 @@ def _map_key(dataset: Dataset, components: Floats) -> Hashable:
 @cached(LRUCache(20_000), _map_key, Lock())
 def tally(dataset: Dataset, components: Floats) -> Tally:
     """Count the comparable and the clashing pairs under a map, and nothing else."""
-    with stage(0, 0):
+    with quietly():
         order = order_under(dataset, components)
         below = order.count_below(dataset.y)
     return Tally(order.total(below.rows), order.total(below.clashing))

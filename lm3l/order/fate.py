@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lm3l._numerics.arrays import Flags, Floats, Integers, Weights, group_rows, with_gaps
-from lm3l.core.progress import report, stage
+from lm3l.core.progress import quietly, report, stage
 from lm3l.order.order import Order
 from lm3l.order.pairs import Count, PairCounts, count_in
 
@@ -78,12 +78,12 @@ def count_kept(
     if len(after) >= FEWEST_ROWS_PROVED and (placed := after.placed).any():
         if not placed.all():
             before, after, classes = before.take(placed), after.take(placed), classes[placed]
-        with stage(0, 0):
+        with quietly():
             in_doubt = rows_in_doubt(before, after)
         if in_doubt.mean() < _MOST_IN_DOUBT:  # Every pair with one of the other rows is kept.
             counts = counts or count_in(after, classes)
             before, after, classes = before.take(in_doubt), after.take(in_doubt), classes[in_doubt]
-            with stage(0, 0):
+            with quietly():
                 below = after.count_below(classes)
             kept = counts.comparable - after.total(below.rows)
             clashes = counts.clashing - after.total(below.clashing)

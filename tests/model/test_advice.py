@@ -7,7 +7,6 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
-from benchmarks.advice import DIRECTIONS, against_exhaustive, is_sound, small_grid
 from lm3l import (
     LM3L,
     Grader,
@@ -20,6 +19,7 @@ from lm3l import (
 )
 from lm3l.model.advice import Limit, Way, advice_for, limit_of, room_of
 from lm3l.present.prediction_sentences import dead_end_sentence, search_caveat
+from tests.model.exhaustive import DIRECTIONS, against_exhaustive, is_sound, small_grid
 from tests.raw_tables import raw_table
 from tests.study.helpers import model_of, study_of
 

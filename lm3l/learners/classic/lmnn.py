@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 from lm3l._numerics.arrays import Floats, Integers, rows_by_class
 from lm3l._numerics.compiled import kernel
 from lm3l.core.parameters import AMOUNT, COUNT, SHARE, WHOLE
-from lm3l.core.progress import stage
+from lm3l.core.progress import quietly
 from lm3l.core.text import counted
 from lm3l.learners.classic.base import UNUSED_ALIAS, ClassicLearner, class_sizes
 from lm3l.learners.classic.matrices import (
@@ -103,7 +103,7 @@ class LMNN(ClassicLearner):
         start = initial_map(
             self.init, self.n_components, X, y, check_random_state(self.random_state)
         )
-        with stage(0, 0):
+        with quietly():
             targets = target_neighbours(X, y, min(k, int(sizes.max()) - 1))
 
         def is_settled(losses: list[float]) -> bool:

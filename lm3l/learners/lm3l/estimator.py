@@ -12,7 +12,7 @@ from sklearn.utils import check_consistent_length, check_random_state
 from lm3l._numerics.arrays import Floats, Integers, apply_map, with_gaps
 from lm3l.core.errors import InputError, give_notices
 from lm3l.core.parameters import FINITE, Number
-from lm3l.core.progress import stage
+from lm3l.core.progress import quietly, stage
 from lm3l.learners.base import MetricLearner, checked_gaps
 from lm3l.learners.lm3l.keep import KeepConstraint
 from lm3l.learners.lm3l.lbfgs import run_lbfgs
@@ -279,7 +279,7 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
             self._solve(triplets, self.max_iter, random, self._record, mixing=False)
             return
         eta = float(self.eta0) if self.solver == "sgd" else 0.0
-        with stage(0, 0):
+        with quietly():
             if self._record(Iterate(identity, triplet_loss(triplets, identity), eta, undone=False)):
                 return
             inside = triplets._replace(X=apply_map(triplets.X, cone))

@@ -8,7 +8,7 @@ from scipy.optimize import Bounds
 from lm3l._numerics.arrays import Flags, Floats
 from lm3l._numerics.descent import descend
 from lm3l._numerics.threads import one_blas_thread
-from lm3l.core.progress import stage
+from lm3l.core.progress import quietly
 from lm3l.learners.lm3l.loss import loss_and_gradient, triplet_loss
 from lm3l.learners.lm3l.sgd import RADIUS_SHARE, SMALLEST_SCALE, Iterate
 from lm3l.learners.lm3l.triplets import Triplets
@@ -79,7 +79,7 @@ def run_lbfgs(
 ) -> None:
     """Give `record` the identity, then the map after each iteration, until it returns True."""
     form, identity = Form(is_monotone, mixing), np.eye(len(is_monotone))
-    with stage(0, 0):
+    with quietly():
         first_loss = triplet_loss(triplets, identity)
     if record(Iterate(identity, first_loss, 0.0, undone=False)):
         return

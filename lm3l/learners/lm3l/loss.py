@@ -19,7 +19,7 @@ from lm3l._numerics.lanes import (
     where_above,
 )
 from lm3l._numerics.threads import on_all_cores
-from lm3l.core.progress import chunks, stage
+from lm3l.core.progress import chunks, quietly
 from lm3l.learners.lm3l.triplets import Triplets
 
 _OPERATIONS_PER_CHUNK, _OPERATIONS_WORTH_A_THREAD = 400_000_000, 4_000_000
@@ -60,7 +60,7 @@ def loss_and_gradient(triplets: Triplets, L: Floats) -> tuple[float, Floats]:
 
 def _sum_over_stars(triplets: Triplets, L: Floats, with_pulls: bool) -> tuple[float, Floats]:
     """Add up the loss, in two halves on any machine if it is large, so that it rounds alike."""
-    with stage(0, 0):
+    with quietly():
         mapped = padded_product(triplets.X, L.T)
     n_stars, k = triplets.neighbours.shape
     per_neighbour = 2 * mapped.shape[1] + k

@@ -41,15 +41,14 @@ def sql_text(model: Grader, dialect: str | None = None) -> str:
     points, predicted = (unused_name(name, names) for name in ("points", "predicted"))
 
     # Ours come first: of two columns with one name, a database takes the first, or refuses.
-    scored = exp.select(total.as_(points, copy=False), exp.column(exp.Star(), TABLE))
-    scored = scored.from_(TABLE, copy=False).subquery("scored", copy=False)
+    scored = exp.select(total.as_(points), exp.column(exp.Star(), TABLE)).from_(TABLE)
     lowest, *higher = model.classes_[model.classifier_.classes_].tolist()
     reached = exp.column(points, "scored")
     steps = [(reached >= cutoff, label) for cutoff, label in zip(card.cutoffs, higher, strict=True)]
     grade = _case([(reached.is_(exp.null()), None), *steps[::-1]], lowest)
     query = exp.select(grade.as_(predicted), exp.column(exp.Star(), "scored"))
-    query = query.from_(scored, copy=False)
-    text = query.sql(dialect or "sqlite", copy=False, pretty=True, max_text_width=_WIDEST_LINE)
+    query = query.from_(scored.subquery("scored"))
+    text = query.sql(dialect or "sqlite", pretty=True, max_text_width=_WIDEST_LINE)
     return f"{text}\n/* An lm3l scorecard, with the fingerprint {model.fingerprint_}. */\n"
 
 
@@ -100,7 +99,7 @@ def _points(encoder: Encoder, at: int, bands: Bands, double: exp.DataType) -> An
 
 
 def _case(branches: list[tuple[Any, Any]], otherwise: Any) -> Any:
-    ifs = [exp.If(this=test, true=exp.convert(result)) for test, result in branches]
+    ifs = [exp.If(this=test.copy(), true=exp.convert(result)) for test, result in branches]
     return exp.Case(ifs=ifs, default=exp.convert(otherwise)) if ifs else exp.convert(otherwise)
 
 
