@@ -3,6 +3,9 @@
 import json
 import re
 from dataclasses import replace
+from unittest.mock import Mock
+
+from streamlit.errors import StreamlitInvalidLayoutContextError
 
 from lm3l.app.learn.outcome import take_point
 from lm3l.evaluation.responses import STARTING, fill_strips, respond, suited_settings
@@ -109,3 +112,10 @@ def test_the_tabs_put_the_map_in_words(first_visit):
     first_visit.tab("learn-tab", "Peers")
     assert [len(table.value) for table in first_visit.app.dataframe] == [6, 6]
     assert "made 0 new comparable pairs" in first_visit.tab("learn-tab", "All measures").text
+
+
+def test_strips_that_a_move_overtakes_are_dropped_quietly(dashboard, monkeypatch):
+    overtaken = Mock(side_effect=StreamlitInvalidLayoutContextError("No place was reserved."))
+    monkeypatch.setattr("lm3l.app.learn.controls.open_trials", lambda *_: True)
+    monkeypatch.setattr("lm3l.app.learn.controls._draw_strips", overtaken)
+    assert dashboard.go_to("learn").errors == [] and overtaken.called

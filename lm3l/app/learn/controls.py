@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import streamlit as st
+from streamlit.errors import StreamlitInvalidLayoutContextError
 
 from lm3l.app.data.features import mark_features
 from lm3l.app.shell.controls import setting_controls
@@ -87,7 +88,10 @@ def _fill(space: Workspace, strips: dict[str, Any], memo: dict[str, bool]) -> No
     dataset, settings = space.study.dataset, space.study.settings
     if memo["has_waited"] and not open_trials(dataset, settings):
         st.rerun()  # That ends the polling.
-    _draw_strips(space, strips)
+    try:
+        _draw_strips(space, strips)
+    except StreamlitInvalidLayoutContextError:
+        return  # A move has begun to redraw the page, and has taken the strips' places away.
     job = space.jobs.find("strips", (dataset.key, settings))
     if memo["has_waited"] and has_estimators() and (job is None or job.future.done()):
         work = partial(fill_strips, dataset, settings, _TURN_SECONDS)
