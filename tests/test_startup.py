@@ -15,6 +15,7 @@ from tests.conftest import INPUTS, ROOT
 
 SLOW = {"sklearn", "numba", "scipy.stats"}
 AUDIT = ["audit", str(INPUTS / "clean.csv"), "--target", "rating"]
+FIT = ["fit", *AUDIT[1:]]
 EVERY_NAME_AND_COMMAND = (
     "from lm3l import *; LM3L().get_params(); "
     "from lm3l.cli import main; assert main(['--help']) == 0"  # Help loads each command.
@@ -28,12 +29,13 @@ EVERY_NAME_AND_COMMAND = (
         (EVERY_NAME_AND_COMMAND, {"streamlit"}),
         (f"from lm3l.cli import main; assert main({AUDIT!r}) == 0", SLOW),
         (f"from lm3l.cli import main; assert main({[*AUDIT, '--auto']!r}) == 0", SLOW),
+        (f"from lm3l.cli import main; assert main({FIT!r}) == 0", {"scipy.stats"}),
         (
             "from tests.app.conftest import Dashboard; assert 'of 235' in Dashboard().run().text",
             SLOW,
         ),
     ],
-    ids=["version", "every name and command", "audit", "audit --auto", "first page"],
+    ids=["version", "every name and command", "audit", "audit --auto", "fit", "first page"],
 )
 def test_it_runs_without_the_slow_imports(code, unwanted):
     assert unwanted & modules_after(code) == set()

@@ -67,6 +67,7 @@ def fit(file: Path, out: Path | None, classifier: str | None, as_json: bool, **f
     study.classifier = classifier or study.classifier
     with progress_bar():
         if out and not study.uses_map:  # The model need not wait for the map, which takes one core.
+            study.grader()  # Imports its classifier, as two threads must not import at once.
             results_of([study.fit, lambda: study.fit_model().calibrated_ranges()])
         run = (out and study.current_run) or study.fit()
         held_out = held_out_agreement(study.dataset)

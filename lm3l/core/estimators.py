@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from threading import Lock
 from typing import Any
 
-_ENGINES = ("lm3l.order.bitsets", "lm3l.order.antichain", "scipy.optimize", "scipy.stats")
+_ENGINES = ("lm3l.learners.lm3l.estimator", "lm3l.order.bitsets", "lm3l.order.antichain")
 _loading = Lock()
 
 
@@ -17,15 +17,22 @@ def build_estimator(path: str, **offered: Any) -> Any:
     return estimator.set_params(**{name: offered[name] for name in offered if name in known})
 
 
+def load_engines() -> None:
+    """Import LM3L and the counting kernels, which any thread may come to need."""
+    with _loading:
+        for name in _ENGINES:
+            import_module(name)
+
+
 @cache
 def load_estimators() -> None:
     """Import every estimator and engine, once.
 
-    Call this before work on several threads: two that import one package can deadlock.
+    Call this before unlike work on several threads: two that enter one package by different
+    modules can deadlock. The folds of one model import in the same order, and are safe.
     """
+    load_engines()
     with _loading:
         package = import_module("lm3l")
         for name in package.__all__:
             getattr(package, name)
-        for name in _ENGINES:
-            import_module(name)

@@ -5,6 +5,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import pandas as pd
 
+from lm3l.core.estimators import load_estimators
 from lm3l.core.progress import stage
 from lm3l.model.parallel import run_tasks
 from lm3l.preprocessing.dataset import GradedRows
@@ -51,6 +52,7 @@ class Experiment(Generic[AnyPlan]):
             (group, fold) for group, tasks in enumerate(self._groups) for fold in range(len(tasks))
         ]
         left = [place for place in places if place not in self._results]
+        load_estimators()
         with stage(1 - len(left) / len(places), 1):
             for at, records in run_tasks([self._groups[g][f] for g, f in left], scheduler):
                 self.take(*left[at], records)

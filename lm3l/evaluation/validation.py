@@ -6,7 +6,6 @@ from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingRegressor
 from threadpoolctl import ThreadpoolController
 
 from lm3l._numerics.arrays import Floats, Integers, Weights, sample_rows
@@ -208,6 +207,8 @@ def _in_fold(
 
 def unconstrained_ranks(train: GradedRows, test: GradedRows) -> Integers:
     """Predict with scikit-learn's default boosting on the same columns, rounded."""
+    from sklearn.ensemble import HistGradientBoostingRegressor  # Slow, and needed only here.
+
     used = sample_rows(train.y, _MOST_BOOSTED_CELLS // train.X.shape[1], 0)
     rows, classes = train.recorded()[used], train.y[used]
     rows = np.where(np.isnan(rows).all(axis=0), 0.0, rows)  # It cannot bin an empty column.

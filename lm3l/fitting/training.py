@@ -136,7 +136,6 @@ def _fit(
     record: Watcher,
 ) -> tuple[Floats, Any]:
     """The best map and the fitted LM3L."""
-    from lm3l.learners.block import BlockLearner
     from lm3l.learners.lm3l.estimator import LM3L
     from lm3l.learners.lm3l.memory import remembering
 
@@ -149,6 +148,8 @@ def _fit(
         learner.set_params(callback=lambda epoch: record(epoch, learner.components_))
         with remembering():
             return learner.fit(X, y, gaps=gaps).components_, learner
+    from lm3l.learners.block import BlockLearner  # It brings much of scikit-learn with it.
+
     free = block_arguments(settings.free_learner, settings.seed)
     blocks = BlockLearner(directions, monotone=learner.set_params(callback=pass_on_whole), **free)
     with remembering(), refusing_as(settings.free_learner):

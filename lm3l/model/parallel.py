@@ -13,7 +13,7 @@ from joblib import Parallel, delayed
 from lm3l import __version__
 from lm3l._numerics.threads import core_count
 from lm3l.core.errors import InputError
-from lm3l.core.estimators import load_estimators
+from lm3l.core.estimators import load_engines
 from lm3l.core.progress import report, watching
 from lm3l.core.text import quoted
 
@@ -35,7 +35,7 @@ def run_tasks(
     tasks: Sequence[Callable[[], Result]], scheduler: str | None = None
 ) -> Iterator[tuple[int, Result]]:
     """Yield (place in `tasks`, result) as each finishes. For Dask, tasks must pickle."""
-    load_estimators()
+    load_engines()
     return _on_a_cluster(tasks, scheduler) if scheduler else _on_threads(tasks)
 
 
