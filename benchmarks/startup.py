@@ -20,7 +20,7 @@ from tests.browser.server import DASHBOARD, serving
 from tests.conftest import INPUTS
 from tests.raw_tables import raw_table
 
-TURNS = 3
+TURNS = 7
 LM3L = (sys.executable, "-m", "lm3l")
 MINIMAL_APP = """
 import plotly.graph_objects as go

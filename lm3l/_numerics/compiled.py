@@ -23,14 +23,19 @@ _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_w
 _INSTALLED_IN = Path(__file__).parents[2]
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: bool) -> Function:
     """Compile a loop that Python calls, and cache it on disk. Other kernels may call it too."""
     # numba files a kernel under this name, and by itself misses an edit to a file that it imports.
     function.__qualname__ += f"_{sources_digest(function.__module__)}"
-    compiled = _Kernel(function, targetoptions=_OPTIONS)
+    compiled = _Kernel(function, targetoptions=_OPTIONS | options)
     with suppress(RuntimeError):  # No folder is writable, so it is compiled in each process.
         compiled._cache = _MendingCache(function)
     return cast(Function, compiled)
+
+
+def hot_kernel(function: Function) -> Function:
+    """Compile a kernel that makes no array. It counts no references, and so compiles sooner."""
+    return kernel(function, _nrt=False)
 
 
 def subroutine(function: Function) -> Function:
@@ -71,8 +76,8 @@ class _Subroutine(CPUDispatcher):
     """A function that only compiled code calls."""
 
     def __init__(self, function: Callable[..., Any], **options: bool) -> None:
-        options |= _OPTIONS | {"no_cpython_wrapper": True}  # type: ignore[arg-type]
-        super().__init__(function, targetoptions=options, pipeline_class=_UnfinishedCompiler)
+        every = _OPTIONS | options | {"no_cpython_wrapper": True}
+        super().__init__(function, targetoptions=every, pipeline_class=_UnfinishedCompiler)
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
         """Compile once for each type, and not again for each constant such as 0 or True."""

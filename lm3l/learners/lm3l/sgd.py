@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lm3l._numerics.arrays import Flags, Floats, Integers
-from lm3l._numerics.compiled import hot_subroutine, kernel
+from lm3l._numerics.compiled import hot_kernel, hot_subroutine
 from lm3l._numerics.lanes import (
     LANES,
     aligned_zeros,
@@ -149,7 +149,7 @@ def new_scratch(triplets: Triplets, is_monotone: Flags, mixing: bool) -> Scratch
     )
 
 
-@kernel
+@hot_kernel
 def take_turns(
     triplets: Triplets,
     orders: Integers,

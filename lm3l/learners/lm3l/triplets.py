@@ -17,9 +17,7 @@ from lm3l._numerics.sorting import order_in_boxes
 from lm3l.core.errors import InputError
 from lm3l.core.progress import report
 
-_STARS_IN_CACHE = 128
-
-_QUERIES_IN_A_BOX = 128
+_ROWS_IN_A_BOX, _ROWS_IN_CACHE = 128, 512
 
 
 class Triplets(NamedTuple):
@@ -50,7 +48,7 @@ def gather_triplets(
     _, firsts, star_of = np.unique(as_bytes, return_index=True, return_inverse=True)
 
     # Stars that are alike share rows, so listing them together keeps those rows in the cache.
-    order = order_in_boxes(X[examples[stars[firsts, 0]]].T.copy(), _STARS_IN_CACHE)
+    order = _alike_together(X[examples[stars[firsts, 0]]])
     anchors, stars = np.argsort(order)[star_of], stars[firsts[order]]
     indices, seen = pd.factorize(stars.ravel())
     stars, rows = indices.astype(np.int32).reshape(stars.shape), examples[seen]
@@ -64,6 +62,13 @@ def gather_triplets(
         anchors,
         float(margin),
     )
+
+
+def _alike_together(rows: Floats) -> Integers:
+    """Order rows for the cache's sake. A few fit in it anyway, and then nothing is compiled."""
+    if len(rows) <= _ROWS_IN_CACHE:
+        return np.arange(len(rows))
+    return order_in_boxes(rows.T.copy(), _ROWS_IN_A_BOX)
 
 
 def _kinds(X: Floats, classes: Integers, rows: Integers) -> tuple[Integers, Integers]:
@@ -118,7 +123,7 @@ def find_neighbourhoods(
 
     # One more than k, because a row is usually among the nearest to its own point.
     wanted, query_of = np.unique(point_of[anchors], return_inverse=True)
-    alike = order_in_boxes(points[wanted].T.copy(), _QUERIES_IN_A_BOX)  # They meet the same points.
+    alike = _alike_together(points[wanted])  # They meet the same points.
     wanted, query_of = wanted[alike], np.argsort(alike)[query_of]
     closest = np.empty((len(wanted), k + 1), np.int32)
     for matches in PointIndex(points, sizes).nearest(points[wanted], k + 1):
