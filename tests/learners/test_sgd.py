@@ -121,12 +121,12 @@ def test_epochs_in_batches_are_those_taken_singly_or_in_pieces(monkeypatch, eta,
     triplets, monotone = gather_triplets(X, y, neighbours, 0.1), np.array([True, False, True])
 
     def course():
-        steps = list(sgd_epochs(triplets, monotone, eta, 130, tol, np.random.RandomState(0)))
-        return [(step.L.tolist(), step.eta, step.undone) for step in steps], [s.loss for s in steps]
+        steps = sgd_epochs(triplets, monotone, eta, 130, tol, np.random.RandomState(0))
+        return [(step.L.tolist(), *step[1:]) for step in steps]
 
-    maps, losses = course()
+    in_batches = course()
     monkeypatch.setattr("lm3l.learners.lm3l.sgd._OPERATIONS_PER_CALL", operations)
-    assert course() == (maps, losses)
+    assert course() == in_batches
 
 
 @given(

@@ -70,7 +70,7 @@ def _sum_over_stars(triplets: Triplets, L: Floats, with_pulls: bool) -> tuple[fl
     def add_up(stars: slice, part: int) -> float:
         first, count = stars.start, stars.stop - stars.start
         start, stop = (first + count * end // n_parts for end in (part, part + 1))
-        return add_up_stars(triplets, start, stop, mapped, new_star(triplets), pulls[part], 0.0)
+        return add_up_stars(triplets, start, stop, mapped, new_star(triplets), pulls[part])
 
     loss = 0.0
     for stars in chunks(n_stars, _OPERATIONS_PER_CHUNK // (k * per_neighbour) + 2):
@@ -80,16 +80,10 @@ def _sum_over_stars(triplets: Triplets, L: Floats, with_pulls: bool) -> tuple[fl
 
 @kernel
 def add_up_stars(
-    triplets: Triplets,
-    start: int,
-    stop: int,
-    mapped: Floats,
-    star: Star,
-    pulls: Floats,
-    loss: float,
+    triplets: Triplets, start: int, stop: int, mapped: Floats, star: Star, pulls: Floats
 ) -> float:
-    """Add some stars to `loss`, and half their gradient by mapped row to `pulls` if it has rows."""
-    neighbours = triplets.neighbours
+    """The loss of some stars. Half its gradient by mapped row joins `pulls`, if that has rows."""
+    neighbours, loss = triplets.neighbours, 0.0
     for which in range(np.uint64(start), np.uint64(stop)):
         anchor, size, finite = triplets.centres[which], triplets.sizes[which], True
         for index in range(size):

@@ -20,13 +20,13 @@ from lm3l._numerics.lanes import (
     total,
     where_above,
 )
-from lm3l.core.progress import report
-from lm3l.learners.lm3l.loss import Star, add_up_stars, new_star, weigh_neighbours
+from lm3l.core.progress import chunks, quietly, report, stage
+from lm3l.learners.lm3l.loss import Star, add_up_stars, new_star, triplet_loss, weigh_neighbours
 from lm3l.learners.lm3l.spectral import radius_or_floor
 from lm3l.learners.lm3l.triplets import Triplets
 
 _OPERATIONS_PER_CALL, _MOST_EPOCHS_AT_ONCE = 400_000_000, 100
-_STEPPING, _MAPPING, _SUMMING, _JOBS = range(4)  # An epoch's jobs, and their number.
+_NOT_YET, _MEASURE_IT = -1.0, -2.0  # What the kernel may be told in place of a loss.
 
 PATIENCE = 10
 _RATE_GROWTH, _RATE_CUT = 1.01, 0.5
@@ -54,7 +54,6 @@ class Schedule(NamedTuple):
     first_loss: float = np.nan
     best_loss: float = np.nan
     stalled: int = 0  # Epochs in a row with no gain.
-    summed: float = 0.0  # The loss so far of the epoch under way.
 
 
 class Scratch(NamedTuple):
@@ -88,48 +87,55 @@ def sgd_epochs(
 
     Without `mixing`, the monotone block stays diagonal. A small table runs many epochs in one call
     of the kernel, as a busy server makes each return to Python wait. A large one takes many calls
-    for one epoch, so that it can be stopped.
+    for one epoch, so that it can be stopped, and its loss is summed on two cores.
     """
     features, width = np.argsort(~is_monotone, kind="stable"), len(is_monotone)
     in_given_order = np.ix_(*[np.argsort(features)] * 2)
-    triplets = triplets._replace(X=in_lanes(triplets.X[:, features]))
-    scratch, k = new_scratch(triplets, is_monotone, mixing), triplets.neighbours.shape[1]
+    inside, k = triplets._replace(X=in_lanes(triplets.X[:, features])), triplets.neighbours.shape[1]
     per_call = _OPERATIONS_PER_CALL // (width**2 * (2 * k + width) + 4 * k**2 + 2000) + 1
-    n_pieces = len(triplets.anchors) // per_call + 1
+    is_large = len(triplets.anchors) > per_call
     batch = np.clip(per_call // max(len(triplets.anchors), 1) // 2, 1, _MOST_EPOCHS_AT_ONCE)
+    scratch = new_scratch(triplets, is_monotone, mixing, n_rows=0 if is_large else len(inside.X))
     # The map now and the best one: L's columns, B's, a vector near B's leading one, and s.
     states = aligned_zeros(2, 2 * width + 2, padded(width))
     states[:, :width, :width], states[:, -2:] = np.eye(width), 1
     schedule, done = Schedule(eta, float(tol)), 0
 
-    def run(orders: Integers) -> Iterator[Iterate]:
+    def call(orders: Integers, loss: float) -> list[Iterate]:
         nonlocal schedule
         maps, notes = np.empty((len(orders), width, padded(width))), np.empty((len(orders), 3))
-        n_turns = len(orders) * _JOBS * n_pieces
-        at_once = n_turns if n_pieces == 1 else 1
-        for first in range(0, n_turns, at_once):
-            report(done / max(max_iter, 1))
-            turns = first, first + at_once, n_pieces
-            schedule, count = take_turns(
-                triplets, orders, *turns, schedule, states, scratch, maps, notes
-            )
-        for columns, (loss, rate, undone) in zip(maps, notes[:count].tolist(), strict=False):
-            yield Iterate(columns.T[in_given_order] + 0.0, loss, rate, bool(undone))
+        orders = orders.astype(np.uint64, order="C")  # Unsigned spares a check at each look-up.
+        schedule, count = run_epochs(inside, orders, loss, schedule, states, scratch, maps, notes)
+        return [
+            Iterate(maps[at].T[in_given_order] + 0.0, loss, rate, bool(undone))
+            for at, (loss, rate, undone) in enumerate(notes[:count].tolist())
+        ]
 
-    yield from run(np.empty((1, 0), np.uint64))
+    def run(orders: Integers) -> list[Iterate]:
+        if not is_large:
+            return call(orders, _MEASURE_IT)
+        for chunk in chunks(orders.shape[1], per_call):
+            if not np.isnan(states[0, 0, 0]):
+                call(orders[:, chunk], _NOT_YET)
+        return call(orders[:, :0], triplet_loss(inside, in_lanes(states[0, :width, :width].T)))
+
+    with quietly():
+        identity = run(np.empty((1, 0), np.int64))
+    yield from identity
     if schedule.loss == 0:  # One epoch confirms that there is nothing to do.
         max_iter = min(max_iter, 1)
     while done < max_iter and schedule.stalled < PATIENCE:
         count = min(batch, max_iter - done)
-        orders = [random.permutation(triplets.anchors) for _ in range(count)]
-        for step in run(np.array(orders, np.uint64)):  # Unsigned spares a check at each look-up.
+        with stage(done / max_iter, done / max_iter):
+            steps = run(np.array([random.permutation(triplets.anchors) for _ in range(count)]))
+        for step in steps:
             done += 1
             report(done / max_iter)
             yield step
 
 
-def new_scratch(triplets: Triplets, is_monotone: Flags, mixing: bool) -> Scratch:
-    n_rows, width, k = len(triplets.X), len(is_monotone), triplets.neighbours.shape[1]
+def new_scratch(triplets: Triplets, is_monotone: Flags, mixing: bool, n_rows: int) -> Scratch:
+    width, k = len(is_monotone), triplets.neighbours.shape[1]
     size, links = int(is_monotone.sum()), aligned_zeros(width, padded(width))
     links[:size, :size] = 1 if mixing else np.eye(size)
     return Scratch(
@@ -150,41 +156,31 @@ def new_scratch(triplets: Triplets, is_monotone: Flags, mixing: bool) -> Scratch
 
 
 @hot_kernel
-def take_turns(
+def run_epochs(
     triplets: Triplets,
     orders: Integers,
-    first: int,
-    stop: int,
-    n_pieces: int,
+    given_loss: float,
     schedule: Schedule,
     states: Floats,
     scratch: Scratch,
     maps: Floats,
     notes: Floats,
 ) -> tuple[Schedule, int]:
-    """Work on an epoch for each order of the anchors, until the loss stalls.
+    """Take the steps of each order of the anchors and adapt the rate, until the loss stalls.
 
-    An epoch steps, maps the rows and sums the loss. Each job is cut into `n_pieces`, and a turn is
-    one piece. `maps` gets each epoch's map, and `notes` its loss, its rate and whether it was
-    undone. Returns the schedule, and the number of epochs that have ended.
+    `maps` gets each epoch's map, and `notes` its loss, its rate and whether it was undone. Returns
+    the schedule, and the number of epochs that have ended.
     """
-    eta, tol, previous, first_loss, best_loss, stalled, loss = schedule
-    now, best, mapped, ended = states[0], states[1], scratch.mapped_rows, 0
-    for turn in range(first, stop):
-        epoch, job, piece = turn // n_pieces // _JOBS, turn // n_pieces % _JOBS, turn % n_pieces
-        length = (orders.shape[1], len(mapped), len(triplets.sizes))[job]
-        start, end = length * piece // n_pieces, length * (piece + 1) // n_pieces
-        if not loss < np.inf:  # The map has overflowed.
-            loss = np.inf
-        elif job == _STEPPING:
-            loss = 0.0 if visit(triplets, orders[epoch, start:end], eta, now, scratch) else np.inf
-        elif job == _MAPPING:
-            rows, terms = scratch.numbers[start:end], scratch.numbers[: maps.shape[1]]
-            multiply(triplets.X, now, rows, terms, mapped[start:])
-        else:
-            loss = add_up_stars(triplets, start, end, mapped, scratch.star, mapped[:0], loss)
-        if job != _SUMMING or piece != n_pieces - 1:
-            continue
+    eta, tol, previous, first_loss, best_loss, stalled = schedule
+    now, best, mapped, epoch = states[0], states[1], scratch.mapped_rows, 0
+    while epoch < len(orders) and stalled < PATIENCE:
+        visit(triplets, orders[epoch], eta, now, scratch)
+        if (loss := given_loss) == _NOT_YET:
+            break
+        if loss == _MEASURE_IT:
+            rows, terms = scratch.numbers[: len(mapped)], scratch.numbers[: maps.shape[1]]
+            multiply(triplets.X, now, rows, terms, mapped)
+            loss = add_up_stars(triplets, 0, len(triplets.sizes), mapped, scratch.star, mapped[:0])
 
         notes[epoch, 1] = eta
         if np.isnan(previous):
@@ -199,10 +195,8 @@ def take_turns(
             loss = best_loss = best_loss if undone else loss
         _copy(now, maps[epoch])
         notes[epoch, 0], notes[epoch, 2] = loss, undone
-        previous, loss, ended = loss, 0.0, epoch + 1
-        if stalled >= PATIENCE:
-            break
-    return Schedule(eta, tol, previous, first_loss, best_loss, stalled, loss), ended
+        previous, epoch = loss, epoch + 1
+    return Schedule(eta, tol, previous, first_loss, best_loss, stalled), epoch
 
 
 @hot_subroutine
@@ -213,8 +207,8 @@ def _copy(source: Floats, target: Floats) -> None:
 
 
 @hot_subroutine
-def visit(triplets: Triplets, stars: Integers, eta: float, state: Floats, scratch: Scratch) -> bool:
-    """Take the step of equations 5 to 8 for each star in turn. False if the map overflows.
+def visit(triplets: Triplets, stars: Integers, eta: float, state: Floats, scratch: Scratch) -> None:
+    """Take the step of equations 5 to 8 for each star in turn.
 
     L is s·I - B on the monotone block. Its free rows are parameters themselves.
     """
@@ -234,13 +228,13 @@ def visit(triplets: Triplets, stars: Integers, eta: float, state: Floats, scratc
         for row in range(size):
             trace += gradient[row, row]
         if not abs(trace) < np.inf:
-            return False
+            state[0, 0] = np.nan  # The map has overflowed, and this makes its loss infinite.
+            return
         s = max(state[-1, 0] - eta * trace, SMALLEST_SCALE)
         radius = radius_or_floor(B[:size], RADIUS_SHARE * s, vector, scratch.work)
         state[-1, 0] = s = radius / RADIUS_SHARE if radius > RADIUS_SHARE * s else s
         for row in range(size):
             state[row, row] += s
-    return True
 
 
 @hot_subroutine
