@@ -129,8 +129,7 @@ def _grow_tree(
         order[row] = row
         notes[0, _G] += slopes[0, row]
         notes[0, _H] += slopes[1, row]
-    parent = smaller = int(spans[0, 0])  # A bare 0 would compile the subroutines twice.
-    size = parent + 1
+    parent, smaller, size = 0, 0, 1
     while size < len(left):
         _tally(binned, slopes, order[spans[smaller, 0] : spans[smaller, 1]], histograms, size // 2)
         if size > 1:  # The larger child takes over its parent's histogram, less its sibling's.
