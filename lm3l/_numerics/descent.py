@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from scipy.optimize import Bounds, minimize
 
 from lm3l._numerics.arrays import Floats
-from lm3l.core.progress import report, stage
+from lm3l.core.progress import quietly, report
 
 Objective = Callable[[Floats], tuple[float, Floats]]  # A point to its loss and gradient.
 
@@ -34,8 +34,8 @@ def descend(
     chosen = {name: value for name, value in options.items() if value is not None}
 
     def evaluate(flat: Floats) -> tuple[float, Floats]:
-        done = len(losses) / chosen.get("maxiter", len(losses) + 100)
-        with stage(done, done):  # The objective's own reports only serve to stop it.
+        report(len(losses) / chosen.get("maxiter", len(losses) + 100))
+        with quietly():
             loss, gradient = objective(flat.reshape(start.shape))
         return loss, gradient.ravel()
 

@@ -29,7 +29,7 @@ def core_count() -> int:
 
 
 def on_all_cores(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> list[Result]:
-    """Run `work` on each piece in parallel. It should release the GIL, and report no progress.
+    """Run `work` on each piece in parallel. It should release the GIL.
 
     The caller does any piece that no other thread has begun, so a busy pool holds up nobody.
     """

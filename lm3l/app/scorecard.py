@@ -9,7 +9,7 @@ import pandas as pd
 import streamlit as st
 
 from lm3l.app.shell.mirrors import mirror, remembered
-from lm3l.app.shell.waiting import result_of
+from lm3l.app.shell.waiting import LEAD_SECONDS, result_of
 from lm3l.app.shell.widgets import (
     chart,
     charts_in_rows,
@@ -53,7 +53,7 @@ def card_model(space: Workspace) -> Grader | None:
         doing="Fitting the card",
         button="Fit the card",
         seconds=rough_seconds(study.dataset),
-        is_lead=True,
+        starts_within=LEAD_SECONDS,
     ):
         space.jobs.forget("card")  # The study has it now.
     return study.current_model
@@ -72,7 +72,7 @@ def show_cost(space: Workspace, model: Grader) -> None:
             button="Measure its cost in accuracy",
             seconds=rough_seconds(study.dataset, 2 * FOLDS),
             patience=0,
-            is_lead=True,
+            starts_within=LEAD_SECONDS,
         ):
             st.info(sentence)
     with choice:

@@ -8,7 +8,7 @@ import streamlit as st
 
 from lm3l.app.shell.mirrors import remembered
 from lm3l.app.shell.runs import current_run
-from lm3l.app.shell.waiting import result_of
+from lm3l.app.shell.waiting import LEAD_SECONDS, result_of
 from lm3l.app.shell.widgets import chart, charts_in_rows, notes, show_table
 from lm3l.app.shell.workspace import Workspace
 from lm3l.evaluation.experiment import rough_seconds
@@ -35,7 +35,7 @@ def validation_of(space: Workspace) -> Validation | None:
         doing="Testing the model",
         button="Test the model",
         seconds=rough_seconds(study.dataset, FOLDS + 1),
-        is_lead=True,
+        starts_within=LEAD_SECONDS,
     )
 
 

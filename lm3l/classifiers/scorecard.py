@@ -22,7 +22,7 @@ from lm3l.classifiers.curves import logistic
 from lm3l.classifiers.registry import MAX_BANDS
 from lm3l.classifiers.warps import fit_warps, thresholds_passed
 from lm3l.core.errors import InputError, give_notices
-from lm3l.core.progress import stage
+from lm3l.core.progress import quietly, report
 from lm3l.core.text import listed
 from lm3l.order.inputs import Directions, checked_weights
 
@@ -315,7 +315,8 @@ def _strong_curves(
             directions[at] * (np.arange(block.shape[1]) == 0)
             for at, block in zip(kept, blocks, strict=True)
         ]
-        with stage(fit / _MOST_FITS, (fit + 1) / _MOST_FITS):
+        report(fit / _MOST_FITS)
+        with quietly():
             warps, intercepts = fit_warps(
                 np.hstack(blocks), ranks, np.hstack(trends), fine=True, sample_weight=weights
             )

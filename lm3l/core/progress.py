@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -20,21 +20,25 @@ class Cancelled(Exception):
     """The work was stopped on request."""
 
 
-@dataclass(frozen=True)
-class _Span:
+@dataclass
+class _Bar:
     listener: Listener
+    fraction: float = 0.0
+
+
+class _Work(NamedTuple):
+    bar: _Bar
     label: str = ""
-    start: float = 0.0
-    width: float = 1.0
+    is_quiet: bool = False
 
 
-_UNWATCHED = _Span(lambda label, fraction: None)
-_current: ContextVar[_Span] = ContextVar("progress", default=_UNWATCHED)
+_UNWATCHED = _Work(_Bar(lambda label, fraction: None))
+_current: ContextVar[_Work] = ContextVar("progress", default=_UNWATCHED)
 
 
 @contextmanager
-def _entered(span: _Span) -> Iterator[None]:
-    token = _current.set(span)
+def _entered(work: _Work) -> Iterator[None]:
+    token = _current.set(work)
     try:
         report(0.0)
         yield
@@ -42,45 +46,37 @@ def _entered(span: _Span) -> Iterator[None]:
         _current.reset(token)
 
 
-@contextmanager
-def watching(listener: Listener) -> Iterator[None]:
+def watching(listener: Listener) -> AbstractContextManager[None]:
     """Send (label, fraction done) to `listener` for the work inside the block."""
-    with _entered(_Span(listener)):
-        yield
-
-
-@contextmanager
-def stage(start: float, end: float, label: str = "") -> Iterator[None]:
-    """Give the block the stretch from `start` to `end` of the enclosing work."""
-    outer = _current.get()
-    labels = ": ".join(filter(None, (outer.label, label)))
-    offset = outer.start + start * outer.width
-    with _entered(_Span(outer.listener, labels, offset, (end - start) * outer.width)):
-        yield
+    return _entered(_Work(_Bar(listener)))
 
 
 def phase(label: str) -> AbstractContextManager[None]:
     """Name the work inside the block, and start its progress from nothing."""
-    return stage(0, 1, label)
+    outer = _current.get()
+    return _entered(outer._replace(label=f"{outer.label}: {label}" if outer.label else label))
 
 
 def quietly() -> AbstractContextManager[None]:
     """Let the work inside the block be stopped, without moving the progress."""
-    return stage(0, 0)
+    return _entered(_current.get()._replace(is_quiet=True))
 
 
 def report(fraction: float) -> None:
     """Tell the listener how far the work has come, which is also its chance to stop it."""
-    span = _current.get()
-    span.listener(span.label, span.start + fraction * span.width)
+    bar, label, is_quiet = _current.get()
+    if not is_quiet:
+        bar.fraction = fraction
+    bar.listener(label, bar.fraction)
 
 
 def in_steps(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Do `work` on each item in turn, with an equal stretch of the progress for each."""
+    """Do `work` on each item in turn. The progress counts the finished ones."""
     results = []
-    for done, item in enumerate(items):
-        with stage(done / len(items), (done + 1) / len(items)):
+    for item in items:
+        with quietly():
             results.append(work(item))
+        report(len(results) / len(items))
     return results
 
 

@@ -6,7 +6,6 @@ from typing import Any, Generic, Protocol, TypeVar
 import pandas as pd
 
 from lm3l.core.estimators import load_estimators
-from lm3l.core.progress import stage
 from lm3l.model.parallel import run_tasks
 from lm3l.preprocessing.dataset import GradedRows
 
@@ -53,11 +52,10 @@ class Experiment(Generic[AnyPlan]):
         ]
         left = [place for place in places if place not in self._results]
         load_estimators()
-        with stage(1 - len(left) / len(places), 1):
-            for at, records in run_tasks([self._groups[g][f] for g, f in left], scheduler):
-                self.take(*left[at], records)
-                if left[at][0] in self.finished_groups:
-                    on_news()
+        for at, records in run_tasks([self._groups[g][f] for g, f in left], scheduler):
+            self.take(*left[at], records)
+            if left[at][0] in self.finished_groups:
+                on_news()
         return self
 
     def take(self, group: int, fold: int, records: list[Record]) -> None:

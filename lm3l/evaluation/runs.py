@@ -12,9 +12,9 @@ import pandas as pd
 from cachetools import LRUCache, cached
 
 from lm3l._numerics.arrays import Floats, apply_map, rows_of, sample_rows, with_gaps
-from lm3l.core.progress import in_steps, quietly, stage
+from lm3l.core.progress import in_steps, phase, quietly
 from lm3l.evaluation.error_rate import MeanErrors
-from lm3l.fitting.costs import counting_seconds, fitting_seconds
+from lm3l.fitting.costs import counting_seconds
 from lm3l.fitting.rules import Rules, distance_shares
 from lm3l.fitting.training import Training, train_on
 from lm3l.learners.settings import Settings
@@ -106,8 +106,7 @@ def make_run(
     `show_path` gets the control and the path so far, as often as counting leaves the fit its pace.
     """
     counting = counting_seconds(dataset)
-    share = counting / (fitting_seconds(dataset, settings) + 3 * counting)
-    with stage(0, 2 * share, "counting pairs"):
+    with phase("counting pairs"):
         control = control or fate_under(
             dataset, control_map(dataset.directions), count_before(dataset)
         )
@@ -121,9 +120,8 @@ def make_run(
             due = started + _FITTING_PER_COUNT * (time.monotonic() - started)
             show_path(control, dict(path))
 
-    with stage(2 * share, 1 - share):
-        training = train_on(dataset, settings, count)
-    with stage(1 - share, 1, "counting pairs"):
+    training = train_on(dataset, settings, count)
+    with phase("counting pairs"):
         fate = fate_under(dataset, training.maps[training.best_epoch], control.before)
     return Run(schema, settings, dataset.digest, training, training.best_epoch, fate, control)
 

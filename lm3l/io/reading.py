@@ -13,7 +13,7 @@ import pandas as pd
 
 from lm3l.core.errors import InputError
 from lm3l.core.limits import MAX_FILE_BYTES, MAX_ROWS, check_file_size, check_size
-from lm3l.core.progress import stage
+from lm3l.core.progress import phase
 from lm3l.core.text import quoted
 from lm3l.io.columns import type_columns
 from lm3l.io.formats.arff import is_arff, read_arff
@@ -69,7 +69,7 @@ def read_table(
     `expected` names columns that the file should have, which helps to find its header.
     """
     check_file_size(len(data))
-    with stage(0, 0.55, "reading the file"):
+    with phase("reading the file"):
         grid = _read_grid(data, options, expected)
     digest = hashlib.sha256(data)
     digest.update(repr(options).encode())
@@ -90,9 +90,9 @@ def read_frame(frame: pd.DataFrame, options: ReadOptions = GUESS) -> Table:
 
 
 def _table_in(grid: Grid, name: str, digest: str, expected: Sequence[str]) -> Table:
-    with stage(0.55, 0.6, "finding the table"):
+    with phase("finding the table"):
         layout = find_layout(grid, expected)
-    with stage(0.6, 1, "reading the columns"):
+    with phase("reading the columns"):
         typed = type_columns(grid, layout)
     notices = grid.notices + layout.notices + typed.notices
     return Table(name, typed.columns, typed.reading, digest, grid.sheets, notices)

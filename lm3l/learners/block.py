@@ -10,7 +10,7 @@ from sklearn.utils import check_consistent_length
 from lm3l._numerics.arrays import Floats, Integers, apply_map, sample_rows
 from lm3l.core.errors import InputError, give_notices
 from lm3l.core.parameters import Number
-from lm3l.core.progress import stage
+from lm3l.core.progress import phase
 from lm3l.learners.base import MetricLearner, checked_gaps
 from lm3l.learners.classic.nca import NCA
 from lm3l.learners.lm3l.estimator import LM3L
@@ -92,9 +92,8 @@ class BlockLearner(OneToOneFeatureMixin, MetricLearner):
         is_monotone = self.directions_ != 0
 
         self.free_, self._free_block = None, np.empty((0, 0))
-        free_share = 0.0 if is_monotone.all() else 0.3
-        if free_share:  # First, so that a learner that refuses a large table does so at once.
-            with stage(0, free_share, "learning the non-monotonic block"):
+        if not is_monotone.all():  # First, so that a refusal of a large table comes at once.
+            with phase("learning the non-monotonic block"):
                 self.free_ = self._fit_free(rows[:, ~is_monotone], ranks)
             self._free_block = self.free_.components_
         if self.rescale:
@@ -102,8 +101,7 @@ class BlockLearner(OneToOneFeatureMixin, MetricLearner):
         self.monotone_ = self._seeded(LM3L() if self.monotone is None else self.monotone)
         self.monotone_.set_params(directions=self.directions_[is_monotone])
         own_gaps = None if filled is None else filled[:, is_monotone]
-        with stage(free_share, 1):
-            self.monotone_.fit(rows[:, is_monotone], ranks, gaps=own_gaps)
+        self.monotone_.fit(rows[:, is_monotone], ranks, gaps=own_gaps)
         self.components_ = self.joined(self.monotone_.components_)
         return self
 

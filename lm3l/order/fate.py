@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lm3l._numerics.arrays import Flags, Floats, Integers, Weights, group_rows, with_gaps
-from lm3l.core.progress import quietly, report, stage
+from lm3l.core.progress import quietly, report
 from lm3l.order.order import Order
 from lm3l.order.pairs import Count, PairCounts, count_in
 
@@ -62,9 +62,8 @@ def trace_pairs(
     mapped = with_gaps(mapped, gaps if gaps.any() else None)
     order, free = Order.of(mapped, directions, weights=weights), mapped[:, directions == 0]
     del mapped, gaps  # On the largest tables, this is the peak of a run's memory.
-    with stage(0, 0.8):
-        after = count_in(order, classes, free)
-    with stage(0.8, 1):
+    after = count_in(order, classes, free)
+    with quietly():
         kept = count_kept(Order.of(X, directions), order, classes, after)
     return Fate(before, after, *kept)
 

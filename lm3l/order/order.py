@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lm3l._numerics.arrays import Flags, Floats, Integers, Weights, group_rows, rows_of
-from lm3l.core.progress import chunks, report, stage
+from lm3l.core.progress import chunks, in_steps, quietly, report
 from lm3l.order import dominance
 from lm3l.order.dominance import (
     QUERIES_PER_CALL,
@@ -119,10 +119,10 @@ class Order:
         return Below(*counts)
 
     def clashes_per_row(self, classes: Integers) -> Integers:
-        with stage(0, 0.5):
-            as_higher_row = self.count_below(classes).clashing
-        with stage(0.5, 1):
-            as_lower_row = self.upside_down().count_below(classes.max() - classes).clashing
+        both_ways = (self, classes), (self.upside_down(), classes.max() - classes)
+        as_higher_row, as_lower_row = in_steps(
+            lambda way: way[0].count_below(way[1]).clashing, both_ways
+        )
         return np.asarray(np.ceil(as_higher_row + as_lower_row), np.int64)
 
     def clashes_with(self, row: int, classes: Integers) -> Flags:
@@ -182,9 +182,8 @@ def class_intervals(
     top = int(ranks.max()) if n_classes is None else n_classes - 1
     rows = Order.of(X_train, directions)
     asked = None if queries is None else Order.of(queries, directions)
-    with stage(0, 0.5):
-        low = highest_class_below(rows, ranks, asked)
-    with stage(0.5, 1):
+    low = highest_class_below(rows, ranks, asked)
+    with quietly():
         turned = None if asked is None else asked.upside_down()
         high = top - highest_class_below(rows.upside_down(), top - ranks, turned)
     return low, high

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from lm3l._numerics.arrays import Flags, Floats, Integers, distinct_rows
 from lm3l.core.errors import InputError
-from lm3l.core.progress import chunks, report, stage
+from lm3l.core.progress import chunks, phase, report
 from lm3l.order.dominance import QUERIES_PER_CALL, Block, all_members, block_size
 from lm3l.order.inputs import Directions, checked_table
 from lm3l.order.order import Order, class_intervals, highest_class_below
@@ -68,24 +68,23 @@ def _mended(rows: Floats, ranks: Integers, weights: Integers) -> Integers:
 
     nodes, node_of = distinct_rows(np.column_stack([rows, ranks]))
     points, classes = nodes[:, :-1], nodes[:, -1].astype(np.int64)
-    with stage(0, 0.15):
+    with phase("counting pairs"):
         n_pairs = _count_within_limit(points, classes)
     if n_pairs == 0:
         return ranks
-    with stage(0.15, 0.5):
+    with phase("listing the clashes"):
         lower, higher = _violating_pairs(points, classes, n_pairs)
-    with stage(0.5, 0.8):
+    with phase("choosing the labels to keep"):
         node_weights = (
             np.bincount(node_of, weights).clip(max=max(len(ranks), weights.max())).astype(np.int64)
         )
         kept = heaviest_antichain(node_weights, lower, higher)
 
     changed, direct = points[~kept], np.ones(points.shape[1], np.int64)
-    with stage(0.8, 0.95):
+    with phase("choosing the new labels"):
         allowed = class_intervals(
             points[kept], classes[kept], direct, changed, n_classes=int(classes.max()) + 1
         )
-    with stage(0.95, 1):
         # The same as going through the changed rows from the bottom up: each takes the
         # nearest class that the kept rows allow, unless a changed row below it took more.
         nearest = np.clip(classes[~kept], *allowed)
@@ -100,8 +99,7 @@ def _count_within_limit(points: Floats, classes: Integers) -> int:
     """
     stride = max(1, len(points) // _FIRST_LOOK_ROWS)
     while True:
-        with stage(0.25 / stride**2, 1 / stride**2):
-            counts = count_in(Order(points[::stride]), classes[::stride])
+        counts = count_in(Order(points[::stride]), classes[::stride])
         violating = counts.clashing + counts.conflicting
         if violating > MAX_VIOLATING_PAIRS:
             raise InputError(

@@ -22,7 +22,7 @@ from lm3l._numerics.sorting import (
     stable_order,
 )
 from lm3l._numerics.threads import on_all_cores
-from lm3l.core.progress import report, stage
+from lm3l.core.progress import report
 
 # An entry holds, from the top: its place by the second column, by the third, and a class digit.
 _SECOND, _THIRD, _THIRD_MASK = 32, 3, 2**29 - 1
@@ -48,15 +48,14 @@ def count_below(ranks: Integers, classes: Integers) -> Integers:
 
     counts = np.zeros((3, len(order)), np.int32)
     shifts = range(0, max(int(classes.max()).bit_length(), 1), _THIRD)
-    for done, shift in enumerate(shifts):
+    for shift in shifts:
         # Two classes are told apart by the first digit in base eight at which they differ.
         digits, groups = classes >> shift & LANES - 1, classes >> (shift + _THIRD)
         listed, places = order, second
         if groups.any():  # Groups that rise along the list and fall along a column never meet.
             listed = order.take(stable_order(groups.take(order)))
             places = joint_ranks([dense_ranks(-groups), second])
-        with stage(done / len(shifts), (done + 1) / len(shifts)):
-            found = _count_earlier(listed, places, third, digits)
+        found = _count_earlier(listed, places, third, digits)
         counts[0] = found[0]  # The last turn has one group.
         counts[1:] += found[1:]
 

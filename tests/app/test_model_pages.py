@@ -18,7 +18,6 @@ QUICK_MODEL = {"blend": 0}
 
 
 def test_the_folds_hold_out_a_firm_unasked_and_random_ones_get_a_warning(dashboard, monkeypatch):
-    monkeypatch.setattr(waiting, "QUICK_SECONDS", 1e9)
     dashboard.space.open(study_on(firms()))
     assert "whole groups of `firm`" in dashboard.go_to("validate").text
     by_firm = dashboard.app.dataframe[0].value.iloc[0, 1]

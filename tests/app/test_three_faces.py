@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 import lm3l
-from lm3l.app.shell import waiting
 from lm3l.learners.settings import Settings
 from lm3l.study.writing import study_bytes
 from tests.raw_tables import raw_table
@@ -16,14 +15,13 @@ __all__ = ["run"]
 
 
 @pytest.mark.parametrize("is_stated", [False, True], ids=["defaults", "stated choices"])
-def test_the_fingerprint_and_the_grades_agree(dashboard, run, tmp_path, monkeypatch, is_stated):
+def test_the_fingerprint_and_the_grades_agree(dashboard, run, tmp_path, is_stated):
     table, new, study = (tmp_path / name for name in ("table.csv", "new.csv", "study.lm3l"))
     frame = raw_table(150, trends=4, noise=1)
     frame["grade"] = frame["grade"].replace({"E": "D", "A": "B"})  # Fewer trees to grow.
     frame.to_csv(table, index=False)
     raw_table(40, trends=4, noise=1, seed=1).to_csv(new, index=False)
     model, flags = lm3l.Grader(), []
-    monkeypatch.setattr(waiting, "QUICK_SECONDS", 1e9)
     dashboard.go_to("data").upload(table.name, table.read_bytes())
     if is_stated:
         encoder = lm3l.TableEncoder(free=["up_0"], missing={"tenure": -9})

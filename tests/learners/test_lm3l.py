@@ -88,18 +88,19 @@ def test_callback_sees_each_epoch_and_can_cancel(table):
     assert np.array_equal(learner.components_, seen[learner.best_epoch_].components)
 
 
-def test_progress_rises_and_a_listener_can_stop_the_fit(table):
-    heard = []
+@pytest.mark.parametrize("keep", [None, 0.75])
+def test_progress_rises_in_each_phase_and_a_listener_can_stop_the_fit(table, keep):
+    heard = {}
 
     def listener(label, fraction):
-        heard.append(fraction)
-        if fraction > 0.5:
+        heard.setdefault(label, []).append(fraction)
+        if label == "learning the map" and fraction > 0.5:
             raise Cancelled
 
     with pytest.raises(Cancelled), watching(listener):
-        LM3L(tol=0).fit(*table)
-    assert (np.diff(heard) > -1e-12).all()
-    assert heard[-1] < 0.6
+        LM3L(tol=0, keep=keep).fit(*table)
+    assert all(fractions == sorted(fractions) for fractions in heard.values())
+    assert heard["learning the map"][-1] < 0.6
 
 
 def test_simultaneous_fits_do_not_disturb_each_other():

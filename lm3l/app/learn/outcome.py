@@ -1,5 +1,6 @@
 """The first screen of Learn: a sentence, the two figures, and the trade-off plane."""
 
+import math
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -41,7 +42,7 @@ def run_or_progress(space: Workspace) -> Run | None:
             dataset.key,
             partial(suited_settings, dataset),
             doing="Looking for settings that leave this table pairs to watch",
-            unasked=True,
+            starts_within=math.inf,
         )
         if suited is None:
             return None
@@ -142,7 +143,7 @@ def _offer_remedy(space: Workspace, run: Run, earlier: Run | None, end: DeadEnd)
         doing="Looking for a change that helps",
         seconds=_USUAL_TRIALS * costs.run_seconds(dataset, run.settings),
         patience=0,
-        unasked=True,
+        starts_within=math.inf,
     )
     if found is None:
         return

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ import streamlit as st
 
 from lm3l.analysis.audit import Audit, audit
 from lm3l.analysis.review import FEWEST_ROWS, Review, review_dataset, review_key
-from lm3l.app.shell.waiting import result_of
+from lm3l.app.shell.waiting import LEAD_SECONDS, result_of
 from lm3l.app.shell.workspace import Workspace
 from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.experiment import rough_seconds
@@ -54,7 +55,7 @@ def current_run(
         button=button,
         seconds=0 if sibling else costs.run_seconds(dataset, settings),
         patience=0 if show_path else 1,
-        unasked=show_path is not None,
+        starts_within=math.inf if show_path else costs.QUICK_SECONDS,
         meanwhile=meanwhile,
     )
     if run is None:
@@ -75,7 +76,7 @@ def current_model(space: Workspace) -> Grader | None:
             doing="Fitting the model",
             button="Fit the model",
             seconds=rough_seconds(study.dataset),
-            is_lead=True,
+            starts_within=LEAD_SECONDS,
         )
         if is_done:
             space.jobs.forget("model")  # The study has it now.
@@ -92,7 +93,7 @@ def current_ranges(model: Grader) -> Ranges | None:
         button="Measure the range",
         seconds=rough_seconds(model.graded_, FOLDS),
         patience=0,
-        unasked=True,
+        starts_within=math.inf,
     )
 
 
@@ -126,7 +127,7 @@ def review_of(space: Workspace) -> Review | None:
         doing="Reviewing the grades",
         button="Review the grades",
         seconds=rough_seconds(dataset),
-        is_lead=True,
+        starts_within=LEAD_SECONDS,
     )
 
 

@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 
 PATIENCE_SECONDS = 0.7
 POLL_SECONDS = 0.3
-LEAD_SECONDS = 60.0
+LEAD_SECONDS = 60.0  # The answer that a page opens on starts by itself if it is this quick.
 
 
 def result_of(
@@ -28,15 +28,13 @@ def result_of(
     button: str = "Start",
     seconds: float = 0.0,
     patience: float = 1.0,
-    is_lead: bool = False,
-    unasked: bool = False,
+    starts_within: float = QUICK_SECONDS,
     meanwhile: Callable[[], object] = lambda: None,
 ) -> Result | None:
     """The result if it is ready. If not, draws in its place whatever leads to it.
 
-    `work` runs on another thread, so it must not touch Streamlit or the study. Work that
-    is expected to take more than a few `seconds` waits for its button, unless it is to start
-    `unasked`. The answer that a page opens on, which `is_lead`, waits only if it takes minutes.
+    `work` runs on another thread, so it must not touch Streamlit or the study. It starts by itself
+    if its expected `seconds` are at most `starts_within`, and otherwise waits for its button.
     `patience` scales how long the page waits for a result before it draws progress.
     `meanwhile` draws what is known so far, under the progress bar.
     """
@@ -47,7 +45,7 @@ def result_of(
         lane = Lane.ANSWER if patience else Lane.FOLLOW_UP
         return board.start(slot, key, work, Lane.LONG if seconds > QUICK_SECONDS else lane)
 
-    if job is None and (unasked or seconds <= (LEAD_SECONDS if is_lead else QUICK_SECONDS)):
+    if job is None and seconds <= starts_within:
         job = start()
     if job is None or job.is_stopped:
         start_button(slot, button, "Stopped." if job else duration(seconds), start)

@@ -7,7 +7,7 @@ import numpy as np
 from lm3l._numerics.arrays import Floats, Integers, rows_by_class
 from lm3l._numerics.compiled import kernel
 from lm3l.core.parameters import COUNT, OneOf
-from lm3l.core.progress import stage
+from lm3l.core.progress import quietly, report
 from lm3l.learners.classic.base import ClassicLearner, class_sizes
 from lm3l.learners.classic.matrices import (
     centred,
@@ -77,14 +77,13 @@ def local_scatters(X: Floats, y: Integers, k: int) -> tuple[Floats, Floats]:
     # Start with the weight 1/n on every pair, then correct it for the pairs within a class.
     between = X.T @ X
     within = np.zeros_like(between)
-    done = 0.0
-    for members in rows_by_class(y):
+    for done, members in enumerate(classes := rows_by_class(y), 1):
         rows, share = centred(X[members]), len(members) / len(X)
-        with stage(done, min(done + share, 1.0)):
+        with quietly():
             local = _affinity_scatter(rows, k) / len(rows)
         within += local
         between -= share * (rows.T @ rows) + (1 - share) * local
-        done += share
+        report(done / len(classes))
     return between, within
 
 

@@ -8,7 +8,6 @@ single steps can reach, which matters most where features have few levels. "Clas
 include the likely ones of `pair_sample`.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ import numpy as np
 from lm3l._numerics.arrays import Floats, Integers
 from lm3l._numerics.compiled import kernel, subroutine
 from lm3l._numerics.threads import on_all_cores
-from lm3l.core.progress import in_steps, report, stage
+from lm3l.core.progress import report
 from lm3l.learners.lm3l.pair_sample import Differences
 
 # An entry must earn this share of the clashes, and a large one more, to be worth having.
@@ -65,34 +64,27 @@ class ConeSearch:
         """The best cone found that loses at most `budget` consistent pairs."""
         if len(self._samples[1].pairs) == 0:
             return self._nothing
-        with stage(0, 0.3):
-            over = self._first_step_over(budget)
+        over = self._first_step_over(budget)
         if over == len(_PRICES):
             return self._path[-1]
         # Two ways to use up the budget: add to the last cone under it, or trim the first over it.
         under = self._path[over - 1] if over else self._nothing
-        with stage(0.3, 0.45):
-            filled = self._settle(under, over, budget)
-        with stage(0.45, 0.6):
-            trimmed = self._trim(self._path[over], budget)
-            refilled = (
-                self._settle(trimmed, over, budget),
-                self._sweep(trimmed, _PRICES[-1], budget),
-            )
-        with stage(0.6, 1):
-            return self._anneal(_best(budget, under, filled, *refilled), budget)
+        filled = self._settle(under, over, budget)
+        trimmed = self._trim(self._path[over], budget)
+        refilled = (
+            self._settle(trimmed, over, budget),
+            self._sweep(trimmed, _PRICES[-1], budget),
+        )
+        return self._anneal(_best(budget, under, filled, *refilled), budget)
 
     def _anneal(self, best: Candidate, budget: float) -> Candidate:
         """Improve a cone by annealing on a sample of the pairs, and fit the best few to all."""
         rough = ConeSearch(*(sample.thinned(_PAIRS_ANNEALED) for sample in self._samples))
-        with stage(0, 0.7):
-            found = rough._rivals(best, budget)
 
         def fitted(cone: Candidate) -> Candidate:
             return self._sweep(self._trim(cone, budget), _PRICES[-1], budget)
 
-        with stage(0.7, 1):
-            return _best(budget, best, *in_steps(fitted, found[:_RIVALS]))
+        return _best(budget, best, *map(fitted, rough._rivals(best, budget)[:_RIVALS]))
 
     def _rivals(self, start: Candidate, budget: float) -> list[Candidate]:
         """Find other good cones, best first, in a fixed amount of work: for a wide table, none.
@@ -109,24 +101,22 @@ class ConeSearch:
             levels = (self._nothing if chain else start).levels.copy()
             consistent, clashes = (side_of(sample, levels) for sample in self._samples)
             found = anneal(consistent, clashes, levels, *terms, randoms[chain])
-            return self._sweep(Candidate(found, 0.0, 0.0), _PRICES[-1], budget, lambda done: None)
+            return self._sweep(Candidate(found, 0.0, 0.0), _PRICES[-1], budget)
 
         found: dict[bytes, Candidate] = {}  # The best with each set of entries.
-        for done in range(rounds):
+        for _ in range(rounds):
             for cone in on_all_cores(annealed, range(2)):
                 if cone.lost <= budget:
                     entries = (cone.levels > 0).tobytes()
                     found[entries] = _best(budget, cone, found.get(entries, cone))
             start = _best(budget, start, *found.values())
-            report((done + 1) / rounds)
         return sorted(found.values(), key=lambda cone: -cone.removed)
 
     def _first_step_over(self, budget: float) -> int:
         for step, price in enumerate(_PRICES):
             if step == len(self._path):
-                with stage(step / len(_PRICES), (step + 1) / len(_PRICES)):
-                    last = self._path[-1] if step else self._nothing
-                    self._path.append(self._sweep(last, price, np.inf))
+                last = self._path[-1] if step else self._nothing
+                self._path.append(self._sweep(last, price, np.inf))
             if self._path[step].lost > budget:
                 return step
         return len(_PRICES)
@@ -145,20 +135,17 @@ class ConeSearch:
 
     def _settle(self, cone: Candidate, step: int, budget: float) -> Candidate:
         prices = (*_PRICES[max(step - 1, 0) : -1][:8:2], _PRICES[-1])
-        for done, price in enumerate(prices):
-            with stage(done / len(prices), (done + 1) / len(prices)):
-                cone = self._sweep(cone, price, budget)
+        for price in prices:
+            cone = self._sweep(cone, price, budget)
         return cone
 
-    def _sweep(
-        self, cone: Candidate, price: float, budget: float, tell: Callable[[float], None] = report
-    ) -> Candidate:
+    def _sweep(self, cone: Candidate, price: float, budget: float) -> Candidate:
         levels = cone.levels.copy()
         consistent, clashes = (side_of(sample, levels) for sample in self._samples)
         per_pair = price * self._clashes_per_pair
         for row in np.flatnonzero(self._varies).tolist():
             improve_row(consistent, clashes, levels, row, per_pair, self._costs, float(budget))
-            tell((row + 1) / len(levels))
+            report(0.0)
         return Candidate(levels, shut_out(consistent), shut_out(clashes))
 
 

@@ -12,7 +12,7 @@ from sklearn.utils import check_consistent_length, check_random_state
 from lm3l._numerics.arrays import Floats, Integers, apply_map, with_gaps
 from lm3l.core.errors import InputError, give_notices
 from lm3l.core.parameters import FINITE, Number
-from lm3l.core.progress import quietly, stage
+from lm3l.core.progress import phase, quietly
 from lm3l.learners.base import MetricLearner, checked_gaps
 from lm3l.learners.lm3l.keep import KeepConstraint
 from lm3l.learners.lm3l.lbfgs import run_lbfgs
@@ -195,25 +195,21 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
         random = check_random_state(self.random_state)
         # Drawn either way, so that passing the same neighbourhoods gives the same epochs.
         shuffle = random.permutation(len(rows))
-        constraint = None
-        start = 0.0 if self.keep is None else 0.3
-        if self.keep is not None:
-            with stage(0, start, "choosing the pairs to keep"):
-                with stage(0, 0.3):
-                    recorded = with_gaps(rows, filled)
-                    constraint = KeepConstraint(recorded, ranks, self.directions_ != 0, shuffle)
-                with stage(0.3, 1):
-                    cone = constraint.cone(float(self.keep)).matrix
-        with stage(start, start + 0.1, "finding neighbours"):
+        with phase("finding neighbours"):
             triplets = self._triplets(rows, ranks, neighbors, shuffle)
         self.loss_curve_: list[float] = []
-        if constraint is None:
-            with stage(0.1, 1, "learning the map"):
+        if self.keep is None:
+            with phase("learning the map"):
                 self._solve(triplets, self.max_iter, random, self._record, mixing=True)
         else:
-            with stage(start + 0.1, 0.9, "learning the map"):
+            with phase("choosing the pairs to keep"):
+                recorded = with_gaps(rows, filled)
+                constraint = KeepConstraint(recorded, ranks, self.directions_ != 0, shuffle)
+                with quietly():
+                    cone = constraint.cone(float(self.keep)).matrix
+            with phase("learning the map"):
                 self._solve_within(cone, triplets, random)
-            with stage(0.9, 1, "checking the pairs kept"):
+            with phase("checking the pairs kept"):
                 self._hold_to(constraint, cone)
         self.why_nothing_ = ""
         if self.best_epoch_ == 0:
@@ -245,9 +241,8 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
             )
 
         def search() -> Triplets:
-            with stage(0, 0.9):
-                neighbours = find_neighbourhoods(rows, k, shuffle, anchors)
-            with stage(0.9, 1):
+            neighbours = find_neighbourhoods(rows, k, shuffle, anchors)
+            with quietly():
                 return gather_triplets(rows, ranks, neighbours, margin, anchors)
 
         return remembered(search, rows, ranks, k, shuffle, len(anchors))._replace(margin=margin)

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from lm3l._numerics.arrays import Flags, Floats, Integers, apply_map
 from lm3l.core.parameters import SHARE
-from lm3l.core.progress import in_steps, stage
+from lm3l.core.progress import in_steps, quietly
 from lm3l.learners.lm3l.cones import LEVELS, ConeSearch
 from lm3l.learners.lm3l.memory import remembered
 from lm3l.learners.lm3l.pair_sample import sample_pairs
@@ -60,14 +60,11 @@ class KeepConstraint:
             doubt = self.consistent * np.sqrt(keep * (1 - keep) / self._sample.sampled)
         for attempt in range(_TRIES):
             budget = max(budget - doubt, 0.0)
-            start, end = 1 - 0.3**attempt, 1 - 0.3 ** (attempt + 1)
-            with stage(start, (start + end) / 2):
-                found = self._search.best_within(budget)
+            found = self._search.best_within(budget)
             if not found.levels.any():
                 break
             matrix = self._in_own_units(LEVELS[found.levels])
-            with stage((start + end) / 2, end):
-                cone = Cone(matrix, *self._kept(matrix))
+            cone = Cone(matrix, *self._kept(matrix))
             if self._is_enough(cone.consistent_kept, keep):
                 return cone
             if found.lost == 0:
@@ -121,7 +118,7 @@ def keep_curve(
         SHARE.check("Each of keeps", keep)
     values, classes, signs = checked_table(X, y, directions)
     shuffle = check_random_state(seed).permutation(len(values))
-    with stage(0, 0.1):
+    with quietly():
         constraint = KeepConstraint(values * flips(signs), classes, signs != 0, shuffle)
 
     def shares(keep: float) -> tuple[float, float, float]:
@@ -129,6 +126,5 @@ def keep_curve(
         kept = cone.consistent_kept / (constraint.consistent or np.nan)
         return keep, kept, 1 - cone.clashes_kept / (constraint.clashing or np.nan)
 
-    with stage(0.1, 1):
-        rows = in_steps(shares, keeps)
+    rows = in_steps(shares, keeps)
     return pd.DataFrame(rows, columns=["keep", "kept_share", "removed_share"])

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from lm3l._numerics.arrays import Floats, Integers, group_rows
 from lm3l._numerics.compiled import kernel
-from lm3l.core.progress import chunks, stage
+from lm3l.core.progress import chunks, quietly
 from lm3l.order.order import Order
 
 _FEWEST_PAIRS, _MOST_PAIRS, _LIKELY_PAIRS = 2_000, 40_000, 2_000
@@ -48,17 +48,15 @@ def sample_pairs(order: Order, classes: Integers) -> PairSample:
     Which of the close pairs clash is partly luck, and a cone fitted to that luck does worse on
     new rows. So the pairs to remove are the clashes, and also pairs drawn by their odds of one.
     """
-    with stage(0, 0.8):
-        below, clashes, _ = order.count_below(classes)
+    below, clashes, _ = order.count_below(classes)
     consistent, clashing = int((below - clashes).sum()), int(clashes.sum())
     X = order.points
     if clashing == 0:
         nothing = Differences(np.empty((X.shape[1], 0), np.float32), np.empty(0))
         return PairSample(consistent, 0, 0, nothing, nothing)
     most = int(np.clip(_OPERATIONS_PER_SWEEP // X.shape[1] ** 2, _FEWEST_PAIRS, _MOST_PAIRS))
-    with stage(0.8, 0.9):
+    with quietly():
         good = draw_pairs(order, classes, below - clashes, False, most)
-    with stage(0.9, 1):
         bad = draw_pairs(order, classes, clashes, True, most // 2)
     higher, lower = np.append(good[0], bad[0]), np.append(good[1], bad[1])
     weights = np.append(good[2], bad[2])

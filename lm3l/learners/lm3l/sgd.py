@@ -20,7 +20,7 @@ from lm3l._numerics.lanes import (
     total,
     where_above,
 )
-from lm3l.core.progress import chunks, quietly, report, stage
+from lm3l.core.progress import chunks, quietly, report
 from lm3l.learners.lm3l.loss import Star, add_up_stars, new_star, triplet_loss, weigh_neighbours
 from lm3l.learners.lm3l.spectral import radius_or_floor
 from lm3l.learners.lm3l.triplets import Triplets
@@ -126,7 +126,7 @@ def sgd_epochs(
         max_iter = min(max_iter, 1)
     while done < max_iter and schedule.stalled < PATIENCE:
         count = min(batch, max_iter - done)
-        with stage(done / max_iter, done / max_iter):
+        with quietly():
             steps = run(np.array([random.permutation(triplets.anchors) for _ in range(count)]))
         for step in steps:
             done += 1
