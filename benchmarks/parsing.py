@@ -6,7 +6,7 @@ from functools import partial
 
 from benchmarks.common import best_seconds, print_table
 from lm3l import InputError
-from lm3l.study.manifest import MANIFEST
+from lm3l.study.writing import MANIFEST
 from tests import parsers
 
 SHORT, LONG = 20_000, 160_000

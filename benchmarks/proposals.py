@@ -13,8 +13,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from benchmarks.common import best_seconds, print_table
 from lm3l import load_table
-from lm3l.evaluation.error_rate import cross_validated_errors
-from lm3l.evaluation.runs import count_before
+from lm3l.evaluation.runs import count_before, cross_validated_errors
 from lm3l.io.reading import read_frame, read_table
 from lm3l.io.table import ReadOptions, Table
 from lm3l.learners.settings import Settings

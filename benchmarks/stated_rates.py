@@ -6,7 +6,7 @@ import pandas as pd
 from benchmarks.common import print_table
 from lm3l import Grader
 from lm3l.evaluation.scores import interval_of, resampled_sums
-from lm3l.model.scoring import drifts
+from lm3l.model.drift import drifts
 from tests.raw_tables import rare_ends
 
 TABLES, SAMPLES, FILES = 6, 1_000, 2_000

@@ -13,9 +13,8 @@ from lm3l.analysis.audit import audit
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.core.progress import Cancelled, watching
 from lm3l.evaluation.comparison import DISTANCES, Comparison, fit_distance
-from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.experiment import Experiment
-from lm3l.evaluation.runs import make_run
+from lm3l.evaluation.runs import cross_validated_errors, make_run
 from lm3l.evaluation.sweeps import Sweep
 from lm3l.learners.lm3l.keep import keep_curve
 from lm3l.learners.settings import Settings

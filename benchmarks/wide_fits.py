@@ -12,8 +12,8 @@ from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from benchmarks.common import graded_rows, one_thread, print_table, quickest_in_turns
 from lm3l import LM3L, load_table
 from lm3l._numerics.threads import core_count
-from lm3l.fitting.training import train
 from lm3l.learners.settings import Settings
+from lm3l.model.training import train
 from lm3l.preprocessing.loading import LoadedTable
 from lm3l.study.first import OPENING_SETTINGS
 from tests.raw_tables import raw_table

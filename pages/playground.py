@@ -2,13 +2,15 @@
 
 import streamlit as st
 
-from lm3l.app.playground.address import (
+from lm3l.app.playground.controls import (
     ask_for_the_file,
     awaits_a_file,
     current_scene,
+    data_controls,
+    lesson_controls,
+    lesson_picker,
     warn_of_other_points,
 )
-from lm3l.app.playground.controls import data_controls, lesson_controls, lesson_picker
 from lm3l.app.playground.stage import dress, outcome_of, show_outcome
 from lm3l.app.shell.sessions import workspace
 from lm3l.app.shell.widgets import notes

@@ -15,10 +15,9 @@ from lm3l.playground.scene import Scene
 from lm3l.preprocessing.building import build_schema
 from lm3l.preprocessing.schema import Role
 from lm3l.preprocessing.sources import Source
-from lm3l.study.manifest import MANIFEST
 from lm3l.study.opening import study_from
 from lm3l.study.study import Study
-from lm3l.study.writing import study_bytes
+from lm3l.study.writing import MANIFEST, study_bytes
 
 DIGITS = ["0", "1", "2", "05", "12", "31", "59", "999", "2024", "9" * 30, "٣", "²", "½", "１"]
 MARKS = [*" .,-+:/()[]<>='%_\t", "–", "−", "  ", "\x00", "ﷺ", "İ", "ſ"]

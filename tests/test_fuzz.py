@@ -10,7 +10,7 @@ import pytest
 
 from lm3l import InputError
 from lm3l.playground.links import read_scene, write_scene
-from lm3l.study.manifest import MANIFEST
+from lm3l.study.writing import MANIFEST
 from tests import parsers
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "1"))  # More, to search further than CI does.

@@ -11,7 +11,7 @@ import pytest
 from lm3l import LM3L, count_pairs, load_table
 from lm3l.analysis.audit import audit
 from lm3l.analysis.views import view_rows
-from lm3l.evaluation.error_rate import cross_validated_errors
+from lm3l.evaluation.runs import cross_validated_errors
 from lm3l.plotting.rows import plane_figure
 from lm3l.reports.script import script_text
 from lm3l.reports.study_report import report_html

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from lm3l._numerics.arrays import Flags, Floats, Integers, Weights
-from lm3l.analysis.stability import ACT, WATCH, Stability, stability
 from lm3l.core.errors import InputError
 from lm3l.core.text import counted, listed, quoted
 from lm3l.evaluation.scores import Interval, c_index, class_counts, weighted_means
 from lm3l.io.table import Column, Kind, Table, is_no_answer
+from lm3l.model.drift import ACT, WATCH, Stability, stability
 from lm3l.model.grader import Grader
 from lm3l.model.ranges import Ranges, answers_for, calibrate_ranges
 from lm3l.preprocessing.cases import Cases

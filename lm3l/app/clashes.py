@@ -14,10 +14,9 @@ from lm3l.app.shell.waiting import result_of
 from lm3l.app.shell.widgets import chart, download_csv, rows_that_fit, show_rows_table, show_table
 from lm3l.app.shell.workspace import Workspace
 from lm3l.core.text import counted, listed, quoted
-from lm3l.evaluation.experiment import rough_seconds
 from lm3l.evaluation.scores import CONFIDENCE, FEWEST_UNITS, Interval
-from lm3l.fitting.costs import counting_seconds
 from lm3l.io.table import Kind
+from lm3l.model.costs import counting_seconds, rough_seconds
 from lm3l.order.order import Order
 from lm3l.order.pairs import CHANCE
 from lm3l.plotting.agreement import class_pairs_figure, leans_figure

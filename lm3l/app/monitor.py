@@ -6,7 +6,6 @@ from pathlib import PurePath
 import streamlit as st
 
 from lm3l.analysis.monitoring import Monitoring, monitor_cases
-from lm3l.analysis.stability import WATCH
 from lm3l.app.data.source import reading_controls
 from lm3l.app.shell.mirrors import remembered
 from lm3l.app.shell.runs import current_ranges
@@ -15,6 +14,7 @@ from lm3l.app.shell.widgets import chart, charts_in_columns, show_table, uploade
 from lm3l.app.shell.workspace import Workspace
 from lm3l.core.text import listed, quoted
 from lm3l.io.table import Table
+from lm3l.model.drift import WATCH
 from lm3l.model.grader import Grader
 from lm3l.model.scoring import score_file
 from lm3l.plotting import monitoring as plots

@@ -25,10 +25,10 @@ from lm3l.classifiers.card import Card
 from lm3l.classifiers.registry import RECOMMENDED, SCORECARD
 from lm3l.core.errors import InputError
 from lm3l.core.text import counted
-from lm3l.evaluation.experiment import rough_seconds
 from lm3l.evaluation.validation import validate_model
 from lm3l.io.table import Kind
 from lm3l.model.cards import reason_code, title_of
+from lm3l.model.costs import rough_seconds
 from lm3l.model.editing import CardLog, whole_points, with_bands, without_feature
 from lm3l.model.grader import Grader
 from lm3l.plotting import scorecard as plots

@@ -11,8 +11,8 @@ from lm3l.app.shell.runs import current_run
 from lm3l.app.shell.waiting import LEAD_SECONDS, result_of
 from lm3l.app.shell.widgets import chart, charts_in_rows, notes, show_table
 from lm3l.app.shell.workspace import Workspace
-from lm3l.evaluation.experiment import rough_seconds
 from lm3l.evaluation.validation import Validation, validate_model
+from lm3l.model.costs import rough_seconds
 from lm3l.model.parallel import hosts_scheduler
 from lm3l.plotting import validation as plots
 from lm3l.preprocessing.folds import FOLDS, segment_columns

@@ -315,11 +315,11 @@ def _strong_curves(
             directions[at] * (np.arange(block.shape[1]) == 0)
             for at, block in zip(kept, blocks, strict=True)
         ]
-        report(fit / _MOST_FITS)
         with quietly():
             warps, intercepts = fit_warps(
                 np.hstack(blocks), ranks, np.hstack(trends), fine=True, sample_weight=weights
             )
+        report((fit + 1) / _MOST_FITS)
         each = iter(warps)
         curves = {
             at: np.sum([next(each)(x) for x in fine[at].encoded(np.arange(size)).T], axis=0)

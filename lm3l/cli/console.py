@@ -1,5 +1,6 @@
 """What the commands print. Only results go to standard output."""
 
+import math
 import os
 import sys
 import time
@@ -90,6 +91,11 @@ def _problem_with(out: Path, inputs: Sequence[Path], writes: Sequence[str]) -> s
     if out.suffix.lower() in _FORMATS.difference(writes):
         return f"names a format that this command does not write; it writes {' or '.join(writes)}"
     return None
+
+
+def json_number(number: float) -> float | None:
+    """Turn NaN, which JSON lacks, into null."""
+    return None if math.isnan(number) else number
 
 
 def count_fields(counts: PairCounts) -> dict[str, float | None]:

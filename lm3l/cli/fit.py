@@ -31,11 +31,11 @@ from lm3l.cli.options import (
 from lm3l.core.errors import InputError
 from lm3l.core.text import one_line, quoted
 from lm3l.evaluation.runs import Run, rules_and_shares
-from lm3l.fitting.rules import RULES_MEANING, Rules
 from lm3l.io.writing import write_file
 from lm3l.learners.settings import SETTINGS, Settings
 from lm3l.model.grader import Grader
 from lm3l.model.parallel import results_of
+from lm3l.model.rules import RULES_MEANING, Rules
 from lm3l.preprocessing.folds import held_out_agreement
 from lm3l.present import wording
 from lm3l.present.prediction_sentences import model_sentence, ranges_meaning

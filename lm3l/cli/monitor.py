@@ -1,14 +1,13 @@
 """`lm3l monitor`: check a stored model on a later file."""
 
 import json
-import math
 from pathlib import Path
 from typing import Any
 
 import click
 
 from lm3l.analysis.monitoring import Monitoring, monitor_cases
-from lm3l.cli.console import check_output, notify, print_table, progress_bar
+from lm3l.cli.console import check_output, json_number, notify, print_table, progress_bar
 from lm3l.cli.options import id_flag, rate_flag, reading_flags, source_of
 from lm3l.cli.predict import model_in, usable_cases
 from lm3l.io.writing import write_file
@@ -64,9 +63,6 @@ def monitor(
 
 
 def _as_json(found: Monitoring) -> dict[str, Any]:
-    def known(number: float) -> float | None:
-        return None if math.isnan(number) else number
-
     names, scores = found.class_names, found.scores
     counts = None if found.migration is None else found.migration.tolist()
     facts: dict[str, Any] = {
@@ -76,9 +72,11 @@ def _as_json(found: Monitoring) -> dict[str, Any]:
         "psi": {column.name: column.psi for column in found.stability},
         "too_small": found.is_too_small,
         "mae": None,
-        **{name: known(score.value) for name, score in scores.items()},
-        "intervals": {name: [known(s.low), known(s.high)] for name, s in scores.items()},
-        "at_validation": {name: known(value) for name, value in found.at_validation.items()},
+        **{name: json_number(score.value) for name, score in scores.items()},
+        "intervals": {
+            name: [json_number(s.low), json_number(s.high)] for name, s in scores.items()
+        },
+        "at_validation": {name: json_number(value) for name, value in found.at_validation.items()},
         "held_by_class": {names[r]: held.value for r, (_, held) in found.held_by_class.items()},
         "id": found.id,
         "migration": counts if scores else None,
@@ -90,5 +88,5 @@ def _as_json(found: Monitoring) -> dict[str, Any]:
         "previous": found.against_no_change,
     }.items():
         facts[f"{name}_mae"] = rival and rival.mae
-        facts[f"{name}_difference"] = rival and list(map(known, rival.lead))
+        facts[f"{name}_difference"] = rival and list(map(json_number, rival.lead))
     return facts | {"verdict": found.verdict[0], "sentence": words.conclusion(found)}

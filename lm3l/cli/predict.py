@@ -18,9 +18,9 @@ from lm3l.model.scoring import score_file
 from lm3l.preprocessing.cases import Cases, cases_in_file
 from lm3l.preprocessing.sources import Source
 from lm3l.present.prediction_sentences import model_sentence
-from lm3l.study.manifest import FORMAT
 from lm3l.study.opening import load_study, stored_model
 from lm3l.study.study import Study
+from lm3l.study.writing import FORMAT
 
 
 @click.command()

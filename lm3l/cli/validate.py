@@ -1,14 +1,13 @@
 """`lm3l validate`: test a model on rows that it has not seen."""
 
 import json
-import math
 from pathlib import Path
 from typing import Any
 
 import click
 
 from lm3l.classifiers.registry import RECOMMENDED
-from lm3l.cli.console import check_output, notify, print_table, progress_bar
+from lm3l.cli.console import check_output, json_number, notify, print_table, progress_bar
 from lm3l.cli.options import (
     average_flag,
     classifier_flag,
@@ -96,13 +95,12 @@ def validate(
 
 
 def _as_json(study: Study, model: Grader, found: Validation) -> dict[str, Any]:
-    def known(number: float) -> float | None:
-        return None if math.isnan(number) else number
-
     def scores(rival: str) -> dict[str, Any]:
         own = found.scores[rival]
-        ends = {name: [known(score.low), known(score.high)] for name, score in own.items()}
-        return {name: known(score.value) for name, score in own.items()} | {"intervals": ends}
+        ends = {
+            name: [json_number(score.low), json_number(score.high)] for name, score in own.items()
+        }
+        return {name: json_number(score.value) for name, score in own.items()} | {"intervals": ends}
 
     choice, names = (study.range_rate, study.range_by_class), found.dataset.class_names
     held, width = found.ranges(*choice)

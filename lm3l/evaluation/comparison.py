@@ -17,11 +17,12 @@ from lm3l._numerics.arrays import Floats, Integers, apply_map, sample_rows
 from lm3l.classifiers.registry import CLASSIFIERS
 from lm3l.core.errors import InputError
 from lm3l.core.progress import in_steps, quietly
-from lm3l.evaluation.experiment import Record, Task, rough_seconds
+from lm3l.evaluation.experiment import Record, Task
 from lm3l.evaluation.scores import c_index, mean_error, predicted_in_fold
-from lm3l.fitting.training import Fitted, classic_map, train
 from lm3l.learners.registry import CLASSIC_LEARNERS
 from lm3l.learners.settings import USUAL_KEEP, Settings
+from lm3l.model.costs import rough_seconds
+from lm3l.model.training import Fitted, classic_map, train
 from lm3l.order.fate import Fate, control_map, trace_pairs
 from lm3l.order.pairs import PairCounts, count_ranked
 from lm3l.preprocessing.dataset import Dataset, GradedRows

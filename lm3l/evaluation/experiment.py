@@ -7,15 +7,9 @@ import pandas as pd
 
 from lm3l.core.estimators import load_estimators
 from lm3l.model.parallel import run_tasks
-from lm3l.preprocessing.dataset import GradedRows
 
 Record = dict[str, Any]
 Task = Callable[[], list[Record]]
-
-
-def rough_seconds(rows: GradedRows, fits: int = 1) -> float:
-    """Guess how long this many fits take, by size alone, to decide what starts without a click."""
-    return fits * (0.02 + 1.5e-5 * rows.X.size)
 
 
 class Plan(Protocol):

@@ -11,9 +11,9 @@ from cachetools import LRUCache
 
 from lm3l._numerics.arrays import Floats
 from lm3l.evaluation.runs import Run, Tally, make_run, sample_of, tally
-from lm3l.fitting.costs import fitting_seconds, run_seconds
-from lm3l.fitting.training import train_on
 from lm3l.learners.settings import PAPER, SETTINGS, USUAL_KEEP, Settings
+from lm3l.model.costs import fitting_seconds, run_seconds
+from lm3l.model.training import train_on
 from lm3l.order.fate import control_map
 from lm3l.order.order import MOST_ROWS_UNCOMPILED
 from lm3l.preprocessing.dataset import Dataset

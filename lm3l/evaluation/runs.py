@@ -1,9 +1,10 @@
-"""A run: one map of one data set, and what it does to the pairs."""
+"""A run: one map of one data set, and what it does to the pairs and to the median vote's error."""
 
 import hashlib
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
+from operator import call
 from threading import Lock
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,20 +13,69 @@ import pandas as pd
 from cachetools import LRUCache, cached
 
 from lm3l._numerics.arrays import Floats, apply_map, rows_of, sample_rows, with_gaps
+from lm3l.classifiers.registry import PLAINEST
 from lm3l.core.progress import in_steps, phase, quietly
-from lm3l.evaluation.error_rate import MeanErrors
-from lm3l.fitting.costs import counting_seconds
-from lm3l.fitting.rules import Rules, distance_shares
-from lm3l.fitting.training import Training, train_on
+from lm3l.evaluation.scores import mean_error, predicted_in_fold
 from lm3l.learners.settings import Settings
+from lm3l.model.costs import counting_seconds
+from lm3l.model.rules import Rules, distance_shares
+from lm3l.model.training import Training, train_on
 from lm3l.order.fate import Fate, control_map, trace_pairs
 from lm3l.order.order import EVERY_ROW, Order
 from lm3l.order.pairs import Count, PairCounts, count_ranked
-from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.dataset import Dataset, GradedRows
+from lm3l.preprocessing.folds import count_pairs_in, fold_notices, fold_tasks, pooled_agreement
 from lm3l.preprocessing.schema import Schema
 
 if TYPE_CHECKING:
     from lm3l.learners.lm3l.estimator import Epoch
+
+
+@dataclass(frozen=True)
+class MeanErrors:
+    """The median vote's errors in class ranks, averaged over the folds."""
+
+    before: float
+    after: float
+    control: float
+    notices: tuple[str, ...] = ()
+    agreements: tuple[float | None, ...] = (None, None, None)  # Held out: before, after, control.
+
+
+def cross_validated_errors(
+    dataset: Dataset, settings: Settings, epoch: int | None = None
+) -> MeanErrors:
+    """Test the vote behind each fold's own map: its best, or the one it has after `epoch`."""
+
+    def in_fold(train: GradedRows, test: GradedRows) -> tuple[list[float], list[PairCounts]]:
+        learned = fold_map(train, settings, epoch)
+        maps = (np.eye(len(learned)), learned, control_map(train.directions))
+        with quietly():
+            errors = [mean_error(test.y, predicted_in_fold(train, test, m, PLAINEST)) for m in maps]
+            return errors, [count_pairs_in(test, components) for components in maps]
+
+    errors, counts = zip(*in_steps(call, fold_tasks(dataset, in_fold)), strict=True)
+    agreements = tuple(map(pooled_agreement, zip(*counts, strict=True)))
+    before, after, control = np.mean(errors, axis=0).tolist()
+    return MeanErrors(before, after, control, fold_notices(dataset), agreements)
+
+
+def shares_by_fold(dataset: Dataset, settings: Settings, epoch: int | None = None) -> pd.DataFrame:
+    """Give each feature's share of the distance under each fold's own map, one column a fold."""
+
+    def in_fold(train: GradedRows, _: GradedRows) -> pd.Series:
+        components = fold_map(train, settings, epoch)
+        return distance_shares(components, train.X, train.encoder.sources)["after"]
+
+    by_fold = in_steps(call, fold_tasks(dataset, in_fold))
+    return pd.concat(by_fold, axis=1).fillna(0.0)  # A fold may leave a feature out.
+
+
+def fold_map(train: GradedRows, settings: Settings, epoch: int | None) -> Floats:
+    from lm3l.model.grader import StudyMetric, learned_map  # The first page fits nothing.
+
+    return learned_map(StudyMetric(None, settings, epoch), train)
+
 
 _PATH_SECONDS, _PATH_POINTS = 0.05, (10, 25)  # The fewest and most, by what that time allows.
 _FITTING_PER_COUNT = 8  # Counting takes at most an eighth of a watched fit.

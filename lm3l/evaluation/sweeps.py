@@ -19,10 +19,11 @@ from lm3l.evaluation.comparison import (
     prediction_scores,
     training_fate,
 )
-from lm3l.evaluation.experiment import Record, Task, rough_seconds
+from lm3l.evaluation.experiment import Record, Task
 from lm3l.evaluation.scores import predicted_in_fold
-from lm3l.fitting.training import best_maps_by
 from lm3l.learners.settings import SETTINGS, Settings
+from lm3l.model.costs import rough_seconds
+from lm3l.model.training import best_maps_by
 from lm3l.preprocessing.dataset import Dataset, GradedRows
 from lm3l.preprocessing.folds import FOLDS, fold_tasks, split_dataset
 

@@ -1,1 +1,1 @@
-"""A fitted model, and the cases that are put to it."""
+"""Fitting a model, and the cases that are put to it."""

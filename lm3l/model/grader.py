@@ -21,8 +21,6 @@ from lm3l.core.errors import InputError, collecting_notices, give_notices
 from lm3l.core.parameters import COUNT, RANGE_RATES, WHOLE, OneOf
 from lm3l.core.progress import phase
 from lm3l.core.text import quoted
-from lm3l.fitting.rules import Rules, distance_shares
-from lm3l.fitting.training import learn_map, train
 from lm3l.io.table import Kind
 from lm3l.io.writing import unused_name, write_file
 from lm3l.learners.settings import Settings
@@ -32,7 +30,9 @@ from lm3l.model.cards import card_table, cutoff_table
 from lm3l.model.editing import CardLog, corrected_alike
 from lm3l.model.exporting import export_bytes
 from lm3l.model.ranges import MOST_TRAINING_ROWS, USUAL_RATE, Ranges, answers_for, calibrate_ranges
+from lm3l.model.rules import Rules, distance_shares
 from lm3l.model.scoring import score_cases
+from lm3l.model.training import train
 from lm3l.preprocessing.cases import Cases, as_frame, cases_in_frame, column_in_frame
 from lm3l.preprocessing.dataset import Dataset, GradedRows
 from lm3l.preprocessing.folds import FOLDS
@@ -448,11 +448,10 @@ class StudyMetric(BaseEstimator):
         self.epoch = epoch
 
     def fit(self, X: Floats, y: Integers, gaps: Flags | None = None) -> Self:
-        if self.epoch is None:
-            self.components_ = learn_map(X, y, self.directions, self.settings, gaps)
-        else:
-            training = train(X, y, self.directions, replace(self.settings, epochs=self.epoch), gaps)
-            self.components_ = training.maps[training.last_epoch]
+        epochs = self.settings.epochs if self.epoch is None else self.epoch
+        training = train(X, y, self.directions, replace(self.settings, epochs=epochs), gaps)
+        kept = training.best_epoch if self.epoch is None else training.last_epoch
+        self.components_ = training.maps[kept]
         return self
 
 

@@ -7,17 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import scipy
 
-from lm3l._numerics.arrays import Floats
 from lm3l.core.text import counted, quoted
 from lm3l.io.table import Table
 from lm3l.io.writing import csv_bytes, unused_name
+from lm3l.model.drift import Drift, drifts
 from lm3l.model.explaining import reason_texts
 from lm3l.model.ranges import answers_for
 from lm3l.preprocessing.cases import Cases
-from lm3l.preprocessing.dataset import GradedRows
-from lm3l.preprocessing.encoding import Feature
 
 if TYPE_CHECKING:
     from lm3l.model.grader import Grader
@@ -45,13 +42,6 @@ class Scored:
         decimal = self.table.reading.decimal or "."
         usual = own if own in _WRITTEN_SEPARATORS else ";" if decimal == "," else ","
         return csv_bytes(self.frame, separator or usual, decimal)
-
-
-@dataclass(frozen=True)
-class Drift:
-    feature: Feature
-    how: str
-    shift: float  # The share of the rows that would have to move.
 
 
 def score_cases(
@@ -142,56 +132,3 @@ def _drift_notice(found: list[Drift]) -> str:
         if found
         else ""
     )
-
-
-_FEWEST_CASES = 20
-_LEAST_SHIFT = 0.15  # In a large file any shift is certain, and most do not matter.
-_FALSE_ALARMS = 0.001  # For the whole file.
-
-
-def drifts(dataset: GradedRows, cases: Floats) -> list[Drift]:
-    """Find the features on which the cases clearly differ from the graded rows, largest first."""
-    if len(cases) < _FEWEST_CASES:
-        return []
-    found = []
-    columns = dataset.values[dataset.by_weight].T
-    for feature, graded, new in zip(dataset.features, columns, cases.T, strict=True):
-        gaps = [np.isnan(column) for column in (graded, new)]
-        known = graded[~gaps[0]], new[~gaps[1]]
-        tests = {"more gaps" if gaps[1].mean() > gaps[0].mean() else "fewer gaps": _mix(*gaps)}
-        if feature.is_category:
-            tests["another mix"] = _mix(*known)
-        elif min(map(len, known)) >= _FEWEST_CASES:
-            test = scipy.stats.ks_2samp(*known, method="asymp")
-            tests[how_moved(*known)] = test.statistic, test.pvalue
-        clear = [
-            Drift(feature, how, float(shift))
-            for how, (shift, chance) in tests.items()
-            if shift >= _LEAST_SHIFT and chance < _FALSE_ALARMS / (2 * len(dataset.features))
-        ]
-        found += sorted(clear, key=lambda drift: drift.shift)[-1:]
-    return sorted(found, key=lambda drift: -drift.shift)
-
-
-def how_moved(graded: Floats, new: Floats) -> str:
-    """Say which way a feature has moved, from how its lower and upper halves each have."""
-    ranks = np.sort(graded).searchsorted(new) + np.sort(graded).searchsorted(new, "right")
-    low, high = np.quantile(ranks / (2 * len(graded)), [0.2, 0.8]) - [0.2, 0.8]
-    if low * high < 0 and min(abs(low), abs(high)) > max(abs(low), abs(high)) / 3:
-        return "more spread" if high > 0 else "less spread"
-    return "higher" if ranks.mean() > len(graded) else "lower"
-
-
-def _mix(graded: np.ndarray, new: np.ndarray) -> tuple[float, float]:
-    """Measure how far two mixes of levels are apart, and the chance of that by luck.
-
-    Each level gets an exact test, as a chi-square would take three rows of a rare one for proof.
-    """
-    if min(len(graded), len(new)) < _FEWEST_CASES:
-        return 0.0, 1.0
-    levels = np.unique(np.append(graded, new), return_inverse=True)[1]
-    both = np.bincount(levels)
-    own = np.bincount(levels[len(graded) :], minlength=len(both))
-    shift = np.abs((both - own) / len(graded) - own / len(new)).sum() / 2
-    law = scipy.stats.hypergeom(len(levels), both, len(new))
-    return shift, 2 * len(both) * np.minimum(law.cdf(own), law.sf(own - 1)).min()

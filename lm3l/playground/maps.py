@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lm3l._numerics.arrays import Floats, Integers, apply_map
-from lm3l.fitting.training import Training, train
 from lm3l.learners.settings import Settings
+from lm3l.model.training import Training, train
 from lm3l.order.fate import Fate, control_map, trace_pairs
 from lm3l.order.order import Order
 from lm3l.playground.points import Points

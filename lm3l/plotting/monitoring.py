@@ -3,7 +3,7 @@
 import plotly.graph_objects as go
 
 from lm3l.analysis.monitoring import Monitoring
-from lm3l.analysis.stability import ACT, WATCH, Stability
+from lm3l.model.drift import ACT, WATCH, Stability
 from lm3l.plotting import style
 from lm3l.plotting.validation import class_matrix
 from lm3l.plotting.whatif import class_axis

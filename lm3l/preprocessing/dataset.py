@@ -23,7 +23,6 @@ from lm3l.core.text import counted, listed, quoted
 from lm3l.io.columns import read_as
 from lm3l.io.layout import line_list
 from lm3l.io.table import Column, Kind, ReadOptions, Table
-from lm3l.preprocessing.classes import edited_classes, target_values, to_classes, too_few_graded
 from lm3l.preprocessing.codes import coded_cells, with_codes_as_gaps
 from lm3l.preprocessing.encoding import (
     RESOLUTION,
@@ -37,6 +36,7 @@ from lm3l.preprocessing.encoding import (
 )
 from lm3l.preprocessing.names import is_low_good
 from lm3l.preprocessing.schema import Role, Schema
+from lm3l.preprocessing.target import edited_classes, target_values, to_classes, too_few_graded
 from lm3l.preprocessing.weights import rows_by_weight, weights_of
 
 _BIN = re.compile(r"(?:(-?\d[\d.e+-]*) to )?(-?\d[\d.]*(?:e[+-]\d+)?)")

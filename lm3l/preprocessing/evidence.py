@@ -15,7 +15,6 @@ from lm3l.core.limits import MAX_CLASSES
 from lm3l.core.progress import report
 from lm3l.core.text import counted, listed
 from lm3l.io.table import Column, Kind, Table
-from lm3l.preprocessing.classes import target_values, to_classes, too_few_graded
 from lm3l.preprocessing.codes import with_codes_as_gaps
 from lm3l.preprocessing.dataset import feature_values
 from lm3l.preprocessing.encoding import USUAL_MOST_LEVELS
@@ -35,6 +34,7 @@ from lm3l.preprocessing.recurring import (
     units_by,
 )
 from lm3l.preprocessing.schema import ROLE_OF_DIRECTION, Role, Schema
+from lm3l.preprocessing.target import target_values, to_classes, too_few_graded
 from lm3l.preprocessing.trends import (
     SIGNIFICANCE,
     Trend,

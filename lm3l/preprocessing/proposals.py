@@ -14,13 +14,18 @@ from lm3l.io.scales import letter_order, proposed_order
 from lm3l.io.table import Column, Kind, Table
 from lm3l.order.frontier import Frontier, trace_frontier
 from lm3l.order.order import Order
-from lm3l.preprocessing.classes import target_values, to_classes
 from lm3l.preprocessing.codes import Code, stray_cells, suspicious_codes, with_codes_as_gaps
 from lm3l.preprocessing.dataset import feature_values
 from lm3l.preprocessing.encoding import Scaling
 from lm3l.preprocessing.evidence import Evidence, Finding, gather_evidence, graded_sample
 from lm3l.preprocessing.schema import Role, Schema
-from lm3l.preprocessing.target import FEW_CLASSES, order_by_features, target_candidates
+from lm3l.preprocessing.target import (
+    FEW_CLASSES,
+    order_by_features,
+    target_candidates,
+    target_values,
+    to_classes,
+)
 from lm3l.preprocessing.weights import weights_of
 
 _SQUASHED = 0.25  # The share of its range that the middle 90% of a column's values span.

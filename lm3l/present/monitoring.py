@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from lm3l.analysis.monitoring import Monitoring, Rival
-from lm3l.analysis.stability import ACT, WATCH, Stability
 from lm3l.core.text import counted, listed, quoted
+from lm3l.model.drift import ACT, WATCH, Stability
 from lm3l.present.validation import SCORE_FORMS, TOO_HIGH
 from lm3l.present.wording import UNDEFINED, percent
 from lm3l.present.worklist import interval_text

@@ -5,8 +5,7 @@ from enum import StrEnum
 
 from lm3l.analysis.remedies import has_collapsed, learned_nothing
 from lm3l.core.text import counted
-from lm3l.evaluation.error_rate import MeanErrors
-from lm3l.evaluation.runs import Run
+from lm3l.evaluation.runs import MeanErrors, Run
 from lm3l.order.fate import Fate
 from lm3l.present.wording import percent, sparse_warning
 

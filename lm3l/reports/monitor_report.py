@@ -10,12 +10,12 @@ import plotly.graph_objects as go
 from sklearn.utils.validation import check_is_fitted
 
 from lm3l.analysis.monitoring import Monitoring, monitor_cases
-from lm3l.analysis.stability import WATCH
 from lm3l.core.errors import InputError
 from lm3l.core.parameters import RANGE_RATES
 from lm3l.core.text import counted
 from lm3l.io.table import ReadOptions, Table, folded
 from lm3l.io.writing import write_file
+from lm3l.model.drift import WATCH
 from lm3l.model.grader import Grader
 from lm3l.model.ranges import USUAL_RATE
 from lm3l.plotting import monitoring as plots

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lm3l.evaluation.runs import Run
-from lm3l.fitting.training import block_arguments, has_blocks
+from lm3l.model.training import block_arguments, has_blocks
 from lm3l.preprocessing.building import stated_arguments
 from lm3l.preprocessing.dataset import Dataset
 from lm3l.preprocessing.weights import rows_by_weight

@@ -10,16 +10,14 @@ from lm3l.analysis.review import Review
 from lm3l.analysis.views import view_rows
 from lm3l.classifiers.registry import SCORECARD
 from lm3l.core.text import counted, quoted
-from lm3l.evaluation.error_rate import shares_by_fold
-from lm3l.evaluation.runs import Run, path_of, rules_and_shares
+from lm3l.evaluation.runs import Run, path_of, rules_and_shares, shares_by_fold
 from lm3l.evaluation.summary import notes, pairwise_tests, ranking
-from lm3l.fitting.costs import QUICK_SECONDS, validation_seconds
-from lm3l.fitting.rules import RULES_MEANING, SHARES_MEANING
+from lm3l.model.costs import QUICK_SECONDS, validation_seconds
+from lm3l.model.rules import RULES_MEANING, SHARES_MEANING
 from lm3l.plotting.comparison import pairwise_figure, scores_figure
 from lm3l.plotting.matrix import matrix_figure, shares_figure
 from lm3l.plotting.rows import plane_figure
-from lm3l.plotting.trade_off import trade_off_figure
-from lm3l.plotting.training import loss_figure
+from lm3l.plotting.training import loss_figure, trade_off_figure
 from lm3l.preprocessing.evidence import gather_evidence
 from lm3l.preprocessing.names import row_names
 from lm3l.preprocessing.proposals import criteria_sentence, questions

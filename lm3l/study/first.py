@@ -4,7 +4,7 @@
 """
 
 from lm3l.core.locations import APP_FOLDER
-from lm3l.evaluation.error_rate import cross_validated_errors
+from lm3l.evaluation.runs import cross_validated_errors
 from lm3l.io.writing import write_file
 from lm3l.learners.settings import Settings
 from lm3l.preprocessing.sources import FIRST_SAMPLE

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from lm3l.study.manifest import MANIFEST
+from lm3l.study.writing import MANIFEST
 
 _Digest = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}\Z")]
 

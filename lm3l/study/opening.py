@@ -27,7 +27,6 @@ from lm3l.evaluation.comparison import CONTROL, DISTANCES, MEASURES, Comparison
 from lm3l.evaluation.experiment import Experiment, Record
 from lm3l.evaluation.runs import Run
 from lm3l.evaluation.sweeps import MOST_VALUES, SWEEP_MEASURES, Sweep
-from lm3l.fitting.training import Training
 from lm3l.io.formats.frames import load_parquet
 from lm3l.io.reading import file_bytes
 from lm3l.io.table import Column, Kind, Table
@@ -44,6 +43,7 @@ from lm3l.model.saving import (
     restore,
     restored_ranges,
 )
+from lm3l.model.training import Training
 from lm3l.order.fate import Fate, control_map
 from lm3l.order.pairs import PairCounts, count_ranked
 from lm3l.preprocessing.dataset import Dataset, prepare
@@ -51,7 +51,8 @@ from lm3l.preprocessing.encoding import Encoded
 from lm3l.preprocessing.folds import FOLDS, cv_of
 from lm3l.preprocessing.schema import AT_RANDOM, CV, Schema
 from lm3l.preprocessing.sources import Source, sample_dataset, samples
-from lm3l.study.manifest import (
+from lm3l.study.study import Study, Trial
+from lm3l.study.writing import (
     FORMAT,
     MANIFEST,
     MAPS,
@@ -66,7 +67,6 @@ from lm3l.study.manifest import (
     SavedTraining,
     recast,
 )
-from lm3l.study.study import Study, Trial
 
 if TYPE_CHECKING:
     from lm3l.model.grader import Grader

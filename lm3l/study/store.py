@@ -26,11 +26,10 @@ from lm3l.core.errors import InputError
 from lm3l.core.text import quoted
 from lm3l.preprocessing.encoding import Feature
 from lm3l.study.keeping import Keeping
-from lm3l.study.manifest import MANIFEST, SOURCE, TABLE
 from lm3l.study.old_folders import old_promise, read_old_entry
 from lm3l.study.opening import Damaged, study_from
 from lm3l.study.study import Study
-from lm3l.study.writing import study_members
+from lm3l.study.writing import MANIFEST, SOURCE, TABLE, study_members
 
 _FORMAT = 1
 _TABLES = f"""

@@ -13,9 +13,8 @@ import pandas as pd
 
 from lm3l._numerics.arrays import Integers, apply_map
 from lm3l.classifiers.registry import CLASSIFIERS, RECOMMENDED, SCORECARD
-from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.evaluation.experiment import Experiment
-from lm3l.evaluation.runs import Run, make_run
+from lm3l.evaluation.runs import MeanErrors, Run, make_run
 from lm3l.io.table import Table
 from lm3l.io.writing import unused_name
 from lm3l.learners.settings import Settings

@@ -7,7 +7,7 @@ from streamlit.testing.v1 import AppTest
 from lm3l.app.data.features import edit_features
 from lm3l.app.shell import waiting
 from lm3l.app.shell.workspace import Workspace
-from lm3l.evaluation.error_rate import cross_validated_errors
+from lm3l.evaluation.runs import cross_validated_errors
 from lm3l.learners.settings import Settings
 from lm3l.preprocessing.building import outline_schema
 from lm3l.preprocessing.schema import Role

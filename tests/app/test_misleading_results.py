@@ -9,8 +9,8 @@ from sklearn.ensemble import BaggingClassifier
 
 from lm3l import InputError, MonotoneBoosting, count_pairs, load_table
 from lm3l.evaluation.comparison import Comparison
-from lm3l.evaluation.error_rate import MeanErrors
 from lm3l.evaluation.experiment import Experiment
+from lm3l.evaluation.runs import MeanErrors
 from lm3l.evaluation.sweeps import Sweep, summarise_sweep
 from lm3l.learners.settings import Settings
 from lm3l.model.advice import advice_for

@@ -5,8 +5,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
 from lm3l.classifiers import boosting
-from lm3l.classifiers.boosting import MonotoneBoosting
-from lm3l.classifiers.forest import Binned, Forest
+from lm3l.classifiers.boosting import Binned, Forest, MonotoneBoosting
 from tests.classifiers.tables import noisy_table
 
 TABLE = noisy_table(0, 150, [1, -1, 0], 4)

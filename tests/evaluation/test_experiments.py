@@ -9,8 +9,8 @@ from lm3l import LM3L, InputError, MedianKNN
 from lm3l.core.progress import Cancelled, watching
 from lm3l.evaluation import comparison, summary
 from lm3l.evaluation.comparison import DISTANCES, Comparison
-from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.experiment import Experiment
+from lm3l.evaluation.runs import cross_validated_errors
 from lm3l.evaluation.sweeps import Sweep, summarise_sweep
 from lm3l.learners.settings import Settings
 from lm3l.preprocessing.folds import make_fold, split_rows

@@ -6,8 +6,8 @@ import pytest
 
 from lm3l import InputError
 from lm3l.evaluation.comparison import Comparison
-from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.experiment import Experiment
+from lm3l.evaluation.runs import cross_validated_errors
 from lm3l.evaluation.sweeps import Sweep
 from lm3l.learners.settings import Settings
 from lm3l.preprocessing.folds import fold_notices, proposed_cvs, split_dataset

@@ -10,10 +10,9 @@ import pytest
 
 from lm3l.analysis.views import lost_partners, nearest_rows, row_with_a_lost_pair
 from lm3l.cli import main
-from lm3l.evaluation.error_rate import shares_by_fold
-from lm3l.evaluation.runs import rules_and_shares
-from lm3l.fitting.rules import Rules, distance_shares
+from lm3l.evaluation.runs import rules_and_shares, shares_by_fold
 from lm3l.learners.settings import Settings
+from lm3l.model.rules import Rules, distance_shares
 from lm3l.preprocessing.schema import Role
 from lm3l.study.first import first_study
 from tests.conftest import ROOT

@@ -6,9 +6,9 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
 from lm3l import LM3L, NCA, BlockLearner, FitWarning, InputError
-from lm3l.fitting.training import learn_map
 from lm3l.learners.registry import CLASSIC_LEARNERS
 from lm3l.learners.settings import Settings
+from lm3l.model.grader import StudyMetric
 from tests import literal
 
 
@@ -46,7 +46,9 @@ def test_the_dashboard_learns_the_same_map_and_negative_classes_count(table, nam
     learner = BlockLearner(
         directions, free=CLASSIC_LEARNERS[name].make(5), rescale=True, random_state=5
     )
-    shown = learn_map(X, y, np.array(directions), Settings(seed=5, free_learner=name))
+    shown = (
+        StudyMetric(np.array(directions), Settings(seed=5, free_learner=name)).fit(X, y).components_
+    )
     assert np.allclose(learner.fit(X, y - 1).components_, shown)
     assert learner.transform(X)[:, 1::2].var(axis=0).sum() == pytest.approx(
         X[:, 1::2].var(axis=0).sum()

@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lm3l import LM3L, count_pairs
-from lm3l.fitting.training import learn_map
 from lm3l.learners.lm3l.cones import LEVELS, ConeSearch
 from lm3l.learners.lm3l.keep import keep_curve
 from lm3l.learners.lm3l.pair_sample import Differences, clash_odds, draw_pairs, sample_pairs
 from lm3l.learners.settings import Settings
+from lm3l.model.grader import StudyMetric
 from lm3l.order.order import Order
 from tests import literal
 from tests.conftest import sample_dataset
@@ -112,4 +112,6 @@ def test_a_remembered_search_gives_the_map_of_a_fresh_fit():
     ):
         settings = Settings(eta0=1e-3, epochs=3, keep=keep, margin=margin)
         fresh = LM3L(data.directions, **settings.arguments).fit(data.X, y).components_
-        assert np.array_equal(learn_map(data.X, y, data.directions, settings), fresh)
+        assert np.array_equal(
+            StudyMetric(data.directions, settings).fit(data.X, y).components_, fresh
+        )

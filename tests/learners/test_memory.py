@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from lm3l import LM3L
-from lm3l.fitting.training import learn_map
 from lm3l.learners.lm3l import estimator, memory
 from lm3l.learners.settings import Settings
+from lm3l.model.grader import StudyMetric
 from tests.conftest import sample_dataset
 
 
@@ -36,7 +36,7 @@ def test_neighbours_are_sought_again_only_when_they_could_differ(monkeypatch):
         settings = replace(first, **change)
         fresh = LM3L(data.directions, **settings.arguments).fit(X, y).components_
         searches.clear()
-        assert np.array_equal(learn_map(X, y, data.directions, settings), fresh)
+        assert np.array_equal(StudyMetric(data.directions, settings).fit(X, y).components_, fresh)
         assert len(searches) == is_new
 
 

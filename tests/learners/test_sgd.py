@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from lm3l import LM3L
 from lm3l._numerics.lanes import in_lanes, padded
 from lm3l.learners.lm3l.loss import triplet_loss
-from lm3l.learners.lm3l.sgd import sgd_epochs
-from lm3l.learners.lm3l.spectral import radius_or_floor
+from lm3l.learners.lm3l.sgd import radius_or_floor, sgd_epochs
 from lm3l.learners.lm3l.triplets import find_neighbourhoods, gather_triplets
 from tests import literal
 from tests.conftest import sample_dataset

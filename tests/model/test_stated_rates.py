@@ -7,8 +7,8 @@ from scipy.stats import binomtest
 
 from lm3l import Grader, PrecedentClassifier, load, review
 from lm3l.evaluation.scores import interval_of, resampled_sums
+from lm3l.model.drift import drifts
 from lm3l.model.ranges import Answers, Ranges, true_scores
-from lm3l.model.scoring import drifts
 from tests.raw_tables import rare_ends
 
 

@@ -8,8 +8,8 @@ import pytest
 from lm3l import PrecedentClassifier
 from lm3l.evaluation.validation import CONSTANT, MODEL, validate_model
 from lm3l.model.advice import Limit, Way
+from lm3l.model.drift import drifts
 from lm3l.model.explaining import pulls
-from lm3l.model.scoring import drifts
 from lm3l.preprocessing.folds import make_fold, split_dataset
 from lm3l.preprocessing.schema import CV, Role
 from lm3l.reports.model_report import model_report_html

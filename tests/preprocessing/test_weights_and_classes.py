@@ -13,10 +13,10 @@ from sklearn.base import clone
 from lm3l import Grader, InputError, TableEncoder, count_pairs, load, load_table, validate
 from lm3l.cli import main
 from lm3l.model.advice import feature_ranges
+from lm3l.model.drift import drifts
 from lm3l.model.editing import CardLog, without_feature
 from lm3l.model.explaining import effect_of
 from lm3l.model.ranges import answers_for
-from lm3l.model.scoring import drifts
 from lm3l.preprocessing.folds import split_dataset
 from lm3l.reports.script import script_text
 from lm3l.study.opening import load_study

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from lm3l.analysis.views import view_rows
-from lm3l.evaluation.error_rate import cross_validated_errors
-from lm3l.evaluation.runs import run_at_epoch
+from lm3l.evaluation.runs import cross_validated_errors, run_at_epoch
 from lm3l.learners.settings import Settings
 from lm3l.present import wording
 from lm3l.present.verdict import Tone, judge

@@ -11,9 +11,8 @@ import pytest
 from lm3l import InputError
 from lm3l.analysis.audit import audit
 from lm3l.evaluation.comparison import DISTANCES, LEARNED, Comparison
-from lm3l.evaluation.error_rate import cross_validated_errors
 from lm3l.evaluation.experiment import Experiment
-from lm3l.evaluation.runs import count_before, fate_under, run_at_epoch
+from lm3l.evaluation.runs import count_before, cross_validated_errors, fate_under, run_at_epoch
 from lm3l.evaluation.sweeps import Sweep
 from lm3l.io.formats.frames import load_parquet
 from lm3l.learners.settings import Settings

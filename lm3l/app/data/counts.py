@@ -6,7 +6,7 @@ from lm3l.app.shell.waiting import result_of
 from lm3l.app.shell.workspace import Workspace
 from lm3l.core.text import quoted
 from lm3l.evaluation.runs import count_before
-from lm3l.fitting.costs import counting_seconds, proposing_seconds
+from lm3l.model.costs import counting_seconds, proposing_seconds
 from lm3l.order.pairs import PairCounts
 from lm3l.preprocessing.folds import held_out_agreement
 from lm3l.preprocessing.schema import Schema

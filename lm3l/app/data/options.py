@@ -8,8 +8,7 @@ from typing import Any
 import streamlit as st
 
 from lm3l.app.data.summary import MOST_LEVELS_TO_ORDER, level_order
-from lm3l.app.shell.controls import setting_controls
-from lm3l.app.shell.mirrors import mirror, remembered
+from lm3l.app.shell.mirrors import mirror, remembered, setting_controls
 from lm3l.app.shell.state import Draft
 from lm3l.app.shell.widgets import uploader
 from lm3l.app.shell.workspace import Workspace

@@ -1,23 +1,27 @@
-"""Choosing a table, and saying how its file is read."""
+"""Choosing a table: a sample, an upload and how it is read, or kept work."""
 
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import streamlit as st
 
-from lm3l.app.data.recent import recent_work
 from lm3l.app.shell.mirrors import mirror
+from lm3l.app.shell.sessions import drop_closed_tabs
+from lm3l.app.shell.shelf import SHELVED_UPLOADS
 from lm3l.app.shell.waiting import result_of
 from lm3l.app.shell.widgets import uploader
 from lm3l.app.shell.workspace import Workspace
-from lm3l.core.text import quoted
+from lm3l.core.text import counted, quoted
 from lm3l.io.formats.delimited import SEPARATORS
 from lm3l.io.formats.packed import zipped_tables
 from lm3l.io.reading import FORMAT_NAMES, GUESS
 from lm3l.io.table import Table
 from lm3l.preprocessing.sources import Source, samples
+from lm3l.study.store import Entry, Store
 
 _ENCODINGS = ["utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "mac-roman", "shift-jis", "gb18030"]
 _PREVIEW_ROWS, _PREVIEW_CHARACTERS = 8, 80
@@ -148,3 +152,85 @@ def reading_controls(
         if table and any(column.kind == "date" for column in table.columns):
             orders = {True: "Day first", False: "Month first"}
             choice("Dates", "day_first", orders, "How to read a date such as 01/02/2024.")
+
+
+_ROWS_IN_VIEW, _LONGEST_TITLE = 5, 100
+
+
+def recent_work(space: Workspace) -> None:
+    if (store := space.shelf.store) is None:
+        st.caption(
+            "**Work is not kept here.** A reload drops it, and only your last "
+            f"{SHELVED_UPLOADS} uploads stay open, so save the study on Export."
+        )
+        return
+    space.shelf.settle(0.5)
+    if not (entries := space.shelf.entries()):
+        st.caption(_terms(store))
+        return
+    days = store.keeping.days
+    term = f", kept for {counted(days, 'day')} after your last visit" if days else ""
+    with st.expander(f"Recent work{term}", key="recent-work"):
+        height: Any = 340 if len(entries) > _ROWS_IN_VIEW else "content"
+        with st.container(height=height, border=False, gap="xsmall"):
+            for entry in entries:
+                _show_entry(space, entry)
+        st.caption(
+            f"{_terms(store)} It takes {store.size() / 2**20:,.1f} MB of the "
+            f"{store.keeping.megabytes:,} MB allowed."
+        )
+
+
+def _terms(store: Store) -> str:
+    days = store.keeping.days
+    term = (
+        f"All of it is deleted after {counted(days, 'day')} without a visit."
+        if days
+        else "It stays until you delete it."
+    )
+    reach = (
+        "The link that lm3l prints when it starts brings it to any browser."
+        if store.is_owner
+        else "Only this browser can reach it. If you started lm3l, open the link that it printed, "
+        "and your work will follow you to any browser."
+    )
+    return f"Your work is saved as you go. {term} {reach}"
+
+
+def _show_entry(space: Workspace, entry: Entry) -> None:
+    title, is_open = entry.title or entry.name, entry.id == space.state.work.id
+    decisions = counted(entry.decisions, "decision") if entry.decisions else "no decisions"
+    facts = f"{counted(entry.rows, 'row')}, {counted(entry.runs, 'run')}, {decisions}"
+    use = "open now" if is_open else f"last used {_when(entry.used_at)}"
+    words, buttons = st.columns([3, 2], vertical_alignment="center", gap="xsmall")
+    words.markdown(
+        f"{quoted(title)} {facts}  \n:small[:gray[Added {_when(entry.added_at)}; {use}]]"
+    )
+    with buttons.container(horizontal=True, horizontal_alignment="right"):
+        st.button(
+            "Open", f"open-{entry.id}", on_click=space.open_kept, args=(entry.id,), disabled=is_open
+        )
+        with st.popover("Rename", key=f"rename-{entry.id}"):
+            rename = partial(space.shelf.rename, entry.id)
+            name = f"title-{entry.id}"
+            mirror(st.text_input, "New name", name, title, rename, max_chars=_LONGEST_TITLE)
+        with st.popover("Forget", key=f"forget-{entry.id}"):
+            st.markdown(f"This deletes {quoted(title)} from the server: {facts}.")
+            st.button(
+                "Forget it for good", f"really-{entry.id}", on_click=_forget, args=(space, entry.id)
+            )
+
+
+def _when(moment: float) -> str:
+    """Write a time as the visitor's clock showed it, or in UTC if their zone is unknown."""
+    try:
+        local, zone = datetime.fromtimestamp(moment, ZoneInfo(st.context.timezone or "")), ""
+    except (LookupError, ValueError, OSError):
+        local, zone = datetime.fromtimestamp(moment, UTC), " UTC"
+    return f"{local.day} {local:%b %Y, %H:%M:%S}{zone}"
+
+
+def _forget(space: Workspace, entry: str) -> None:
+    assert space.shelf.store
+    drop_closed_tabs(space.shelf.store)
+    space.forget(entry)

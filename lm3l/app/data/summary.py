@@ -8,9 +8,8 @@ import numpy as np
 import streamlit as st
 
 from lm3l.app.data.counts import held_out
-from lm3l.app.shell.controls import setting_controls
 from lm3l.app.shell.frame import page_path
-from lm3l.app.shell.mirrors import mirror
+from lm3l.app.shell.mirrors import mirror, setting_controls
 from lm3l.app.shell.widgets import notes
 from lm3l.app.shell.workspace import Workspace
 from lm3l.core.limits import MAX_CLASSES

@@ -8,8 +8,8 @@ import streamlit as st
 from streamlit.errors import StreamlitInvalidLayoutContextError
 
 from lm3l.app.data.features import mark_features
-from lm3l.app.shell.controls import setting_controls
 from lm3l.app.shell.jobs import Lane
+from lm3l.app.shell.mirrors import setting_controls
 from lm3l.app.shell.workspace import Workspace
 from lm3l.core.estimators import load_estimators
 from lm3l.evaluation.responses import (

@@ -12,10 +12,9 @@ from lm3l.app.shell.waiting import result_of
 from lm3l.app.shell.widgets import chart, pick_row, show_rows_table, show_table
 from lm3l.app.shell.workspace import Workspace
 from lm3l.core.text import counted, quoted
-from lm3l.evaluation.error_rate import shares_by_fold
-from lm3l.evaluation.runs import Run, rules_and_shares
-from lm3l.fitting import costs
-from lm3l.fitting.rules import RULES_MEANING, SHARES_MEANING, Rules
+from lm3l.evaluation.runs import Run, rules_and_shares, shares_by_fold
+from lm3l.model import costs
+from lm3l.model.rules import RULES_MEANING, SHARES_MEANING, Rules
 from lm3l.plotting.matrix import matrix_figure, shares_figure
 from lm3l.preprocessing.names import row_names
 from lm3l.present import wording

@@ -8,7 +8,7 @@ from typing import Any
 import streamlit as st
 from markupsafe import Markup
 
-from lm3l.app.playground.address import change
+from lm3l.app.playground.controls import change
 from lm3l.app.shell.waiting import result_of
 from lm3l.playground import maps
 from lm3l.playground.lesson import Key, Picture

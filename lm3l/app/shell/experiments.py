@@ -12,7 +12,7 @@ from lm3l.app.shell.jobs import Lane
 from lm3l.app.shell.workspace import Workspace
 from lm3l.core.errors import InputError
 from lm3l.evaluation.experiment import AnyPlan, Experiment
-from lm3l.fitting.costs import QUICK_SECONDS
+from lm3l.model.costs import QUICK_SECONDS
 from lm3l.model.parallel import ClusterError, hosts_scheduler
 from lm3l.preprocessing.folds import split_dataset
 from lm3l.preprocessing.schema import Schema

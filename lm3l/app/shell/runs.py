@@ -12,10 +12,9 @@ from lm3l.analysis.audit import Audit, audit
 from lm3l.analysis.review import FEWEST_ROWS, Review, review_dataset, review_key
 from lm3l.app.shell.waiting import LEAD_SECONDS, result_of
 from lm3l.app.shell.workspace import Workspace
-from lm3l.evaluation.error_rate import cross_validated_errors
-from lm3l.evaluation.experiment import rough_seconds
-from lm3l.evaluation.runs import Path, Run, make_run, run_at_epoch
-from lm3l.fitting import costs
+from lm3l.evaluation.runs import Path, Run, cross_validated_errors, make_run, run_at_epoch
+from lm3l.model import costs
+from lm3l.model.costs import rough_seconds
 from lm3l.model.ranges import Ranges
 from lm3l.order.fate import Fate
 from lm3l.preprocessing.folds import FOLDS

@@ -9,7 +9,7 @@ import streamlit as st
 from lm3l.app.shell.jobs import TURNS, Job, Lane
 from lm3l.app.shell.sessions import workspace
 from lm3l.core.errors import InputError
-from lm3l.fitting.costs import QUICK_SECONDS
+from lm3l.model.costs import QUICK_SECONDS
 from lm3l.model.parallel import ClusterError
 
 Result = TypeVar("Result")

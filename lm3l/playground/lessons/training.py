@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lm3l.core.text import counted
-from lm3l.fitting.training import Training
+from lm3l.model.training import Training
 from lm3l.playground import maps, plane
 from lm3l.playground.lesson import MIDDLE, Key, Lesson, Picture
 from lm3l.playground.maps import (

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import lm3l
 from lm3l._numerics.arrays import sample_rows
-from lm3l.fitting.training import classic_map
 from lm3l.learners.registry import CLASSIC_LEARNERS
+from lm3l.model.training import classic_map
 from tests.learners.classic.shared import NAMES, make, toy_table
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler
 
 from lm3l import LM3L, InputError, MedianKNN
-from lm3l.evaluation.error_rate import cross_validated_errors
+from lm3l.evaluation.runs import cross_validated_errors
 from lm3l.learners.settings import Settings
 from lm3l.preprocessing.folds import make_fold, split_rows
 from tests.conftest import sample_dataset

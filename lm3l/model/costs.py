@@ -1,20 +1,25 @@
-"""Rough running times, to decide what starts by itself and to pace progress bars.
+"""Rough running times, to decide what starts without a click.
 
 The constants come from one core of a recent server processor, on rows that do not repeat.
 """
 
 import numpy as np
 
-from lm3l.fitting.training import has_blocks
 from lm3l.learners.settings import MOST_ANCHORS, Settings
+from lm3l.model.training import has_blocks
 from lm3l.order.order import MOST_COLUMNS_SWEPT, MOST_ROWS_UNCOMPILED
-from lm3l.preprocessing.dataset import Dataset
+from lm3l.preprocessing.dataset import Dataset, GradedRows
 from lm3l.preprocessing.evidence import MOST_ROWS
 from lm3l.preprocessing.weights import rows_by_weight
 
 QUICK_SECONDS = 3.0
 CLASSIC_FIT_SECONDS = 0.5
 _USUAL_ITERATIONS = 100
+
+
+def rough_seconds(rows: GradedRows, fits: int = 1) -> float:
+    """Guess how long this many fits take, by the table's size alone."""
+    return fits * (0.02 + 1.5e-5 * rows.X.size)
 
 
 def counting_seconds(dataset: Dataset) -> float:

@@ -102,12 +102,6 @@ def best_maps_by(
     return [found[stop] for stop in stops]
 
 
-def learn_map(
-    X: Floats, y: Integers, directions: Integers, settings: Settings, gaps: Flags | None = None
-) -> Floats:
-    return best_maps_by([settings.epochs], X, y, directions, settings, gaps)[0]
-
-
 def block_arguments(name: str, seed: int) -> dict[str, Any]:
     """Those of `BlockLearner`, for the classic learner with this name."""
     entry = CLASSIC_LEARNERS[name]
