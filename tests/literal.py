@@ -13,7 +13,7 @@ def is_above(a, b, directions):
 
 def ordered_pairs(X, directions):
     """Every (higher row, lower row)."""
-    rows = np.asarray(X).tolist()
+    rows, directions = np.asarray(X).tolist(), np.asarray(directions).tolist()
     return {
         (i, j)
         for i, j in permutations(range(len(rows)), 2)

@@ -1,8 +1,8 @@
-"""Sharing the cores: a pool for compiled loops, and a limit on BLAS's own threads."""
+"""Sharing the cores: a pool for compiled loops, and limits on BLAS's and OpenMP's threads."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from importlib import import_module
 from threading import Lock
@@ -73,6 +73,18 @@ def one_blas_thread() -> Iterator[None]:
 def _blas() -> ThreadpoolController:
     import_module("scipy.linalg")  # The controller sees only the libraries already loaded.
     return ThreadpoolController().select(user_api="blas")
+
+
+def one_openmp_thread() -> AbstractContextManager[Any]:
+    """Hold scikit-learn's boosting to the calling thread, as folds already share the cores."""
+    limit: AbstractContextManager[Any] = _openmp().limit(limits=1)
+    return limit
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    import_module("sklearn.ensemble")
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def _let_other_threads_set_limits() -> None:

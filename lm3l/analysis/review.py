@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from threadpoolctl import ThreadpoolController
 
 from lm3l._numerics.arrays import Flags, Floats, Integers, Weights, group_rows, with_gaps
+from lm3l._numerics.threads import one_openmp_thread
 from lm3l.core.errors import InputError
 from lm3l.core.progress import chunks, in_steps, phase
 from lm3l.core.text import counted
@@ -275,7 +275,7 @@ def _predicted(
     )
     # The trees cannot bin a column with no value at all.
     rows = np.where(np.isnan(X[train]).all(axis=0), 0.0, X[train])
-    with ThreadpoolController().select(user_api="openmp").limit(limits=1):
+    with one_openmp_thread():
         for step in chunks(_TREES, _CELL_TREES_PER_STEP // rows.size):
             trees.set_params(max_iter=step.stop).fit(rows, ranks[train])
         boosted = trees.predict(X[test])

@@ -6,9 +6,9 @@ from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import ThreadpoolController
 
 from lm3l._numerics.arrays import Floats, Integers, Weights, sample_rows
+from lm3l._numerics.threads import one_openmp_thread
 from lm3l.core.progress import in_steps, phase
 from lm3l.evaluation.scores import (
     Interval,
@@ -212,7 +212,7 @@ def unconstrained_ranks(train: GradedRows, test: GradedRows) -> Integers:
     used = sample_rows(train.y, _MOST_BOOSTED_CELLS // train.X.shape[1], 0)
     rows, classes = train.recorded()[used], train.y[used]
     rows = np.where(np.isnan(rows).all(axis=0), 0.0, rows)  # It cannot bin an empty column.
-    with ThreadpoolController().select(user_api="openmp").limit(limits=1):
+    with one_openmp_thread():
         trees = HistGradientBoostingRegressor(random_state=0).fit(rows, classes)
         expected = trees.predict(test.recorded())
     return np.asarray(expected.round().clip(classes.min(), classes.max()), np.int64)

@@ -14,6 +14,7 @@ from lm3l.io.dates import MONTH_AND_YEAR, looks_like_date, read_dates
 from lm3l.io.grid import Grid
 from lm3l.io.layout import Layout
 from lm3l.io.numbers import (
+    MAY_BE_A_NUMBER,
     PLAIN,
     Readings,
     commonest,
@@ -113,21 +114,22 @@ def word_column(name: str, text: pd.Series, declared: tuple[str, ...] = ()) -> C
     A declared level is a level even if it is spelled like a gap.
     """
     codes, spellings = pd.factorize(text)
-    found = pd.DataFrame({"spelling": spellings, "count": np.bincount(codes)})
     declared_levels = {level_key(level): level for level in declared}
     # Dashes and apostrophes match however they are typed, unless the declared levels part them.
     by_plain_key = {plain_marks(key): key for key in declared_levels}
-    found["key"] = [
+    words, sizes = spellings.tolist(), np.bincount(codes).tolist()
+    keys = [
         key if key in declared_levels else by_plain_key.get(plain := plain_marks(key), plain)
-        for key in map(level_key, spellings.tolist())
+        for key in map(level_key, words)
     ]
-    real = found[~is_gap(found["spelling"]) | found["key"].isin(declared_levels)]
-    usual = real.sort_values("count", ascending=False, kind="stable").drop_duplicates("key")
-    first_seen = usual.set_index("key")["spelling"][real["key"].unique()]
-    seen = dict(zip(first_seen.index.tolist(), first_seen.tolist(), strict=True))
-    levels = declared_levels | seen | declared_levels
-    places = pd.Index(list(levels), dtype=object).get_indexer(found["key"].astype(object))
-    values = np.where(places < 0, np.nan, places)[codes]
+    commonest_at: dict[str, int] = {}
+    for at, (key, is_blank) in enumerate(zip(keys, is_gap(pd.Series(spellings)), strict=True)):
+        if not is_blank and sizes[at] > sizes[commonest_at.setdefault(key, at)]:
+            commonest_at[key] = at
+    levels = declared_levels | {key: words[at] for key, at in commonest_at.items()}
+    levels |= declared_levels
+    places = {key: place for place, key in enumerate(levels)}
+    values = np.array([places.get(key, np.nan) for key in keys], float)[codes]
     return Column(name, Kind.WORDS, text, values, tuple(levels.values()), bool(declared))
 
 
@@ -237,6 +239,8 @@ def kind_of(filled: pd.Series) -> Kind:
     if (is_plain & ~is_month).mean() > 0.5:  # Spares most columns the slow tests below.
         is_sure = is_plain.all() and len(sample) == len(filled)
         return Kind.NUMBER if is_sure or not _are_levels(filled, sample) else Kind.WORDS
+    if sample.str.contains(MAY_BE_A_NUMBER).mean() <= 0.5:  # Nor a date, which has a digit too.
+        return Kind.WORDS
     if looks_like_date(sample).mean() > 0.5:
         return Kind.DATE
     readings = in_one_unit(read_numbers(sample))

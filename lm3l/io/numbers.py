@@ -156,6 +156,7 @@ _MAY_BE_OPEN = r"[<>≤≥]|.\+|[A-Za-z]{2}.* | .*[A-Za-z]{2}"
 EITHER_MARK = "where the mark may stand for decimals or for thousands"
 COULD_BE_THOUSANDS = r"[-+]?[1-9]\d{0,2}\.\d{3}"
 PLAIN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+MAY_BE_A_NUMBER = "[0-9０-９∞]|[Ii][Nn][Ff]|^[^a-z]*[-−–]|[-−–]$"
 _INFINITE = r"[-+]?(?:inf|infinity|∞)"
 CURRENCY = (
     r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫₴¢]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|Rs\.?)"
@@ -290,10 +291,7 @@ def in_one_unit(readings: Readings) -> Readings:
 
 
 def _possible_numbers(text: pd.Series) -> pd.Series:
-    text = text[
-        text.str.contains("[0-9０-９∞]|[Ii][Nn][Ff]|^[^a-z]*[-−–]|[-−–]$")
-        & (text.str.len() <= _LONGEST)
-    ]
+    text = text[text.str.contains(MAY_BE_A_NUMBER) & (text.str.len() <= _LONGEST)]
     return text[~text.str.match(_WORD) | text.str.match(f"infinity|{OPENING_WORD}", case=False)]
 
 

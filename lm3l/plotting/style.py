@@ -74,15 +74,18 @@ def least_width(figure: go.Figure) -> int:
 
 
 def styled(figure: go.Figure, height: int, title: str = "", **layout: Any) -> go.Figure:
+    """Give a figure the shared look. Each part of `layout` replaces any that the figure has."""
+    legend = {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 0}
     usual = {
         "height": height,
         "margin": {"l": 8, "r": 8, "t": 36 if title else 8, "b": 8},
-        "legend": {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 0},
+        "legend": legend | layout.pop("legend", {}),
         "title": {"text": title, "font": {"size": 14}, "x": 0, "xanchor": "left"},
     }
-    for axis in (*figure.select_xaxes(), *figure.select_yaxes()):
-        axis.automargin = True
-    return figure.update_layout(usual, **layout)
+    for name, part in (usual | layout).items():  # `update_layout` takes three times as long.
+        figure.layout[name] = part
+    figure.layout.xaxis.automargin = figure.layout.yaxis.automargin = True
+    return figure
 
 
 def fitted_axis(
