@@ -1,13 +1,16 @@
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 
+import joblib
 import pytest
+from cachetools import cached
 from streamlit.testing.v1 import AppTest
 
 from lm3l.app.data.features import edit_features
 from lm3l.app.shell import waiting
 from lm3l.app.shell.workspace import Workspace
-from lm3l.evaluation.runs import cross_validated_errors
 from lm3l.learners.settings import Settings
 from lm3l.preprocessing.building import outline_schema
 from lm3l.preprocessing.schema import Role
@@ -17,7 +20,17 @@ from tests.conftest import ROOT
 # Where page tests start, whatever the app opens on: the paper's settings.
 SAMPLE = "machine_cpu"
 SETTINGS = Settings(eta0=1e-6, margin=0.1, n_neighbors=50, epochs=300, solver="sgd", keep=None)
-_known_errors = {}
+# Slow results that many tests would repeat, each with a key to all that it depends on.
+SHARED = {
+    "lm3l.app.shell.runs.cross_validated_errors": lambda data, *rest: (data.key, *rest),
+    "lm3l.app.learn.explanation.shares_by_fold": lambda data, *rest: (data.key, *rest),
+    "lm3l.app.learn.outcome._keep_curve": lambda data, seed: (data.key, seed),
+    "lm3l.analysis.review._predicted": lambda *arrays: joblib.hash(arrays),
+    "lm3l.evaluation.validation.unconstrained_ranks": lambda train, test: joblib.hash(
+        (train.recorded(), train.y, test.recorded())
+    ),
+}
+_results = defaultdict(dict)
 
 
 def papers_workspace():
@@ -26,14 +39,6 @@ def papers_workspace():
     space = Workspace()
     space.open(study)
     return space
-
-
-def shared_errors(dataset, settings, epoch):
-    """Five fits that many tests would otherwise repeat."""
-    key = (dataset.key, settings, epoch)
-    if key not in _known_errors:
-        _known_errors[key] = cross_validated_errors(dataset, settings, epoch)
-    return _known_errors[key]
 
 
 class Dashboard:
@@ -120,6 +125,19 @@ def _no_search_for_components(monkeypatch):
     monkeypatch.setattr(f"{manager}.discover_and_register_components", lambda *_, **__: None)
 
 
+@pytest.fixture(autouse=True)
+def _no_polling(monkeypatch):
+    """AppTest would look at its script every millisecond, and take the GIL from it each time."""
+    name = "streamlit.testing.v1.local_script_runner.require_widgets_deltas"
+    poll = resolve_name(name)
+
+    def wait(runner, timeout):
+        runner._script_thread.join(timeout)
+        poll(runner, 1)
+
+    monkeypatch.setattr(name, wait)
+
+
 @pytest.fixture
 def short_keep_curve(monkeypatch):
     """Two of its thirteen points, each of which is a search, for tests of something else."""
@@ -143,7 +161,8 @@ def idle_experiments(monkeypatch):
 
 @pytest.fixture
 def dashboard(patient_pages, short_keep_curve, monkeypatch):
-    monkeypatch.setattr("lm3l.app.shell.runs.cross_validated_errors", shared_errors)
+    for name, key in SHARED.items():
+        monkeypatch.setattr(name, cached(_results[name], key)(resolve_name(name)))
     return Dashboard(papers_workspace())
 
 

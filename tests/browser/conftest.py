@@ -9,10 +9,12 @@ from tests.browser.driver import CHROMIUM_FLAGS, Visitor
 from tests.browser.server import serving
 from tests.conftest import ROOT
 
+FULL_BROWSERS = ("chromium", "chromium-browser", "google-chrome")  # Slower, with the same engine.
+
 
 @pytest.fixture(scope="package")
 def browser():
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    names = (os.environ.get("CHROMIUM", "chromium-headless-shell"), *FULL_BROWSERS)
     path = next(filter(None, map(shutil.which, names)), None)
     if path is None:
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip

@@ -3,6 +3,7 @@ import shutil
 import sqlite3
 import subprocess
 import zipfile
+from functools import cache
 
 import duckdb
 import numpy as np
@@ -13,6 +14,7 @@ import sqlglot
 
 from lm3l import LM3L, Grader, InputError, TableEncoder, load
 from lm3l.cli import main
+from lm3l.model.exporting.spellings import spellings_of
 from lm3l.model.exporting.sql import DIALECTS, sql_text
 from lm3l.study.opening import load_study
 from lm3l.study.writing import study_bytes
@@ -146,8 +148,12 @@ def test_sqlite_refuses_a_missing_column_and_does_not_take_its_name_for_text():
         in_sqlite(sql_text(model), awkward_cases(model).drop(columns=CARE))
 
 
+known_spellings = cache(spellings_of)  # They are the same in every dialect.
+
+
 @pytest.mark.parametrize("dialect", DIALECTS)
-def test_each_dialect_is_one_select_from_cases(dialect):
+def test_each_dialect_is_one_select_from_cases(dialect, monkeypatch):
+    monkeypatch.setattr("lm3l.model.exporting.sql.spellings_of", known_spellings)
     (query,) = sqlglot.parse(sql_text(awkward_model(), dialect), dialect)
     assert query.key == "select"
     assert [table.name for table in query.find_all(sqlglot.exp.Table)] == ["cases"]

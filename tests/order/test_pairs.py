@@ -64,7 +64,8 @@ def test_counts_agree_with_brute_force(table):
 def test_counts_hold_across_word_and_block_edges(n_rows, levels):
     random = np.random.default_rng(n_rows)
     X, y = random.integers(0, levels, (n_rows, 3)), random.integers(0, 4, n_rows)
-    above = (X[:, None] >= X).all(axis=2) & (X[:, None] > X).any(axis=2)
+    at_least = np.all([column[:, None] >= column for column in X.T], axis=0)
+    above = at_least & ~at_least.T
     clash = above & (y[:, None] < y)
     counts = count_pairs(X, y)
     assert (counts.comparable, counts.clashing) == (above.sum(), clash.sum())
