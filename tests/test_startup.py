@@ -28,14 +28,14 @@ EVERY_NAME_AND_COMMAND = (
         ("from lm3l.cli import main; assert main(['--version']) == 0", {"numpy"}),
         (EVERY_NAME_AND_COMMAND, {"streamlit"}),
         (f"from lm3l.cli import main; assert main({AUDIT!r}) == 0", SLOW),
-        (f"from lm3l.cli import main; assert main({[*AUDIT, '--auto']!r}) == 0", SLOW),
+        (f"from lm3l.cli import main; assert main({[*AUDIT, '--no-auto']!r}) == 0", SLOW),
         (f"from lm3l.cli import main; assert main({FIT!r}) == 0", {"scipy.stats"}),
         (
             "from tests.app.conftest import Dashboard; assert 'of 235' in Dashboard().run().text",
             SLOW,
         ),
     ],
-    ids=["version", "every name and command", "audit", "audit --auto", "fit", "first page"],
+    ids=["version", "every name and command", "audit", "audit --no-auto", "fit", "first page"],
 )
 def test_it_runs_without_the_slow_imports(code, unwanted):
     assert unwanted & modules_after(code) == set()

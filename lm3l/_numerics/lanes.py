@@ -190,7 +190,7 @@ def multiply_rows(left: Floats, right: Floats, rows: Integers, result: Floats) -
 
 
 def counting(stop: int) -> Integers:
-    """0, 1, 2 and so on, as `multiply` takes them: unsigned, which spares a check of the sign."""
+    """Count from 0 in unsigned integers, which spare `multiply` a check of the sign."""
     return np.arange(stop, dtype=np.uint64)
 
 

@@ -42,7 +42,7 @@ class Audit:
         return self.order.clashes_with(row, self.y)
 
     def fewest_changes(self, fixed: Flags | None = None) -> Integers:
-        """The class ranks after the smallest relabelling that leaves no clash or conflict."""
+        """Find the class ranks after the smallest relabelling that leaves no clash or conflict."""
         return monotone_ranks(self.order, self.y, fixed)
 
 
@@ -59,7 +59,7 @@ def audit(
 
 
 def grouping_columns(table: Table, dataset: Dataset) -> list[str]:
-    """Those that part the rows into groups worth comparing within."""
+    """List the columns that part the rows into groups worth comparing within."""
     most = min(MOST_GROUPS, len(table) // 2)
     return [c.name for c in table.columns if c.name != dataset.target and 1 < c.distinct <= most]
 

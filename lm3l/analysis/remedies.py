@@ -197,7 +197,7 @@ def _against_idleness(dataset: Dataset, run: Run, earlier: Run, moved: str) -> I
 
 
 def _bolder(now: Settings, names: Sequence[str], steps: Sequence[int]) -> Iterator[Remedy]:
-    """Each of these controls, moved by each number of steps."""
+    """Offer each of these controls, moved by each number of steps."""
     for name in (name for name in names if name in now.in_play()):
         about, stops = SETTINGS[name], stops_of(name, now)
         here = stops.index(getattr(now, name))
@@ -223,7 +223,7 @@ def _fewer_criteria(dataset: Dataset) -> Iterator[Remedy]:
 
 
 def _other_criteria(dataset: Dataset) -> Iterator[Remedy]:
-    """An order with few ties, of the present criteria where they serve; or a second criterion."""
+    """Offer an order with few ties, or a second criterion where there is only one."""
     schema, rates = dataset.schema, tie_rates(dataset)
     now = schema.criteria_in_use
     choices = sorted(schema.monotone, key=lambda name: (name not in now, rates[name]))

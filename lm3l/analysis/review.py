@@ -39,7 +39,7 @@ class Condition:
     value: float
 
     def holds(self, values: Floats) -> Flags:
-        """Never for a gap."""
+        """Flag the rows that meet the condition. A gap never does."""
         column = values[:, self.feature]
         return np.asarray(
             self.side * column >= self.side * self.value if self.side else column == self.value

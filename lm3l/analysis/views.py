@@ -63,7 +63,7 @@ class RowView:
 
 
 def telling_columns(dataset: Dataset) -> list[int]:
-    """Criteria first, as clashes show only along them, and of those the ones with fewest ties."""
+    """Rank the columns to draw: criteria first, as clashes show along them, then by fewest ties."""
     ties = [_tied_shares(column).mean() for column in dataset.X[:MOST_POINTS].T]
     return np.lexsort((ties, dataset.directions == 0)).tolist()
 
@@ -84,7 +84,7 @@ def _tied_shares(values: Floats) -> Floats:
 
 
 def view_rows(dataset: Dataset, components: Floats, columns: tuple[int, int] | None) -> RowView:
-    """On two encoded columns, or with None on the first two principal components."""
+    """Lay the rows out on two encoded columns, or with None on two principal components."""
     random = np.random.default_rng(0)
     rows = np.sort(random.permutation(len(dataset))[:MOST_POINTS])
     X, gaps = dataset.X[rows], rows_of(dataset.gaps, rows)
@@ -139,7 +139,7 @@ def _in_own_units(
 
 
 def _jitter(values: Floats, by_rank: bool, random: np.random.Generator) -> Floats:
-    """Never so wide that two different values mingle."""
+    """Draw shifts that spread equal values, but never so far that two different ones mingle."""
     shares, steps = _tied_shares(values), np.diff(np.unique(values / 2))
     if len(steps) == 0 or shares.max() < _MANY_TIES:
         return np.zeros(len(values))
@@ -170,7 +170,7 @@ def lost_partners(dataset: Dataset, components: Floats, row: int) -> Integers:
 
 
 def row_with_a_lost_pair(dataset: Dataset, components: Floats) -> int:
-    """Of a few rows, the one that the map frees of most clashes, or else parts from most rows."""
+    """Pick, of a few rows, the one that the map frees of most clashes, or parts from most rows."""
     rows = sample_rows(dataset.y, MOST_POINTS, 0)
     before, after = _orders(dataset, components, rows)
     tried = np.flatnonzero(before.placed)[:: len(rows) // _ROWS_TRIED + 1]

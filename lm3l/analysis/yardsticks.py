@@ -39,7 +39,7 @@ class Segment:
 
 
 def ranked_pairs(order: Order, y: Integers) -> tuple[Integers, Integers]:
-    """By row: the agreeing pairs that it is in, and those and the clashing together."""
+    """Count each row's agreeing pairs, and its agreeing and clashing pairs together."""
     below, above = order.count_below(y), order.upside_down().count_below(y.max() - y)
     agreeing = below.agreeing + above.agreeing
     return order.weighed(agreeing), order.weighed(agreeing + below.clashing + above.clashing)
@@ -76,7 +76,7 @@ def agreement_by_classes(
 def leans(
     misses: Floats, units: Integers, parts: Integers, weights: Weights | None = None
 ) -> list[tuple[Interval, bool]]:
-    """Flags the clearest lean, then judges the others without it, so that it taints none.
+    """Flag the clearest lean, then judge the other parts without it, so that it taints none.
 
     The intervals hold for all the parts at once.
     """

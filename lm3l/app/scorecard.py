@@ -239,7 +239,7 @@ def _edit_buttons(space: Workspace, model: Grader, at: int, draft: Card, key: st
 
 
 def undo_button(space: Workspace, log: CardLog) -> None:
-    """Its key names the version, so that a double click undoes one edit."""
+    """Offer to undo the last edit. The key names the version, so a double click undoes one."""
     if st.button("Undo the last edit", key=f"undo-{hash(log)}", disabled=not log.edits):
         _keep(space, log.undone())
 

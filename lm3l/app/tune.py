@@ -50,7 +50,7 @@ def choose_sweep(space: Workspace) -> Sweep | None:
 
 
 def _grid(space: Workspace, field: str, is_pair: bool) -> tuple[float, ...]:
-    """Two full grids would make hundreds of fits, so a pair starts from thinned ones."""
+    """Ask for one setting's values. A pair starts from thinned grids, to spare hundreds of fits."""
     paper = PAPER_GRIDS[field]
     start = paper[:: -(-len(paper) // _COARSE_VALUES)] if is_pair else paper
     key = grid_widget(field, is_pair)

@@ -36,16 +36,16 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
     _finite: bool | str = True  # "allow-nan" where it has its own answer for a gap.
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The class of each row, as one of the labels given to `fit`."""
+        """Predict the class of each row, as one of the labels given to `fit`."""
         ranks = self._predict_ranks(self._query_rows(X))
         return self.classes_[ranks]
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """The probability of each class, in the order of `classes_`."""
+        """Give the probability of each class, in the order of `classes_`."""
         return self._probabilities(self._query_rows(X))
 
     def score(self, X: ArrayLike, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows predicted exactly. Unlike scikit-learn's, it takes grades like 2.5."""
+        """Give the share of exact predictions. Unlike scikit-learn's, it takes grades like 2.5."""
         predicted, true = self.predict(X), column_or_1d(np.asarray(y))
         check_consistent_length(predicted, true, sample_weight)
         return float(np.average(predicted == true, weights=sample_weight))
@@ -73,7 +73,7 @@ class OrderedClassifier(ClassifierMixin, BaseEstimator):
         return []
 
     def to_arrays(self) -> Arrays:
-        """All that was learned from class ranks, for a study file."""
+        """Pack all that was learned from class ranks, for a study file."""
         return {"classes": self.classes_} | self._learned_arrays()
 
     def from_arrays(self, stored: Stored, n_features: int) -> Self:

@@ -109,7 +109,7 @@ class Card:
         )
 
     def to_arrays(self) -> Arrays:
-        """Each array starts with one more number, as a stored one is never empty."""
+        """Pack the card. Each array starts with one more number, as a stored one is never empty."""
         arrays = {"cutoffs": np.array([0, *self.cutoffs], float)}
         for at, bands in enumerate(self.bands):
             arrays[f"{at}.points"] = np.array([bands.gap, *bands.points], float)

@@ -87,7 +87,7 @@ class NeighbourClassifier(OrderedClassifier):
         stored.require(np.bincount(self._point_of, minlength=len(self._points)).all())
 
     def _training_points(self, X: ArrayLike, y: Any) -> Integers:
-        """Remembers the distinct rows, and gives the class rank of every row."""
+        """Remember the distinct rows, and give the class rank of every row."""
         COUNT.check("n_neighbors", self.n_neighbors)
         rows, ranks = self._training_rows(X, y)
         self._points, self._point_of = distinct_rows(rows)

@@ -293,7 +293,7 @@ class MonotonicFuzzyKNN(NeighbourClassifier):
         return self.class_relevance * own + (1 - self.class_relevance) * around
 
     def _intervals(self, ranks: Integers, queries: Floats | None) -> tuple[Integers, Integers]:
-        """Where the rows contradict each other, every class is allowed."""
+        """Find the classes that the order allows: all, where the rows contradict each other."""
         n_classes = len(self.classes_)
         low, high = class_intervals(
             self._points, ranks, self.directions_, queries, n_classes=n_classes

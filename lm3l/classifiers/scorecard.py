@@ -160,7 +160,7 @@ class Scorecard(ThresholdClassifier):
         return pd.DataFrame(lines, columns=["feature", "band", "points"])
 
     def exceedance(self, queries: Floats) -> Floats:
-        """Each chance passes a half just where the total reaches its cut-off."""
+        """Give P(y > c), which passes a half just where the total reaches the cut-off."""
         leads = self.card_.points(queries).sum(axis=1)[:, None] - np.array(self.card_.cutoffs)
         return logistic(LOG_ODDS_A_POINT * (leads + 0.5))
 

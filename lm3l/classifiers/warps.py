@@ -162,7 +162,7 @@ def _fit(ramps: Ramps, passed: Flags, counts: Floats | float, adapts: bool) -> F
 def least_of_quadratic(
     hessian: Floats, pull: Floats, bounded: Flags, held: Flags
 ) -> tuple[Floats, Flags]:
-    """Where x·hessian·x / 2 − pull·x is least with x[bounded] ≥ 0, and which of those are 0.
+    """Minimise x·hessian·x / 2 − pull·x with x[bounded] ≥ 0, and flag those of them that are 0.
 
     `held` is a guess at the latter. scipy's solvers take none, and so are many times slower here.
     """

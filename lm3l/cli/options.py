@@ -78,7 +78,7 @@ scheduler_flag = click.option(
 
 
 def flags_for(settings: Mapping[str, Setting], *, with_defaults: bool = True) -> Decorator:
-    """Without defaults, a flag that is not given is None."""
+    """Make a flag for each setting. Without defaults, a flag that is not given is None."""
     return all_of([_flag(name, about, with_defaults) for name, about in settings.items()])
 
 
@@ -269,7 +269,7 @@ def set_folds(study: Study, flags: dict[str, Any]) -> None:
 
 
 def criteria_offer(study: Study, flags: dict[str, Any]) -> str:
-    """For an order that is too sparse: the criteria that would be proposed, if they differ."""
+    """Offer the proposed criteria for an order that is too sparse, if they differ."""
     with suppress(InputError):
         proposed = _schema_of(study.table, flags | {"auto": True, "criteria": ()})[0]
         if set(proposed.criteria_in_use) != set(study.schema.criteria_in_use):

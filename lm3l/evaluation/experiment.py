@@ -22,7 +22,7 @@ class Plan(Protocol):
         """All that the results depend on."""
 
     def groups(self) -> list[list[Task]]:
-        """A group is the folds of one point, and counts only once all of them are in."""
+        """List the tasks by point. A point counts only once all of its folds are in."""
 
 
 AnyPlan = TypeVar("AnyPlan", bound=Plan)

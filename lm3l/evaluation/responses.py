@@ -124,7 +124,7 @@ def needs_preview(dataset: Dataset, settings: Settings) -> bool:
 
 
 def make_preview(dataset: Dataset, settings: Settings) -> Run:
-    """A quick run that hints at a slow one: on a sample of the rows, with fewer epochs if need be.
+    """Make a quick run that hints at a slow one: on a sample, with fewer epochs if need be.
 
     λ changes neither the sample nor the epochs, so its moves can be compared.
     """
@@ -147,7 +147,7 @@ def make_preview(dataset: Dataset, settings: Settings) -> Run:
 
 
 def suited_settings(dataset: Dataset) -> Settings:
-    """The paper's method, stopped where the table's own training path has pairs left to watch.
+    """Choose settings of the paper's method under which the table has pairs left to watch.
 
     That is the last stop of the epochs that keeps most of the pairs which are tied on no
     criterion. The rate goes down if the path loses them too soon, and up if it loses none.

@@ -16,6 +16,7 @@ from lm3l._numerics.arrays import Floats, apply_map, rows_of, sample_rows, with_
 from lm3l.classifiers.registry import PLAINEST
 from lm3l.core.progress import in_steps, phase, quietly
 from lm3l.evaluation.scores import mean_error, predicted_in_fold
+from lm3l.learners.lm3l.memory import remembered, remembering
 from lm3l.learners.settings import Settings
 from lm3l.model.costs import counting_seconds
 from lm3l.model.rules import Rules, distance_shares
@@ -72,9 +73,14 @@ def shares_by_fold(dataset: Dataset, settings: Settings, epoch: int | None = Non
 
 
 def fold_map(train: GradedRows, settings: Settings, epoch: int | None) -> Floats:
+    """Learn a fold's map once, for both its errors and its shares of the distance."""
     from lm3l.model.grader import StudyMetric, learned_map  # The first page fits nothing.
 
-    return learned_map(StudyMetric(None, settings, epoch), train)
+    metric, rows = StudyMetric(None, settings, epoch), (train.X, train.y, train.gaps)
+    with remembering():
+        return remembered(
+            lambda: learned_map(metric, train), *rows, train.directions, settings, epoch
+        )
 
 
 _PATH_SECONDS, _PATH_POINTS = 0.05, (10, 25)  # The fewest and most, by what that time allows.
@@ -218,7 +224,7 @@ def path_of(dataset: Dataset, training: Training) -> Path:
 
 
 def sample_of(dataset: Dataset, size: int) -> Dataset:
-    """At most this many rows, under a digest of their own, so that no study takes it for all."""
+    """Sample the rows, under a digest of their own, so that no study takes them for all."""
     rows = sample_rows(dataset.y, size, 0)
     by_row = {
         name: getattr(dataset, name)[rows] for name in ("values", "X", "y", "given_y", "rows")

@@ -17,7 +17,7 @@ from lm3l.preprocessing.dataset import GradedRows
 
 
 def c_index(y_true: Any, y_pred: Any) -> float:
-    """The share of pairs with different true classes that the predictions put in order.
+    """Measure the share of pairs with different true classes that the predictions put in order.
 
     Parameters
     ----------
@@ -68,7 +68,7 @@ def mean_error(true: Integers, predicted: Integers) -> float:
 
 
 def _on_the_same_scale(y_true: Any, y_pred: Any) -> Any:
-    """Plain labels, as `predict` returns them, take their order from the true ones."""
+    """Turn predicted labels into ranks, in the order of the true ones."""
     dtype = getattr(y_true, "dtype", None)
     if not isinstance(dtype, pd.CategoricalDtype) or not dtype.ordered:
         return y_pred

@@ -41,7 +41,7 @@ def score_table(records: pd.DataFrame, score: str) -> pd.DataFrame:
 
 
 def average_ranks(scores: pd.DataFrame, score: str) -> pd.DataFrame:
-    """By method: 1 is best, and tied methods share their ranks."""
+    """Average each method's ranks. 1 is best, and tied methods share their ranks."""
     losses = (-SCORES[score] * scores.T).round(12)
     return pd.DataFrame(
         {
@@ -89,7 +89,7 @@ def pairwise_tests(records: pd.DataFrame, score: str) -> Pairwise:
 
 @lru_cache(256)
 def _sign_test(wins: int, ties: int, losses: int) -> Posterior:
-    """The test sees only these counts, which most pairs of methods share with others."""
+    """Run the sign test on its counts alone, which most pairs of methods share with others."""
     signs = np.repeat([1, 0, -1], [wins, ties, losses])
     return bayesian_sign_test(signs, np.zeros(len(signs)), random_state=0)
 

@@ -87,12 +87,12 @@ class Validation:
         return weighted_means(values, self.weights, self.units, parts, least)
 
     def confusion(self) -> Integers:
-        """By true class, then predicted."""
+        """Count the rows by true class, down the side, and by predicted class."""
         size = len(self.dataset.class_names)
         return class_counts(self.true, self.predictions[MODEL], self.weights, size)
 
     def calibration(self) -> pd.DataFrame:
-        """For "this class or higher": the mean chance given in each band, and how often it was."""
+        """Set the chances of "this class or higher" against how often it was so, in bands."""
         chances = self.probabilities[:, :0:-1].cumsum(axis=1)[:, ::-1]
         ranks = np.arange(1, chances.shape[1] + 1)
         cells = pd.DataFrame(
@@ -138,7 +138,7 @@ class Validation:
         return dict(zip(ranks.tolist(), held, strict=True))
 
     def by_segment(self, column: str) -> list[tuple[str, int, Interval, Interval]]:
-        """Each one's name, rows, MAE, and lean: the classes by which it is predicted too high."""
+        """Give each segment's name, rows, MAE, and by how much it is predicted too high."""
         parts, names = segments_of(self.dataset.table[column], self.dataset.rows[self.rows])
         misses = self.predictions[MODEL] - self.true
         errors, leans = self.means(np.abs(misses), parts), self.means(misses, parts, -np.inf)

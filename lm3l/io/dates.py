@@ -120,7 +120,7 @@ def date_text(days: float) -> str:
 
 
 def with_first_days(text: pd.Series) -> pd.Series:
-    """Each period as "1 Apr 2024". A short year stays short."""
+    """Write each period as its first day, such as "1 Apr 2024". A short year stays short."""
     periods = text[text.str.fullmatch(f"(?:{PERIOD})", case=False)]
     if periods.empty:
         return text

@@ -184,7 +184,7 @@ def plain_marks(text: str) -> str:
 
 
 def number_in(text: str, decimal: str) -> float:
-    """Signed digits under this decimal mark, or NaN."""
+    """Read signed digits under this decimal mark, or give NaN."""
     if text.lstrip("-") == "inf":
         return float(text)
     if not re.fullmatch(f"-?{_notation(decimal)}", text):

@@ -220,7 +220,7 @@ def _graded_letters(column: Column) -> tuple[str, ...] | None:
 
 
 def letter_order(levels: Sequence[str]) -> tuple[str, ...] | None:
-    """Grades such as C, B+ or A2, lowest first, on the guess that A is the best."""
+    """Order grades such as C, B+ or A2, lowest first, on the guess that A is the best."""
     grades = [_LETTER_GRADE.fullmatch(level_key(plain_marks(level))) for level in levels]
     if len(levels) < 2 or not all(grades):
         return None

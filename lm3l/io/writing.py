@@ -52,7 +52,7 @@ def _defused(column: pd.Series) -> pd.Series:
 
 
 def unused_name(name: str, taken: Iterable[str]) -> str:
-    """`name`, numbered if need be, so that an added column never replaces the user's own."""
+    """Number `name` if need be, so that an added column never replaces the user's own."""
     used, candidate, number = {folded(other) for other in taken}, name, 1
     while folded(candidate) in used:
         number += 1

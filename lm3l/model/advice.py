@@ -163,7 +163,7 @@ def advice_for(
 
 
 def room_of(model: Grader, case: Floats, way: int) -> list[Option]:
-    """For each feature that can move the class that `way` by itself, the first value that does."""
+    """Find the first value at which each feature alone moves the class that `way`, if one does."""
     goal = _goal(model, case, int(model.grade(case)[0][0]) + way)
     moves = {at: np.array([value]) for at, value in crossings(goal).items()}
     points = varied(case, moves)
@@ -184,7 +184,7 @@ def _option(goal: Goal, point: Floats) -> Option:
 
 
 def _obstacles(goal: Goal, free: Goal, limited: list[int]) -> tuple[int, ...]:
-    """Lifts every limit, then puts back each one that can be spared."""
+    """Find the limits that bar the way: lift them all, then put back each that can be spared."""
 
     def opens(lifted: list[int], thorough: bool = False) -> bool:
         ranges = list(goal.ranges)

@@ -34,7 +34,7 @@ def counting_seconds(dataset: Dataset) -> float:
 
 
 def proposing_seconds(dataset: Dataset) -> float:
-    """For the proposals of all the folds."""
+    """Guess how long the proposals of all the folds take."""
     cells = min(len(dataset), MOST_ROWS) * len(dataset.table.columns)
     return 2.5e-6 * cells if dataset.schema.proposed else 0.0
 
@@ -61,5 +61,5 @@ def run_seconds(dataset: Dataset, settings: Settings) -> float:
 
 
 def validation_seconds(dataset: Dataset, settings: Settings) -> float:
-    """Five fits on four fifths of the rows, most of which stop before the last epoch."""
+    """Guess how long the folds' fits take. They have fewer rows, and most stop early."""
     return 3 * fitting_seconds(dataset, settings) + proposing_seconds(dataset)

@@ -132,7 +132,7 @@ def pull_text(graded: GradedRows, case: Floats, pull: Floats, at: int) -> str:
 
 
 def effect_of(model: Grader, feature: int) -> tuple[Floats, Floats]:
-    """Values of the feature, and the mean class if every row had that value."""
+    """Trace the mean class if every row had the same value of the feature, for several values."""
     graded = model.graded_.expanded()
     known = graded.values[:, feature][~np.isnan(graded.values[:, feature])]
     values = np.unique(known)

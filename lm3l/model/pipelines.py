@@ -83,7 +83,7 @@ class Coding:
         return cells
 
     def feature_of(self, name: Hashable) -> int:
-        """By the name of a column, or of the category that several are spread from."""
+        """Find a feature by the name of a column, or of the category that it is spread from."""
         for at, own in enumerate(self.indices):
             if str(name) in (self.features[at], *(self.names[column] for column in own)):
                 return at
@@ -100,7 +100,7 @@ def advise(
     n: int = 3,
     data: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
-    """The cheapest different sets of changes that bring a case to a wanted class.
+    """Find the cheapest different sets of changes that bring a case to a wanted class.
 
     Every option has been predicted, and none of its changes can be dropped. Changes keep to whole
     numbers and levels, and to the usual values in training. A gap is never filled in. What a case

@@ -193,7 +193,7 @@ class Goal:
         return np.flatnonzero((point != self.case) & ~np.isnan(point)).tolist()
 
     def costs(self, points: Floats) -> Floats:
-        """By point and feature."""
+        """Price each point's change in each feature."""
         costs = np.zeros(points.shape)
         for at in np.flatnonzero(((points != self.case) & ~np.isnan(points)).any(axis=0)).tolist():
             costs[:, at] = self.ranges[at].costs(self.case[at], points[:, at])
@@ -281,7 +281,7 @@ def _climb(goal: Goal, point: Floats, moves: dict[int, Floats]) -> Reach:
 
 
 def nearest_that_reach(goal: Goal, point: Floats, ends: dict[int, tuple[float, float]]) -> Floats:
-    """For each feature by itself, from a value that falls short to one that reaches the class.
+    """Search each feature by itself, from a value that falls short to one that reaches the class.
 
     Gives the first value on the way that does, at the column's precision.
     """
@@ -299,7 +299,7 @@ def nearest_that_reach(goal: Goal, point: Floats, ends: dict[int, tuple[float, f
 
 
 def crossings(goal: Goal) -> dict[int, float]:
-    """By feature: the nearest value at which that feature alone reaches the class."""
+    """Find the nearest value at which each feature alone reaches the class."""
     moves = {at: goal.candidates(at, _TRIES_A_PASS) for at in range(len(goal.ranges))}
     points = varied(goal.case, moves)
     if len(points) == 0:

@@ -103,14 +103,14 @@ def best_maps_by(
 
 
 def block_arguments(name: str, seed: int) -> dict[str, Any]:
-    """Those of `BlockLearner`, for the classic learner with this name."""
+    """Give the arguments of `BlockLearner` for the classic learner with this name."""
     entry = CLASSIC_LEARNERS[name]
     free = {"free": entry.make(seed), "rescale": True, "max_free_rows": entry.most_rows}
     return free | {"random_state": seed}
 
 
 def classic_map(name: str, X: Floats, y: Integers, seed: int) -> Fitted:
-    """Fitted on a sample if the table is large."""
+    """Fit the named classic learner, on a sample if the table is large."""
     entry = CLASSIC_LEARNERS[name]
     rows = sample_rows(y, entry.most_rows, seed)
     is_sample = len(rows) < len(y)

@@ -61,7 +61,7 @@ class _Scratch(NamedTuple):
 
 
 def count_below(ranks: list[Integers], classes: Integers) -> Integers:
-    """Per row: the rows strictly below it, those of a higher class, and those of a lower.
+    """Count the rows strictly below each row: all, those of a higher class, and of a lower.
 
     A row must be strictly below in each of the tables of `ranks`.
     """

@@ -86,7 +86,7 @@ class Order:
         return self.at_least(rows, others) & ~self.at_least(others, rows)
 
     def matrix(self) -> Flags:
-        """[i, j] is whether row i is above row j. For small tables."""
+        """Tell, at [i, j], whether row i is above row j. For small tables."""
         return self.above(np.arange(len(self))[:, None], EVERY_ROW)
 
     @cached_property

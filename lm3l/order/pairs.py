@@ -132,7 +132,7 @@ def count_pairs(
 def count_ranked(
     X: Floats, classes: Integers, directions: Integers, weights: Weights | None = None
 ) -> PairCounts:
-    """`count_pairs` for checked input and class ranks."""
+    """Count as `count_pairs` does, for checked input and class ranks."""
     return count_in(Order.of(X, directions, weights=weights), classes, X[:, directions == 0])
 
 
@@ -159,7 +159,7 @@ def count_in(order: Order, classes: Integers, free: Floats | None = None) -> Pai
 
 
 def clashes_per_row(X: ArrayLike, y: Any, directions: Directions = None) -> Integers:
-    """How many clashing pairs each row is in.
+    """Count the clashing pairs that each row is in.
 
     Parameters
     ----------

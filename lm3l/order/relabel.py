@@ -19,7 +19,7 @@ _FIRST_LOOK_ROWS = 20_000
 
 
 def relabel(X: ArrayLike, y: Any, directions: Directions = None) -> Any:
-    """Labels with no clashing or conflicting pair, as few as possible differing from `y`.
+    """Change as few labels of `y` as possible, so that no pair clashes or conflicts.
 
     Row order plays no part. Past ten million clashing and conflicting pairs, counting repeated
     rows once, it raises `InputError`.
@@ -55,7 +55,7 @@ def relabel(X: ArrayLike, y: Any, directions: Directions = None) -> Any:
 
 
 def monotone_ranks(order: Order, ranks: Integers, fixed: Flags | None = None) -> Integers:
-    """`relabel` for checked input and class ranks. Clashes among `fixed` rows are left."""
+    """Relabel checked input with class ranks. Clashes among `fixed` rows are left."""
     mended, fixed = ranks.copy(), np.zeros(len(ranks), bool) if fixed is None else fixed
     weights = np.where(fixed, len(ranks), 1)  # One fixed row outweighs all the others.
     if (placed := order.placed).any():

@@ -40,7 +40,7 @@ class _Scratch(NamedTuple):
 
 
 def count_below(ranks: Integers, classes: Integers) -> Integers:
-    """Per row: the rows strictly below it, those of a higher class, and those of a lower."""
+    """Count the rows strictly below each row: all, those of a higher class, and of a lower."""
     points = joint_ranks(ranks)
     kinds = joint_ranks([points, classes])
     order = inverse_permutation(kinds) if are_distinct(kinds) else stable_order(kinds)

@@ -33,22 +33,22 @@ def faded(colour: str, opacity: float = 0.25) -> str:
 
 
 def class_colours(n_classes: int) -> list[str]:
-    """Viridis without its darkest end, which vanishes on a dark page."""
+    """Give each class a colour of Viridis, whose darkest end would vanish on a dark page."""
     return list(sample_colorscale("Viridis", np.linspace(0.12, 0.98, n_classes).tolist()))
 
 
 def plain(text: str) -> str:
-    """Users' text for Plotly, which would render tags and links in it."""
+    """Escape users' text for Plotly, which would render tags and links in it."""
     return html.escape(text, quote=False)
 
 
 def label(text: str, longest: int = _LONGEST_LABEL) -> str:
-    """As `plain`, cut short in the middle so that an axis leaves room for the plot."""
+    """Escape a text, and cut it short in the middle so that an axis leaves room for the plot."""
     return plain(_shortened(text, longest))
 
 
 def wrapped(text: str, width: int = _TITLE_LINE) -> str:
-    """As `label`, over a few lines."""
+    """Escape and shorten a text, over a few lines."""
     lines = textwrap.wrap(_shortened(text, _MOST_LINES * width), width)
     return "<br>".join(map(plain, lines))
 
@@ -65,7 +65,7 @@ def legend_height(names: Sequence[str]) -> int:
 
 
 def no_narrower_than(figure: go.Figure, width: int) -> go.Figure:
-    """On a narrow screen it is to scroll sideways, so dragging must not zoom."""
+    """Make a figure scroll sideways on a narrow screen, where dragging must not zoom."""
     return figure.update_layout(meta={"least_width": width}, dragmode=False)
 
 
@@ -110,7 +110,7 @@ def fitted_axis(
 
 
 def _axis_values(feature: Feature | None, values: Floats) -> Floats:
-    """Plotly reads a number on a date axis as milliseconds."""
+    """Turn dates into milliseconds, as Plotly reads a number on a date axis."""
     return values * 86_400_000 if feature and feature.kind is Kind.DATE else values
 
 

@@ -76,7 +76,7 @@ def _line(sweep: Sweep, summary: pd.DataFrame, measure: str) -> go.Figure:
 
 
 def _format(summary: pd.DataFrame, measure: str) -> str:
-    """Means of a few clashes would all round to the same number."""
+    """Choose a measure's format, with a decimal where means of a few clashes would round alike."""
     is_few = measure == "clashes_left" and summary[measure].max() < _FEW_CLASHES
     return ".1f" if is_few else _FORMATS[measure]
 

@@ -89,7 +89,7 @@ def trade_off_figure(
     before = control.before
 
     def points(counts: Mapping[str, Tally], name: str, **style: Any) -> go.Scatter:
-        """A map makes no new pair, so all that are counted after it were kept."""
+        """Place counts in the plane. A map makes no new pair, so all that they count were kept."""
         comparable, clashing = np.array([*counts.values()]).reshape(-1, 2).T
         return go.Scatter(
             x=(comparable - clashing) / max(1, before.consistent),

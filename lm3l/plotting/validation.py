@@ -84,7 +84,7 @@ def importance_figure(found: Validation) -> go.Figure:
 def effect_figures(
     dataset: GradedRows, effects: Mapping[int, tuple[Floats, Floats]]
 ) -> list[go.Figure]:
-    """On one scale, so that a slight effect looks slight."""
+    """Draw each feature's effect on one scale, so that a slight effect looks slight."""
     heights = np.concatenate([means for _, means in effects.values()])
     low, high = np.floor(heights.min()), max(np.ceil(heights.max()), np.floor(heights.min()) + 1)
     yaxis = class_axis(dataset) | {"range": [low - 0.1, high + 0.1], "title": None}

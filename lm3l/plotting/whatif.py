@@ -37,7 +37,7 @@ def feature_axis(graded: GradedRows, at: int) -> tuple[Callable[[Floats], Floats
 
 
 def probabilities_figure(graded: GradedRows, probabilities: Floats) -> go.Figure:
-    """Upright bars, or lying ones where the classes' names would not fit side by side."""
+    """Draw the chances as bars, lying down where the classes' names would not fit side by side."""
     names = graded.class_names
     bars = go.Bar(
         marker_color=style.class_colours(len(probabilities)),
@@ -61,7 +61,7 @@ def probabilities_figure(graded: GradedRows, probabilities: Floats) -> go.Figure
 
 
 def _brief(feature: Feature, value: float) -> str:
-    """The hover text has every digit."""
+    """Round a value for a bar's label. The hover text has every digit."""
     if feature.kind is Kind.NUMBER:
         value = float(f"{value:.4g}" if abs(value) < 1000 else f"{value:.0f}")
     return style.label(feature.text(value) or "a gap")
@@ -151,7 +151,7 @@ def profile_figure(graded: GradedRows, case: Floats, profile: Profile) -> go.Fig
 
 
 def warp_figures(graded: GradedRows, warps: Sequence[Curve], case: Floats) -> list[go.Figure]:
-    """In the user's units and on one scale, the steepest first. A category is a row of bars."""
+    """Draw the warps in the user's units, on one scale, the steepest first. Levels get bars."""
     encoder = graded.encoder
     drawn = []
     for place, feature in enumerate(graded.features):

@@ -47,7 +47,7 @@ def with_codes_as_gaps(table: Table, missing: Mapping[str, Sequence[str]]) -> Ta
 
 
 def coded_cells(column: Column, codes: Sequence[str]) -> Flags:
-    """By spelling, or by value where the column holds numbers: -9 is also -9.0."""
+    """Flag the cells that hold a code: by spelling, or among numbers by value, as -9 is -9.0."""
     keys = {level_key(code) for code in codes}
     spellings = [text for text in column.text.unique().tolist() if level_key(text) in keys]
     found: Flags = column.text.isin(spellings).to_numpy()
@@ -155,7 +155,7 @@ def plain_gaps(table: Table, column: Column) -> list[str]:
 def unanswered_codes(
     table: Table, column: Column, order: Sequence[str] | None, *, is_target: bool
 ) -> list[str]:
-    """Its words to read as gaps. One that the stated `order` lists is a level."""
+    """List a column's words for "no answer". One that the stated `order` lists is a level."""
     listed = {level_key(level) for level in order or ()}
     codes = [
         word for word in _words(column) if is_no_answer(word) and level_key(word) not in listed

@@ -241,7 +241,7 @@ def _by_itself(
 
 
 def _is_a_finer_grade(column: Column, found: Evidence) -> bool:
-    """A firm's name gives its class away too, but there are far more firms than grades."""
+    """Tell a finer grade from a firm's name, which gives the class away too but has more levels."""
     return found.giveaway.is_leak and len(column.levels) <= MAX_CLASSES
 
 

@@ -69,7 +69,7 @@ def group_units(dataset: Dataset, cv: CV | None = None) -> Integers:
 
 
 def moments(dataset: Dataset, name: str) -> Floats:
-    """Numbers that rise with time, and NaN for a gap."""
+    """Read a column as numbers that rise with time, with NaN for a gap."""
     column = dataset.table[name]
     if order := dataset.schema.levels.get(name):
         return ordered_values(column, order)[dataset.rows]
@@ -178,7 +178,7 @@ def split_groups(
 
 
 def _split_in_time(times: Floats) -> list[Split]:
-    """Each stretch but the first is tested on all before it. A row with no time is in none."""
+    """Test each stretch of time but the first on all before it. A row with no time is in none."""
     known = np.sort(times[~np.isnan(times)])
     if len(known) == 0 or known[0] == known[-1]:
         return []

@@ -34,7 +34,7 @@ class Giveaway:
 
 
 def giveaway(values: Floats, classes: Integers, direction: int) -> Giveaway:
-    """For a column with no gaps. With a direction, cuts along it are tried too."""
+    """Guess the class from a column with no gaps: by its levels, and by cuts if it is ordered."""
     constant_misses = len(classes) - np.bincount(classes).max()
     if len(classes) < _FEWEST_ROWS or constant_misses < _FEWEST_MISSES:
         return Giveaway()
@@ -57,7 +57,7 @@ def giveaway(values: Floats, classes: Integers, direction: int) -> Giveaway:
 
 
 def _right_by_others_of_level(cells: Integers) -> int:
-    """Rows whose class leads among the other rows of their level, so that names get none right."""
+    """Count the rows whose class leads among the others of their level. Names get none right."""
     runner_up, top = np.sort(cells, axis=1)[:, -2:].T
     return int(top[top - 1 > runner_up].sum())
 

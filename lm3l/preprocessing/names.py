@@ -64,7 +64,7 @@ def own_columns(table: Table) -> list[str]:
 
 
 def holds_codes(column: Column) -> bool:
-    """Numbers that are only names, as postal codes are. A quantity has no leading zeros."""
+    """Tell numbers that are only names, as postal codes are. A quantity has no leading zeros."""
     if column.kind is not Kind.NUMBER or column.unit:
         return False
     known = np.flatnonzero(~np.isnan(column.values[:_CELLS_LOOKED_AT]))
@@ -79,7 +79,7 @@ def holds_codes(column: Column) -> bool:
 
 
 def holds_remarks(column: Column) -> bool:
-    """Words down the side, whose gaps must not cost a row."""
+    """Tell a column of occasional remarks, whose gaps must not cost a row."""
     n_filled = len(column.values) - column.gaps
     recorded = n_filled / len(column.values)
     if _REMARK_NAME.search(" ".join(name_words(column.name))):
@@ -106,7 +106,7 @@ def is_identifier(table: Table, column: Column) -> bool:
 
 
 def holds_names(column: Column) -> bool:
-    """Names, symbols or free text: words, most of which are too rare to learn anything from."""
+    """Tell names, symbols or free text: words, most of which are too rare to learn from."""
     if len(column.levels) <= USUAL_MOST_LEVELS or proposed_order(column):
         return False
     sizes = np.sort(np.bincount(column.values[~np.isnan(column.values)].astype(np.int64)))

@@ -242,7 +242,7 @@ class Schema:
         return replace(self, merge=_with_entry(others, name, parts))
 
     def with_missing(self, name: str, codes: Sequence[str]) -> "Schema":
-        """A code for a gap is no longer a level."""
+        """Set a column's codes for a gap, which are then no longer levels."""
         keys = {level_key(code) for code in codes}
         levels = [level for level in self.levels.get(name, ()) if level_key(level) not in keys]
         return replace(self, missing=_with_entry(self.missing, name, codes)).with_levels(

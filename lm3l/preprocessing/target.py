@@ -100,7 +100,7 @@ def with_target(table: Table, schema: Schema, name: str) -> Schema:
 
 
 def _is_a_scale(column: Column) -> bool:
-    """Few values, or the notches of a scale: whole numbers with hardly a hole between them."""
+    """Tell a scale: few values, or whole numbers with hardly a hole between them."""
     if column.distinct <= FEW_CLASSES:
         return True
     known = column.values[~np.isnan(column.values)]

@@ -32,7 +32,7 @@ class Trend:
 
 
 def midranks(values: Floats | Integers) -> Floats:
-    """From 0 to 1. Ties share their middle, and gaps stay gaps."""
+    """Rank values from 0 to 1. Ties share their middle, and gaps stay gaps."""
     known = ~np.isnan(values)
     _, indices, sizes = np.unique(values[known], return_inverse=True, return_counts=True)
     ranks = np.full(len(values), np.nan)
@@ -76,7 +76,7 @@ def trends_with_others_equal(
 
 
 def groups_along(ranks: Floats) -> Integers:
-    """Each value if there are few, and else stretches of about equal size."""
+    """Group the rows by value if there are few, and else in stretches of about equal size."""
     wanted = int(np.clip(len(ranks) // 8, 2, _GROUPS))
     groups = np.unique(ranks, return_inverse=True)[1]
     if groups.max() < wanted:

@@ -30,7 +30,7 @@ def settings_texts(run: Run) -> dict[str, str]:
 
 
 def settings_sentence(settings: Settings, without: Container[str] = ()) -> str:
-    """Leaves out what is off, and a choice that is the paper's."""
+    """List the settings in words, leaving out what is off, and a choice that is the paper's."""
     phrases = []
     for name, about in settings.in_play().items():
         value, is_choice = getattr(settings, name), isinstance(about.allowed, OneOf)
@@ -128,7 +128,7 @@ def pair_figures(control: Fate, after: Tally) -> list[Figure]:
 
 
 def run_figures(run: Run, earlier: Run | None) -> list[Figure]:
-    """As `pair_figures`, with the change since the `earlier` run."""
+    """Give `pair_figures`, with the change since the `earlier` run."""
     pairs, nmi = pair_figures(run.control, Tally.of(run.fate.after))
     if earlier is None:
         return [pairs, nmi]
@@ -152,7 +152,7 @@ def distance_figures(run: Run) -> list[Figure]:
 
 
 def preview_figures(preview: Run) -> list[Figure]:
-    """Shares alone, as a sample's counts would pass for the table's."""
+    """Give a preview's shares alone, as a sample's counts would pass for the table's."""
     fate = preview.fate
     return [
         Figure(wording.KEPT, "100%", f"≈ {percent(fate.kept_share)}"),

@@ -22,7 +22,7 @@ def measures_html(
     is_wide: bool = False,
     run: int | str | None = None,
 ) -> str:
-    """`columns` has the measures before, after and for the control. A run's get their meanings."""
+    """Lay out the measures before, after and for the control. A run's get their meanings."""
     values = {"columns": columns, "meanings": meanings, "is_wide": is_wide, "run": run}
     return render_template("measures.html", **values)
 

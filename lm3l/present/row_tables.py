@@ -67,7 +67,7 @@ def with_case_on_top(
 def clashes_summary(
     table: Table, dataset: Dataset, audit: Audit, within: str | None = None
 ) -> tuple[str, str]:
-    """A headline and its detail."""
+    """Sum up the clashes in a headline and its detail."""
     counts = audit.counts
     pairs = counted(counts.comparable, "comparable pair")
     scope = "" if within is None else f" with the same {quoted(within)}"
@@ -116,7 +116,7 @@ def ranked_file(table: Table, dataset: Dataset, before: Audit, after: Audit | No
 
 
 def _partners(audit: Audit, row: int) -> Integers:
-    """The widest gap in class first, and then the most alike."""
+    """List the rows that clash with one: the widest gap in class first, and then the most alike."""
     others = np.flatnonzero(audit.clashes_with(row))
     apart = np.linalg.norm(audit.order.points[others] - audit.order.points[row], axis=1)
     return others[np.lexsort((apart, -np.abs(audit.y[others] - audit.y[row])))]
@@ -153,7 +153,7 @@ def conflicts_table(table: Table, dataset: Dataset, audit: Audit, most: int) -> 
 
 
 def changed_rows(audit: Audit, ranks: Integers) -> Integers:
-    """Those with the most clashes first."""
+    """List the rows whose label changes, those with the most clashes first."""
     rows = np.flatnonzero(ranks != audit.y)
     return rows[np.argsort(-audit.clashes[rows], kind="stable")]
 

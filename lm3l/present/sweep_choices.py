@@ -55,7 +55,7 @@ def point_name(sweep: Sweep, point: pd.Series) -> str:
 
 
 def learned_points(summary: pd.DataFrame) -> pd.DataFrame:
-    """Lowest error first."""
+    """List a sweep's points, the lowest error first."""
     return summary[summary["distance"] == LEARNED].sort_values("mae", kind="stable")
 
 

@@ -126,7 +126,7 @@ def _is_idle(fate: Fate) -> bool:
 
 
 def _against_chance(fate: Fate, control_does: str) -> tuple[str, bool]:
-    """A control that leaves nothing to compare, or everything as it was, is no yardstick."""
+    """Set a map against dropping pairs at random, where the control is no yardstick."""
     sentence = f"A control that learns nothing {control_does}"
     if fate.kept_share is None or fate.removed_share is None:
         return f"{sentence}.", False

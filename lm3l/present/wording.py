@@ -49,7 +49,7 @@ AFTER_THE_MAP = (
 
 
 def percent(share: float | None) -> str:
-    """Rounded, but never to 0% or 100% unless it is exactly so."""
+    """Write a share as a whole percentage, but never as 0% or 100% unless it is exactly so."""
     if share is None:
         return UNDEFINED
     if 0 < share < 0.005:
@@ -58,7 +58,7 @@ def percent(share: float | None) -> str:
 
 
 def fine_percent(share: float | None) -> str:
-    """Three significant digits, for shares that are often tiny, and one for the tiniest."""
+    """Write a share that is often tiny, with three significant digits, or one for the tiniest."""
     if share is None:
         return UNDEFINED
     if share == 0:
@@ -69,7 +69,7 @@ def fine_percent(share: float | None) -> str:
 
 
 def float_format(column: str) -> str:
-    """For a table's column of scores or of ranks."""
+    """Choose the format of a table's column of scores or of ranks."""
     return "%.1f" if column in _COARSE else "%.2f" if "rank" in column else "%.3f"
 
 

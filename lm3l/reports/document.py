@@ -44,7 +44,7 @@ def _prose(text: str) -> Markup:
 
 
 def _plot(figure: go.Figure) -> Markup:
-    """Plotly's JSON spells "<" as an escape, so no text can close the script that holds it."""
+    """Embed a figure. Plotly's JSON escapes "<", so no text can close the script that holds it."""
     plain = go.Figure(figure).update_layout(template={"layout": _LOOK})
     config = {"displaylogo": False, "responsive": True}
     height = f"{figure.layout.height}px"

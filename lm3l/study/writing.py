@@ -139,7 +139,7 @@ class Manifest(ModelFile, kw_only=True):
 
 
 def recast(record: Any, kind: Any, **others: Any) -> Any:
-    """A `kind` with the fields of `record` that it shares, and these others."""
+    """Make a `kind` from the fields of `record` that it shares, and these others."""
     shared = (name for name in kind.__annotations__ if name not in others)
     return kind(**{name: getattr(record, name) for name in shared}, **others)
 

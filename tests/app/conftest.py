@@ -23,7 +23,6 @@ SETTINGS = Settings(eta0=1e-6, margin=0.1, n_neighbors=50, epochs=300, solver="s
 # Slow results that many tests would repeat, each with a key to all that it depends on.
 SHARED = {
     "lm3l.app.shell.runs.cross_validated_errors": lambda data, *rest: (data.key, *rest),
-    "lm3l.app.learn.explanation.shares_by_fold": lambda data, *rest: (data.key, *rest),
     "lm3l.app.learn.outcome._keep_curve": lambda data, seed: (data.key, seed),
     "lm3l.analysis.review._predicted": lambda *arrays: joblib.hash(arrays),
     "lm3l.evaluation.validation.unconstrained_ranks": lambda train, test: joblib.hash(

@@ -3,6 +3,7 @@
 import re
 
 from playwright.sync_api import expect
+from streamlit.proto.BackMsg_pb2 import BackMsg
 
 from lm3l.app.shell.frame import TASKS
 
@@ -14,20 +15,24 @@ CHROMIUM_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
-# Notes whether the server has begun a run since the browser last sent it anything.
+# Notes whether the server has begun the run that the browser last asked it for.
 WATCH_FOR_ANSWERS = """
     const send = WebSocket.prototype.send;
     WebSocket.prototype.send = function (message) {
-        window.answer = 'awaited';
+        const isIdle = document.querySelector('[data-test-script-state=notRunning]');
+        if (message[0] === RERUN) window.answer = isIdle ? 'awaited' : null;
         return send.call(this, message);
     };
+    for (const kind of ['pointerdown', 'keydown']) {
+        addEventListener(kind, () => window.answer === 'begun' && (window.answer = null), true);
+    }
     new MutationObserver(changes => {
         const begun = changes.some(change => change.oldValue === 'notRunning');
         if (begun && window.answer === 'awaited') window.answer = 'begun';
     }).observe(document, {
         subtree: true, attributeFilter: ['data-test-script-state'], attributeOldValue: true,
     });
-"""
+""".replace("RERUN", str(BackMsg.RERUN_SCRIPT_FIELD_NUMBER << 3 | 2))  # A message's first byte.
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -49,7 +54,7 @@ class Visitor:
     def settle(self):
         """Waits until no script runs and no progress bar shows, for several looks in a row.
 
-        Fewer looks do once the server has answered, as no run is then still on its way.
+        It takes few once the server has answered, and many while a busy one has yet to.
         """
         self.page.evaluate("window.calmLooks = 0")
         self.page.wait_for_function(
@@ -58,7 +63,8 @@ class Visitor:
                 const calm = app.dataset.testScriptState === 'notRunning'
                     && !app.querySelector('[data-testid=stProgress], [data-testid=stSkeleton]');
                 window.calmLooks = calm ? window.calmLooks + 1 : 0;
-                if (window.calmLooks < (window.answer === 'begun' ? 3 : 6)) return false;
+                const needed = {begun: 3, awaited: 40}[window.answer] ?? 6;
+                if (window.calmLooks < needed) return false;
                 window.answer = null;
                 return true;
             }""",

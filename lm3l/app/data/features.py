@@ -80,7 +80,7 @@ def mark_features(space: Workspace) -> None:
 
 
 def features_frame(space: Workspace) -> pd.DataFrame:
-    """In the file's order, so that no row moves when it is edited."""
+    """List the features with their evidence in the file's order, so that no edit moves a row."""
     draft = space.draft
     schema, evidence = draft.schema, space.evidence_on(draft)
     criteria, curves = schema.criteria_in_use, _sparklines(evidence)
@@ -103,7 +103,7 @@ def features_frame(space: Workspace) -> pd.DataFrame:
 
 
 def _sparklines(evidence: Mapping[str, Evidence]) -> dict[str, list[float]]:
-    """On one scale, so that flat looks flat. A leak would flatten all the others."""
+    """Put the features' curves on one scale, but for leaks, which would flatten the rest."""
     curves = {name: found for name, found in evidence.items() if found.mean_classes}
     fair = [h for e in curves.values() if e.finding is not Finding.LEAK for h in e.mean_classes]
     low, high = min(fair, default=0), max(fair, default=1)
@@ -145,7 +145,7 @@ def _bulk_edit(space: Workspace, names: list[str]) -> None:
 def _news(
     edits: Mapping[int, Mapping[str, Any]], frame: pd.DataFrame, heading: str
 ) -> dict[str, Any]:
-    """The browser sends every edit that it has seen, and not only the last."""
+    """Pick out the edits that change a cell, as the browser sends every edit that it has seen."""
     return {
         frame["Feature"].iloc[row]: cells[heading]
         for row, cells in edits.items()
@@ -154,7 +154,7 @@ def _news(
 
 
 def _grid_key(space: Workspace, frame: pd.DataFrame) -> str:
-    """The grid keeps its key, and so its sorting and place, until an old edit would mislead."""
+    """Name the grid. It keeps its key, and so its sorting, until an old edit would mislead."""
     stem = f"grid-{hash((space.draft.table.digest, *frame['Feature']))}"
     edition = space.widgets.grid_edition
     edits = st.session_state.get(f"{stem}-{edition}", {}).get("edited_rows", {})

@@ -30,7 +30,7 @@ _SHOWN_APART = ("bins", "keep_gaps", "fill_gaps")
 
 
 def edit_one_column(space: Workspace) -> None:
-    """Turns by itself to a column that stands in the way."""
+    """Draw one column's levels and codes, and turn to a column that stands in the way."""
     draft = space.draft
     name, problem = _column_at_fault(draft)
     if problem:

@@ -148,7 +148,7 @@ def show_summary(space: Workspace, counts: PairCounts | None) -> None:
 
 
 def _offer_direct(space: Workspace) -> None:
-    """A table of a few rows can show no trend, though its owner knows of one."""
+    """Offer to mark the ordered columns direct, as a table of a few rows can show no trend."""
     draft = space.draft
     ordered = [name for name, found in space.evidence_on(draft).items() if found.mean_classes]
     if ordered and not draft.schema.monotone:

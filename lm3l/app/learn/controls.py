@@ -32,7 +32,7 @@ _TURN_SECONDS, _POLL_SECONDS = 0.5, 0.7
 
 
 def settings_controls(space: Workspace) -> dict[str, Any]:
-    """Draws the controls, and returns the place of each strip by its control's name."""
+    """Draw the controls, and return the place of each strip by its control's name."""
     study = space.study
     settings = study.settings
     in_play = settings.in_play(has_free_features=not study.dataset.directions.all())
@@ -73,7 +73,7 @@ def features_popover(space: Workspace) -> None:
 
 
 def keep_filling_strips(space: Workspace, strips: dict[str, Any]) -> None:
-    """Draws what is known of the strips, and works on the rest between the visitor's moves."""
+    """Draw what is known of the strips, and work on the rest between the visitor's moves."""
     study = space.study
     if not strip_trials(study.dataset, study.settings):
         strips["key"].caption("Too large to try the other values.")

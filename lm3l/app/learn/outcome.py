@@ -33,7 +33,7 @@ _PLANE = "trade-off"
 
 
 def run_or_progress(space: Workspace) -> Run | None:
-    """The current run. Until a slow one is done, draws a preview and then its path so far."""
+    """Give the current run. Until a slow one is done, draw a preview and then its path so far."""
     study = space.study
     dataset, settings = study.dataset, study.settings
     if settings == STARTING and not study.runs:

@@ -45,7 +45,7 @@ _CONFIG = {"displayModeBar": False, "doubleClick": False, "showTips": False}
 
 
 def dress(scene: Scene) -> Look:
-    """Adds the page's styles, and returns the size of its figures."""
+    """Add the page's styles, and return the size of its figures."""
     width, height = _window_size()
     is_narrow = width < _PHONE_WIDTH
     zoom = max(1.0, min(width / _USUAL["width"], height / _USUAL["height"], 3))

@@ -29,7 +29,7 @@ def follow(
     plan: AnyPlan,
     schema: Schema | None,
 ) -> Experiment[AnyPlan] | None:
-    """The experiment to show. Until `plan` is started it is the earlier one, and says so.
+    """Start or watch an experiment, and give the one to show: the earlier, until `plan` starts.
 
     An experiment runs on while its page is closed, and is replaced only by another.
     """

@@ -25,7 +25,7 @@ def mirror(
     /,
     **options: Any,
 ) -> Value:
-    """A widget that shows `value`, which is kept elsewhere, and reports each change to it."""
+    """Draw a widget that shows `value`, which is kept elsewhere, and report each change to it."""
     # The browser holds a list's choice by its words, so new words are a new value to it.
     words = options.get("format_func", str)(value) if widget == st.selectbox else None
     key = _key(name, (value, words))
@@ -41,7 +41,7 @@ def mirror(
 
 
 def _key(name: str, look: tuple[object, object]) -> str:
-    """A new key whenever something other than the widget has changed what it shows.
+    """Give a widget's key, which is new whenever something else has changed what it shows.
 
     Every rerun brings the values of all the browser's widgets. Under the old key, one that
     set out before the change arrived would pass for the visitor changing it back.
@@ -68,7 +68,7 @@ def _report_change(name: str, key: str) -> None:
 
 
 def _as_default(widget: Callable[..., Any], value: Any, options: dict[str, Any]) -> dict[str, Any]:
-    """The browser starts a widget whose code arrived late at its default, and reports a change."""
+    """Make the value the widget's default, as one whose code arrives late starts from that."""
     parameters = inspect.signature(widget).parameters
     if "index" in parameters:
         offered = list(options["options"])
@@ -79,7 +79,7 @@ def _as_default(widget: Callable[..., Any], value: Any, options: dict[str, Any])
 def remembered(
     widget: Callable[..., Any], label: str, key: str, default: Value, **options: Any
 ) -> Value:
-    """A widget whose value outlasts a change of page, for as long as it is on offer."""
+    """Draw a widget whose value outlasts a change of page, for as long as it is on offer."""
     choices = workspace().state.shown
     value = choices.get(key, default)
     offered = options.get("options")
@@ -97,7 +97,7 @@ _OFF = -math.inf  # To a widget, None means that nothing is chosen.
 def setting_controls(
     settings: Mapping[str, Setting], record: object, change: Callable[..., object], prefix: str = ""
 ) -> None:
-    """Shows these fields of `record`. `change` gets a new value under its field's name."""
+    """Draw these fields of `record`. `change` gets a new value under its field's name."""
 
     def report(name: str, new: Any) -> None:
         change(**{name: None if new == _OFF else new})

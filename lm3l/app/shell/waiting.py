@@ -31,7 +31,7 @@ def result_of(
     starts_within: float = QUICK_SECONDS,
     meanwhile: Callable[[], object] = lambda: None,
 ) -> Result | None:
-    """The result if it is ready. If not, draws in its place whatever leads to it.
+    """Give the result if it is ready, or else draw in its place whatever leads to it.
 
     `work` runs on another thread, so it must not touch Streamlit or the study. It starts by itself
     if its expected `seconds` are at most `starts_within`, and otherwise waits for its button.
@@ -84,7 +84,7 @@ def show_progress(
     has_news: Callable[[], bool] = lambda: False,
     meanwhile: Callable[[], object] = lambda: None,
 ) -> None:
-    """Redraws itself alone until the job ends or has news, and then the whole page."""
+    """Draw a job's progress and Stop, and redraw the whole page once it ends or has news."""
     if job.future.done() or job.is_stopped or has_news():
         st.rerun()
     with st.container(horizontal=True, vertical_alignment="center"):

@@ -26,7 +26,7 @@ _MOST_ROWS_SENT, _MOST_CELLS_SENT = 500, 20_000
 
 
 def open_tab(key: str, tabs: dict[str, Callable[[], None]]) -> None:
-    """Tabs of which only the open one is computed."""
+    """Draw tabs, and compute only the open one."""
     choices = workspace().state.shown
     labels = list(tabs)
     if st.session_state.get(key) not in labels:
@@ -66,14 +66,14 @@ def notes(sentences: Iterable[str]) -> None:
 
 
 def download_csv(label: str, name: str, make: Callable[[], pd.DataFrame], **options: Any) -> None:
-    """`make` runs on the click, on another thread."""
+    """Offer a table as CSV. `make` runs on the click, on another thread."""
     st.download_button(
         label, lambda: csv_bytes(make()), name, "text/csv", on_click="ignore", **options
     )
 
 
 def show_table(frame: pd.DataFrame, pinned: str | None = None, **options: Any) -> Any:
-    """Whole if it is short. Cells and headers are drawn as plain text."""
+    """Draw a grid of plain text, which scrolls only if the table is long."""
     options.setdefault("height", "content" if len(frame) <= _MOST_ROWS_UNSCROLLED else 420)
     longest = max(_SHORTEST_CUT, _MOST_CHARACTERS_SENT // max(1, frame.size))
     frame = frame.map(
@@ -96,7 +96,7 @@ def show_wrapped(frame: pd.DataFrame) -> None:
 
 
 def show_rows_table(frame: pd.DataFrame, **options: Any) -> Any:
-    """The rows' names stay in view while their features scroll by."""
+    """Draw a table of rows, whose names stay in view while their features scroll by."""
     return show_table(frame, pinned=frame.columns[0], **options)
 
 
@@ -128,7 +128,7 @@ def uploader(
     max_upload_size: int = MAX_FILE_BYTES // 2**20,
     **options: Any,
 ) -> None:
-    """Hands each file to `take`, then empties itself so that the server lets go of it."""
+    """Hand each uploaded file to `take`, then empty the box so that the server lets go of it."""
     uploads = workspace().widgets.uploads
     taken = uploads[name]
     key = f"upload-{name}-{taken}"

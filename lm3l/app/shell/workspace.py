@@ -52,7 +52,7 @@ class Messages:
 
 class Workspace:
     def __init__(self, store: Store | None = None) -> None:
-        """With a store, it opens on the work that was last used there."""
+        """Open the first sample, or with a store, the work that was last used there."""
         self.widgets, self.messages = Widgets(), Messages()
         self.is_connected: Callable[[], bool] = lambda: True
         self.jobs = JobBoard(lambda: self.is_connected())
@@ -75,7 +75,7 @@ class Workspace:
         return self.state.unusable or Draft(self.study.source, self.study.table, self.study.schema)
 
     def evidence_on(self, draft: Draft) -> dict[str, Evidence]:
-        """By column, or empty while the target is not usable. A change of role reuses it."""
+        """Give each column's evidence, or none if the target is unusable. New roles reuse it."""
         schema = draft.schema
         classes = schema.target, schema.bins, schema.merge
         key = (draft.table.digest, *classes, schema.levels, schema.missing, schema.weight)
@@ -86,7 +86,7 @@ class Workspace:
         return self._evidence[1]
 
     def switch_to(self, name: str) -> None:
-        """A sample comes back as it was left, or else starts afresh."""
+        """Open a table by name, as it was left. A sample that was never used starts afresh."""
         work, kept = self.state.shelf.get(name), self.shelf.kept_sample(name)
         if kept and (work is None or self.shelf.is_untouched(work)):
             self.open_kept(kept)

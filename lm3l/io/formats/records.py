@@ -89,7 +89,7 @@ def _is_keyed_by_case(document: dict[str, Any]) -> bool:
         return False
 
     def signs_of_cases(names: list[str], cells: list[list[Any]]) -> tuple[bool, bool, int]:
-        """Cases are numbered, hold both words and numbers, and outnumber the columns."""
+        """Give the signs of cases: numbered, of both words and numbers, and many."""
         kinds = ({isinstance(cell, str) for cell in own if cell is not None} for own in cells)
         return all(map(str.isdigit, names)), all(len(kind) > 1 for kind in kinds), len(names)
 

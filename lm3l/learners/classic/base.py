@@ -138,7 +138,7 @@ def class_codes(y: Any, negative_is_unknown: bool = False) -> Integers:
 
 
 def class_sizes(codes: Integers) -> Integers:
-    """Rows per class. Refuses labels that give nothing to pull together or to push apart."""
+    """Count each class's rows. Refuse labels that give nothing to pull together or push apart."""
     sizes = np.bincount(codes[codes != UNKNOWN])
     if len(sizes) < 2:
         found = "only one class" if len(sizes) else "no class"

@@ -106,7 +106,7 @@ class ITML_Supervised(PairLearner):
         return square_root(metric) if np.isfinite(metric).all() else metric
 
     def _project_in_turn(self, metric: Floats, differences: Floats, is_similar: Flags) -> None:
-        """Bregman's method: sweep over the pairs until their multipliers settle."""
+        """Project onto each pair's constraint in turn until the multipliers settle (Bregman)."""
         max_iter, tol = self._checked("max_iter", WHOLE), self._checked("tol", AMOUNT)
         softness = 1 / float(self._checked("gamma", POSITIVE))
         signs = np.where(is_similar, 1.0, -1.0)

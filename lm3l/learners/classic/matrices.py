@@ -183,7 +183,7 @@ def distance_blocks(X: Floats) -> Iterator[tuple[slice, Floats]]:
 
 
 def own_entries(block: slice) -> tuple[np.ndarray, np.ndarray]:
-    """Where a block's rows meet themselves."""
+    """Index the entries in which a block's rows meet themselves."""
     return np.arange(block.stop - block.start), np.arange(block.start, block.stop)
 
 

@@ -109,7 +109,7 @@ def keep_curve(
     seed: int = 0,
     keeps: Sequence[float] = CURVE_KEEPS,
 ) -> pd.DataFrame:
-    """What `LM3L(keep=..., random_state=seed)` does to the pairs, for each of `keeps`.
+    """Trace what `LM3L(keep=..., random_state=seed)` does to the pairs, for each of `keeps`.
 
     The columns are `keep`, `kept_share` (of the consistent pairs) and `removed_share` (of
     the clashes), from exact counts. A share is NaN if there are no such pairs.

@@ -85,7 +85,7 @@ def _kinds(X: Floats, classes: Integers, rows: Integers) -> tuple[Integers, Inte
 
 
 def _has_triplet(classes: Integers) -> Flags:
-    """From each anchor's class, followed by its neighbours' in rising order."""
+    """Flag the anchors with a triplet, from their class and their neighbours' in rising order."""
     own, others = classes[:, :1], classes[:, 1:]
     above, below = (others >= own) & (others < others[:, -1:]), others > others[:, :1]
     return np.asarray((above | (below & (others <= own))).any(axis=1))

@@ -67,6 +67,6 @@ def _forms(text: str) -> set[str]:
 
 
 def _lowered(text: str) -> set[str]:
-    """SQLite lowers the letters A to Z alone, and the others lower them all."""
+    """Lower a text as SQLite does, the letters A to Z alone, and as other databases do."""
     text = re.sub(" +", " ", text.strip(" "))
     return {text.lower(), re.sub("[A-Z]+", lambda letters: letters[0].lower(), text)}
