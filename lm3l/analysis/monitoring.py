@@ -10,7 +10,7 @@ import pandas as pd
 from lm3l._numerics.arrays import Flags, Floats, Integers, Weights
 from lm3l.core.errors import InputError
 from lm3l.core.text import counted, listed, quoted
-from lm3l.evaluation.scores import Interval, c_index, class_counts, weighted_means
+from lm3l.evaluation.scores import Interval, c_index, class_counts, scores_by_row, weighted_means
 from lm3l.io.table import Column, Kind, Table, is_no_answer
 from lm3l.model.drift import ACT, WATCH, Stability, stability
 from lm3l.model.grader import Grader
@@ -121,9 +121,7 @@ class Monitoring:
         misses = self.predicted - self.true
         order = c_index(self.true[tested], self.predicted[tested])
         return {
-            "mae": self._mean(np.abs(misses), tested),
-            "accuracy": self._mean(misses == 0, tested),
-            "within_one": self._mean(np.abs(misses) <= 1, tested),
+            **{name: self._mean(own, tested) for name, own in scores_by_row(misses).items()},
             "c_index": Interval(order, np.nan, np.nan),
             "lean": self._mean(misses, tested, -np.inf),
             "held": self._mean(self._holds, tested),
@@ -144,9 +142,7 @@ class Monitoring:
         if not len(misses := self._held_out_misses):
             return {}
         return {
-            "mae": float(np.abs(misses).mean()),
-            "accuracy": float((misses == 0).mean()),
-            "within_one": float((np.abs(misses) <= 1).mean()),
+            **{name: float(own.mean()) for name, own in scores_by_row(misses).items()},
             "c_index": c_index(self.ranges.true, self.ranges.predicted),
             "lean": float(misses.mean()),
             "held": self.rate,

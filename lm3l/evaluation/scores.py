@@ -67,6 +67,11 @@ def mean_error(true: Integers, predicted: Integers) -> float:
     return float(np.abs(predicted - true).mean())
 
 
+def scores_by_row(misses: Integers) -> dict[str, np.ndarray]:
+    """Give each row's part in the scores that are plain means, from predicted less true ranks."""
+    return {"mae": np.abs(misses), "accuracy": misses == 0, "within_one": np.abs(misses) <= 1}
+
+
 def _on_the_same_scale(y_true: Any, y_pred: Any) -> Any:
     """Turn predicted labels into ranks, in the order of the true ones."""
     dtype = getattr(y_true, "dtype", None)

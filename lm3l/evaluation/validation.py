@@ -16,6 +16,7 @@ from lm3l.evaluation.scores import (
     interval_of,
     mean_error,
     resampled_sums,
+    scores_by_row,
     weighted_means,
 )
 from lm3l.model.explaining import effect_of
@@ -26,7 +27,6 @@ from lm3l.preprocessing.dataset import Dataset, GradedRows
 from lm3l.preprocessing.folds import Split, fold_tasks, group_units, segments_of, split_dataset
 
 MODEL, CONSTANT, UNCONSTRAINED = "model", "constant", "unconstrained"
-SCORES = ("mae", "accuracy", "within_one", "c_index")
 _MOST_TESTED, _MOST_BOOSTED_CELLS = 20_000, 5_000_000  # In each fold.
 _SHUFFLED_CELLS, _MOST_EFFECTS = 8_000, 12
 _CALIBRATION_BINS, _FEWEST_IN_A_BIN = 10, 10
@@ -145,9 +145,9 @@ class Validation:
         return list(zip(names, np.bincount(parts).tolist(), errors, leans, strict=True))
 
     def _scores_of(self, predicted: Integers) -> dict[str, Interval]:
-        misses = np.abs(predicted - self.true)
-        means = [self.means(values)[0] for values in (misses, misses == 0, misses <= 1)]
-        return dict(zip(SCORES, [*means, self._c_index(predicted)], strict=True))
+        by_row = scores_by_row(predicted - self.true)
+        means = {name: self.means(values)[0] for name, values in by_row.items()}
+        return means | {"c_index": self._c_index(predicted)}
 
     def _c_index(self, predicted: Integers) -> Interval:
         """Find the C-index over the pairs within a fold, where one model gave both answers."""

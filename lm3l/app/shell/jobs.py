@@ -3,12 +3,13 @@
 import threading
 import time
 import weakref
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from enum import Enum, auto
 from typing import Any, Generic, TypeVar
+
+from cachetools import LRUCache
 
 from lm3l._numerics.threads import core_count
 from lm3l.core.progress import Cancelled, watching
@@ -121,7 +122,7 @@ class JobBoard:
         self._is_attended = is_attended
         self._slots: dict[str, Job[Any]] = {}
         self._lasting: set[str] = set()
-        self._finished: OrderedDict[tuple[str, Hashable], Job[Any]] = OrderedDict()
+        self._finished: LRUCache[tuple[str, Hashable], Job[Any]] = LRUCache(_REMEMBERED_RESULTS)
 
     def find(self, slot: str, key: Hashable) -> Job[Any] | None:
         job = self._slots.get(slot)
@@ -156,8 +157,6 @@ class JobBoard:
                 continue
             if job.future.done() and not job.is_stopped and job.future.exception() is None:
                 self._finished[slot, job.key] = job
-                if len(self._finished) > _REMEMBERED_RESULTS:
-                    self._finished.popitem(last=False)
             else:
                 job.stop()
 
