@@ -202,11 +202,10 @@ class LM3L(OneToOneFeatureMixin, MetricLearner):
             with phase("learning the map"):
                 self._solve(triplets, self.max_iter, random, self._record, mixing=True)
         else:
-            with phase("choosing the pairs to keep"):
+            with phase("choosing the pairs to keep"), quietly():
                 recorded = with_gaps(rows, filled)
                 constraint = KeepConstraint(recorded, ranks, self.directions_ != 0, shuffle)
-                with quietly():
-                    cone = constraint.cone(float(self.keep)).matrix
+                cone = constraint.cone(float(self.keep)).matrix
             with phase("learning the map"):
                 self._solve_within(cone, triplets, random)
             with phase("checking the pairs kept"):
