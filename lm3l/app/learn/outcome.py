@@ -1,6 +1,7 @@
 """The first screen of Learn: a sentence, the two figures, and the trade-off plane."""
 
 import math
+import time
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
@@ -30,6 +31,7 @@ _SIDES = (5, 6)  # The widths of the figures and of the plane.
 _EARLIER_RUNS = 8
 _USUAL_TRIALS = 4  # Fits that it takes to find a remedy.
 _PLANE = "trade-off"
+_PAINTING_SECONDS = 0.04  # For the new counts, which Plotly's redrawing would otherwise hold up.
 
 
 def run_or_progress(space: Workspace) -> Run | None:
@@ -98,6 +100,8 @@ def show_outcome(space: Workspace, run: Run) -> None:
     if run.settings.keep is not None:
         with figures:
             _what_the_controls_move(space, run)
+    if space.widgets.was_changed:
+        time.sleep(_PAINTING_SECONDS)
     with plane:
         _plane(space, run)
     with offers:
