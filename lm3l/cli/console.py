@@ -4,7 +4,7 @@ import math
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from tqdm import tqdm
 from lm3l.core.errors import InputError
 from lm3l.core.progress import watching
 from lm3l.core.text import quoted
+from lm3l.evaluation.scores import Interval
 from lm3l.order.pairs import PairCounts
 from lm3l.preprocessing.schema import Schema
 
@@ -96,6 +97,12 @@ def _problem_with(out: Path, inputs: Sequence[Path], writes: Sequence[str]) -> s
 def json_number(number: float) -> float | None:
     """Turn NaN, which JSON lacks, into null."""
     return None if math.isnan(number) else number
+
+
+def score_fields(scores: Mapping[str, Interval]) -> dict[str, Any]:
+    """Give each score's value by its name, and their ends under "intervals"."""
+    ends = {name: [json_number(s.low), json_number(s.high)] for name, s in scores.items()}
+    return {name: json_number(s.value) for name, s in scores.items()} | {"intervals": ends}
 
 
 def count_fields(counts: PairCounts) -> dict[str, float | None]:

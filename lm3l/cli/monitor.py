@@ -7,7 +7,14 @@ from typing import Any
 import click
 
 from lm3l.analysis.monitoring import Monitoring, monitor_cases
-from lm3l.cli.console import check_output, json_number, notify, print_table, progress_bar
+from lm3l.cli.console import (
+    check_output,
+    json_number,
+    notify,
+    print_table,
+    progress_bar,
+    score_fields,
+)
 from lm3l.cli.options import id_flag, rate_flag, reading_flags, source_of
 from lm3l.cli.predict import model_in, usable_cases
 from lm3l.io.writing import write_file
@@ -72,10 +79,7 @@ def _as_json(found: Monitoring) -> dict[str, Any]:
         "psi": {column.name: column.psi for column in found.stability},
         "too_small": found.is_too_small,
         "mae": None,
-        **{name: json_number(score.value) for name, score in scores.items()},
-        "intervals": {
-            name: [json_number(s.low), json_number(s.high)] for name, s in scores.items()
-        },
+        **score_fields(scores),
         "at_validation": {name: json_number(value) for name, value in found.at_validation.items()},
         "held_by_class": {names[r]: held.value for r, (_, held) in found.held_by_class.items()},
         "id": found.id,

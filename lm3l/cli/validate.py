@@ -7,7 +7,13 @@ from typing import Any
 import click
 
 from lm3l.classifiers.registry import RECOMMENDED
-from lm3l.cli.console import check_output, json_number, notify, print_table, progress_bar
+from lm3l.cli.console import (
+    check_output,
+    notify,
+    print_table,
+    progress_bar,
+    score_fields,
+)
 from lm3l.cli.options import (
     average_flag,
     classifier_flag,
@@ -95,21 +101,14 @@ def validate(
 
 
 def _as_json(study: Study, model: Grader, found: Validation) -> dict[str, Any]:
-    def scores(rival: str) -> dict[str, Any]:
-        own = found.scores[rival]
-        ends = {
-            name: [json_number(score.low), json_number(score.high)] for name, score in own.items()
-        }
-        return {name: json_number(score.value) for name, score in own.items()} | {"intervals": ends}
-
     choice, names = (study.range_rate, study.range_by_class), found.dataset.class_names
     held, width = found.ranges(*choice)
     in_classes = {names[rank]: own.value for rank, own in found.ranges_in_classes(*choice).items()}
     cv = cv_of(found.dataset)
-    return scores(MODEL) | {
+    return score_fields(found.scores[MODEL]) | {
         "baseline_mae": found.scores[CONSTANT]["mae"].value,
-        "constant": scores(CONSTANT),
-        "unconstrained": scores(UNCONSTRAINED),
+        "constant": score_fields(found.scores[CONSTANT]),
+        "unconstrained": score_fields(found.scores[UNCONSTRAINED]),
         "ranges": {
             "rate": study.range_rate,
             "held": held.value,
