@@ -24,7 +24,7 @@ from lm3l.model import costs
 from lm3l.order.fate import Fate
 from lm3l.plotting.training import trade_off_figure
 from lm3l.preprocessing.dataset import Dataset
-from lm3l.present import history, wording
+from lm3l.present import headline, wording
 from lm3l.present.verdict import Tone, judge, side_notices
 
 _SIDES = (5, 6)  # The widths of the figures and of the plane.
@@ -78,12 +78,12 @@ def _show_progress(space: Workspace, preview: Run) -> None:
     with figures:
         if is_growing:
             st.info(f"**Still training.** These are the exact counts after epoch {max(path)}.")
-            shown = history.pair_figures(control, path[max(path)])
-            st.html(history.headline_html(shown, f"preview{hash(settings)}"))
+            shown = headline.pair_figures(control, path[max(path)])
+            st.html(headline.headline_html(shown, f"preview{hash(settings)}"))
         else:
             st.warning(f"**This is only a preview**, from {source}. The exact result can differ.")
-            shown = history.preview_figures(preview)
-            st.html(history.headline_html(shown, f"preview{hash(settings)}"))
+            shown = headline.preview_figures(preview)
+            st.html(headline.headline_html(shown, f"preview{hash(settings)}"))
     if is_growing:
         with plane:
             chart(trade_off_figure(control, path), _PLANE, toolbar=False)
@@ -96,7 +96,7 @@ def show_outcome(space: Workspace, run: Run) -> None:
         _verdict(run, end)
         offers = st.container()
     figures, plane = st.container(key="figures").columns(_SIDES, gap="medium")
-    figures.html(history.headline_html(history.run_figures(run, earlier), run.number))
+    figures.html(headline.headline_html(headline.run_figures(run, earlier), run.number))
     if run.settings.keep is not None:
         with figures:
             _what_the_controls_move(space, run)
@@ -178,8 +178,8 @@ def _what_the_controls_move(space: Workspace, run: Run) -> None:
             "**η0, λ, K and the epochs now move only these:**"
         )
         place = st.container()
-        shown = history.distance_figures(with_errors(space, run))
-        place.html(history.headline_html(shown, "distance"))
+        shown = headline.distance_figures(with_errors(space, run))
+        place.html(headline.headline_html(shown, "distance"))
 
 
 def _plane(space: Workspace, run: Run) -> None:
