@@ -12,9 +12,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lm3l._numerics.arrays import Flags, Floats, Integers, Weights, group_rows, with_gaps
-from lm3l._numerics.threads import one_openmp_thread
 from lm3l.core.errors import InputError
-from lm3l.core.progress import chunks, in_steps, phase
+from lm3l.core.progress import in_steps, phase
 from lm3l.core.text import counted
 from lm3l.io.table import Kind
 from lm3l.model.parallel import run_tasks
@@ -142,8 +141,9 @@ def _best_few(meets: np.ndarray, follows: np.ndarray) -> list[int]:
 
 
 FEWEST_ROWS = 20
-_TREES = 150
-_MOST_TRAINING_CELLS, _CELL_TREES_PER_STEP = 2_000_000, 20_000_000
+_TREES, _RATE, _LEAVES = 150, 0.07, 12
+_MOST_TRAINING_CELLS = 2_000_000
+_FAR = 1e300
 _BANDS = 6
 _RULES_BY_CHANCE = 0.01  # In a whole table.
 
@@ -261,24 +261,22 @@ def _predicted(
     train: Integers,
     test: Integers,
 ) -> Floats:
-    from sklearn.ensemble import HistGradientBoostingRegressor
     from sklearn.linear_model import Ridge
 
-    trees = HistGradientBoostingRegressor(
-        learning_rate=0.07,
-        max_leaf_nodes=12,
-        min_samples_leaf=int(np.clip(len(train) // 15, 2, 15)),
-        monotonic_cst=trends,
-        early_stopping=False,
-        warm_start=True,  # A few trees at a time, so that the work can be stopped.
-        random_state=0,
+    from lm3l.classifiers.boosting import Binned, Forest
+
+    # A column with gaps comes twice, with them at either end, so each split can choose their side.
+    is_gap = np.isnan(X)
+    twice = is_gap.any(axis=0)
+    rows = np.hstack([np.where(is_gap, _FAR, X), np.where(is_gap, -_FAR, X)[:, twice]])
+    directions, fewest_rows = (
+        np.append(trends, trends[twice]),
+        int(np.clip(len(train) // 15, 2, 15)),
     )
-    # The trees cannot bin a column with no value at all.
-    rows = np.where(np.isnan(X[train]).all(axis=0), 0.0, X[train])
-    with one_openmp_thread():
-        for step in chunks(_TREES, _CELL_TREES_PER_STEP // rows.size):
-            trees.set_params(max_iter=step.stop).fit(rows, ranks[train])
-        boosted = trees.predict(X[test])
+    trees = Forest.grow(
+        Binned.of(rows[train]), ranks[train], directions, _TREES, _RATE, _LEAVES, fewest_rows
+    )
+    boosted = trees.decision_function(rows[test])
     line = Ridge(alpha=0.3).fit(percentiles[train], ranks[train])
     return np.asarray((boosted + line.predict(percentiles[test])) / 2)
 

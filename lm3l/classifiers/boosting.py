@@ -1,8 +1,8 @@
 """Monotone gradient boosting for ordered classes, with its trees held as flat arrays.
 
-They are the trees of scikit-learn's `HistGradientBoostingClassifier`, which a test holds them to.
-That class grows each tree in Python, so on small trees it is several times slower, and two folds
-cannot use two cores.
+They are the trees of scikit-learn's histogram boosting, which a test holds them to. That grows
+each tree in Python, so on small trees it is several times slower, and two folds cannot use two
+cores.
 """
 
 from dataclasses import dataclass
@@ -30,11 +30,11 @@ _G, _H, _VALUE, _LOW, _HIGH, _GAIN, _LEFT_G, _LEFT_H = range(8)
 class Binned(NamedTuple):
     codes: np.ndarray  # By row and column.
     edges: Floats  # By column: the largest value of each bin but the last.
-    counts: Integers  # Of each column's edges.
+    starts: Integers  # Where each column's bins begin in a histogram, and where the last one's end.
 
     @classmethod
     def of(cls, rows: Floats) -> "Binned":
-        edges, counts = np.zeros((rows.shape[1], _BINS)), np.zeros(rows.shape[1], np.int64)
+        edges, starts = np.zeros((rows.shape[1], _BINS)), np.zeros(rows.shape[1] + 1, np.int64)
         codes = np.empty(rows.shape, np.uint8)
         for at, column in enumerate(rows.T):
             values = np.unique(column)
@@ -42,9 +42,9 @@ class Binned(NamedTuple):
             if len(values) > _BINS:
                 shares = np.linspace(0, 100, _BINS + 1)[1:-1]
                 own = np.unique(np.percentile(column, shares, method="averaged_inverted_cdf"))
-            edges[at, : len(own)], counts[at] = own, len(own)
+            edges[at, : len(own)], starts[at + 1] = own, starts[at] + len(own) + 1
             codes[:, at] = own.searchsorted(column)
-        return cls(codes, edges, counts)
+        return cls(codes, edges, starts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,28 +62,33 @@ class Forest:
     def grow(
         cls,
         binned: Binned,
-        is_above: Flags,
+        target: Flags | Integers,
         directions: Integers,
         n_trees: int,
         rate: float,
         most_leaves: int,
         fewest_rows: int,
     ) -> "Forest":
-        n_rows, width = binned.codes.shape
+        """Boost the log odds of a target of flags, or the mean of a target of numbers."""
+        n_rows = len(target)
         shape = n_trees, 2 * min(most_leaves, n_rows) - 1
         feature, cut, left = np.zeros((3, *shape), np.int64)
-        value, baseline = np.zeros(shape), np.log(is_above.sum() / (~is_above).sum())
-        log_odds, rows = np.full(n_rows, baseline), np.empty((2, n_rows), np.int64)
-        histograms = np.empty((shape[1] // 2 + 1, width, _BINS, 3))
+        value, is_binary = np.zeros(shape), target.dtype == bool
+        baseline = np.log(target.sum() / (~target).sum()) if is_binary else target.mean()
+        scores, rows = np.full(n_rows, baseline), np.empty((2, n_rows), np.int64)
+        histograms = np.empty((shape[1] // 2 + 1, binned.starts[-1], 3))
+        slopes = np.ones((2, n_rows), np.float32)  # Gradients and hessians.
         notes, spans = np.empty((shape[1], 8)), np.empty((shape[1], 3), np.int64)
         signs = np.asarray(directions, np.int64)
         for tree in range(n_trees):
             report(tree / n_trees)
-            chances = expit(log_odds)
-            slopes = np.array([chances - is_above, chances * (1 - chances)], np.float32)
+            expected = expit(scores) if is_binary else scores
+            slopes[0] = expected - target
+            if is_binary:
+                slopes[1] = expected * (1 - expected)
             nodes = feature[tree], cut[tree], left[tree], value[tree]
             scratch = histograms, notes, spans, rows
-            _grow_tree(binned, slopes, signs, rate, fewest_rows, *nodes, *scratch, log_odds)
+            _grow_tree(binned, slopes, signs, rate, fewest_rows, *nodes, *scratch, scores)
         itself, is_leaf = np.arange(shape[1]), left == 0
         lower, upper = (np.where(is_leaf, itself, left + side) for side in (0, 1))
         feature[is_leaf] = cut[is_leaf] = 0
@@ -98,11 +103,11 @@ class Forest:
         return cls(stored.floats("baseline", 1), feature, threshold, left, right, value)
 
     def decision_function(self, X: Floats) -> Floats:
-        """Add up the log odds, tree by tree, so that a row's sum never depends on its batch."""
-        log_odds = np.full(len(X), self.baseline[0])
+        """Add up the leaves, tree by tree, so that a row's sum never depends on its batch."""
+        scores = np.full(len(X), self.baseline[0])
         nodes = self.feature, self.threshold, self.left, self.right, self.value
-        _add_leaves(*nodes, np.ascontiguousarray(X), log_odds)
-        return log_odds
+        _add_leaves(*nodes, np.ascontiguousarray(X), scores)
+        return scores
 
 
 @kernel
@@ -120,9 +125,9 @@ def _grow_tree(
     notes: Floats,
     spans: Integers,
     rows: Integers,
-    log_odds: Floats,
+    scores: Floats,
 ) -> None:
-    """Split the leaf that gains most until there is no room, and add the tree to `log_odds`.
+    """Split the leaf that gains most until there is no room, and add the tree to `scores`.
 
     A node's span is its start and stop in `rows[0]`, and the histogram that it uses.
     """
@@ -143,7 +148,7 @@ def _grow_tree(
                 whole[cell] -= part[cell]
         for node in range(max(size - 2, 0), size):
             sums, count = histograms[spans[node, 2]], spans[node, 1] - spans[node, 0]
-            best = _best_split(sums, binned.counts, directions, notes[node], count, fewest_rows)
+            best = _best_split(sums, binned.starts, directions, notes[node], count, fewest_rows)
             feature[node], cut[node] = best
         parent, most = -1, 0.0
         for node in range(size):
@@ -160,7 +165,7 @@ def _grow_tree(
         if left[node] == 0:
             value[node] = notes[node, _VALUE] * rate
             for at in range(spans[node, 0], spans[node, 1]):
-                log_odds[order[at]] += value[node]
+                scores[order[at]] += value[node]
 
 
 @hot_subroutine
@@ -208,10 +213,10 @@ def _tally(binned: Binned, slopes: np.ndarray, rows: Integers, sums: Floats, slo
     for row in rows:
         gradient, hessian = slopes[0, row], slopes[1, row]
         for column in range(codes.shape[1]):
-            code = codes[row, column]
-            sums[slot, column, code, 0] += gradient
-            sums[slot, column, code, 1] += hessian
-            sums[slot, column, code, 2] += 1.0
+            at = np.uint64(binned.starts[column] + codes[row, column])
+            sums[slot, at, 0] += gradient
+            sums[slot, at, 1] += hessian
+            sums[slot, at, 2] += 1.0
 
 
 @hot_subroutine
@@ -221,19 +226,17 @@ def _leaf_value(gradient: float, hessian: float, node: Floats) -> float:
 
 @hot_subroutine
 def _best_split(
-    sums: Floats, counts: Integers, directions: Integers, node: Floats, n_rows: int, fewest: int
+    sums: Floats, starts: Integers, directions: Integers, node: Floats, n_rows: int, fewest: int
 ) -> tuple[int, int]:
     """Give the column and bin of the best split, and note its gain and its left side's sums."""
     best, all_g, all_h, most = (0, 0), node[_G], node[_H], 0.0
     before = all_g * node[_VALUE]
-    for column in range(len(counts)):
+    for column in range(len(directions)):
         g = h = n = 0.0
-        for code in range(counts[column]):
-            g, h, n = (
-                g + sums[column, code, 0],
-                h + sums[column, code, 1],
-                n + sums[column, code, 2],
-            )
+        for code, (bin_g, bin_h, bin_n) in enumerate(sums[starts[column] : starts[column + 1] - 1]):
+            if bin_n == 0:  # The same split as the last.
+                continue
+            g, h, n = g + bin_g, h + bin_h, n + bin_n
             if n_rows - n < fewest or all_h - h < _LEAST_HESSIAN:
                 break
             if n < fewest or h < _LEAST_HESSIAN:

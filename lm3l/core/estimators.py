@@ -36,4 +36,4 @@ def load_estimators() -> None:
         package = import_module("lm3l")
         for name in package.__all__:
             getattr(package, name)
-        import_module("sklearn.ensemble")  # Validation and the review first use it on threads.
+        import_module("sklearn.ensemble")  # Validation first uses it on threads.

@@ -4,9 +4,10 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from sklearn.utils import check_random_state
 
 from lm3l import InputError, load_table, suspects
-from lm3l.analysis.review import NO_RULE, reason_sentence, review_dataset
+from lm3l.analysis.review import NO_RULE, expected_ranks, reason_sentence, review_dataset
 from lm3l.core.progress import Cancelled, watching
 from lm3l.present.worklist import review_headline
 from tests import hostile
@@ -51,6 +52,24 @@ def test_no_expectation_depends_on_its_own_label_or_its_groups(by_group):
     )
     assert lowest["expected"][own].equals(highest["expected"][own])
     assert not lowest["expected"][~own].equals(highest["expected"][~own])
+
+
+@pytest.mark.parametrize("grade", [0, 2])
+def test_a_gap_may_speak_for_either_end_of_the_scale(grade):
+    x = np.random.default_rng(0).random(300)
+    is_gap = np.arange(300) % 5 == 0
+    y = np.where(is_gap, grade, 3 * x // 1)
+    misses = (
+        expected_ranks(
+            np.where(is_gap, np.nan, x)[:, None],
+            y.astype(int),
+            np.array([1]),
+            None,
+            check_random_state(0),
+        )
+        - y
+    )
+    assert np.abs(misses[is_gap]).max() < 0.5
 
 
 def test_each_count_in_a_reason_is_the_files_own(planted, run, tmp_path):

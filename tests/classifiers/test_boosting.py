@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from threadpoolctl import threadpool_limits
 
 from lm3l.classifiers import boosting
@@ -45,6 +45,15 @@ def test_the_trees_are_scikit_learns(seed):
         ).fit(X, y)
     ours = Forest.grow(Binned.of(X), y, directions, 15, 0.1, leaves, rows)
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-9)
+
+
+def test_the_trees_for_a_number_are_scikit_learns_too():
+    with threadpool_limits(1):
+        theirs = HistGradientBoostingRegressor(
+            max_iter=15, max_leaf_nodes=12, min_samples_leaf=5, monotonic_cst=TABLE.directions
+        ).fit(TABLE.X, TABLE.y)
+    ours = Forest.grow(Binned.of(TABLE.X), TABLE.y, TABLE.directions, 15, 0.1, 12, 5)
+    assert_allclose(ours.decision_function(TABLE.queries), theirs.predict(TABLE.queries), atol=1e-6)
 
 
 def test_a_large_table_is_sampled_the_same_in_any_row_order(monkeypatch):
