@@ -25,7 +25,16 @@ from lm3l.io.numbers import (
     unit_keys,
 )
 from lm3l.io.scales import MOST_STEPS, known_order
-from lm3l.io.table import Column, Kind, ReadOptions, filled_cells, is_gap, level_key
+from lm3l.io.table import (
+    Column,
+    Kind,
+    ReadOptions,
+    are_spelled,
+    contain,
+    filled_cells,
+    is_gap,
+    level_key,
+)
 
 SAMPLE_CELLS = 2_000
 CHOICES = r"\d{1,2}(?:[,;] ?[1-9]\d?)*"  # The boxes that were ticked.
@@ -142,7 +151,7 @@ def are_reordered_numerals(levels: Sequence[str]) -> bool:
 
 def _could_be_choices(readings: Readings) -> bool:
     boxes = r"(?:[1-9]|1\d)(?:,(?:[1-9]|1\d))?"
-    return bool(readings.votes_for(",") and readings.text.str.fullmatch(boxes).all())
+    return bool(readings.votes_for(",") and are_spelled(readings.text, boxes).all())
 
 
 def _are_pairs_of_choices(
@@ -234,12 +243,12 @@ def kind_of(filled: pd.Series) -> Kind:
     sample = filled.iloc[:: max(1, len(filled) // SAMPLE_CELLS)]
     if len(sample) == 0:
         return Kind.WORDS
-    is_plain = sample.str.fullmatch(PLAIN).to_numpy()
-    is_month = sample.str.fullmatch(MONTH_AND_YEAR).to_numpy()
+    is_plain = are_spelled(sample, PLAIN)
+    is_month = are_spelled(sample, MONTH_AND_YEAR)
     if (is_plain & ~is_month).mean() > 0.5:  # Spares most columns the slow tests below.
         is_sure = is_plain.all() and len(sample) == len(filled)
         return Kind.NUMBER if is_sure or not _are_levels(filled, sample) else Kind.WORDS
-    if sample.str.contains(MAY_BE_A_NUMBER).mean() <= 0.5:  # Nor a date, which has a digit too.
+    if contain(sample, MAY_BE_A_NUMBER).mean() <= 0.5:  # Nor a date, which has a digit too.
         return Kind.WORDS
     if looks_like_date(sample).mean() > 0.5:
         return Kind.DATE

@@ -6,13 +6,16 @@ import unicodedata
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from lm3l._numerics.arrays import Flags, Floats
 from lm3l.core.text import listed, quoted
-from lm3l.io.table import Faults
+from lm3l.io.table import Faults, are_spelled, arrow_cells, contain
 
 
 def _by_name(sizes: dict[str, float]) -> dict[str, float]:
@@ -150,20 +153,19 @@ AT_LEAST = (
 )
 _OPEN_END = re.compile(rf"(?i)(?P<at>{AT_MOST}|{AT_LEAST})|(?P<below>{BELOW})|{OVER}")
 OPENING_WORD = r"under|below|over|above|unter|über|[a-zá]+ (?:than|als|de) "
-# A quick test, which spares most cells the slow one.
-_MAY_BE_OPEN = r"[<>≤≥]|.\+|[A-Za-z]{2}.* | .*[A-Za-z]{2}"
 
 EITHER_MARK = "where the mark may stand for decimals or for thousands"
 COULD_BE_THOUSANDS = r"[-+]?[1-9]\d{0,2}\.\d{3}"
 PLAIN = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 MAY_BE_A_NUMBER = "[0-9０-９∞]|[Ii][Nn][Ff]|^[^a-z]*[-−–]|[-−–]$"
 _INFINITE = r"[-+]?(?:inf|infinity|∞)"
+_POWER = re.compile("[0-9][⁰¹²³⁴-⁹]")
 CURRENCY = (
     r"(?:[A-Z]{0,2}[$€£¥₹₩₽₺₪฿₫₴¢]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|BRL|Rs\.?)"
 )
+_DIGITS = r"[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?"
 _WRITTEN = (
-    rf"^(?P<before>[-+(' ]*(?P<currency>{CURRENCY})?[-+( ]*)"
-    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][-+]?[0-9]+)?) ?"
+    rf"^(?P<before>[-+(' ]*(?P<currency>{CURRENCY})?[-+( ]*)1 ?"
     rf"(?P<after>\)? ?(?P<unit>[kKmMB](?=[$€£¥]|EUR|USD|GBP|CHF)|{CURRENCY}|[%‰]"
     rf"|[A-Za-z°µμłč][A-Za-z/łč]{{0,11}}[23]?\.?)?(?: ?(?P<last_currency>{CURRENCY}))?[-) ]*)$"
 )
@@ -229,42 +231,51 @@ class Readings:
 
 
 def looks_numeric(text: pd.Series) -> pd.Series:
-    return read_numbers(text.reset_index(drop=True)).is_number.set_axis(text.index)
+    return read_numbers(text).is_number
 
 
 def read_numbers(text: pd.Series, stored: pd.Series | None = None) -> Readings:
     """Read cells under both decimal marks. `stored` flags those that the file holds as numbers."""
-    # Masks are arrays, as each pandas call has a fixed cost that a wide table pays per column.
-    point, is_plain = _plain_numbers(text)
-    has_point = text.str.contains(".", regex=False).to_numpy()
+    # Arrays throughout, as each pandas call has a fixed cost that a wide table pays per column.
+    cells = arrow_cells(text)
+    point, is_plain = _plain_numbers(cells)
+    has_point = np.asarray(pc.match_substring(cells, "."))
     is_marked = has_point if stored is None else has_point & ~stored.to_numpy(bool)
-    as_thousands = np.full(len(text), np.nan)
-    if (is_doubtful := is_marked & (np.abs(point.to_numpy()) >= 1)).any():
-        is_doubtful &= text.str.fullmatch(COULD_BE_THOUSANDS).to_numpy()
-        as_thousands[is_doubtful] = (point.to_numpy()[is_doubtful] * 1000).round()
-    comma = pd.Series(np.where(is_marked, as_thousands, point.to_numpy()), text.index)
-    units = pd.Series("", text.index, dtype="str")
-    currencies = units.copy()
+    comma = np.where(is_marked, np.nan, point)
+    if (is_doubtful := is_marked & (np.abs(point) >= 1)).any():
+        is_doubtful &= are_spelled(cells, COULD_BE_THOUSANDS)
+        comma[is_doubtful] = (point[is_doubtful] * 1000).round()
+    units = currencies = pd.Series("", text.index, dtype="str")
     is_open_ended = np.zeros(len(text), bool)
 
-    if not is_plain.all() and len(rest := _possible_numbers(text[~is_plain])):
-        codes, spellings = pd.factorize(rest)
-        parts = _take_apart(pd.Series(spellings)).iloc[codes].set_axis(rest.index)
-        for target, name in ((point, "."), (comma, ","), (units, "unit"), (currencies, "currency")):
-            target[rest.index] = parts[name]
-        is_open_ended[text.index.get_indexer(rest.index)] = parts["is_open_ended"]
-    return Readings(text, {".": point, ",": comma}, units, currencies, is_open_ended)
+    if not is_plain.all() and (is_written := ~is_plain & _may_be_numbers(cells)).any():
+        spelled = cells.filter(is_written).dictionary_encode()
+        parts = _take_apart(spelled.dictionary.to_pylist())
+        labels = np.full((2, len(text)), "", object)
+        wholes = {".": point, ",": comma, "is_open_ended": is_open_ended}
+        for name, whole in (wholes | {"unit": labels[0], "currency": labels[1]}).items():
+            whole[is_written] = parts[name][spelled.indices]
+        units, currencies = (pd.Series(row, text.index, dtype="str") for row in labels)
+    by_mark = {".": pd.Series(point, text.index), ",": pd.Series(comma, text.index)}
+    return Readings(text, by_mark, units, currencies, is_open_ended)
 
 
-def _plain_numbers(text: pd.Series) -> tuple[pd.Series, np.ndarray]:
+def _plain_numbers(cells: pa.Array) -> tuple[Floats, Flags]:
     with suppress(pa.ArrowInvalid):  # Converting every cell is quicker than testing each.
-        cells = pa.array(text, pa.large_string())
         cells[:_FIRST_CELLS].cast(pa.float64())  # Each failure is slow, so a few go first.
         values = np.array(cells.cast(pa.float64()))
         if (is_plain := np.isfinite(values)).all():
-            return pd.Series(values, text.index), is_plain
-    is_plain = text.str.fullmatch(PLAIN).to_numpy()
-    return _to_float(text, is_plain), is_plain
+            return values, is_plain
+    values, is_plain = np.full(len(cells), np.nan), are_spelled(cells, PLAIN)
+    values[is_plain] = cells.filter(is_plain).cast(pa.float64())
+    return values, is_plain
+
+
+def _may_be_numbers(cells: pa.Array) -> Flags:
+    """Flag the cells that are worth taking apart."""
+    is_short = np.asarray(pc.utf8_length(cells)) <= _LONGEST
+    is_word = contain(cells, f"^{_WORD}") & ~contain(cells, f"(?i)^(?:infinity|{OPENING_WORD})")
+    return is_short & contain(cells, MAY_BE_A_NUMBER) & ~is_word
 
 
 def in_one_unit(readings: Readings) -> Readings:
@@ -290,49 +301,62 @@ def in_one_unit(readings: Readings) -> Readings:
     return replace(readings, by_mark=by_mark, units=units, conversion=conversion)
 
 
-def _possible_numbers(text: pd.Series) -> pd.Series:
-    text = text[text.str.contains(MAY_BE_A_NUMBER) & (text.str.len() <= _LONGEST)]
-    return text[~text.str.match(_WORD) | text.str.match(f"infinity|{OPENING_WORD}", case=False)]
+class _Affixes(NamedTuple):
+    """What the text round a cell's digits says of them."""
+
+    factor: float = math.nan  # The sign, mostly. NaN if the cell is no number.
+    side: float = math.nan  # Of an open end: -1 for "under", 1 for "over", 0 if it holds its bound.
+    unit: str = ""
+    currency: str = ""
 
 
-def _take_apart(text: pd.Series) -> pd.DataFrame:
-    text = text.mask(text.str.contains("[0-9][⁰¹²³⁴-⁹]"), "")  # 10⁶ would become 106.
-    text = text.map(plain_marks).astype("str")
-    spans = spans_of_time(text[text.str.contains(_MAY_BE_A_SPAN)].tolist())
-    written = text
-    text, sides = without_open_ends(text)
-    text = text.mask(text.str.fullmatch(_ACCOUNTING_ZERO), text.str.replace("-", "0"))
-    parts = text.str.extract(_WRITTEN).fillna("").astype("str")
-    around = parts["before"] + parts["after"]
-    opens, closes = (around.str.count(rf"\{bracket}") for bracket in "()")
-    minuses = around.str.count("-") + opens
-    sign = (1 - 2 * minuses).where((opens == closes) & (minuses <= 1))
-    infinite = text.str.lower().str.fullmatch(_INFINITE)
+def _read_affixes(cell: str) -> _Affixes:
+    """Read a cell whose digits, if it has any, were replaced by 1."""
+    side, factor = math.nan, 1.0
+    if end := _OPEN_END.search(cell):
+        side = 0 if end["at"] else -1 if end["below"] else 1
+        cell = " ".join(_OPEN_END.sub("", cell, count=1).split())
+    if re.fullmatch(_ACCOUNTING_ZERO, cell):
+        cell, factor = cell.replace("-", "1"), 0.0
+    if not (found := re.match(_WRITTEN, cell)):
+        return _Affixes(math.inf if re.fullmatch(_INFINITE, cell.lower()) else math.nan, side)
+    before, currency, after, unit, last_currency = found.groups("")
+    opens, closes, dashes = map((before + after).count, "()-")
+    factor *= 1 - 2 * (opens + dashes) if opens == closes and opens + dashes <= 1 else math.nan
+    if re.fullmatch(CURRENCY, unit):
+        return _Affixes(factor, side, "", unit)
+    return _Affixes(factor, side, unit, currency or last_currency)
+
+
+def _take_apart(spellings: list[str]) -> dict[str, np.ndarray]:
+    """Give each spelling's value under either mark, its unit, its currency and its open end.
+
+    Arrow reads the digits. What surrounds them recurs, so Python reads each such text once.
+    """
+    # Without its raised digit, 10⁶ would become 106.
+    cells = [c if c.isascii() else "" if _POWER.search(c) else plain_marks(c) for c in spellings]
+    text = pa.array(cells, pa.string())
+    split = pc.extract_regex(text, rf"(?s)^(?P<a>[^0-9]*?(?:Rs\.)?)(?P<b>{_DIGITS})(?P<c>.*)")
+    before, digits, after = split.flatten()  # All null in a cell with no digit.
+    shapes = pc.binary_join_element_wise(before, after, "1").fill_null(text).dictionary_encode()
+    affixes = zip(*map(_read_affixes, shapes.dictionary.to_pylist()), strict=True)
+    factor, side, unit, currency = (np.array(a, object)[shapes.indices] for a in affixes)
+    factor, side, digits = factor.astype(float), side.astype(float), digits.fill_null("1")
+    parts = {"unit": unit, "currency": currency, "is_open_ended": ~np.isnan(side)}
     for mark in ".,":
-        valid = parts["digits"].str.fullmatch(_notation(mark))
-        bare = parts["digits"].str.replace(f"[^-+0-9eE{mark}]", "", regex=True)
-        parts[mark] = (sign * _to_float(bare.str.replace(mark, "."), valid)).mask(infinite, np.inf)
-        if sides.any():
-            # Half a step of its last digit puts "<5" between 4 and 5.
-            decimals = parts["digits"].str.replace(f"^[^{mark}]*.?", "", regex=True).str.len()
-            parts[mark] += sides.fillna(0) * 0.5 * 10.0**-decimals
-    parts["is_open_ended"] = sides.notna()
-    parts["currency"] = parts["currency"].mask(parts["currency"] == "", parts["last_currency"])
-    trailing_currency = parts["unit"].str.fullmatch(CURRENCY)
-    parts["currency"] = parts["currency"].mask(trailing_currency, parts["unit"])
-    parts["unit"] = parts["unit"].mask(trailing_currency, "")
-    if spans:
-        is_span = written.isin(spans)
-        amounts, units = zip(*map(spans.__getitem__, written[is_span]), strict=True)
-        for name, cells in {".": amounts, ",": amounts, "unit": units}.items():
-            parts.loc[is_span, name] = cells
+        valid = digits.filter(is_valid := are_spelled(digits, _notation(mark)))
+        bare = pc.replace_substring_regex(valid, f"[^-+0-9eE{mark}]", "")
+        parts[mark] = np.full(len(cells), np.nan)
+        parts[mark][is_valid] = pc.replace_substring(bare, mark, ".").cast(pa.float64())
+        parts[mark] *= factor
+        for at in np.flatnonzero(np.abs(side) == 1):  # Half a last digit puts "<5" between 4 and 5.
+            parts[mark][at] += side[at] * 0.5 * 10.0 ** -len(digits[at].as_py().partition(mark)[2])
+    timed = np.flatnonzero(contain(text, _MAY_BE_A_SPAN))
+    spans = spans_of_time([cells[at] for at in timed])
+    for at in (at for at in timed if cells[at] in spans):
+        parts["."][at] = parts[","][at] = spans[cells[at]][0]
+        parts["unit"][at] = spans[cells[at]][1]
     return parts
-
-
-def _to_float(text: pd.Series, valid: "pd.Series | np.ndarray") -> pd.Series:
-    numbers = text if valid.all() else text.where(valid)
-    values = numbers.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
-    return pd.Series(values, text.index, copy=True)
 
 
 def unit_keys(units: pd.Series) -> pd.Series:
@@ -394,18 +418,3 @@ def settle(readings: Readings, decimal: str | None) -> tuple[pd.Series, str, Fau
         " ".join(filter(None, (currency, shown_unit))),
         faults,
     )
-
-
-def without_open_ends(text: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """Strip wordings such as "under" from cells, and tell each cell's side of its bound.
-
-    The side is -1 for "under", 1 for "over", 0 for an end that holds its bound, and NaN for none.
-    """
-    cells = text[text.str.contains(_MAY_BE_OPEN)]
-    found = {at: end for at, cell in cells.items() if (end := _OPEN_END.search(cell))}
-    sides = {at: 0 if end["at"] else -1 if end["below"] else 1 for at, end in found.items()}
-    bounds = {
-        at: " ".join(_OPEN_END.sub("", end.string, count=1).split()) for at, end in found.items()
-    }
-    plain = pd.Series(bounds, dtype="str").reindex(text.index).fillna(text)
-    return plain, pd.Series(sides, dtype=float).reindex(text.index)

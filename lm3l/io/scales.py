@@ -108,7 +108,7 @@ _LABELLED = (re.compile(r"\(?(?:\d\d?|[A-Za-z])[.:)] (.+)"), re.compile(r"\D+ \(
 _MONEY = re.compile(rf"(?<![A-Za-z]){CURRENCY}(?![A-Za-z])|[$€£¥₹]|\b(?:kr|zł|Kč)\b\.?")
 _CAPITAL_MULTIPLE = re.compile(r"(?<=\d)( ?(?:MM?|B))\b")  # Its case tells it from a metre.
 _DOWN, _UP = re.compile(f"{BELOW}|{AT_MOST}"), re.compile(f"{OVER}|{AT_LEAST}")
-_LINK = re.compile(r"[-~<]|\.\.|\b(?:to|and|through|thru|but|bis|à|a|tot)\b")
+_LINK = re.compile(r"[-~<]|\.\.|\b(?:to|and|through|thru|but|under|bis|à|a|tot)\b")
 _FILLERS = {"between", "from", "von", "de", "entre", "age", "aged", "old", "x", "and", "to", "but"}
 _FILLERS |= {"through", "thru", "bis", "à", "a", "tot", "not", "of", "or", "equal", "time", "times"}
 _NOTHING = re.compile(r"(?:none|never|nil|zero|no)\b[^\d]*")

@@ -5,12 +5,14 @@ import unicodedata
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from enum import StrEnum
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from lm3l._numerics.arrays import Floats, Integers
+from lm3l._numerics.arrays import Flags, Floats, Integers
 from lm3l.core.errors import InputError
 from lm3l.core.text import listed, quoted
 
@@ -194,11 +196,35 @@ class Table:
         return pd.DataFrame({column.name: column.text for column in self.columns})
 
 
+def arrow_cells(text: pd.Series | pa.Array) -> pa.Array:
+    cells = text if isinstance(text, pa.Array) else pa.array(text, pa.large_string())
+    return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+
+
+def contain(text: pd.Series | pa.Array, pattern: str) -> Flags:
+    """Flag the cells in which Arrow finds a pattern. Its \\d, \\s and \\w match ASCII alone.
+
+    pandas' string methods know Unicode, but cost several times as much on a short column.
+    """
+    return np.array(pc.match_substring_regex(arrow_cells(text), pattern).fill_null(False))
+
+
+def are_spelled(text: pd.Series | pa.Array, pattern: str) -> Flags:
+    """Flag the cells that match a pattern whole."""
+    return contain(text, f"^(?:{pattern})$")
+
+
 def is_gap(text: pd.Series, *, among_numbers: bool = False) -> pd.Series:
-    lower = text.str.lower()
-    gaps = lower.isin(GAPS_AMONG_NUMBERS if among_numbers else _GAPS)
-    may_be_errors = lower.str.startswith(("#", "err:", "fehler:")).any()
-    return gaps | lower.str.fullmatch(_CELL_ERROR) if may_be_errors else gaps
+    lower = pc.utf8_lower(arrow_cells(text))
+    gaps = np.array(pc.is_in(lower, _arrow_set(GAPS_AMONG_NUMBERS if among_numbers else _GAPS)))
+    if contain(lower, "^(?:#|err:|fehler:)").any():
+        gaps |= text.str.lower().str.fullmatch(_CELL_ERROR).to_numpy()
+    return pd.Series(gaps, text.index)
+
+
+@cache
+def _arrow_set(words: frozenset[str]) -> pa.Array:
+    return pa.array(words, pa.large_string())
 
 
 def filled_cells(text: pd.Series) -> pd.Series:

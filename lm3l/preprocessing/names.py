@@ -73,7 +73,7 @@ def holds_codes(column: Column) -> bool:
         return False
     if _CODE_NAME.search(" ".join(name_words(column.name))):
         return bool(np.median(values) >= _SMALLEST_CODE)
-    cells = column.text.array[known]
+    cells = column.text.array[known].tolist()
     is_long = all(_LONG_NUMBER.fullmatch(cell) for cell in cells)
     return is_long and any(cell.startswith("0") and cell.strip("0") for cell in cells)
 

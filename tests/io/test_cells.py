@@ -50,6 +50,8 @@ def test_values(cells, values):
         (["$5", "$6", "€7"], ",", 4, "unit differs", "--ignore"),
         (["900", "800", "12kg"], ",", 4, "unit differs", "--ignore"),
         (["5 m", "7 m", "6 ms"], ",", 4, "unit differs", "--ignore"),
+        ([*map(str, range(60)), "5<10"], ",", 62, "not a number", "--ignore"),
+        ([*map(str, range(60)), "1 under 100"], ",", 62, "not a number", "--ignore"),
         (["1", "2", "10⁶"], ",", 4, "not a number", "--ignore"),
         (["1.5", "2.5", "3,5"], ",", 4, "decimal mark", "--decimal"),
         (["7", "1.234"], ";", 3, "decimals or for thousands", "--decimal"),

@@ -12,6 +12,8 @@ from tests.preprocessing.helpers import column_of, read
 
 ORDERS = """
 Under $25,000 | $25,000 - $49,999 | $50,000 to $99,999 | $100,000 or more
+$1 under $500 | $500 under $2,000 | $2,000 or more
+1 under 100 | 100 under 500 | 500 under 900
 Less than £10k | £10k–£20k | £20k—£100k | More than £100k
 < €500 | €500 – €999 | €1.000 – €1.999 | ≥ €2.000
 unter 1.000 € | 1.000 bis unter 2.000 € | 2.000 € und mehr
