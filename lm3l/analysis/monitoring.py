@@ -28,7 +28,6 @@ from lm3l.preprocessing.identity import (
     time_column,
 )
 from lm3l.preprocessing.recurring import equal_rows, first_rows, units_of
-from lm3l.preprocessing.weights import weights_of
 
 HOLD, WATCH_IT, REFIT = "hold", "watch", "refit"
 _SURELY = 2.6  # Standard errors: one false alarm in two hundred.
@@ -317,9 +316,9 @@ def monitor_cases(
     if id is not None and (earlier < 0).all():
         notices.append(f"No {quoted(id)} of this file is among the graded rows.")
     weights = np.ones(len(rows), np.int64)
-    if dataset and dataset.schema.weight and dataset.schema.weight in table:
-        weights = np.asarray(weights_of(table, dataset.schema))[rows]
-        notices.append(f"The rows are weighted by {quoted(dataset.schema.weight)}.")
+    if (given := graded.weights_in(table)) is not None:
+        weights = given[rows]
+        notices.append(f"The rows are weighted by {quoted(graded.weight_column)}.")
 
     values, is_tested = cases.values[rows], (true >= 0) & (weights > 0)
     is_seen = is_tested & _are_graded_rows(model, table, rows, values, true)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from lm3l._numerics.arrays import Floats, Integers, Weights
+from lm3l._numerics.arrays import Floats, Integers, Weights, repeated_rows
 from lm3l.preprocessing.dataset import GradedRows
 from lm3l.preprocessing.encoding import Feature
 
@@ -95,8 +95,11 @@ class Drift:
     shift: float  # The share of the rows that would have to move.
 
 
-def drifts(dataset: GradedRows, cases: Floats) -> list[Drift]:
+def drifts(dataset: GradedRows, cases: Floats, weights: Weights | None = None) -> list[Drift]:
     """Find the features on which the cases clearly differ from the graded rows, largest first."""
+    if weights is not None:  # As many rows as the weights are worth in evidence, by Kish's rule.
+        size = int(weights.sum() ** 2 / (np.square(weights, dtype=float).sum() or 1))
+        cases = cases[repeated_rows(weights, size)] if size else cases[:0]
     if len(cases) < _FEWEST_CASES:
         return []
     found = []

@@ -55,6 +55,7 @@ class SavedModel(msgspec.Struct):
     fingerprint: str
     low_is_good: bool = False
     merge: dict[str, tuple[str, ...]] = {}
+    weight_column: str | None = None
 
 
 class ModelFile(msgspec.Struct):
@@ -124,6 +125,7 @@ def describe(graded: GradedRows, **rest: Any) -> SavedModel:
         "class_names": graded.class_names,
         "low_is_good": graded.low_is_good,
         "merge": dict(graded.merge),
+        "weight_column": graded.weight_column,
     }
     return SavedModel(**own | rest)
 
@@ -203,6 +205,7 @@ def restore(
         low_is_good=(dataset or saved).low_is_good,
         merge=saved.merge,
         weights=dataset.weights if dataset else None,
+        weight_column=dataset.weight_column if dataset else saved.weight_column,
     )
     stored.require(all(isinstance(v, str) == (k == "variant") for k, v in saved.parameters.items()))
     takes_values = CLASSIFIERS[saved.classifier].takes_values and not saved.has_map

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from lm3l._numerics.arrays import rows_of
+from lm3l.core.errors import InputError
 from lm3l.core.text import counted, quoted
 from lm3l.io.table import Table
 from lm3l.io.writing import csv_bytes, unused_name
@@ -101,7 +104,10 @@ def score_file(model: Grader, cases: Cases, rate: float | None = None, **extras:
             f"For {rate * 100:g}% of cases like the graded rows, the true class is from "
             f"`{named['predicted_low']}` to `{named['predicted_high']}`."
         )
-    drift = _drift_notice(drifts(model.graded_, cases.values[usable]))
+    weights = None
+    with suppress(InputError):  # A grade needs no weight, so a faulty one stops nothing.
+        weights = rows_of(model.graded_.weights_in(cases.table), usable)
+    drift = _drift_notice(drifts(model.graded_, cases.values[usable], weights))
     return Scored(
         cases.table, _lined_up(frame, cases.table, named["note"]), " ".join(sentences), drift
     )

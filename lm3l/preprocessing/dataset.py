@@ -55,6 +55,7 @@ class GradedRows:
     class_names: tuple[str, ...]
     low_is_good: bool = field(default=False, kw_only=True)
     weights: Weights | None = field(default=None, kw_only=True)
+    weight_column: str | None = field(default=None, kw_only=True)
     merge: Mapping[str, tuple[str, ...]] = field(default_factory=dict, kw_only=True)
 
     @property
@@ -94,6 +95,11 @@ class GradedRows:
         places = as_yes_or_no(column, level_indices(column, tuple(ranks)).copy(), tuple(ranks))
         known = np.nan_to_num(places, nan=len(ranks)).clip(max=len(ranks)).astype(np.int64)
         return np.array([*ranks.values(), -1])[known]
+
+    def weights_in(self, later: Table) -> Weights | None:
+        """Read a later table's weights, if it has the column that these rows were weighted by."""
+        name = self.weight_column
+        return weights_of(later, name) if name and name in later else None
 
     @property
     def by_weight(self) -> Integers | slice:
@@ -148,7 +154,7 @@ def prepare(table: Table, schema: Schema) -> Dataset:
     table = with_codes_as_gaps(table, schema.missing)
     target, grades = target_values(table, schema)
     features, values = read_features(table, schema)
-    weights = weights_of(table, schema)
+    weights = weights_of(table, schema.weight)
     keep = _rows_to_keep(table, schema, features, values, grades, notices)
     if weights is not None:
         keep, weights = keep & (weights > 0), weights[keep & (weights > 0)]
@@ -199,6 +205,7 @@ def prepare(table: Table, schema: Schema) -> Dataset:
         digest=digest.hexdigest(),
         gaps=gaps,
         weights=weights,
+        weight_column=schema.weight,
         merge=schema.merge,
         table=table,
         schema=schema,

@@ -109,7 +109,7 @@ def graded_sample(
     target, grades = target_values(table, schema)
     rows = np.arange(len(table)) if among is None else among
     rows = rows[~np.isnan(grades[rows])]
-    if (weights := weights_of(table, schema)) is not None and weights[rows].any():
+    if (weights := weights_of(table, schema.weight)) is not None and weights[rows].any():
         rows = rows[repeated_rows(weights[rows], min(round(weights[rows].sum()), MOST_ROWS))]
     if len(rows) < 2:
         raise too_few_graded(schema)

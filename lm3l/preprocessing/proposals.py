@@ -290,7 +290,7 @@ def _about_the_classes(table: Table, schema: Schema) -> Iterator[Question]:
 def _about_thin_classes(table: Table, schema: Schema) -> Iterator[Question]:
     """Offer to join the classes at either end that have too few rows to learn from."""
     target, grades = target_values(table, schema)
-    known, weights = ~np.isnan(grades), weights_of(table, schema)
+    known, weights = ~np.isnan(grades), weights_of(table, schema.weight)
     if schema.bins or schema.merge or known.sum() < 10 * _THIN:
         return
     ranks, names = to_classes(target, grades[known], schema)

@@ -2,16 +2,11 @@
 
 import numpy as np
 
-from lm3l._numerics.arrays import (
-    Integers,
-    Weights,
-    repeated_rows,
-)
+from lm3l._numerics.arrays import Integers, Weights, repeated_rows
 from lm3l.core.errors import InputError
 from lm3l.core.text import quoted
 from lm3l.io.table import Kind, Table
 from lm3l.order.inputs import checked_weights
-from lm3l.preprocessing.schema import Schema
 
 _MOST_REPEATS = 50_000
 _REPEATS_FOR_FRACTIONS = 4  # Of a row, on average, so that 1.25 differs from 1.
@@ -23,11 +18,11 @@ def rows_by_weight(weights: Weights) -> Integers:
     return repeated_rows(weights, min(max(round(weights.sum()), least), _MOST_REPEATS))
 
 
-def weights_of(table: Table, schema: Schema) -> Weights | None:
-    """Read the number of cases that each row of the table stands for."""
-    if schema.weight is None:
+def weights_of(table: Table, name: str | None) -> Weights | None:
+    """Read the number of cases that each row stands for, if a column of them is named."""
+    if name is None:
         return None
-    column = table[schema.weight]
+    column = table[name]
     is_number = column.values >= 0 if column.kind is Kind.NUMBER else np.zeros(len(table), bool)
     if not is_number.all():
         line = table.lines[is_number.argmin()]

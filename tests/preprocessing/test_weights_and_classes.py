@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 
-from lm3l import Grader, InputError, TableEncoder, count_pairs, load, load_table, validate
+from lm3l import Grader, InputError, TableEncoder, count_pairs, load, load_table, monitor, validate
 from lm3l.cli import main
 from lm3l.model.advice import feature_ranges
 from lm3l.model.drift import drifts
@@ -119,6 +119,31 @@ def weighted_and_expanded():
 )
 def test_what_is_usual_follows_the_weights(weighted_and_expanded, answer):
     np.testing.assert_equal(*map(answer, weighted_and_expanded))
+
+
+def test_new_cases_drift_by_their_own_weights_and_are_scored_without_them(tmp_path, capsys):
+    table = graded(400)
+    table["count"] = np.where(table["income"] > table["income"].median(), 5, 1)
+    source, study, new = (str(tmp_path / name) for name in ("in.csv", "s.lm3l", "new.csv"))
+    table.to_csv(source, index=False)
+    assert main(["fit", source, "--weight", "count", "--epochs", "1", "--out", study]) == 0
+
+    def has_drifted(counts):
+        table.assign(count=counts).to_csv(new, index=False)
+        assert main(["predict", study, new, "--out", str(tmp_path / "out.csv")]) == 0
+        return "drifted" in capsys.readouterr().err
+
+    found = [has_drifted(counts) for counts in (table["count"], 6 - table["count"], "soon")]
+    assert found == [False, True, True]
+
+
+def test_a_model_saved_alone_monitors_by_the_later_weights(tmp_path):
+    table, later = (graded(200, seed).assign(count=np.arange(200) % 5 + 1) for seed in (0, 1))
+    model = Grader(TableEncoder(weight="count"), classifier="scorecard")
+    model.fit(table.drop(columns="grade"), table["grade"]).save(tmp_path / "m.lm3l")
+    misses = np.abs(model.predict(later) - later["grade"])
+    found = monitor(load(tmp_path / "m.lm3l"), later.drop(columns="grade"), later["grade"])
+    assert found.mae == pytest.approx(np.average(misses, weights=later["count"]))
 
 
 def test_a_card_can_be_edited_though_a_class_weighs_next_to_nothing():
