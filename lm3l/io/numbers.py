@@ -177,7 +177,7 @@ _LOOKALIKES = str.maketrans(
 )
 _LONGEST = 60
 _FIRST_CELLS = 20
-_MAY_BE_A_SPAN = r"(?i)^(?:p[t\d]|\d[\d.,]* ?[:a-z].*\d)"
+_MAY_BE_A_SPAN = r"(?i)^(?:p[t\pN]|\pN[\pN.,]* ?[:a-z].*\pN)"
 
 
 def plain_marks(text: str) -> str:
