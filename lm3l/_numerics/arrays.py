@@ -116,6 +116,11 @@ def repeated_rows(weights: Weights, size: int) -> Integers:
     return np.repeat(np.arange(len(weights)), np.diff(np.floor(ends + 0.5), prepend=0).astype(int))
 
 
+def effective_size(weights: Weights) -> float:
+    """Count the equal weights that would give a mean the same precision, by Kish's formula."""
+    return float(weights.sum() ** 2 / (np.square(weights, dtype=float).sum() or 1))
+
+
 def rows_of(array: NDArray[Any] | None, rows: Any) -> NDArray[Any] | None:
     """Take some rows of an array that a table may lack, such as its gaps or its weights."""
     return None if array is None else array[rows]

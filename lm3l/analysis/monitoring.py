@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from lm3l._numerics.arrays import Flags, Floats, Integers, Weights
+from lm3l._numerics.arrays import Flags, Floats, Integers, Weights, effective_size
 from lm3l.core.errors import InputError
 from lm3l.core.text import counted, listed, quoted
 from lm3l.evaluation.scores import Interval, c_index, class_counts, scores_by_row, weighted_means
@@ -79,8 +79,7 @@ class Monitoring:
     def _independent(self) -> tuple[float, float]:
         dataset = self.model.dataset_
         graded = len(np.unique(group_units(dataset))) if dataset else len(self.model.graded_)
-        sizes = np.bincount(self.units, self.weights)
-        return graded, float(sizes.sum() ** 2 / np.square(sizes).sum())
+        return graded, effective_size(np.bincount(self.units, self.weights))
 
     @cached_property
     def stability(self) -> list[Stability]:

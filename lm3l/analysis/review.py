@@ -1,9 +1,7 @@
 """The grades that are worth a second look, with a short rule that explains each."""
 
-import math
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from decimal import ROUND_FLOOR, Decimal
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,133 +10,17 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lm3l._numerics.arrays import Flags, Floats, Integers, Weights, group_rows, with_gaps
+from lm3l.analysis.reasons import Rule, RuleFinder
 from lm3l.core.errors import InputError
 from lm3l.core.progress import in_steps, phase
 from lm3l.core.text import counted
-from lm3l.io.table import Kind
 from lm3l.model.parallel import run_tasks
 from lm3l.order.inputs import Directions, checked_table
 from lm3l.order.pairs import count_ranked
 from lm3l.preprocessing.dataset import Dataset, prepare
-from lm3l.preprocessing.encoding import Feature
 from lm3l.preprocessing.folds import group_units, split_groups
 from lm3l.preprocessing.recurring import first_rows, units_of
 from lm3l.preprocessing.weights import rows_by_weight
-
-_MOST_CONDITIONS = 3
-_LEAST_SHARE, _LEAST_GAIN = 0.8, 0.01
-_LOOSENINGS = (0.85, 0.6, 0.35)  # Of the way from the far end of a column to the row's value.
-_MOST_ROWS_SEARCHED = 10_000
-
-
-@dataclass(frozen=True)
-class Condition:
-    feature: int
-    side: int  # 1 for "at least", -1 for "at most", and 0 for "is".
-    value: float
-
-    def holds(self, values: Floats) -> Flags:
-        """Flag the rows that meet the condition. A gap never does."""
-        column = values[:, self.feature]
-        return np.asarray(
-            self.side * column >= self.side * self.value if self.side else column == self.value
-        )
-
-
-@dataclass(frozen=True)
-class Rule:
-    conditions: tuple[Condition, ...]
-    side: int  # 1 if the others have the class `rank` or a higher one, and -1 if a lower.
-    rank: int
-    peers: int  # The other rows that meet the conditions.
-    following: int  # Those of them with such a class.
-
-
-def peers_of(dataset: Dataset, row: int, conditions: tuple[Condition, ...]) -> Integers:
-    meets = np.logical_and.reduce([condition.holds(dataset.values) for condition in conditions])
-    meets[row] = False
-    return np.flatnonzero(meets)
-
-
-class RuleFinder:
-    """Finds a short rule that most rows like a suspect follow, and the suspect does not.
-
-    Conditions only run with a feature's direction: the peers are about as good, or better.
-    """
-
-    def __init__(self, dataset: Dataset) -> None:
-        self._dataset = dataset
-        self._searched = np.random.default_rng(0).permutation(len(dataset))[:_MOST_ROWS_SEARCHED]
-        self._values = np.asfortranarray(dataset.values[self._searched])
-        self._sorted = [np.sort(column[~np.isnan(column)]) for column in self._values.T]
-        self._fewest_peers = int(np.clip(len(dataset) // 10, 4, 10))
-
-    def rule_for(self, row: int, expected: int) -> Rule | None:
-        y = self._dataset.y
-        side = int(np.sign(expected - y[row]))
-        conditions = list(self._conditions(row, side)) if side else []
-        if not conditions:
-            return None
-        meets = np.array([c.holds(self._values) for c in conditions]) & (self._searched != row)
-        packed = np.packbits(meets, axis=1)
-        for rank in range(expected, y[row], -side):
-            follows = side * y >= side * rank
-            picks = _best_few(packed, np.packbits(follows[self._searched]))
-            # A later limit on the same feature is the stricter, and replaces the earlier.
-            chosen = tuple({conditions[at].feature: conditions[at] for at in picks}.values())
-            peers = peers_of(self._dataset, row, chosen) if chosen else np.empty(0, int)
-            # It must also say more than the table as a whole does.
-            least = max(_LEAST_SHARE, (1 + follows.mean()) / 2)
-            if len(peers) >= self._fewest_peers and follows[peers].mean() >= least:
-                return Rule(chosen, side, rank, len(peers), int(follows[peers].sum()))
-        return None
-
-    def _conditions(self, row: int, side: int) -> Iterator[Condition]:
-        for place, feature in enumerate(self._dataset.features):
-            value, known = self._dataset.values[row, place], self._sorted[place]
-            if np.isnan(value) or len(known) == 0:
-                continue
-            if feature.is_category:
-                yield Condition(place, 0, value)
-            elif way := side * feature.direction:
-                ladder = known if way > 0 else -known[::-1]
-                below = min(np.searchsorted(ladder, way * value), len(ladder) - 1)
-                looser = {ladder[int(share * below)] for share in _LOOSENINGS}
-                limits = {
-                    _rounded_down(min(limit, way * value), feature)
-                    for limit in (way * value, *looser)
-                }
-                yield from (
-                    Condition(place, way, way * limit)
-                    for limit in sorted(limits)
-                    if limit > ladder[0]
-                )
-
-
-def _rounded_down(limit: float, feature: Feature) -> float:
-    """Round to a day or three digits, so that a sentence states the very limit that is counted."""
-    if feature.kind is not Kind.NUMBER:
-        return math.floor(limit)
-    exact = Decimal(repr(float(limit)))
-    return float(exact.quantize(Decimal(1).scaleb(exact.adjusted() - 2), ROUND_FLOOR))
-
-
-def _best_few(meets: np.ndarray, follows: np.ndarray) -> list[int]:
-    """Pick conditions greedily, by Wilson's bound on the share that follows. Bits are packed."""
-    chosen: list[int] = []
-    best = 0.0
-    while len(chosen) < _MOST_CONDITIONS:
-        peers, hits = (
-            np.bitwise_count(bits).sum(axis=1, dtype=int) for bits in (meets, meets & follows)
-        )
-        spread = 2 * np.sqrt(hits * (peers - hits) / np.maximum(peers, 1) + 1)
-        bounds = (hits + 2 - spread) / (peers + 4)
-        if bounds.max() < best + _LEAST_GAIN:
-            break
-        chosen.append(int(bounds.argmax()))
-        best, meets = bounds.max(), meets & meets[chosen[-1]]
-    return chosen
-
 
 FEWEST_ROWS = 20
 _TREES, _RATE, _LEAVES = 150, 0.07, 12
@@ -224,10 +106,9 @@ def expected_ranks(
         splits = [(train[rows_by_weight(weights[train])], test) for train, test in splits]
     percentiles = pd.DataFrame(X).rank(pct=True).fillna(0.5).to_numpy()
     most = _MOST_TRAINING_CELLS // X.shape[1]
-    tasks = [
-        partial(_predicted, X, percentiles, ranks, trends, random.permutation(train)[:most], test)
-        for train, test in splits
-    ]
+    rows, directions = _with_gaps_at_either_end(X, trends)
+    predict = partial(_predicted, rows, percentiles, ranks, directions)
+    tasks = [partial(predict, random.permutation(train)[:most], test) for train, test in splits]
     mean_ranks = np.empty(len(X))
     for fold, predicted in run_tasks(tasks):
         mean_ranks[splits[fold][1]] = predicted
@@ -253,11 +134,19 @@ def follow_a_rule(X: Floats, ranks: Integers, units: Integers) -> Flags:
     return is_ruled
 
 
+def _with_gaps_at_either_end(X: Floats, trends: Integers) -> tuple[Floats, Integers]:
+    """Give each column with gaps twice, with them high and low, so a split can pick their side."""
+    is_gap = np.isnan(X)
+    twice = is_gap.any(axis=0)
+    high, low = np.where(is_gap, _FAR, X), np.where(is_gap[:, twice], -_FAR, X[:, twice])
+    return np.hstack([high, low]), np.append(trends, trends[twice])
+
+
 def _predicted(
-    X: Floats,
+    rows: Floats,
     percentiles: Floats,
     ranks: Integers,
-    trends: Integers,
+    directions: Integers,
     train: Integers,
     test: Integers,
 ) -> Floats:
@@ -265,14 +154,7 @@ def _predicted(
 
     from lm3l.classifiers.boosting import Binned, Forest
 
-    # A column with gaps comes twice, with them at either end, so each split can choose their side.
-    is_gap = np.isnan(X)
-    twice = is_gap.any(axis=0)
-    rows = np.hstack([np.where(is_gap, _FAR, X), np.where(is_gap, -_FAR, X)[:, twice]])
-    directions, fewest_rows = (
-        np.append(trends, trends[twice]),
-        int(np.clip(len(train) // 15, 2, 15)),
-    )
+    fewest_rows = int(np.clip(len(train) // 15, 2, 15))
     trees = Forest.grow(
         Binned.of(rows[train]), ranks[train], directions, _TREES, _RATE, _LEAVES, fewest_rows
     )

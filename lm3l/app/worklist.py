@@ -10,7 +10,8 @@ import streamlit as st
 from lm3l._numerics.arrays import Integers
 from lm3l.analysis.audit import Audit
 from lm3l.analysis.decisions import read_decisions
-from lm3l.analysis.review import Review, peers_of, reason_sentence, review_key
+from lm3l.analysis.reasons import peers_of
+from lm3l.analysis.review import Review, reason_sentence, review_key
 from lm3l.app.shell.folding import choose_group, propose_folding
 from lm3l.app.shell.mirrors import remembered
 from lm3l.app.shell.runs import review_of

@@ -8,19 +8,9 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from lm3l.io.numbers import (
-    AT_LEAST,
-    AT_MOST,
-    BELOW,
-    CURRENCY,
-    OVER,
-    multiples_in,
-    number_in,
-    plain_marks,
-    seconds_in,
-    unit_key,
-)
+from lm3l.io.numbers import AT_LEAST, AT_MOST, BELOW, CURRENCY, OVER, number_in, plain_marks
 from lm3l.io.table import Column, Kind, folded, level_key
+from lm3l.io.units import multiples_in, seconds_in, unit_key
 
 # Lowest first. Commas part the steps, and slashes part the names of one step.
 _SCALES = (

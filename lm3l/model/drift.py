@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from lm3l._numerics.arrays import Floats, Integers, Weights, repeated_rows
+from lm3l._numerics.arrays import Floats, Integers, Weights, effective_size, repeated_rows
 from lm3l.preprocessing.dataset import GradedRows
 from lm3l.preprocessing.encoding import Feature
 
@@ -97,8 +97,8 @@ class Drift:
 
 def drifts(dataset: GradedRows, cases: Floats, weights: Weights | None = None) -> list[Drift]:
     """Find the features on which the cases clearly differ from the graded rows, largest first."""
-    if weights is not None:  # As many rows as the weights are worth in evidence, by Kish's rule.
-        size = int(weights.sum() ** 2 / (np.square(weights, dtype=float).sum() or 1))
+    if weights is not None:  # As many rows as the weights are worth in evidence.
+        size = int(effective_size(weights))
         cases = cases[repeated_rows(weights, size)] if size else cases[:0]
     if len(cases) < _FEWEST_CASES:
         return []

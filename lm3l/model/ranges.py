@@ -14,6 +14,7 @@ from lm3l._numerics.arrays import (
     Floats,
     Integers,
     Weights,
+    effective_size,
     repeated_rows,
     rows_of,
     sample_rows,
@@ -71,8 +72,7 @@ class Ranges:
         """
         rows = np.lexsort((scores, true))
         if weights is not None and len(rows):
-            effective = weights.sum() ** 2 / np.square(weights, dtype=float).sum()
-            rows = rows[repeated_rows(weights[rows], round(effective))]
+            rows = rows[repeated_rows(weights[rows], round(effective_size(weights)))]
         return cls(scores[rows], true[rows], cv, predicted[rows])
 
     def ends(

@@ -44,8 +44,6 @@ def rank_classes(y: Any) -> tuple[np.ndarray, Integers]:
 
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
-    if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind == "i":  # As every fold passes.
-        return np.unique(y, return_inverse=True)
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
     dtype = getattr(y, "dtype", None)
